@@ -1,0 +1,67 @@
+//! `compare`: two manifest files.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+
+use super::exit_code;
+use super::options::{Judging, read_text};
+use super::output::{self, Output};
+use crate::gather;
+use crate::helm::settings::Settings;
+use crate::manifest::Manifest;
+use crate::report::{Report, Subject, markdown, text};
+use crate::verdict::Scope;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+pub const HELP: &str = "\
+Exits 0 if nothing that matters differs, 2 if something does, and 1 on an error.
+
+Examples:
+  helm nochange compare old.yaml new.yaml
+  helm template web ./chart | helm nochange compare deployed.yaml -";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The earlier manifest, in YAML or JSON; `-` is standard input
+    old: PathBuf,
+    /// The later manifest
+    new: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: &Args, settings: &Settings) -> Result<u8> {
+    ensure!(
+        args.old != Path::new("-") || args.new != Path::new("-"),
+        "only one of the two manifests can be standard input"
+    );
+    let rules = args.judging.rules.load()?;
+    let namespace = settings.get("namespace").unwrap_or_default();
+    let old = read(&args.old, namespace, None)?;
+    let new = read(&args.new, namespace, Some(&old))?;
+    // Two renders that both failed leave two empty files.
+    ensure!(!old.objects.is_empty() || !new.objects.is_empty(), "neither manifest holds an object");
+
+    let assessment = gather::judge_manifests(old, new, &rules, Scope::everything(args.judging.strict), false)?;
+    let report = Report::new(&assessment, Subject::Manifests, args.judging.show_secrets);
+    output::append_report(args.judging.report.as_deref(), &report);
+    args.output.print(&report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
+    Ok(exit_code(report.verdict))
+}
+
+fn read(path: &Path, namespace: &str, known: Option<&Manifest>) -> Result<Manifest> {
+    let read = || {
+        let text = if path == Path::new("-") {
+            read_text(io::stdin(), MAX_FILE_BYTES)
+        } else {
+            read_text(fs::File::open(path)?, MAX_FILE_BYTES)
+        };
+        anyhow::Ok(Manifest::from_file(&text?, namespace, known)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,284 @@
+//! helm-diff's flags and variables.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anstream::ColorChoice;
+use anyhow::{Context, Result};
+use clap::Args;
+use regex::Regex;
+
+use crate::cli::options::{Judging, Rendering, read_text};
+use crate::helm::line::{Flag, Line, is_true};
+use crate::report::helm_diff::{Format, Options};
+use crate::verdict::Scope;
+
+/// helm-diff's switches in the environment are on only when they are exactly `true`.
+pub fn is_set(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| value == "true")
+}
+
+/// The flags of every comparison.
+#[derive(Args)]
+pub struct Showing {
+    /// Exit 2 if there is a real change
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    /// Compare test hooks too
+    #[arg(long)]
+    include_tests: bool,
+    /// Show objects with sorted keys and plain quoting [env: HELM_DIFF_NORMALIZE_MANIFESTS]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    normalize_manifests: Option<bool>,
+    /// Colour the output [env: HELM_DIFF_COLOR]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    color: Option<bool>,
+    /// Do not colour the output
+    #[arg(long)]
+    no_color: bool,
+    /// Lines to show around each change; -1 shows whole objects
+    #[arg(short = 'C', long, env = "HELM_DIFF_OUTPUT_CONTEXT", default_value_t = -1, allow_negative_numbers = true, value_name = "N")]
+    context: i64,
+    /// diff, simple, json, structured, template (with HELM_DIFF_TPL) or dyff
+    #[arg(long, env = "HELM_DIFF_OUTPUT", default_value = "diff", value_name = "FORMAT")]
+    output: String,
+    /// Show that a Secret changes, but not how
+    #[arg(short = 'q', long)]
+    suppress_secrets: bool,
+    /// Show that objects of this kind change, but not how
+    #[arg(long, value_name = "KIND")]
+    suppress: Vec<String>,
+    /// Show the data of Secrets, decoded
+    #[arg(long)]
+    show_secrets_decoded: bool,
+    /// Leave carriage returns out of the lines that are shown
+    #[arg(long)]
+    strip_trailing_cr: bool,
+    /// Show a removal and an addition as one change if less than this share of lines differs
+    #[arg(short = 'D', long, default_value_t = 0.0, value_name = "RATIO")]
+    find_renames: f32,
+    /// Leave out lines that match
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    suppress_output_line_regex: Vec<Regex>,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+impl Showing {
+    pub fn scope(&self, hooks: bool) -> Scope {
+        Scope {
+            hooks,
+            tests: hooks && self.include_tests,
+            kept_objects: self.judging.strict,
+            strict: self.judging.strict,
+        }
+    }
+
+    pub fn shows_secrets(&self) -> bool {
+        self.judging.show_secrets || self.show_secrets_decoded
+    }
+
+    pub fn colour(&self) -> ColorChoice {
+        let from_variable =
+            env::var("HELM_DIFF_COLOR").ok().filter(|value| !value.is_empty()).map(|value| is_true(&value));
+        match self.color.or(self.no_color.then_some(false)).or(from_variable) {
+            Some(true) => ColorChoice::Always,
+            Some(false) => ColorChoice::Never,
+            None => ColorChoice::Auto,
+        }
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let format = match (
+            self.output.as_str(),
+            env::var_os("HELM_DIFF_TPL").filter(|path| !path.is_empty()).map(PathBuf::from),
+        ) {
+            ("simple", _) => Format::Simple,
+            ("structured", _) => Format::Structured,
+            ("dyff", _) => Format::Fields,
+            ("json", _) | ("template", None) => Format::Json,
+            ("template", Some(path)) => {
+                let source = fs::File::open(&path).map_err(Into::into).and_then(|file| read_text(file, 1 << 20));
+                Format::Template(source.with_context(|| format!("cannot read HELM_DIFF_TPL, {}", path.display()))?)
+            }
+            _ => Format::Diff,
+        };
+        Ok(Options {
+            format,
+            context: self.context.try_into().ok(),
+            suppressed_kinds: self
+                .suppress
+                .iter()
+                .cloned()
+                .chain(self.suppress_secrets.then(|| "Secret".into()))
+                .collect(),
+            suppressed_lines: self.suppress_output_line_regex.clone(),
+            decodes_secrets: self.show_secrets_decoded,
+            normalize: self.normalize_manifests.unwrap_or_else(|| is_set("HELM_DIFF_NORMALIZE_MANIFESTS")),
+            keeps_cr: !self.strip_trailing_cr,
+            strict: self.judging.strict,
+            renames: self.find_renames,
+        })
+    }
+}
+
+/// The flags that `upgrade` and `local` hand to Helm.
+#[derive(Args)]
+#[command(next_help_heading = "Passed to Helm")]
+pub struct Templating {
+    #[arg(short = 'f', long, value_name = "FILE", allow_hyphen_values = true)]
+    values: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_string: Vec<String>,
+    #[arg(long, value_name = "KEY=FILE")]
+    set_file: Vec<String>,
+    #[arg(long, value_name = "KEY=JSON")]
+    set_json: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_literal: Vec<String>,
+    #[arg(long)]
+    post_renderer: Option<String>,
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    post_renderer_args: Vec<String>,
+    #[arg(long)]
+    enable_dns: bool,
+    /// Used only for a render with no cluster
+    #[arg(long)]
+    kube_version: Option<String>,
+    /// Used only for a render with no cluster
+    #[arg(short, long)]
+    api_versions: Vec<String>,
+}
+
+pub const OFFLINE_ONLY: [&str; 2] = ["kube-version", "api-versions"];
+
+fn words<'a>(name: &'a str, values: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
+    values.into_iter().flat_map(move |value| Flag::with_value(name, value).words)
+}
+
+fn switches(all: &[(&str, bool)]) -> impl Iterator<Item = String> {
+    all.iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}"))
+}
+
+impl Templating {
+    /// Helm merges values by the kind of flag first, so only the order within each kind has to be kept.
+    pub fn line(&self, more: Vec<String>, release: &str, chart: &str) -> Line {
+        let repeated = [
+            ("values", &self.values),
+            ("set", &self.set),
+            ("set-string", &self.set_string),
+            ("set-file", &self.set_file),
+            ("set-json", &self.set_json),
+            ("set-literal", &self.set_literal),
+            ("post-renderer-args", &self.post_renderer_args),
+            ("api-versions", &self.api_versions),
+        ];
+        let mut args: Vec<String> = repeated.into_iter().flat_map(|(name, values)| words(name, values)).collect();
+        args.extend(words("post-renderer", &self.post_renderer).chain(words("kube-version", &self.kube_version)));
+        args.extend(
+            switches(&[("enable-dns", self.enable_dns)]).chain(more).chain(["--", release, chart].map(str::to_owned)),
+        );
+        Line::parse(&args, &[])
+    }
+}
+
+#[derive(Args)]
+pub struct Upgrade {
+    pub release: String,
+    pub chart: String,
+    /// Show a release that is not installed as all added
+    #[arg(long)]
+    allow_unreleased: bool,
+    /// The same as --allow-unreleased
+    #[arg(long)]
+    install: bool,
+    /// Compare no hooks
+    #[arg(long)]
+    pub no_hooks: bool,
+    /// Count drift of the live objects too [env: HELM_DIFF_THREE_WAY_MERGE]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    three_way_merge: Option<bool>,
+    /// Show objects that the release would take over; implies --three-way-merge
+    #[arg(long)]
+    take_ownership: bool,
+    /// Count a change of the stored values, even one that changes no object
+    #[arg(long, env = "HELM_NOCHANGE_INCLUDE_VALUES")]
+    pub include_values: bool,
+    /// Fall back to `helm template` if the cluster or its CRDs are missing
+    #[arg(long)]
+    disable_validation: bool,
+    /// `client` and `true` act as --disable-validation
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "client", value_parser = ["client", "server", "true", "false", "none"])]
+    dry_run: Option<String>,
+    #[arg(long, hide = true)]
+    pub include_crds: bool,
+    #[command(flatten)]
+    pub rendering: Rendering,
+    #[command(flatten)]
+    pub showing: Showing,
+    #[command(flatten)]
+    templating: Templating,
+    #[arg(long)]
+    version: Option<String>,
+    #[arg(long)]
+    repo: Option<String>,
+    #[arg(long, value_parser = ["true", "false", "auto"])]
+    server_side: Option<String>,
+    #[arg(long)]
+    devel: bool,
+    #[arg(long)]
+    reset_values: bool,
+    #[arg(long)]
+    reuse_values: bool,
+    #[arg(long)]
+    reset_then_reuse_values: bool,
+    #[arg(long)]
+    insecure_skip_tls_verify: bool,
+    #[arg(long)]
+    plain_http: bool,
+    #[arg(long)]
+    skip_schema_validation: bool,
+    #[arg(long)]
+    disable_openapi_validation: bool,
+}
+
+impl Upgrade {
+    pub fn may_render_offline(&self) -> bool {
+        self.disable_validation || matches!(self.dry_run.as_deref(), Some("client" | "true"))
+    }
+
+    pub fn allows_unreleased(&self) -> bool {
+        self.allow_unreleased || self.install || matches!(self.dry_run.as_deref(), Some("client" | "true"))
+    }
+
+    pub fn counts_drift(&self) -> bool {
+        self.take_ownership || self.three_way_merge.unwrap_or_else(|| is_set("HELM_DIFF_THREE_WAY_MERGE"))
+    }
+
+    /// It always has `--install`, so that a missing release shows in the record and not in an error's text.
+    pub fn line(&self) -> Line {
+        let switches = switches(&[
+            ("install", true),
+            ("devel", self.devel),
+            ("reset-values", self.reset_values),
+            ("reuse-values", self.reuse_values),
+            ("reset-then-reuse-values", self.reset_then_reuse_values),
+            ("insecure-skip-tls-verify", self.insecure_skip_tls_verify),
+            ("plain-http", self.plain_http),
+            ("skip-schema-validation", self.skip_schema_validation),
+            ("disable-openapi-validation", self.disable_openapi_validation),
+            ("take-ownership", self.take_ownership),
+        ])
+        .collect::<Vec<_>>();
+        // `auto` is Helm 4's default, and Helm 3 has no such flag.
+        let server_side = words("server-side", self.server_side.as_ref().filter(|method| *method != "auto"));
+        let more = switches
+            .into_iter()
+            .chain(words("version", &self.version))
+            .chain(words("repo", &self.repo))
+            .chain(server_side);
+        self.templating.line(more.collect(), &self.release, &self.chart)
+    }
+}

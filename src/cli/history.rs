@@ -1,0 +1,70 @@
+//! `history`: a verdict for each stored revision, with two of them in memory at a time.
+
+use anyhow::Result;
+
+use super::SUCCESS;
+use super::options::RulesFile;
+use super::output::{self, Output};
+use crate::gather::{self, Sources};
+use crate::helm::settings::Settings;
+use crate::manifest::release::{RecordError, Release};
+use crate::report::history::History;
+use crate::verdict::Scope;
+use crate::verdict::rules::Rules;
+
+pub const HELP: &str = "\
+It needs only the stored records, so it serves releases that Flux, Terraform or an operator manages.
+
+Example:
+  helm nochange history web -n prod";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The release's name
+    release: String,
+    /// Count every difference as real
+    #[arg(long, env = "HELM_NOCHANGE_STRICT")]
+    strict: bool,
+    #[command(flatten)]
+    rules: RulesFile,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: &Args, settings: Settings) -> Result<u8> {
+    let rules = args.rules.load()?;
+    let sources = Sources::new(settings)?;
+    let history = output::with_spinner("reading revisions", || {
+        read(&sources, &args.release, &rules, Scope::everything(args.strict))
+    })?;
+    args.output.print(&history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
+    Ok(SUCCESS)
+}
+
+fn read(sources: &Sources, name: &str, rules: &Rules, scope: Scope) -> Result<History> {
+    let mut history = History::new(name, &sources.namespace);
+    let mut previous: Option<Release> = None;
+    for number in sources.revisions(name)? {
+        let release = match sources.revision(name, number) {
+            Err(error) if error.is::<RecordError>() => {
+                history.add_unjudged(&Release { revision: number, ..Release::default() }, format!("{error:#}"));
+                continue;
+            }
+            release => release?,
+        };
+        match previous.as_ref().filter(|previous| previous.revision + 1 == number) {
+            Some(earlier) => match gather::judge_revisions(earlier, &release, rules, scope, true) {
+                Ok((judgement, ..)) => history.add(&release, &judgement),
+                Err(error) => history.add_unjudged(&release, error.to_string()),
+            },
+            None if number <= 1 => history.add_unjudged(&release, "the first revision".into()),
+            None => history.add_unjudged(
+                &release,
+                format!("revision {} is gone, so there is nothing to compare with", number - 1),
+            ),
+        }
+        previous = Some(release);
+    }
+    history.finish();
+    Ok(history)
+}

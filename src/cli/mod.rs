@@ -1,0 +1,191 @@
+//! The command line: parse, run one command, and name the exit code.
+
+mod check;
+mod compare;
+mod diff;
+mod explain;
+mod history;
+mod lint;
+mod options;
+mod output;
+mod shim;
+mod upgrade;
+mod wrapper;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::helm::line::Line;
+use crate::helm::settings::Settings;
+use crate::interrupt;
+use crate::verdict::Verdict;
+
+/// Exit codes. A usage error is 1 like any other, since 2 tells a pipeline to upgrade.
+const SUCCESS: u8 = 0;
+const ERROR: u8 = 1;
+const CHANGES: u8 = 2;
+
+fn exit_code(verdict: Verdict) -> u8 {
+    if verdict == Verdict::Real { CHANGES } else { SUCCESS }
+}
+
+/// Tell real Helm upgrades from spurious ones, and skip the spurious
+#[derive(Parser)]
+#[command(name = "helm nochange", bin_name = "helm nochange", version, arg_required_else_help = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  helm nochange upgrade --install web ./chart -f prod.yaml   upgrade only if it matters
+  helm nochange check web ./chart -f prod.yaml               exit 0 to skip, 2 to upgrade
+  helm nochange explain web ./chart -f prod.yaml             why does this keep upgrading?
+  helm nochange history web                                  which past upgrades changed nothing?
+  helm nochange shim install --replace                       stand in for helm-diff under helmfile";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run `helm upgrade`, unless it would change nothing that matters
+    #[command(override_usage = "helm nochange upgrade RELEASE CHART [helm upgrade flags] [OPTIONS]", after_help = upgrade::HELP)]
+    Upgrade(options::Upgrading),
+    /// Give the verdict on an upgrade, and write nothing
+    #[command(override_usage = "helm nochange check RELEASE CHART [helm upgrade flags] [OPTIONS]", after_help = check::HELP)]
+    Check(check::Args),
+    /// Give the cause, the evidence and the cure of every difference
+    #[command(
+        override_usage = "helm nochange explain RELEASE CHART [helm upgrade flags] [OPTIONS]\n       helm nochange explain RELEASE [--revision N] [OPTIONS]",
+        after_help = explain::HELP
+    )]
+    Explain(explain::Args),
+    /// Give a verdict on each stored revision of a release
+    #[command(after_help = history::HELP)]
+    History(history::Args),
+    /// Judge two manifest files, with no Helm and no cluster
+    #[command(after_help = compare::HELP)]
+    Compare(compare::Args),
+    /// Find a chart's own churn, with no cluster
+    #[command(override_usage = "helm nochange lint CHART [helm template flags] [OPTIONS]", after_help = lint::HELP)]
+    Lint(lint::Args),
+    /// helm-diff's interface, with this plugin's verdict
+    #[command(subcommand, after_help = diff::HELP)]
+    Diff(diff::Command),
+    /// Manage the plugin named `diff`, through which helmfile reaches `helm nochange diff`
+    #[command(subcommand)]
+    Shim(shim::Command),
+    /// What Helm runs as the post-renderer under --hold
+    #[command(hide = true)]
+    PostRender { folder: PathBuf },
+}
+
+/// Runs the program, and returns its exit code.
+pub fn run(args: Vec<OsString>) -> u8 {
+    // A panic has to end as an error, and the YAML parser's caught ones must print nothing.
+    std::panic::set_hook(Box::new(|_| {}));
+    let result = std::panic::catch_unwind(|| dispatch(&args)).unwrap_or_else(|_| Err(anyhow!(INTERNAL_ERROR)));
+    interrupt::clean_up();
+    result.unwrap_or_else(|error| match error.downcast_ref::<clap::Error>() {
+        Some(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { ERROR } else { SUCCESS }
+        }
+        None => {
+            output::say("Error", &format!("{error:#}"));
+            ERROR
+        }
+    })
+}
+
+const INTERNAL_ERROR: &str = "an internal error stopped the check; this is a bug in helm nochange";
+
+fn dispatch(args: &[OsString]) -> Result<u8> {
+    let Some((program, args)) = args.split_first() else { return Ok(ERROR) };
+    if wrapper::is_called_as_helm(program) {
+        wrapper::pass_on_unless_ours(args)?;
+    }
+    let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
+    let (cli, line) = parse(&words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
+    let settings = Settings::resolve(&line)?;
+    interrupt::watch()?;
+    match cli.command {
+        Command::Upgrade(options) => upgrade::run(&options, line, settings),
+        Command::Check(args) => check::run(&args, line, settings),
+        Command::Explain(args) => explain::run(&args, line, settings),
+        Command::History(args) => history::run(&args, settings),
+        Command::Compare(args) => compare::run(&args, &settings),
+        Command::Lint(args) => lint::run(&args, line, settings),
+        Command::Diff(command) => diff::run(command, settings),
+        Command::Shim(command) => shim::run(&command, settings),
+        Command::PostRender { folder } => {
+            let manifest = crate::helm::hold::post_render(&folder)?;
+            output::verbatim(|out| out.write_all(manifest.as_bytes())).map(|()| SUCCESS)
+        }
+    }
+}
+
+fn definition() -> clap::Command {
+    options::in_helms_style(Cli::command())
+}
+
+/// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
+fn parse(words: &[String]) -> Result<(Cli, Line)> {
+    let definition = definition();
+    let mut line = Line::parse(words, &["rules", "render", "report", "revision"]);
+    let name = line.take_first_name();
+    let runs_a_chart = name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "lint"));
+    let own = match name.as_ref().and_then(|name| definition.find_subcommand(name)).filter(|_| runs_a_chart) {
+        Some(command) => {
+            line.take(&command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help"]).collect::<Vec<_>>())
+        }
+        None => {
+            let global = line.take(&Settings::flag_names());
+            std::mem::replace(&mut line, global)
+        }
+    };
+    let mut own: Vec<String> = ["helm nochange".to_owned()].into_iter().chain(name.clone()).chain(own.args()).collect();
+    let cli = match name.as_deref() {
+        Some("diff") => diff::parse(&definition, &mut own),
+        _ => parse_own(&definition, &own),
+    };
+    Ok((cli?, line))
+}
+
+fn parse_own(definition: &clap::Command, words: &[String]) -> Result<Cli, clap::Error> {
+    clap::FromArgMatches::from_arg_matches(&definition.clone().try_get_matches_from(words)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn completion(command: &clap::Command, name: &str) -> Value {
+        let flags = command.get_arguments().filter(|arg| !arg.is_hide_set()).filter_map(|arg| arg.get_long());
+        let commands = command.get_subcommands().filter(|command| !command.is_hide_set());
+        let mut entry = json!({"name": name});
+        let lists = [
+            ("flags", Vec::from_iter(flags.map(Value::from))),
+            ("commands", commands.map(|command| completion(command, command.get_name())).collect()),
+        ];
+        for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+            entry[key] = list.into();
+        }
+        entry
+    }
+
+    #[test]
+    fn completion_names_every_command_and_flag() {
+        let expected = completion(&super::definition(), "nochange");
+        let shipped = crate::manifest::yaml::parse(include_str!("../../completion.yaml")).unwrap();
+        assert!(shipped == expected, "completion.yaml should be:\n{}", crate::manifest::emit::to_yaml(&expected));
+    }
+
+    #[test]
+    fn the_plugin_has_the_crates_version() {
+        let plugin = crate::manifest::yaml::parse(include_str!("../../plugin.yaml")).unwrap();
+        assert_eq!(plugin["version"], env!("CARGO_PKG_VERSION"));
+    }
+}

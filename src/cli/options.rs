@@ -1,0 +1,126 @@
+//! The plugin's own flags. Each has a variable too, for callers that can add no flag.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::{ArgAction, Args};
+
+use crate::gather::{Purpose, Question, Render, StoredValues};
+use crate::helm::line::Line;
+use crate::verdict::Scope;
+use crate::verdict::rules::Rules;
+
+const DEFAULT_RULES: &str = ".nochange.yaml";
+const MAX_RULES_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct RulesFile {
+    /// The rules file [default: .nochange.yaml, if there is one]
+    #[arg(long, env = "HELM_NOCHANGE_RULES", value_name = "FILE")]
+    rules: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Judging {
+    /// Count every difference as real
+    #[arg(long, env = "HELM_NOCHANGE_STRICT")]
+    pub strict: bool,
+    #[command(flatten)]
+    pub rules: RulesFile,
+    /// Append the report to FILE: Markdown if it ends in .md, else a line of JSON
+    #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Show the data of Secrets, and the text behind checksums
+    #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
+    pub show_secrets: bool,
+}
+
+#[derive(Args)]
+pub struct Rendering {
+    /// How to render the chart
+    #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade")]
+    pub render: Render,
+}
+
+#[derive(Args)]
+pub struct Upgrading {
+    #[command(flatten)]
+    pub judging: Judging,
+    /// Do not compare the live objects with the deployed manifest
+    #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT")]
+    no_drift: bool,
+    /// In a real upgrade, keep the pod templates that differ only by version labels and checksums
+    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
+    pub hold: bool,
+    #[command(flatten)]
+    rendering: Rendering,
+}
+
+impl Upgrading {
+    pub fn question<'a>(&self, line: &'a Line, rules: &'a Rules, explains: bool) -> Question<'a> {
+        let purpose = match (explains, self.hold) {
+            (true, _) => Purpose::Explanation,
+            (false, true) => Purpose::Hold,
+            (false, false) => Purpose::Verdict,
+        };
+        let scope = Scope::everything(self.judging.strict);
+        Question {
+            line,
+            rules,
+            scope,
+            drift: !self.no_drift,
+            values: StoredValues::CountUnlessReset,
+            render: self.rendering.render,
+            purpose,
+            offline: None,
+        }
+    }
+}
+
+impl RulesFile {
+    pub fn load(&self) -> Result<Rules> {
+        let path = match &self.rules {
+            Some(path) => path,
+            None if fs::symlink_metadata(DEFAULT_RULES).is_ok() => Path::new(DEFAULT_RULES),
+            None => return Ok(Rules::default()),
+        };
+        let read = || Ok(Rules::parse(&path.to_string_lossy(), &read_text(fs::File::open(path)?, MAX_RULES_BYTES)?)?);
+        read().map_err(|error: anyhow::Error| error.context(format!("cannot use the rules file {}", path.display())))
+    }
+}
+
+/// A file that a person saved, with any byte order mark and line ending.
+pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    (!is_malformed).then(|| text.replace("\r\n", "\n")).context("it is not UTF-8 or UTF-16 text")
+}
+
+/// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.
+pub fn in_helms_style(command: clap::Command) -> clap::Command {
+    let restyle = |mut arg: clap::Arg| {
+        if arg.get_env().is_some_and(|name| env::var_os(name).is_some_and(|value| value.is_empty())) {
+            arg = arg.env(None);
+        }
+        if matches!(arg.get_action(), ArgAction::SetTrue) {
+            arg = arg
+                .action(ArgAction::Set)
+                .num_args(0..=1)
+                .require_equals(true)
+                .required(false)
+                .default_value("false")
+                .default_missing_value("true");
+            arg = arg
+                .value_parser(clap::builder::BoolishValueParser::new())
+                .value_name("BOOL")
+                .hide_default_value(true)
+                .hide_possible_values(true);
+        }
+        arg.hide_env_values(true)
+    };
+    command.args_override_self(true).mut_args(restyle).mut_subcommands(in_helms_style)
+}

@@ -1,0 +1,164 @@
+//! `shim`: the plugin named `diff`. Two plugins of that name break all of Helm's plugins, so every
+//! step here is a rename that leaves at most one.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{SUCCESS, diff, output};
+use crate::helm::Helm;
+use crate::helm::plugins::{self, Plugin};
+use crate::helm::settings::Settings;
+use crate::report::printable;
+
+/// The name of helm-diff's own folder, so that Helm refuses to install it beside the shim.
+const SHIM: &str = "helm-diff";
+/// Helm looks for plugins one level deep, so it loads nothing from in here.
+const STORE: &str = ".nochange-shim";
+const MARK: &str = "+nochange";
+const RESTORE: &str = include_str!("restore.sh");
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Install the shim, so that `helm diff` runs `helm nochange diff`
+    Install {
+        /// Set an installed helm-diff aside; `uninstall` brings it back
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Remove the shim, and bring back the helm-diff that it replaced
+    Uninstall,
+    /// Say what `helm diff` runs, and where the wrapper is
+    Status,
+}
+
+struct Site {
+    /// All of Helm's plugin folders.
+    folders: Vec<PathBuf>,
+    /// The one that holds this plugin, and so the shim.
+    home: PathBuf,
+    /// This program, as the shim's folder reaches it.
+    program: PathBuf,
+}
+
+pub fn run(command: &Command, settings: Settings) -> Result<u8> {
+    let site = Site::find(settings)?;
+    if !matches!(command, Command::Status) {
+        fs::create_dir_all(&site.home)?;
+        let folder = fs::File::open(&site.home)?;
+        let _ = folder.lock();
+        match command {
+            Command::Install { replace } => site.install(*replace),
+            _ => site.uninstall(),
+        }?;
+    }
+    output::verbatim(|out| site.status().iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
+    Ok(SUCCESS)
+}
+
+fn exists(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok()
+}
+
+impl Site {
+    fn find(settings: Settings) -> Result<Self> {
+        let folders = plugins::folders(&Helm::new(settings)?)?;
+        let own = plugins::named(&folders, "nochange").into_iter().next();
+        let own = own.context("the shim needs the plugin: install it with `helm plugin install` first")?.folder;
+        let (home, name) = own.parent().zip(own.file_name()).context("the plugin's folder has no parent")?;
+        // A relative link survives a move of the plugin folder, as between the stages of an image.
+        Ok(Self { home: home.to_owned(), program: Path::new("..").join(name).join("bin/helm-nochange"), folders })
+    }
+
+    fn diff_plugins(&self) -> (Vec<Plugin>, Vec<Plugin>) {
+        plugins::named(&self.folders, "diff").into_iter().partition(|plugin| plugin.version.contains(MARK))
+    }
+
+    fn install(&self, replace: bool) -> Result<()> {
+        let (shim, store) = (self.home.join(SHIM), self.home.join(STORE));
+        let (ours, others) = self.diff_plugins();
+        let other = match others.as_slice() {
+            [] => None,
+            [other] if !replace => {
+                bail!("helm-diff is installed in {}; give --replace to set it aside", other.folder.display())
+            }
+            [other] if !exists(&store.join("replaced")) => Some(&other.folder),
+            [_] => {
+                bail!("one helm-diff is installed and another is set aside in {}; remove one of them", store.display())
+            }
+            _ => bail!("several plugins are named diff; remove all but one"),
+        };
+        let is_ours = ours.iter().any(|plugin| plugin.folder == shim);
+        ensure!(
+            ours.len() == usize::from(is_ours),
+            "a shim is installed in another plugin folder; uninstall that one first"
+        );
+        ensure!(
+            is_ours || other == Some(&shim) || !exists(&shim),
+            "{} is in the way, and is no plugin",
+            shim.display()
+        );
+
+        let staged = store.join("staged");
+        let _ = fs::remove_dir_all(&staged);
+        fs::create_dir_all(&staged)?;
+        fs::write(staged.join("restore.sh"), RESTORE)?;
+        fs::rename(staged.join("restore.sh"), store.join("restore.sh"))?;
+        std::os::unix::fs::symlink(&self.program, staged.join("helm-nochange"))?;
+        fs::write(staged.join("plugin.yaml"), manifest())?;
+        if let Some(other) = other {
+            fs::write(store.join("origin"), other.strip_prefix(&self.home).unwrap_or(other).as_os_str().as_bytes())?;
+            fs::rename(other, store.join("replaced"))
+                .with_context(|| format!("cannot set {} aside", other.display()))?;
+        }
+        if is_ours {
+            ["helm-nochange", "plugin.yaml"]
+                .iter()
+                .try_for_each(|file| fs::rename(staged.join(file), shim.join(file)))?;
+            return Ok(fs::remove_dir(staged)?);
+        }
+        Ok(fs::rename(staged, shim)?)
+    }
+
+    fn uninstall(&self) -> Result<()> {
+        let status =
+            process::Command::new("sh").args(["-c", RESTORE, "restore"]).arg(self.home.join(STORE)).status()?;
+        ensure!(status.success(), "cannot bring helm-diff back");
+        Ok(())
+    }
+
+    fn status(&self) -> Vec<String> {
+        let (ours, others) = self.diff_plugins();
+        let mut lines = vec![match (ours.first(), others.first()) {
+            (Some(shim), _) => {
+                format!("shim: installed in {}, so `helm diff` runs helm nochange", shim.folder.display())
+            }
+            (None, Some(other)) => format!(
+                "shim: not installed; `helm diff` runs helm-diff {} from {}",
+                other.version,
+                other.folder.display()
+            ),
+            (None, None) => "shim: not installed, and no plugin is named diff".into(),
+        }];
+        let replaced = self.home.join(STORE).join("replaced");
+        lines.extend(exists(&replaced).then(|| format!("set aside: {}", replaced.display())));
+        let wrapper = self
+            .home
+            .join(self.program.strip_prefix("..").unwrap_or(&self.program))
+            .with_file_name("helm-nochange-wrapper");
+        lines.push(format!("wrapper: {}", wrapper.display()));
+        lines
+    }
+}
+
+/// It runs the binary directly, since going through `helm nochange` would start Helm a second time.
+fn manifest() -> String {
+    format!(
+        "name: diff\nversion: \"{}{MARK}.{}\"\nusage: helm-diff stand-in\ndescription: helm-diff's interface, provided by helm nochange\n\
+         command: \"$HELM_PLUGIN_DIR/helm-nochange diff\"\n",
+        diff::VERSION,
+        env!("CARGO_PKG_VERSION")
+    )
+}

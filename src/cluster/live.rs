@@ -1,0 +1,84 @@
+//! The release's objects as the cluster has them.
+
+use std::collections::BTreeSet;
+
+use http::Request;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cluster, Error, escaped};
+use crate::manifest::Object;
+
+/// `None` is an object, or a whole kind, that the cluster does not have.
+pub type Live = Result<Option<Value>, Error>;
+
+#[derive(Deserialize)]
+pub struct Resource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+#[derive(Deserialize)]
+struct Resources {
+    resources: Vec<Resource>,
+}
+
+fn root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escaped(group), escaped(version)),
+        None => format!("/api/{}", escaped(api_version)),
+    }
+}
+
+impl Cluster {
+    fn discover(&self, objects: &[&Object]) {
+        let unknown: BTreeSet<&String> = objects
+            .iter()
+            .map(|object| &object.api_version)
+            .filter(|version| !self.served.borrow().contains_key(*version))
+            .collect();
+        let answers = self.all(unknown.iter().map(|version| self.get::<Resources>(root(version))));
+        let lists =
+            answers.into_iter().map(|answer| answer.map(|list| list.map(|list| list.resources).unwrap_or_default()));
+        self.served.borrow_mut().extend(unknown.into_iter().cloned().zip(lists));
+    }
+
+    fn address(&self, object: &Object) -> Result<Option<String>, Error> {
+        let served = self.served.borrow();
+        let resources = served[&object.api_version].as_ref().map_err(Error::clone)?;
+        let resource =
+            resources.iter().find(|resource| resource.kind == object.id.kind && !resource.name.contains('/'));
+        Ok(resource.map(|resource| {
+            let scope = if resource.namespaced {
+                format!("/namespaces/{}", escaped(&object.id.namespace))
+            } else {
+                String::new()
+            };
+            format!("{}{scope}/{}/{}", root(&object.api_version), resource.name, escaped(&object.id.name))
+        }))
+    }
+
+    pub fn read(&self, objects: &[&Object]) -> Vec<Live> {
+        self.discover(objects);
+        self.all(objects.iter().map(|object| async move {
+            let Some(address) = self.address(object)? else { return Ok(None) };
+            self.get(address).await
+        }))
+    }
+
+    /// What each object would be after the patch that Helm would send. Nothing is stored.
+    pub fn try_patches(&self, patches: &[(&Object, Value)], server_side: bool) -> Vec<Live> {
+        let (options, content_type) = match server_side {
+            true => ("&force=true", "application/apply-patch+yaml"),
+            false => ("", "application/strategic-merge-patch+json"),
+        };
+        self.discover(&patches.iter().map(|(object, _)| *object).collect::<Vec<_>>());
+        self.all(patches.iter().map(|(object, patch)| async move {
+            let Some(address) = self.address(object)? else { return Ok(None) };
+            let request =
+                Request::patch(format!("{address}?dryRun=All&fieldManager=helm&fieldValidation=Ignore{options}"));
+            self.send(request.header("Content-Type", content_type), patch.to_string().into_bytes()).await
+        }))
+    }
+}

@@ -1,0 +1,66 @@
+//! The health check that `--wait` makes of an upgrade, for one that was skipped.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::Sources;
+use crate::helm::line::Line;
+use crate::helm::settings::parse_duration;
+use crate::manifest::release::Release;
+use crate::manifest::{Manifest, Object};
+use crate::verdict::readiness::{Readiness, Wait};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// How the line asks Helm to wait, if it does.
+pub fn asked_for(line: &Line, rendered: &Release) -> Option<Wait> {
+    let strategy =
+        line.last("wait").map(|flag| if flag.is_on() { "watcher" } else { flag.value.as_deref().unwrap_or_default() });
+    let implied = ["wait-for-jobs", "atomic", "rollback-on-failure"].iter().any(|flag| line.is_on(flag));
+    let is_helm_4 = rendered.apply_method.is_some();
+    (implied || matches!(strategy, Some("watcher" | "legacy")))
+        .then(|| Wait { watcher: is_helm_4 && strategy != Some("legacy"), jobs: line.is_on("wait-for-jobs") })
+}
+
+impl Sources {
+    pub fn wait_until_ready(&self, wait: Wait, line: &Line, deployed: &Manifest) -> Result<()> {
+        let timeout = line.value("timeout").map_or(Ok(DEFAULT_TIMEOUT), parse_duration)?;
+        let (cluster, started) = (self.cluster()?, Instant::now());
+        let mut pending: Vec<&Object> = deployed
+            .resources()
+            .into_iter()
+            .map(|object| &**object)
+            .filter(|object| wait.concerns(&object.id))
+            .collect();
+        loop {
+            let (mut obstacles, mut is_hopeless) = (Vec::new(), false);
+            let mut states = cluster.read(&pending).into_iter();
+            pending.retain(|object| {
+                let state = match states.next().expect("a state for each object") {
+                    Ok(Some(live)) => wait.judge(&object.id, &live),
+                    Ok(None) => Readiness::Waiting("it does not exist".into()),
+                    Err(error @ crate::cluster::Error::Forbidden(_)) => Readiness::Failed(error.to_string()),
+                    Err(error) => Readiness::Waiting(error.to_string()),
+                };
+                is_hopeless |= matches!(state, Readiness::Failed(_));
+                let (Readiness::Waiting(why) | Readiness::Failed(why)) = state else { return false };
+                obstacles.push(format!("  {}: {why}", object.id));
+                true
+            });
+            if pending.is_empty() {
+                return Ok(());
+            }
+            let left = timeout.saturating_sub(started.elapsed());
+            if is_hopeless || left.is_zero() {
+                bail!(
+                    "the upgrade was skipped, but the release is not ready after {} s:\n{}",
+                    started.elapsed().as_secs(),
+                    obstacles.join("\n")
+                );
+            }
+            std::thread::sleep(INTERVAL.min(left));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Running the upgrade with this program as its post-renderer.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::line::{Flag, Line};
+use super::{Helm, plugins, trace};
+use crate::interrupt;
+use crate::manifest::Id;
+use crate::manifest::release::Release;
+use crate::verdict::hold::{self, Hold};
+
+const PLUGIN: &str = "nochange-hold";
+const ORDERS: &str = "orders.json";
+const HELD: &str = "held.jsonl";
+
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    namespace: String,
+    holds: Vec<Hold>,
+    /// Helm takes one post-renderer, so ours runs the user's.
+    before: Option<PostRenderer>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PostRenderer {
+    command: Vec<String>,
+    variables: HashMap<String, String>,
+}
+
+/// An upgrade that is ready to run with holds.
+pub struct Holding {
+    pub line: Line,
+    pub variables: Vec<(&'static str, OsString)>,
+    folder: PathBuf,
+}
+
+impl Holding {
+    pub fn prepare(helm: &Helm, line: &Line, rendered: &Release, holds: Vec<Hold>) -> Result<Self> {
+        let takes_plugin = helm.version()?.0 >= 4;
+        let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
+        let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
+        let folder = interrupt::scratch_folder()?;
+        fs::write(
+            folder.join(ORDERS),
+            serde_json::to_vec(&Orders { namespace: rendered.namespace.clone(), holds, before })?,
+        )?;
+
+        let mut line = line.without(&["post-renderer", "post-renderer-args"]);
+        if let Some(chart) = rendered.chart.as_ref().filter(|_| trace::resolves_a_version(&line)) {
+            line.take(&["version"]);
+            line.prepend(Flag::with_value("version", &chart.metadata.version));
+        }
+        line.prepend(Flag::with_value("post-renderer-args", &folder.to_string_lossy()));
+        line.prepend(Flag::with_value("post-renderer-args", "post-render"));
+
+        let (program, mut variables) = (env::current_exe()?, Vec::new());
+        if takes_plugin {
+            // Only this one Helm process is told of the folder, so nothing can load the plugin later.
+            write_plugin(&folder.join("plugins").join(PLUGIN), &program)?;
+            variables
+                .push(("HELM_PLUGINS", env::join_paths([folder.join("plugins")].into_iter().chain(plugin_folders))?));
+        }
+        line.prepend(Flag::with_value(
+            "post-renderer",
+            &if takes_plugin { PLUGIN.into() } else { program.to_string_lossy() },
+        ));
+        Ok(Self { line, variables, folder })
+    }
+
+    /// The workloads that the post-renderer really held.
+    pub fn held(&self) -> Vec<Id> {
+        let lines = fs::read_to_string(self.folder.join(HELD)).unwrap_or_default();
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+fn users_post_renderer(line: &Line, plugin_folders: Option<&Vec<PathBuf>>) -> Result<Option<PostRenderer>> {
+    let Some(name) = line.value("post-renderer").filter(|name| !name.is_empty()) else { return Ok(None) };
+    let (mut command, variables) = match plugin_folders {
+        None => (vec![name.to_owned()], HashMap::new()),
+        Some(folders) => {
+            let plugin = plugins::named(folders, name)
+                .into_iter()
+                .next()
+                .with_context(|| format!("no plugin is named {name}"))?;
+            (
+                plugin.command().with_context(|| format!("the post-renderer {name} does not run as a process"))?,
+                plugin.variables(),
+            )
+        }
+    };
+    command.extend(line.values(&["post-renderer-args"]).map(str::to_owned));
+    Ok(Some(PostRenderer { command, variables }))
+}
+
+fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    std::os::unix::fs::symlink(program, folder.join("helm-nochange"))?;
+    let manifest = serde_json::json!({
+        "apiVersion": "v1", "type": "postrenderer/v1", "name": PLUGIN, "version": env!("CARGO_PKG_VERSION"), "runtime": "subprocess",
+        "runtimeConfig": {"platformCommand": [{"command": "${HELM_PLUGIN_DIR}/helm-nochange"}]},
+    });
+    fs::write(folder.join("plugin.yaml"), manifest.to_string())
+}
+
+/// The post-renderer's side: the manifest on standard input, with the holds of `folder` applied.
+pub fn post_render(folder: &Path) -> Result<String> {
+    let orders: Orders = serde_json::from_slice(&fs::read(folder.join(ORDERS)).context("the check's plan is gone")?)?;
+    let manifest = match &orders.before {
+        None => io::read_to_string(io::stdin())?,
+        Some(PostRenderer { command, variables }) => {
+            let mut process = Command::new(&command[0]);
+            process.args(&command[1..]).envs(variables).stdin(Stdio::inherit()).stderr(Stdio::inherit());
+            let output = process.output().with_context(|| format!("cannot run the post-renderer {}", command[0]))?;
+            ensure!(output.status.success(), "the post-renderer {} failed ({})", command[0], output.status);
+            String::from_utf8(output.stdout)?
+        }
+    };
+    let (manifest, held) = hold::apply(&orders.holds, &manifest, &orders.namespace);
+    let mut record = fs::File::options().create(true).append(true).open(folder.join(HELD))?;
+    for id in held {
+        writeln!(record, "{}", serde_json::to_string(&id)?)?;
+    }
+    Ok(manifest)
+}

@@ -1,0 +1,313 @@
+//! Helm's command line, split into flags and names without losing a word.
+
+use anyhow::{Result, bail};
+
+const TAKE_A_VALUE: [&str; 36] = [
+    "values",
+    "set",
+    "set-file",
+    "set-json",
+    "set-literal",
+    "set-string",
+    "version",
+    "repo",
+    "post-renderer",
+    "post-renderer-args",
+    "description",
+    "labels",
+    "history-max",
+    "output",
+    "timeout",
+    "ca-file",
+    "cert-file",
+    "key-file",
+    "keyring",
+    "username",
+    "password",
+    "server-side",
+    "namespace",
+    "kube-context",
+    "kubeconfig",
+    "kube-apiserver",
+    "kube-token",
+    "kube-as-user",
+    "kube-as-group",
+    "kube-ca-file",
+    "kube-tls-server-name",
+    "registry-config",
+    "repository-cache",
+    "repository-config",
+    "burst-limit",
+    "qps",
+];
+/// These take a value in Helm 4's `upgrade` or in `template`.
+const TAKE_A_VALUE_ELSEWHERE: [&str; 3] = ["content-cache", "kube-version", "api-versions"];
+/// A word after one of these is a name. After a flag in no list it may be either.
+const SWITCHES: [&str; 34] = [
+    "reset-values",
+    "reuse-values",
+    "reset-then-reuse-values",
+    "devel",
+    "dependency-update",
+    "enable-dns",
+    "hide-secret",
+    "render-subchart-notes",
+    "install",
+    "atomic",
+    "force",
+    "wait-for-jobs",
+    "no-hooks",
+    "cleanup-on-fail",
+    "create-namespace",
+    "skip-crds",
+    "take-ownership",
+    "skip-schema-validation",
+    "disable-openapi-validation",
+    "hide-notes",
+    "verify",
+    "insecure-skip-tls-verify",
+    "pass-credentials",
+    "plain-http",
+    "help",
+    "dry-run",
+    "wait",
+    "recreate-pods",
+    "force-replace",
+    "force-conflicts",
+    "rollback-on-failure",
+    "debug",
+    "kube-insecure-skip-tls-verify",
+    "is-upgrade",
+];
+const SHORT: [(char, &str); 6] =
+    [('f', "values"), ('l', "labels"), ('o', "output"), ('n', "namespace"), ('i', "install"), ('h', "help")];
+
+pub const SET_FLAGS: [&str; 4] = ["set", "set-json", "set-literal", "set-string"];
+pub const VALUES_FLAGS: [&str; 6] = ["values", "set-file", "set", "set-json", "set-literal", "set-string"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Flag {
+    /// The long name, without dashes.
+    pub name: String,
+    pub value: Option<String>,
+    /// As it was typed.
+    pub words: Vec<String>,
+}
+
+impl Flag {
+    pub fn with_value(name: &str, value: &str) -> Self {
+        Self { name: name.to_owned(), value: Some(value.to_owned()), words: vec![format!("--{name}={value}")] }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.value.as_deref().is_none_or(is_true)
+    }
+}
+
+/// Go's idea of a true flag or variable.
+pub fn is_true(text: &str) -> bool {
+    matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Word {
+    Flag(Flag),
+    Plain(String),
+    EndOfFlags,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Line(Vec<Word>);
+
+impl Line {
+    /// `own_valued` names further flags that take a value.
+    pub fn parse(args: &[String], own_valued: &[&str]) -> Self {
+        let takes_value = |name: &str| {
+            [&TAKE_A_VALUE[..], &TAKE_A_VALUE_ELSEWHERE, own_valued].iter().any(|list| list.contains(&name))
+        };
+        let (mut words, mut args) = (Vec::new(), args.iter());
+        while let Some(arg) = args.next() {
+            if arg == "--" {
+                words.push(Word::EndOfFlags);
+                words.extend(args.by_ref().cloned().map(Word::Plain));
+            } else if arg.len() < 2 || !arg.starts_with('-') {
+                words.push(Word::Plain(arg.clone()));
+            } else {
+                let mut flags = flags_in(arg, &takes_value);
+                if let Some(last) = flags.last_mut().filter(|flag| flag.value.is_none() && takes_value(&flag.name)) {
+                    last.value = args.next().cloned();
+                    last.words.extend(last.value.clone());
+                }
+                words.extend(flags.into_iter().map(Word::Flag));
+            }
+        }
+        Self(words)
+    }
+
+    pub fn args(&self) -> Vec<String> {
+        let words = self.0.iter().flat_map(|word| match word {
+            Word::Flag(flag) => flag.words.clone(),
+            Word::Plain(text) => vec![text.clone()],
+            Word::EndOfFlags => vec!["--".to_owned()],
+        });
+        words.collect()
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = &Flag> {
+        self.0.iter().filter_map(|word| if let Word::Flag(flag) = word { Some(flag) } else { None })
+    }
+
+    pub fn flags_mut(&mut self) -> impl Iterator<Item = &mut Flag> {
+        self.0.iter_mut().filter_map(|word| if let Word::Flag(flag) = word { Some(flag) } else { None })
+    }
+
+    pub fn last(&self, name: &str) -> Option<&Flag> {
+        self.flags().filter(|flag| flag.name == name).last()
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.last(name)?.value.as_deref()
+    }
+
+    pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        self.flags().filter(|flag| names.contains(&flag.name.as_str())).filter_map(|flag| flag.value.as_deref())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.last(name).is_some_and(Flag::is_on)
+    }
+
+    /// Removes these flags, and returns them as a line of their own.
+    pub fn take(&mut self, names: &[&str]) -> Self {
+        Self(
+            self.0
+                .extract_if(.., |word| matches!(word, Word::Flag(flag) if names.contains(&flag.name.as_str())))
+                .collect(),
+        )
+    }
+
+    pub fn without(&self, names: &[&str]) -> Self {
+        let mut line = self.clone();
+        line.take(names);
+        line
+    }
+
+    pub fn only(&self, names: &[&str]) -> Self {
+        self.clone().take(names)
+    }
+
+    /// Our flags go first, where no flag that lacks its value can swallow them.
+    pub fn prepend(&mut self, flag: Flag) {
+        self.0.insert(0, Word::Flag(flag));
+    }
+
+    /// The positions of the words that are no flag's value, when `expected` of them are wanted.
+    fn name_positions(&self, expected: usize) -> Vec<usize> {
+        let plain: Vec<usize> = (0..self.0.len()).filter(|at| matches!(self.0[*at], Word::Plain(_))).collect();
+        let follows_unknown_flag = |at: &usize| {
+            matches!(at.checked_sub(1).map(|before| &self.0[before]),
+                Some(Word::Flag(flag)) if flag.value.is_none() && !SWITCHES.contains(&flag.name.as_str()))
+        };
+        if plain.len() <= expected { plain } else { plain.into_iter().filter(|at| !follows_unknown_flag(at)).collect() }
+    }
+
+    pub fn names(&self, expected: usize) -> Vec<&str> {
+        let text = |at: usize| if let Word::Plain(text) = &self.0[at] { Some(text.as_str()) } else { None };
+        self.name_positions(expected).into_iter().filter_map(text).collect()
+    }
+
+    pub fn release_and_chart(&self) -> Result<(&str, &str)> {
+        match self.names(2).as_slice() {
+            [release, chart] => Ok((release, chart)),
+            names => bail!("expected two names, RELEASE and CHART, and found {}", names.len()),
+        }
+    }
+
+    pub fn with_chart(&self, chart: &str) -> Self {
+        let mut line = self.clone();
+        if let Some(at) = self.name_positions(2).last() {
+            line.0[*at] = Word::Plain(chart.to_owned());
+        }
+        line
+    }
+
+    /// Removes and returns the first word that is no flag: the subcommand.
+    pub fn take_first_name(&mut self) -> Option<String> {
+        let at = self.0.iter().position(|word| matches!(word, Word::Plain(_)))?;
+        Self(vec![self.0.remove(at)]).args().pop()
+    }
+
+    /// Whether Helm would only pretend. `none` and `false` really upgrade.
+    pub fn is_dry_run(&self) -> bool {
+        self.last("dry-run").is_some_and(|flag| !matches!(flag.value.as_deref(), Some("none" | "false")))
+    }
+}
+
+/// The flags in one word: `--name`, `--name=value`, or short ones run together as in `-if values.yaml`.
+fn flags_in(word: &str, takes_value: &impl Fn(&str) -> bool) -> Vec<Flag> {
+    let flag = |name: &str, value: Option<&str>, word: String| Flag {
+        name: name.to_owned(),
+        value: value.map(str::to_owned),
+        words: vec![word],
+    };
+    if let Some(long) = word.strip_prefix("--") {
+        let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+        return vec![flag(name, value, word.to_owned())];
+    }
+    let mut flags = Vec::new();
+    for (at, letter) in word.char_indices().skip(1) {
+        let Some((_, name)) = SHORT.iter().find(|(short, _)| *short == letter) else {
+            return vec![flag(word, None, word.to_owned())];
+        };
+        let rest = &word[at + 1..];
+        if !rest.is_empty() && (takes_value(name) || rest.starts_with('=')) {
+            flags.push(flag(name, Some(rest.strip_prefix('=').unwrap_or(rest)), format!("-{letter}{rest}")));
+            break;
+        }
+        flags.push(flag(name, None, format!("-{letter}")));
+    }
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(text: &str) -> Line {
+        Line::parse(&text.split(' ').map(str::to_owned).collect::<Vec<_>>(), &[])
+    }
+
+    #[test]
+    fn names_are_found_among_any_flags() {
+        for text in [
+            "web ./chart",
+            "-i --timeout 5m web --set a=b ./chart --wait",
+            "-if values.yaml web ./chart -nprod",
+            "--future web ./chart",
+            "--future value web ./chart --other=x",
+            "--color never --atomic web ./chart",
+            "--description --dry-run -- web ./chart",
+        ] {
+            assert_eq!(line(text).release_and_chart().unwrap(), ("web", "./chart"), "{text}");
+        }
+        assert!(line("web ./chart more").release_and_chart().is_err());
+    }
+
+    #[test]
+    fn words_come_back_as_typed() {
+        let text = "-f=a.yaml --set x=1 web --future - -z ./chart -ojson -- --wait";
+        assert_eq!(line(text).args().join(" "), text);
+    }
+
+    #[test]
+    fn a_flag_is_not_taken_from_another_flags_value() {
+        assert!(!line("--description --dry-run").is_dry_run());
+        assert_eq!(line("-io json a").without(&["output"]).args(), ["-i", "a"]);
+    }
+
+    #[test]
+    fn the_last_dry_run_flag_decides() {
+        assert!(line("--dry-run=none --dry-run").is_dry_run());
+        assert!(!line("--dry-run=server --dry-run=false").is_dry_run());
+    }
+}

@@ -1,0 +1,121 @@
+//! Running the user's own Helm.
+
+pub mod hold;
+pub mod line;
+mod pipes;
+pub mod plugins;
+mod process;
+pub mod records;
+pub mod render;
+pub mod settings;
+pub mod trace;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use line::Line;
+pub use process::{Failure, Running};
+use settings::Settings;
+
+const OLDEST: (u32, u32) = (3, 14);
+
+pub struct Helm {
+    program: PathBuf,
+    pub settings: Settings,
+    /// Standard input, read once so that every run of Helm gets it whole.
+    stdin: Option<Arc<[u8]>>,
+}
+
+/// The real Helm, which is never this program under another name.
+pub fn find_program() -> Result<PathBuf> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let own = std::env::current_exe().ok().and_then(|path| identity(&path));
+    let is_ours = |path: &PathBuf| {
+        let target = path.canonicalize().unwrap_or_default();
+        identity(path) == own
+            || target.file_name().is_some_and(|name| name.to_string_lossy().starts_with("helm-nochange"))
+    };
+    let candidates = |name| which::which_all(name).into_iter().flatten();
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let named = variable("HELM_NOCHANGE_HELM").or_else(|| variable("HELM_BIN")).unwrap_or_else(|| "helm".into());
+    let mut found: Vec<PathBuf> = candidates(named.clone()).collect();
+    if !found.is_empty() && found.iter().all(is_ours) {
+        found = candidates("helm".into()).collect();
+    }
+    let program = found.into_iter().find(|path| !is_ours(path));
+    program.with_context(|| {
+        format!("cannot find Helm as `{}`; put it on PATH, or set HELM_NOCHANGE_HELM", named.to_string_lossy())
+    })
+}
+
+const NESTING: &str = "HELM_NOCHANGE_NESTING";
+
+/// How many runs of this program lie above this one.
+pub fn nesting() -> u32 {
+    std::env::var(NESTING).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0)
+}
+
+pub fn command(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env(NESTING, nesting().saturating_add(1).to_string());
+    command
+}
+
+impl Helm {
+    pub fn new(settings: Settings) -> Result<Self> {
+        Ok(Self { program: find_program()?, settings, stdin: None })
+    }
+
+    /// Reads the pipes that `line` names, and points it at copies that can be read again.
+    pub fn buffer_pipes(&mut self, line: &mut Line) -> Result<()> {
+        self.stdin = pipes::buffer(line)?;
+        Ok(())
+    }
+
+    /// Starts a call of our own, with its output captured.
+    pub fn start(&self, verb: &'static str, args: impl IntoIterator<Item = String>) -> Result<Running> {
+        let mut command = command(&self.program);
+        // Debug output holds whole manifests, with their Secrets.
+        command.arg(verb).args(args).envs(self.settings.variables()).env("HELM_DEBUG", "false");
+        Running::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())
+    }
+
+    pub fn output(&self, verb: &'static str, args: &[&str]) -> Result<Vec<u8>> {
+        Ok(self.start(verb, args.iter().map(|arg| (*arg).to_owned()))?.finish()?)
+    }
+
+    /// Runs the real upgrade on the user's terminal, and returns its exit code.
+    pub fn upgrade(&self, line: &Line, variables: &[(&str, std::ffi::OsString)]) -> Result<u8> {
+        let mut command = command(&self.program);
+        command.arg("upgrade").args(line.args()).envs(variables.iter().cloned());
+        process::run_attached(command, self.stdin.clone())
+    }
+
+    /// Major and minor. It costs a process, so the usual path does not ask.
+    pub fn version(&self) -> Result<(u32, u32)> {
+        let text = String::from_utf8_lossy(&self.output("version", &["--short"])?).into_owned();
+        let version = text.split_whitespace().find_map(|word| {
+            let mut numbers = word.strip_prefix('v')?.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+            Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+        });
+        version.context("`helm version` printed no version")
+    }
+
+    /// Puts the likelier cause in place of a failed call's own message, if Helm is too old.
+    fn blame_version(&self, error: anyhow::Error) -> anyhow::Error {
+        match self.version() {
+            Ok((major, minor)) if (major, minor) < OLDEST => {
+                anyhow::anyhow!(
+                    "Helm {major}.{minor} is too old: helm nochange needs {}.{} or later",
+                    OLDEST.0,
+                    OLDEST.1
+                )
+            }
+            _ => error,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Inputs that can be read once only. A second, empty read would make Helm reuse the stored values.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+
+use super::line::{Flag, Line};
+use crate::interrupt;
+
+/// Copies each pipe to a private file, and returns standard input if the line reads it.
+pub fn buffer(line: &mut Line) -> Result<Option<Arc<[u8]>>> {
+    let mut reads_stdin = false;
+    for flag in line.flags_mut() {
+        let Some(value) = flag.value.clone() else { continue };
+        let entries: Vec<&str> = match flag.name.as_str() {
+            "values" | "set-file" => value.split(',').collect(),
+            "ca-file" | "cert-file" | "key-file" | "keyring" => vec![&value],
+            _ => continue,
+        };
+        let mut replaced = Vec::new();
+        for entry in entries {
+            let start = if flag.name == "set-file" { entry.find('=').map_or(0, |at| at + 1) } else { 0 };
+            let path = entry[start..].trim_matches(['{', '}', '"']);
+            reads_stdin |= path.trim() == "-";
+            replaced.push(if is_read_once(path) { entry.replace(path, &copy(path)?) } else { entry.to_owned() });
+        }
+        if replaced.join(",") != value {
+            *flag = Flag::with_value(&flag.name, &replaced.join(","));
+        }
+    }
+    if !reads_stdin {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(Some(bytes.into()))
+}
+
+fn is_read_once(path: &str) -> bool {
+    let is_descriptor = ["/dev/fd/", "/dev/stdin", "/proc/self/fd/"].iter().any(|start| path.starts_with(start));
+    Path::new(path).metadata().is_ok_and(|file| !file.is_dir() && (is_descriptor || !file.is_file()))
+}
+
+fn copy(pipe: &str) -> Result<String> {
+    let file = interrupt::scratch_folder()?.join("input");
+    fs::write(&file, fs::read(pipe).with_context(|| format!("cannot read {pipe}"))?)?;
+    Ok(file.to_string_lossy().into_owned())
+}

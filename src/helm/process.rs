@@ -1,0 +1,102 @@
+//! Helm as a child process.
+
+use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::interrupt::{self, OnSignal};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("`helm {verb}` failed:\n{stderr}")]
+    Exited { verb: &'static str, stderr: String },
+    #[error("`helm {verb}` was killed by signal {signal}")]
+    Killed { verb: &'static str, signal: i32 },
+    #[error("`helm {verb}` gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", limit.as_secs())]
+    TimedOut { verb: &'static str, limit: Duration },
+    #[error("cannot read from Helm")]
+    Io(#[from] std::io::Error),
+}
+
+/// A Helm call under way. Dropping it ends it.
+pub struct Running {
+    child: Child,
+    verb: &'static str,
+    limit: Duration,
+    started: Instant,
+    stdout: mpsc::Receiver<std::io::Result<Vec<u8>>>,
+    stderr: mpsc::Receiver<std::io::Result<Vec<u8>>>,
+}
+
+impl Running {
+    pub(super) fn start(
+        mut command: Command,
+        verb: &'static str,
+        stdin: Option<Arc<[u8]>>,
+        limit: Duration,
+    ) -> Result<Self> {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = spawn(command, stdin, OnSignal::Kill)?;
+        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+        Ok(Self { child, verb, limit, started: Instant::now(), stdout, stderr })
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>, Failure> {
+        let (verb, limit) = (self.verb, self.limit);
+        let left = limit.saturating_sub(self.started.elapsed());
+        let stdout = self.stdout.recv_timeout(left).map_err(|_| Failure::TimedOut { verb, limit })??;
+        let status = self.child.wait()?;
+        if let Some(signal) = status.signal() {
+            return Err(Failure::Killed { verb, signal });
+        }
+        if !status.success() {
+            // A credential helper that Helm left running may hold this pipe open.
+            let stderr = self.stderr.recv_timeout(Duration::from_secs(2)).unwrap_or_else(|_| Ok(Vec::new()))?;
+            return Err(Failure::Exited { verb, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() });
+        }
+        Ok(stdout)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        interrupt::forget(&self.child);
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub fn run_attached(command: Command, stdin: Option<Arc<[u8]>>) -> Result<u8> {
+    let mut child = spawn(command, stdin, OnSignal::Forward)?;
+    let status = child.wait();
+    interrupt::forget(&child);
+    let status = status?;
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+fn spawn(mut command: Command, stdin: Option<Arc<[u8]>>, policy: OnSignal) -> Result<Child> {
+    if stdin.is_some() {
+        command.stdin(Stdio::piped());
+    }
+    let mut child = interrupt::spawn(&mut command, policy)
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    if let (Some(mut pipe), Some(bytes)) = (child.stdin.take(), stdin) {
+        thread::spawn(move || pipe.write_all(&bytes));
+    }
+    Ok(child)
+}
+
+fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let read = pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes));
+        sender.send(read.map(|_| bytes))
+    });
+    receiver
+}

@@ -1,0 +1,44 @@
+//! Release records through Helm's own commands, where the Kubernetes client cannot serve.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Helm;
+use super::render::release_in;
+use crate::manifest::release::Release;
+
+/// One revision, or the newest. `helm status` gives the manifest, hooks and values in one call.
+pub fn get(helm: &Helm, name: &str, revision: Option<u32>) -> Result<Option<Release>> {
+    match helm.output("status", &["--output=json", &format!("--revision={}", revision.unwrap_or(0)), "--", name]) {
+        Ok(stdout) => release_in(stdout).map(Some),
+        Err(_) if is_absent(helm, name) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn revisions(helm: &Helm, name: &str) -> Result<Vec<u32>> {
+    #[derive(Deserialize)]
+    struct Entry {
+        revision: u32,
+    }
+    match helm.output("history", &["--output=json", "--max=1000000", "--", name]) {
+        Ok(stdout) => {
+            let entries: Vec<Entry> =
+                serde_json::from_slice(&stdout).context("cannot read what `helm history` printed")?;
+            Ok(entries.into_iter().map(|entry| entry.revision).collect())
+        }
+        Err(_) if is_absent(helm, name) => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Only a listing that succeeds shows absence: a failure's text could mean anything.
+fn is_absent(helm: &Helm, name: &str) -> bool {
+    let filter = format!("--filter=^{}$", regex::escape(name));
+    let states = ["--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling"];
+    let listed = helm.output("list", &[&["--output=json", &filter][..], &states].concat());
+    listed.is_ok_and(|stdout| {
+        serde_json::from_slice::<Vec<IgnoredAny>>(&stdout).is_ok_and(|releases| releases.is_empty())
+    })
+}

@@ -1,0 +1,184 @@
+//! The two renderers: a server-side dry run of the upgrade, and `helm template`.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+
+use super::line::{Flag, Line, VALUES_FLAGS};
+use super::{Failure, Helm, Running};
+use crate::interrupt;
+use crate::manifest::release::Release;
+use crate::manifest::{documents, yaml};
+
+/// Flags that would hide or reshape what we read.
+const NOT_FOR_RENDERS: [&str; 4] = ["hide-secret", "dry-run", "output", "debug"];
+/// Flags of `upgrade` that `template` lacks, or that would leave hooks out of its output.
+const NOT_FOR_TEMPLATE: [&str; 16] = [
+    "install",
+    "reset-values",
+    "reuse-values",
+    "reset-then-reuse-values",
+    "history-max",
+    "cleanup-on-fail",
+    "recreate-pods",
+    "no-hooks",
+    "server-side",
+    "force",
+    "force-replace",
+    "force-conflicts",
+    "atomic",
+    "rollback-on-failure",
+    "wait",
+    "wait-for-jobs",
+];
+
+/// A render's command line, which can be run again with another chart.
+#[derive(Clone)]
+pub enum Renderer {
+    DryRun(Line),
+    Template(Line),
+}
+
+impl Renderer {
+    pub fn dry_run(line: &Line) -> Self {
+        let mut line = line.without(&NOT_FOR_RENDERS);
+        for (name, value) in [("disable-openapi-validation", "true"), ("output", "json"), ("dry-run", "server")] {
+            line.prepend(Flag::with_value(name, value));
+        }
+        Self::DryRun(line)
+    }
+
+    /// `helm template` with no cluster.
+    pub fn offline(line: &Line) -> Self {
+        Self::Template(line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE))
+    }
+
+    pub fn line(&self) -> &Line {
+        let (Self::DryRun(line) | Self::Template(line)) = self;
+        line
+    }
+
+    pub fn map(&self, change: impl FnOnce(&Line) -> Line) -> Self {
+        match self {
+            Self::DryRun(line) => Self::DryRun(change(line)),
+            Self::Template(line) => Self::Template(change(line)),
+        }
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        let (Self::DryRun(line) | Self::Template(line)) = &mut self;
+        line.prepend(Flag::with_value(name, value));
+        self
+    }
+
+    pub fn start(&self, helm: &Helm) -> Result<Running> {
+        helm.start(if matches!(self, Self::DryRun(_)) { "upgrade" } else { "template" }, self.line().args())
+    }
+
+    pub fn finish(&self, helm: &Helm, running: Running, namespace: &str) -> Result<Release> {
+        let stdout = running.finish().map_err(|failure| match failure {
+            Failure::Exited { .. } => helm.blame_version(failure.into()),
+            _ => failure.into(),
+        })?;
+        match self {
+            Self::DryRun(_) => release_in(stdout),
+            Self::Template(line) => {
+                let text = String::from_utf8(stdout).context("`helm template` printed no text")?;
+                // Progress lines can come before the first document.
+                let start =
+                    if text.starts_with("---") { 0 } else { text.find("\n---").map_or(text.len(), |at| at + 1) };
+                let name = line.release_and_chart()?.0.to_owned();
+                Ok(Release {
+                    name,
+                    namespace: namespace.to_owned(),
+                    revision: 1,
+                    manifest: without_hook_padding(&text[start..]),
+                    ..Release::default()
+                })
+            }
+        }
+    }
+
+    pub fn run(&self, helm: &Helm, namespace: &str) -> Result<Release> {
+        self.finish(helm, self.start(helm)?, namespace)
+    }
+}
+
+/// `helm template` ends each hook with a newline of its own, which a `|+` scalar would keep.
+fn without_hook_padding(text: &str) -> String {
+    let document = |text: crate::manifest::Text| {
+        let padded = text.body.contains("helm.sh/hook") && text.body.ends_with("\n\n");
+        format!("---\n# Source: {}\n{}", text.source, &text.body[..text.body.len() - usize::from(padded)])
+    };
+    documents(text).map(document).collect()
+}
+
+/// The release in Helm's output, which is one line that progress lines may come before.
+pub fn release_in(mut stdout: Vec<u8>) -> Result<Release> {
+    let start = memchr::memmem::rfind(&stdout, b"\n{\"").map_or(0, |newline| newline + 1);
+    stdout.drain(..start);
+    stdout.truncate(memchr::memchr(b'\n', &stdout).unwrap_or(stdout.len()));
+    Release::from_json(stdout).context("cannot read what Helm printed")
+}
+
+/// `helm template` made to act as an upgrade of `deployed`, and the user values that this would store.
+pub fn template_as_upgrade(
+    helm: &Helm,
+    line: &Line,
+    deployed: Option<&Release>,
+    use_cluster: bool,
+) -> Result<(Renderer, Map<String, Value>)> {
+    let mut renderer = Renderer::offline(line);
+    if use_cluster {
+        renderer = renderer.with("dry-run", "server");
+        // Helm 3 needs this for the cluster's capabilities, and Helm 4 refuses it.
+        if helm.version()?.0 < 4 {
+            renderer = renderer.with("validate", "true");
+        }
+    }
+    let Some(deployed) = deployed else { return Ok((renderer, Map::new())) };
+
+    let mut values = merged_values(helm, &line.only(&VALUES_FLAGS))?;
+    let reuses = line.is_on("reuse-values") || line.is_on("reset-then-reuse-values") || values.is_empty();
+    if reuses && !line.is_on("reset-values") {
+        let folder = interrupt::scratch_folder()?;
+        let old_defaults = deployed.chart.as_ref().filter(|_| line.is_on("reuse-values")).map(|chart| &chart.values);
+        // Each goes before the last, and so has less weight.
+        for (name, layer) in [("values", Some(&deployed.values)), ("defaults", old_defaults)] {
+            if let Some(layer) = layer {
+                fs::write(folder.join(name), serde_json::to_vec(layer)?)?;
+                renderer = renderer.with("values", &folder.join(name).to_string_lossy());
+            }
+        }
+        values = overlay(deployed.values.clone(), values);
+    }
+    Ok((renderer.with("is-upgrade", "true"), values))
+}
+
+fn overlay(mut base: Map<String, Value>, top: Map<String, Value>) -> Map<String, Value> {
+    for (key, value) in top {
+        let merged = match (base.remove(&key), value) {
+            (Some(Value::Object(base)), Value::Object(top)) => Value::Object(overlay(base, top)),
+            (_, value) => value,
+        };
+        base.insert(key, merged);
+    }
+    base
+}
+
+/// The user's values as Helm merges them, from a chart that prints nothing else.
+fn merged_values(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
+    if flags.flags().next().is_none() {
+        return Ok(Map::new());
+    }
+    let chart = interrupt::scratch_folder()?;
+    fs::create_dir(chart.join("templates"))?;
+    fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: values, version: 1.0.0}\n")?;
+    fs::write(chart.join("templates/values.yaml"), "values: {{ toJson .Values | quote }}\n")?;
+    let args = [chart.to_string_lossy().into_owned()].into_iter().chain(flags.args());
+    let printed = String::from_utf8(helm.start("template", args)?.finish()?)?;
+    let json = documents(&printed)
+        .find_map(|document| Some(yaml::parse(document.body).ok()?.get("values")?.as_str()?.to_owned()));
+    json.and_then(|json| serde_json::from_str(&json).ok()).context("cannot read the merged values")
+}

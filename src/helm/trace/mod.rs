@@ -1,0 +1,99 @@
+//! Rendering a private, rewritten copy of the chart.
+
+mod copy;
+mod lex;
+mod rewrite;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Helm;
+use super::line::Line;
+use super::render::Renderer;
+use crate::interrupt;
+use crate::manifest::Manifest;
+use crate::manifest::release::Release;
+use crate::verdict::trace::Trace;
+pub use copy::ChartCopy;
+pub use rewrite::Edits;
+
+/// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
+const LOCATING: [&str; 13] = [
+    "version",
+    "repo",
+    "devel",
+    "username",
+    "password",
+    "ca-file",
+    "cert-file",
+    "key-file",
+    "keyring",
+    "verify",
+    "insecure-skip-tls-verify",
+    "pass-credentials",
+    "plain-http",
+];
+
+fn local_chart(line: &Line) -> Option<&Path> {
+    let (_, chart) = line.release_and_chart().ok()?;
+    Some(Path::new(chart)).filter(|path| path.exists() && line.value("repo").is_none_or(str::is_empty))
+}
+
+/// Whether Helm picks the chart's version from a repository, so that it could pick another next time.
+pub fn resolves_a_version(line: &Line) -> bool {
+    let names_a_tag = |chart: &str| {
+        chart.starts_with("oci://") && chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
+    };
+    local_chart(line).is_none() && line.release_and_chart().is_ok_and(|(_, chart)| !names_a_tag(chart))
+}
+
+/// The chart that `line` names, as a folder or archive on this machine.
+pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf> {
+    if let Some(path) = local_chart(line) {
+        return Ok(path.canonicalize()?);
+    }
+    let folder = interrupt::scratch_folder()?;
+    let mut args = line.only(&LOCATING).args();
+    args.extend(version.filter(|_| resolves_a_version(line)).map(|version| format!("--version={version}")));
+    args.extend([format!("--destination={}", folder.display()), "--".into(), line.release_and_chart()?.1.to_owned()]);
+    helm.start("pull", args)?.finish()?;
+    let mut files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
+    files
+        .find(|path| path.extension().is_none_or(|extension| extension != "prov"))
+        .context("`helm pull` fetched nothing")
+}
+
+impl Renderer {
+    pub fn of_chart(&self, chart: &Path) -> Self {
+        self.map(|line| line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]))
+    }
+}
+
+/// The traced render of what `renderer` has rendered as `release`, starting at `started`.
+pub fn run(
+    helm: &Helm,
+    renderer: &Renderer,
+    release: &Release,
+    objects: &Manifest,
+    started: jiff::Zoned,
+) -> Result<Trace> {
+    let chart = release.chart.as_ref();
+    let source = locate(helm, renderer.line(), chart.map(|chart| chart.metadata.version.as_str()))?;
+    let copy = ChartCopy::new(&source, Edits { marks: true, moved_clock: true, ..Edits::default() })?;
+    let is_copied = |name: &str, text: String| {
+        copy.templates
+            .iter()
+            .any(|(path, original)| path.split_once('/').is_some_and(|(_, path)| path == name) && *original == text)
+    };
+    let same_chart = chart.is_none_or(|chart| {
+        chart.templates.iter().all(|template| is_copied(&template.name, template.text().replace('\u{feff}', "")))
+    });
+    ensure!(same_chart, "the chart changed since it was rendered");
+
+    let traced = renderer.of_chart(&copy.path).run(helm, &release.namespace)?;
+    ensure!(chart.is_none() || traced.revision == release.revision, "the release changed since it was rendered");
+    Trace::new(objects, &traced, copy.calls, copy.templates, (started, jiff::Zoned::now()))
+        .context("its marks could not be read")
+}

@@ -1,0 +1,105 @@
+//! Signals, and the children and temporary files that must not outlive this process.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use rustix::process::{Pid, Signal, getppid, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnSignal {
+    /// A child that writes nothing is killed along with us.
+    Kill,
+    /// The real upgrade gets the signal, and we wait for it to end as it sees fit.
+    Forward,
+}
+
+struct State {
+    children: Vec<(Pid, OnSignal)>,
+    scratch: Vec<PathBuf>,
+}
+
+static STATE: Mutex<State> = Mutex::new(State { children: Vec::new(), scratch: Vec::new() });
+static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn watch() -> io::Result<()> {
+    const SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+    for signal in SIGNALS {
+        signal_hook::flag::register_usize(signal, Arc::clone(&RECEIVED), signal as usize)?;
+    }
+    let mut signals = signal_hook::iterator::Signals::new(SIGNALS)?;
+    thread::spawn(move || signals.forever().for_each(|signal| handle(&mut state(), signal)));
+
+    // Helm forwards no signal to its plugin. It just dies, so its death has to stand for one.
+    if std::env::var_os("HELM_PLUGIN_NAME").is_some() {
+        let parent = getppid();
+        thread::spawn(move || {
+            while getppid() == parent {
+                thread::sleep(Duration::from_millis(100));
+            }
+            handle(&mut state(), SIGTERM);
+        });
+    }
+    Ok(())
+}
+
+fn handle(state: &mut State, signal: i32) {
+    if let Some((upgrade, _)) = state.children.iter().find(|(_, policy)| *policy == OnSignal::Forward) {
+        let _ = kill_process(*upgrade, Signal::from_named_raw(signal).unwrap_or(Signal::TERM));
+        return;
+    }
+    for (child, _) in &state.children {
+        let _ = kill_process(*child, Signal::KILL);
+    }
+    remove_scratch(state);
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    // As process 1 of a container we do not die of a signal.
+    signal_hook::low_level::exit(128 + signal);
+}
+
+/// Starts a child, unless a signal has come: a render that Ctrl-C ended must not lead to an upgrade.
+pub fn spawn(command: &mut Command, policy: OnSignal) -> io::Result<Child> {
+    let mut state = state();
+    if let signal @ 1.. = RECEIVED.load(Ordering::SeqCst) {
+        handle(&mut state, signal as i32);
+    }
+    let child = command.spawn()?;
+    state.children.push((Pid::from_child(&child), policy));
+    Ok(child)
+}
+
+pub fn forget(child: &Child) {
+    state().children.retain(|(pid, _)| *pid != Pid::from_child(child));
+}
+
+/// A new folder that only this user can read, and that goes when the process ends.
+pub fn scratch_folder() -> io::Result<PathBuf> {
+    let mut state = state();
+    let folder = tempfile::Builder::new()
+        .prefix("helm-nochange-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir()?
+        .keep();
+    state.scratch.push(folder.clone());
+    Ok(folder)
+}
+
+pub fn clean_up() {
+    remove_scratch(&mut state());
+}
+
+fn remove_scratch(state: &mut State) {
+    for folder in state.scratch.drain(..) {
+        // After a signal the main thread may still be adding files.
+        let _ = (0..10).any(|_| fs::remove_dir_all(&folder).is_ok());
+    }
+}

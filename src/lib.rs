@@ -1,0 +1,17 @@
+//! `helm nochange`: tells real Helm upgrades from spurious ones, and skips the spurious.
+//!
+//! The public interface is the command line, the JSON and the rules file. This library exists so that
+//! the binary, the fuzz targets and the property tests share one build.
+
+mod cli;
+mod cluster;
+#[doc(hidden)]
+pub mod fuzz;
+mod gather;
+mod helm;
+mod interrupt;
+mod manifest;
+mod report;
+mod verdict;
+
+pub use cli::run;

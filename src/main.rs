@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    helm_nochange::run(std::env::args_os().collect()).into()
+}

@@ -1,0 +1,97 @@
+//! The fields in which two trees differ. Unequal trees always give at least one.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use super::{Path, Step};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Difference {
+    pub path: Path,
+    /// `None` where the field is absent, which is not the same as null.
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+}
+
+/// How the items of two lists find each other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Items {
+    ByName,
+    ByPosition,
+}
+
+pub fn differences(old: &Value, new: &Value, items: Items) -> Vec<Difference> {
+    let mut walk = Walk { items, found: Vec::new() };
+    walk.field(&mut Path::default(), Some(old), Some(new));
+    walk.found
+}
+
+/// The `name` of each item, if all have one and no two share it.
+pub fn item_names(items: &[Value]) -> Option<(Vec<&str>, HashMap<&str, usize>)> {
+    let names: Vec<&str> = items.iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
+    let positions: HashMap<_, _> = names.iter().copied().zip(0..).collect();
+    (positions.len() == names.len()).then_some((names, positions))
+}
+
+/// Whether the field is a map whose keys the chart chooses, such as labels.
+pub fn is_string_map(key: &str) -> bool {
+    matches!(key, "labels" | "annotations" | "data" | "stringData" | "binaryData")
+}
+
+struct Walk {
+    items: Items,
+    found: Vec<Difference>,
+}
+
+impl Walk {
+    fn field(&mut self, path: &mut Path, old: Option<&Value>, new: Option<&Value>) {
+        let by_key = |map: &Map<_, _>| !map.is_empty() && path.last_key().is_some_and(is_string_map);
+        match (old, new) {
+            _ if old == new => {}
+            (Some(Value::Object(old)), Some(Value::Object(new))) => self.map(path, old, new),
+            (Some(Value::Object(old)), None) if by_key(old) => self.map(path, old, &Map::new()),
+            (None, Some(Value::Object(new))) if by_key(new) => self.map(path, &Map::new(), new),
+            (Some(Value::Array(old)), Some(Value::Array(new))) => self.list(path, old, new),
+            _ => self.push(path, old.cloned(), new.cloned()),
+        }
+    }
+
+    fn push(&mut self, path: &Path, old: Option<Value>, new: Option<Value>) {
+        self.found.push(Difference { path: path.clone(), old, new });
+    }
+
+    fn map(&mut self, path: &mut Path, old: &Map<String, Value>, new: &Map<String, Value>) {
+        for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+            path.within(Step::Key(key.as_str().into()), |path| self.field(path, old.get(key), new.get(key)));
+        }
+    }
+
+    fn list(&mut self, path: &mut Path, old: &[Value], new: &[Value]) {
+        if self.items == Items::ByName && self.named_list(path, old, new).is_some() {
+            return;
+        }
+        if old.len() != new.len() {
+            return self.push(path, Some(old.into()), Some(new.into()));
+        }
+        for (index, (old, new)) in old.iter().zip(new).enumerate() {
+            path.within(Step::item(index, None), |path| self.field(path, Some(old), Some(new)));
+        }
+    }
+
+    fn named_list(&mut self, path: &mut Path, old: &[Value], new: &[Value]) -> Option<()> {
+        let ((old_names, in_old), (new_names, in_new)) = (item_names(old)?, item_names(new)?);
+        let kept_in_old = old_names.iter().filter(|name| in_new.contains_key(*name));
+        if !kept_in_old.eq(new_names.iter().filter(|name| in_old.contains_key(*name))) {
+            self.push(path, Some(old_names.clone().into()), Some(new_names.clone().into()));
+        }
+        for (index, name) in old_names.iter().enumerate().filter(|(_, name)| !in_new.contains_key(*name)) {
+            path.within(Step::item(index, Some(name)), |path| self.field(path, Some(&old[index]), None));
+        }
+        for (index, name) in new_names.iter().enumerate() {
+            let before = in_old.get(name).map(|at| &old[*at]);
+            path.within(Step::item(index, Some(name)), |path| self.field(path, before, Some(&new[index])));
+        }
+        Some(())
+    }
+}

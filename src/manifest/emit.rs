@@ -1,0 +1,96 @@
+//! A tree as YAML text that Kubernetes reads back as the same tree.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::scalar;
+
+pub fn to_yaml(value: &Value) -> String {
+    let mut out = String::new();
+    block(&mut out, value, 0, false);
+    out
+}
+
+/// Writes `value` at `indent`. With `continues`, its first line has been indented already.
+fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
+    let mut start_line = |out: &mut String| {
+        if !std::mem::take(&mut continues) {
+            out.push_str(&" ".repeat(indent));
+        }
+    };
+    match value {
+        Value::Object(map) if !map.is_empty() => {
+            for (key, child) in map {
+                start_line(out);
+                out.push_str(&inline_string(key));
+                match child {
+                    Value::Object(map) if !map.is_empty() => nested(out, child, indent + 2),
+                    Value::Array(items) if !items.is_empty() => nested(out, child, indent),
+                    _ => {
+                        out.push_str(": ");
+                        block(out, child, indent + 2, true);
+                    }
+                }
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for item in items {
+                start_line(out);
+                out.push_str("- ");
+                block(out, item, indent + 2, true);
+            }
+        }
+        Value::String(text) if indent > 0 && fits_literal(text) => {
+            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
+            for line in text.lines() {
+                let _ = writeln!(out, "{:1$}{line}", "", if line.is_empty() { 0 } else { indent });
+            }
+        }
+        Value::String(text) => out.push_str(&(inline_string(text) + "\n")),
+        _ => out.push_str(&format!("{value}\n")),
+    }
+}
+
+fn nested(out: &mut String, value: &Value, indent: usize) {
+    out.push_str(":\n");
+    block(out, value, indent, false);
+}
+
+fn needs_escape(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn fits_literal(text: &str) -> bool {
+    text.contains('\n')
+        && !text.starts_with([' ', '\t', '\n'])
+        && !text.ends_with("\n\n")
+        && text.chars().all(|c| matches!(c, '\n' | '\t') || !needs_escape(c))
+}
+
+/// A string on one line, quoted unless every YAML reader takes it for this very string.
+pub fn inline_string(text: &str) -> String {
+    let looks_like_a_time =
+        text.starts_with(|c: char| c.is_ascii_digit()) && (text.contains(':') || text.as_bytes().get(4) == Some(&b'-'));
+    let plain = text.starts_with(|c: char| c.is_ascii_alphanumeric() || "/_$(+".contains(c))
+        && !text.ends_with([' ', ':'])
+        && !text.contains(": ")
+        && !text.contains(" #")
+        && !text.contains(needs_escape)
+        && !looks_like_a_time
+        && scalar::resolve(text).is_some_and(|value| value.is_string());
+    if plain { text.to_owned() } else { quoted(text) }
+}
+
+/// A double-quoted string that is valid as YAML and as JSON.
+pub fn quoted(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + 2);
+    for c in Value::from(text).to_string().chars() {
+        if needs_escape(c) {
+            let _ = write!(out, "\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}

@@ -1,0 +1,61 @@
+//! Manifests as people save them: YAML, JSON, or what `kubectl get` printed.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Manifest, Object, Text, emit, yaml};
+
+impl Manifest {
+    /// Reads a file's text. Unlike in Helm's output, every document has to be readable.
+    pub fn from_file(text: &str, namespace: &str, known: Option<&Manifest>) -> Result<Self, yaml::Error> {
+        let mut manifest = match json_as_yaml(text) {
+            Some(documents) => {
+                let texts = documents.iter().map(|body| Text { source: "", body, lines_before: 0 });
+                Self::from_documents(texts, namespace, known)
+            }
+            None => Self::parse(text, namespace, known),
+        };
+        if let Some((_, error)) = manifest.unreadable().next() {
+            return Err(error.clone());
+        }
+        manifest.objects.iter_mut().for_each(drop_server_fields);
+        Ok(manifest)
+    }
+}
+
+/// The objects of a JSON file: one, several in a row, an array or a `List`.
+fn json_as_yaml(text: &str) -> Option<Vec<String>> {
+    #[derive(serde::Deserialize)]
+    struct List<'a> {
+        kind: &'a str,
+        #[serde(borrow)]
+        items: Vec<&'a RawValue>,
+    }
+    let mut documents = Vec::new();
+    for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let value = value.ok()?;
+        let items = match serde_json::from_str::<List>(value.get()) {
+            Ok(list) if list.kind.ends_with("List") => list.items,
+            _ => serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]),
+        };
+        for item in items {
+            documents.push(emit::to_yaml(&serde_json::from_str::<Value>(item.get()).ok()?));
+        }
+    }
+    Some(documents)
+}
+
+/// An object with a `uid` was read from a server, whose bookkeeping is no part of a manifest.
+fn drop_server_fields(object: &mut Arc<Object>) {
+    let Some(object) = Arc::get_mut(object).filter(|object| object.canonical.contains("\"uid\":")) else { return };
+    let mut tree = object.tree();
+    if let Some(metadata) = tree["metadata"].as_object_mut().filter(|metadata| metadata.contains_key("uid")) {
+        for field in ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"] {
+            metadata.remove(field);
+        }
+        super::Path::of(&["status"]).set(&mut tree, None);
+        object.canonical = tree.to_string().into();
+    }
+}

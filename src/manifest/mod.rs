@@ -1,0 +1,171 @@
+//! Manifests as objects, and the differences between them. No I/O.
+
+pub mod diff;
+pub mod emit;
+mod file;
+mod object;
+mod pair;
+mod path;
+pub mod quantity;
+pub mod release;
+mod scalar;
+pub mod workload;
+pub mod yaml;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use object::{DATA_BLOCKS, Id, Object, Role, decode_data, fold_string_data, hook_events};
+pub use pair::{Pair, pair, pair_by_template};
+pub use path::{Path, Step};
+
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub source: Arc<str>,
+    pub text: Arc<str>,
+    /// Where its objects are in the manifest: none for comments, several for a `List`.
+    pub objects: Range<usize>,
+    pub error: Option<yaml::Error>,
+}
+
+#[derive(Debug, Default)]
+pub struct Manifest {
+    /// The namespace of objects that name none.
+    pub namespace: String,
+    pub documents: Vec<Document>,
+    pub objects: Vec<Arc<Object>>,
+}
+
+impl Manifest {
+    /// Reads Helm's output. Documents that `known` holds byte for byte are not parsed again.
+    pub fn parse(text: &str, namespace: &str, known: Option<&Manifest>) -> Self {
+        Self::from_documents(documents(text), namespace, known)
+    }
+
+    pub fn from_documents<'a>(
+        documents: impl Iterator<Item = Text<'a>>,
+        namespace: &str,
+        known: Option<&Manifest>,
+    ) -> Self {
+        let known = known.filter(|known| known.namespace == namespace);
+        let seen: HashMap<(&str, &str), _> = known
+            .into_iter()
+            .flat_map(|known| {
+                known.documents.iter().map(move |document| (document, &known.objects[document.objects.clone()]))
+            })
+            .map(|(document, objects)| ((&*document.source, &*document.text), (document, objects)))
+            .collect();
+        let mut manifest = Self { namespace: namespace.to_owned(), ..Self::default() };
+        for text in documents.filter(|text| !text.body.trim().is_empty()) {
+            let start = manifest.objects.len();
+            let mut document = match seen.get(&(text.source, text.body)) {
+                Some((document, objects)) => {
+                    manifest.objects.extend_from_slice(objects);
+                    (*document).clone()
+                }
+                None => manifest.read(&text),
+            };
+            document.objects = start..manifest.objects.len();
+            manifest.documents.push(document);
+        }
+        manifest
+    }
+
+    fn read(&mut self, text: &Text) -> Document {
+        let mut document = Document { source: text.source.into(), text: text.body.into(), objects: 0..0, error: None };
+        if let Err(error) = yaml::parse_document(text.body).and_then(|parsed| self.add_objects(parsed, &document)) {
+            document.error = Some(yaml::Error { line: error.line + text.lines_before, ..error });
+        }
+        document
+    }
+
+    fn add_objects(&mut self, parsed: yaml::Document, document: &Document) -> Result<(), yaml::Error> {
+        let is_list = parsed.root["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        // Helm reads the hook annotation of a document, never that of a list's item.
+        let events = hook_events(&parsed.root);
+        match parsed.items {
+            Some(items) if is_list => items
+                .into_iter()
+                .try_for_each(|item| self.add_tree(&yaml::from_canonical(&item), document, &events, true)),
+            _ => self.add_tree(&parsed.into_tree(), document, &events, false),
+        }
+    }
+
+    fn add_tree(
+        &mut self,
+        tree: &Value,
+        document: &Document,
+        events: &[String],
+        in_list: bool,
+    ) -> Result<(), yaml::Error> {
+        if tree["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && tree["metadata"]["name"].is_null() {
+            let mut items = tree["items"].as_array().into_iter().flatten();
+            return items.try_for_each(|item| self.add_tree(item, document, events, true));
+        }
+        if tree.is_null() {
+            return Ok(());
+        }
+        let problem = "not a Kubernetes object: it needs apiVersion, kind and metadata.name";
+        self.objects.push(Arc::new(Object {
+            id: Id::of(tree, &self.namespace).ok_or_else(|| yaml::Error { line: 1, problem: problem.into() })?,
+            api_version: tree["apiVersion"].as_str().unwrap_or_default().to_owned(),
+            hook_events: events.to_vec(),
+            source: document.source.clone(),
+            document: document.text.clone(),
+            in_list,
+            canonical: tree.to_string().into(),
+        }));
+        Ok(())
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = (&Document, &yaml::Error)> {
+        self.documents.iter().filter_map(|document| Some((document, document.error.as_ref()?)))
+    }
+
+    /// The objects that are not hooks. Of two with one identity the later counts, as it does in the cluster.
+    pub fn resources(&self) -> Vec<&Arc<Object>> {
+        let all = || self.objects.iter().filter(|object| object.role() == Role::Resource);
+        let last: HashMap<&Id, &Arc<Object>> = all().map(|object| (&object.id, object)).collect();
+        all().filter(|object| Arc::ptr_eq(last[&object.id], object)).collect()
+    }
+}
+
+/// One document's text, apart from the `# Source:` line that Helm puts above it.
+pub struct Text<'a> {
+    pub source: &'a str,
+    pub body: &'a str,
+    pub lines_before: usize,
+}
+
+/// Splits as Helm does, at every line that starts with `---`. Nothing is trimmed: it may be data.
+pub fn documents(text: &str) -> impl Iterator<Item = Text<'_>> {
+    let starts = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|newline| newline + 1);
+    let (mut start, mut lines) = (0, 0);
+    starts.chain([text.len()]).map(move |end| {
+        let whole = &text[std::mem::replace(&mut start, end)..end];
+        let mut body = whole;
+        if let Some(rest) = body.strip_prefix("---") {
+            let rest = rest.trim_start_matches([' ', '\t', '\r']);
+            body = rest.strip_prefix('\n').unwrap_or(rest);
+        }
+        let (source, body) =
+            body.strip_prefix("# Source: ").and_then(|rest| rest.split_once('\n')).unwrap_or(("", body));
+        let count = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        let lines_before = lines + count(&whole[..whole.len() - body.len()]);
+        lines += count(whole);
+        Text { source: source.trim_end(), body, lines_before }
+    })
+}
+
+/// Calls `visit` with every value in the tree, and the key that it or its list stands under.
+pub fn walk<'a>(key: &'a str, value: &'a Value, visit: &mut impl FnMut(&'a str, &'a Value)) {
+    visit(key, value);
+    match value {
+        Value::Object(map) => map.iter().for_each(|(key, child)| walk(key, child, visit)),
+        Value::Array(items) => items.iter().for_each(|item| walk(key, item, visit)),
+        _ => {}
+    }
+}

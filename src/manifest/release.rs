@@ -1,0 +1,189 @@
+//! A Helm release, as a stored record or a dry run gives it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use base64::prelude::*;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::{Manifest, Text, documents};
+
+const MAX_RECORD_BYTES: u64 = 128 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("it is not base64")]
+    Base64,
+    #[error("it does not unpack: {0}")]
+    Gzip(#[from] std::io::Error),
+    #[error("it inflates past the limit of {} MiB", MAX_RECORD_BYTES >> 20)]
+    TooLarge,
+    /// Only the place is kept: the parser's own message can quote a secret.
+    #[error("it is not a release in JSON (at column {0})")]
+    Json(usize),
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Release {
+    pub name: String,
+    #[serde(default)]
+    pub namespace: String,
+    #[serde(rename = "version")]
+    pub revision: u32,
+    pub info: Info,
+    #[serde(default)]
+    pub manifest: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub hooks: Vec<Hook>,
+    /// The user's values, without the chart's defaults.
+    #[serde(default, rename = "config", deserialize_with = "or_default")]
+    pub values: Map<String, Value>,
+    /// Absent from `helm status` and `helm template`.
+    pub chart: Option<Chart>,
+    /// Written by Helm 4 alone.
+    pub apply_method: Option<String>,
+    /// The labels of the record, where it was read directly.
+    #[serde(skip)]
+    pub labels: Option<BTreeMap<String, String>>,
+    #[serde(skip)]
+    pub json: Vec<u8>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    pub status: String,
+    pub description: String,
+    pub last_deployed: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Hook {
+    pub path: String,
+    pub manifest: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Chart {
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    pub templates: Vec<Template>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub values: Map<String, Value>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Metadata {
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Template {
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    data: String,
+}
+
+impl Template {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.data).unwrap_or_default()).into_owned()
+    }
+}
+
+impl Chart {
+    /// Whether the templates and default values are the same, in whatever order they were packed.
+    pub fn renders_like(&self, other: &Self) -> bool {
+        self.values == other.values && self.templates_by_name() == other.templates_by_name()
+    }
+
+    fn templates_by_name(&self) -> BTreeMap<&str, &Template> {
+        self.templates.iter().map(|template| (template.name.as_str(), template)).collect()
+    }
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
+impl Release {
+    /// Decodes what Helm stores: base64 of JSON, which is usually gzipped.
+    pub fn from_record(record: &[u8]) -> Result<Self, RecordError> {
+        let packed = BASE64_STANDARD.decode(record).map_err(|_| RecordError::Base64)?;
+        if !packed.starts_with(&[0x1f, 0x8b]) {
+            return Self::from_json(packed);
+        }
+        let mut json = Vec::new();
+        flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_RECORD_BYTES + 1).read_to_end(&mut json)?;
+        if json.len() as u64 > MAX_RECORD_BYTES {
+            return Err(RecordError::TooLarge);
+        }
+        Self::from_json(json)
+    }
+
+    pub fn from_json(json: Vec<u8>) -> Result<Self, RecordError> {
+        let release: Self = serde_json::from_slice(&json).map_err(|error| RecordError::Json(error.column()))?;
+        Ok(Self { json, ..release })
+    }
+
+    /// The manifest and the hooks, as one set of objects.
+    pub fn objects(&self, known: Option<&Manifest>) -> Manifest {
+        let hooks = self.hooks.iter().map(|hook| Text { source: &hook.path, body: &hook.manifest, lines_before: 0 });
+        Manifest::from_documents(documents(&self.manifest).chain(hooks), &self.namespace, known)
+    }
+
+    pub fn is_deployed(&self) -> bool {
+        self.info.status == "deployed"
+    }
+
+    pub fn applies_server_side(&self) -> bool {
+        self.apply_method.as_deref() == Some("ssa")
+    }
+
+    pub fn chart_label(&self) -> Option<String> {
+        self.chart.as_ref().map(|chart| format!("{}-{}", chart.metadata.name, chart.metadata.version))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    const JSON: &[u8] = br#"{"name":"web","version":3,"info":{"status":"deployed"},"config":null,"hooks":null}"#;
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    }
+
+    fn decode(packed: &[u8]) -> Result<Release, RecordError> {
+        Release::from_record(BASE64_STANDARD.encode(packed).as_bytes())
+    }
+
+    #[test]
+    fn a_record_opens_gzipped_or_plain() {
+        assert_eq!(decode(&gzip(JSON)).unwrap().revision, 3);
+        assert_eq!(decode(JSON).unwrap().revision, 3);
+    }
+
+    #[test]
+    fn every_cut_of_a_record_is_refused() {
+        let packed = gzip(JSON);
+        assert!((0..packed.len()).all(|length| decode(&packed[..length]).is_err()));
+    }
+
+    #[test]
+    fn an_inflating_record_meets_the_limit() {
+        let packed = gzip(&vec![0; MAX_RECORD_BYTES as usize + 1]);
+        assert!(matches!(decode(&packed), Err(RecordError::TooLarge)));
+    }
+
+    #[test]
+    fn a_malformed_record_is_not_quoted() {
+        let error = decode(br#"{"name":"web","version":"hunter2-secret"}"#).unwrap_err();
+        assert!(!error.to_string().contains("hunter2"));
+    }
+}

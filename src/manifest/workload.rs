@@ -1,0 +1,124 @@
+//! What an object's pods are made from, and what they depend on.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Id, Manifest, Path, walk};
+
+pub struct PodTemplate<'a> {
+    /// Where it stands in the object. A bare Pod is its own template.
+    pub keys: &'static [&'static str],
+    pub tree: &'a Value,
+}
+
+impl<'a> PodTemplate<'a> {
+    /// Found by its shape, so that custom workloads count too.
+    pub fn of(id: &Id, object: &'a Value) -> Option<Self> {
+        let keys: &[&str] = match (id.group.as_str(), id.kind.as_str()) {
+            ("", "Pod") => &[],
+            (_, "CronJob") => &["spec", "jobTemplate", "spec", "template"],
+            _ => &["spec", "template"],
+        };
+        let tree = keys.iter().fold(object, |value, key| &value[key]);
+        tree["spec"]["containers"].is_array().then_some(Self { keys, tree })
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(self.keys)
+    }
+
+    /// An image that a restart would pull anew, perhaps with other content.
+    pub fn floating_image(&self) -> Option<&'a str> {
+        let spec = &self.tree["spec"];
+        let containers =
+            ["initContainers", "containers"].into_iter().filter_map(|list| spec[list].as_array()).flatten();
+        let images = containers.map(|container| (&container["image"], &container["imagePullPolicy"]));
+        let volumes = spec["volumes"].as_array().into_iter().flatten();
+        let mounted = volumes.map(|volume| (&volume["image"]["reference"], &volume["image"]["pullPolicy"]));
+        images.chain(mounted).find_map(|(image, policy)| {
+            let image = image.as_str().filter(|image| !image.contains('@'))?;
+            let tag = image.rsplit('/').next()?.split_once(':').map_or("latest", |(_, tag)| tag);
+            let always = policy
+                .as_str()
+                .filter(|policy| !policy.is_empty())
+                .map_or(tag == "latest", |policy| policy == "Always");
+            always.then_some(image)
+        })
+    }
+
+    /// Whether the pod reads `key` of its `labels` or `annotations` through the downward API.
+    pub fn reads_metadata(&self, map: &str, key: &str) -> bool {
+        let (whole, one) = (format!("metadata.{map}"), format!("metadata.{map}['{key}']"));
+        let mut reads = false;
+        walk("", &self.tree["spec"], &mut |field, value| {
+            reads |= field == "fieldPath" && (*value == whole || *value == one)
+        });
+        reads
+    }
+
+    /// The ConfigMaps and Secrets that the pod refers to.
+    pub fn references(&self, namespace: &str) -> Vec<Id> {
+        let mut found = Vec::new();
+        walk("", &self.tree["spec"], &mut |field, value| {
+            let (kind, name) = match field {
+                "configMap" | "configMapRef" | "configMapKeyRef" => ("ConfigMap", &value["name"]),
+                "secret" | "secretRef" | "secretKeyRef" | "nodePublishSecretRef" => ("Secret", &value["name"]),
+                "secretName" => ("Secret", value),
+                _ => return,
+            };
+            found.extend(name.as_str().map(|name| Id {
+                group: String::new(),
+                kind: kind.into(),
+                namespace: namespace.into(),
+                name: name.into(),
+            }));
+        });
+        found
+    }
+}
+
+/// Whether a new pod template makes the object's controller replace running pods.
+pub fn rolls_pods(id: &Id, object: &Value) -> bool {
+    let built_in_that_rolls = id.group == "apps" && id.kind != "ReplicaSet";
+    (built_in_that_rolls || !id.is_built_in()) && object["spec"]["updateStrategy"]["type"] != "OnDelete"
+}
+
+/// The labels that a release's selectors name, each with its value where one is demanded.
+#[derive(Default)]
+pub struct Selectors(HashSet<(String, Option<String>)>);
+
+impl Selectors {
+    pub fn of(manifest: &Manifest) -> Self {
+        let mut selectors = Self::default();
+        for object in manifest.objects.iter().filter(|object| object.id.kind != "CustomResourceDefinition") {
+            if !object.canonical.contains("elector") && !object.canonical.contains("LabelKeys") {
+                continue;
+            }
+            walk("", &object.tree(), &mut |field, value| {
+                if (field.contains("elector") && field != "nodeSelector") || field.ends_with("LabelKeys") {
+                    walk("key", value, &mut |field, value| selectors.add(field, value));
+                }
+            });
+        }
+        selectors
+    }
+
+    fn add(&mut self, field: &str, value: &Value) {
+        let Some(text) = value.as_str() else { return };
+        self.0.insert((field.to_owned(), Some(text.to_owned())));
+        if field == "key" {
+            // An expression's key, or a whole selector written as text.
+            self.0.extend(text.split([',', '=', '!', ' ']).map(|word| (word.to_owned(), None)));
+        }
+    }
+
+    pub fn name(&self, label: &str) -> bool {
+        self.0.iter().any(|(key, _)| key == label)
+    }
+
+    /// Whether gaining or losing this label could change what a selector matches.
+    pub fn depend_on(&self, label: &str, value: &str) -> bool {
+        [None, Some(value.to_owned())].into_iter().any(|value| self.0.contains(&(label.to_owned(), value)))
+    }
+}

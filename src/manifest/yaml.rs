@@ -1,0 +1,320 @@
+//! One YAML document to a tree, read as Kubernetes reads it. The parser stays behind this module.
+
+use std::collections::HashMap;
+use std::io::{BufReader, Chain, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use base64::prelude::*;
+use libyaml_safer::{EventData, Parser, ScalarStyle};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::scalar;
+
+pub const MAX_DEPTH: usize = 256;
+/// What anchors and aliases may copy in one document, in nodes and in bytes of text.
+const MAX_COPIED_NODES: usize = 1_000_000;
+const MAX_COPIED_BYTES: usize = 64 << 20;
+
+/// Why a document cannot be read. It never quotes the document, which may be a Secret.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct Error {
+    pub line: usize,
+    pub problem: String,
+}
+
+/// A document whose top-level `items` are kept as JSON text, so that a long list costs little memory.
+pub struct Document {
+    pub root: Value,
+    pub items: Option<Vec<String>>,
+}
+
+impl Document {
+    pub fn into_tree(mut self) -> Value {
+        if let Some(items) = self.items {
+            self.root["items"] = items.iter().map(|item| from_canonical(item)).collect();
+        }
+        self.root
+    }
+}
+
+pub fn parse(text: &str) -> Result<Value, Error> {
+    parse_document(text).map(Document::into_tree)
+}
+
+pub fn parse_document(text: &str) -> Result<Document, Error> {
+    Builder::new(text).document()
+}
+
+/// The tree back from the JSON text that this module's trees print as.
+pub fn from_canonical(json: &str) -> Value {
+    let mut reader = serde_json::Deserializer::from_str(json);
+    reader.disable_recursion_limit();
+    Value::deserialize(&mut reader).expect("canonical text is JSON")
+}
+
+/// The line of each item of the top-level list `key`, over all documents of `text`.
+pub fn item_lines(text: &str, key: &str) -> Result<Vec<usize>, Error> {
+    let mut events = Builder::new(text);
+    let (mut lines, mut depth, mut inside) = (Vec::new(), 0, false);
+    loop {
+        match events.next()? {
+            EventData::StreamEnd => return Ok(lines),
+            EventData::Scalar { value, .. } if depth == 1 => inside = value == key,
+            EventData::MappingEnd | EventData::SequenceEnd => depth -= 1,
+            EventData::Alias { .. } if inside && depth == 2 => lines.push(events.line),
+            EventData::MappingStart { .. } | EventData::SequenceStart { .. } => {
+                if inside && depth == 2 {
+                    lines.push(events.line);
+                }
+                depth += 1;
+                events.check_depth(depth)?;
+            }
+            _ => {}
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(value: &Value) -> Self {
+        let add = |sum: Self, (key, child): (usize, &Value)| {
+            let child = Self::of(child);
+            Self {
+                nodes: sum.nodes + child.nodes,
+                bytes: sum.bytes + key + child.bytes,
+                depth: sum.depth.max(child.depth + 1),
+            }
+        };
+        let leaf = Self { nodes: 1, bytes: value.as_str().map_or(0, str::len), depth: 0 };
+        match value {
+            Value::Array(items) => items.iter().map(|item| (0, item)).fold(leaf, add),
+            Value::Object(map) => map.iter().map(|(key, item)| (key.len(), item)).fold(leaf, add),
+            _ => leaf,
+        }
+    }
+}
+
+struct Builder<'a> {
+    parser: Parser<BufReader<Chain<&'a [u8], &'static [u8]>>>,
+    line: usize,
+    anchors: HashMap<String, (Value, Size)>,
+    copied: Size,
+    items: Option<Vec<String>>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(text: &'a str) -> Self {
+        // Kubernetes' reader ends every line, which a closing block scalar can tell.
+        let end: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
+        let mut parser = Parser::new();
+        parser.set_input(BufReader::new(text.as_bytes().chain(end)));
+        Self { parser, line: 1, anchors: HashMap::new(), copied: Size::default(), items: None }
+    }
+
+    fn error(&self, problem: impl Into<String>) -> Error {
+        Error { line: self.line, problem: problem.into() }
+    }
+
+    fn check_depth(&self, depth: usize) -> Result<(), Error> {
+        if depth > MAX_DEPTH {
+            return Err(self.error(format!("nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<EventData, Error> {
+        // The parser panics on a few malformed inputs, such as `[!!str, b]`.
+        let parsed =
+            catch_unwind(AssertUnwindSafe(|| self.parser.parse())).map_err(|_| self.error("malformed YAML"))?;
+        let event = parsed.map_err(|error| Error {
+            line: error.problem_mark().map_or(self.line, |mark| mark.line as usize + 1),
+            problem: error.problem().to_owned(),
+        })?;
+        self.line = event.start_mark.line as usize + 1;
+        Ok(event.data)
+    }
+
+    fn document(mut self) -> Result<Document, Error> {
+        let mut root = None;
+        loop {
+            match self.next()? {
+                EventData::StreamEnd => return Ok(Document { root: root.unwrap_or_default(), items: self.items }),
+                EventData::DocumentStart { .. } if root.is_some() => {
+                    return Err(self.error("text after the document's end"));
+                }
+                EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
+                first => root = Some(self.node(first, 1)?),
+            }
+        }
+    }
+
+    fn node(&mut self, first: EventData, depth: usize) -> Result<Value, Error> {
+        self.check_depth(depth)?;
+        let (anchor, value) = match first {
+            EventData::Alias { anchor } => return self.alias(&anchor, depth),
+            EventData::Scalar { anchor, tag, value, style, .. } => (anchor, self.scalar(value, tag.as_deref(), style)?),
+            EventData::SequenceStart { anchor, .. } => (anchor, Value::Array(self.sequence(depth, |item| item)?)),
+            EventData::MappingStart { anchor, .. } => (anchor, Value::Object(self.mapping(depth)?)),
+            _ => return Err(self.error("malformed YAML")),
+        };
+        if let Some(anchor) = anchor {
+            let size = Size::of(&value);
+            self.charge(size)?;
+            self.anchors.insert(anchor, (value.clone(), size));
+        }
+        Ok(value)
+    }
+
+    fn charge(&mut self, size: Size) -> Result<(), Error> {
+        self.copied.nodes += size.nodes;
+        self.copied.bytes += size.bytes;
+        if self.copied.nodes > MAX_COPIED_NODES || self.copied.bytes > MAX_COPIED_BYTES {
+            let megabytes = MAX_COPIED_BYTES >> 20;
+            return Err(
+                self.error(format!("aliases expand past the limit of {MAX_COPIED_NODES} nodes or {megabytes} MiB"))
+            );
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, Error> {
+        let size = self.anchors.get(anchor).ok_or_else(|| self.error("an alias names no anchor"))?.1;
+        self.check_depth(depth + size.depth)?;
+        self.charge(size)?;
+        Ok(self.anchors[anchor].0.clone())
+    }
+
+    fn scalar(&self, text: String, tag: Option<&str>, style: ScalarStyle) -> Result<Value, Error> {
+        let resolve = || scalar::resolve(&text).ok_or_else(|| self.error("infinity and NaN have no JSON form"));
+        let typed = |fits: fn(&Value) -> bool| {
+            Some(resolve()?).filter(fits).ok_or_else(|| self.error("a value does not fit its tag"))
+        };
+        match tag.map(|tag| tag.strip_prefix("tag:yaml.org,2002:")) {
+            None if style == ScalarStyle::Plain => resolve(),
+            Some(Some("int")) => typed(Value::is_i64),
+            Some(Some("float")) => typed(Value::is_number),
+            Some(Some("bool")) => typed(Value::is_boolean),
+            Some(Some("null")) => typed(Value::is_null),
+            Some(Some("binary")) => {
+                let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok();
+                let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+                decoded.map(Value::String).ok_or_else(|| self.error("a !!binary value is not base64 of text"))
+            }
+            _ => Ok(Value::String(text)),
+        }
+    }
+
+    fn sequence<T>(&mut self, depth: usize, keep: impl Fn(Value) -> T) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                EventData::SequenceEnd => return Ok(items),
+                first => items.push(keep(self.node(first, depth + 1)?)),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Map<String, Value>, Error> {
+        let mut map = Map::new();
+        loop {
+            let key = match self.next()? {
+                EventData::MappingEnd => return Ok(map),
+                first if is_merge_key(&first) => {
+                    self.merge(&mut map, depth)?;
+                    continue;
+                }
+                first => self.key(first, depth)?,
+            };
+            let first = self.next()?;
+            if depth == 1 && key == "items" {
+                self.items = None;
+                if matches!(first, EventData::SequenceStart { anchor: None, .. }) {
+                    self.items = Some(self.sequence(depth + 1, |item| item.to_string())?);
+                    continue;
+                }
+            }
+            map.insert(key, self.node(first, depth + 1)?);
+        }
+    }
+
+    fn key(&mut self, first: EventData, depth: usize) -> Result<String, Error> {
+        match self.node(first, depth + 1)? {
+            Value::String(text) => Ok(text),
+            key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
+            _ => Err(self.error("a key is null, a list or a map")),
+        }
+    }
+
+    /// `<<` overwrites the keys before it, unlike in the YAML specification.
+    fn merge(&mut self, map: &mut Map<String, Value>, depth: usize) -> Result<(), Error> {
+        let first = self.next()?;
+        let sources = match self.node(first, depth + 1)? {
+            Value::Array(sources) => sources,
+            source => vec![source],
+        };
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else { return Err(self.error("`<<` takes a map or a list of maps")) };
+            if depth == 1 && source.contains_key("items") {
+                self.items = None;
+            }
+            map.extend(source);
+        }
+        Ok(())
+    }
+}
+
+fn is_merge_key(event: &EventData) -> bool {
+    let EventData::Scalar { value, tag, style, .. } = event else { return false };
+    value == "<<" && tag.as_deref().map_or(*style == ScalarStyle::Plain, |tag| tag == "!" || tag.ends_with(":merge"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn keys_merges_and_tags_follow_kubernetes() {
+        for (text, expected) in [
+            ("{on: a, 0x10: b}", json!({"true": "a", "16": "b"})),
+            ("{a: {x: 1}, a: {z: 2}}", json!({"a": {"z": 2}})),
+            ("[&b {a: 1}, {<<: *b, a: 2}, {a: 2, <<: *b}]", json!([{"a": 1}, {"a": 2}, {"a": 1}])),
+            ("{<<: [{a: 1}, {a: 2}], \"<<\": 3}", json!({"a": 1, "<<": 3})),
+            ("[!!str 1, !foo 1, !!int \"1\", !!binary aGk=, 'yes']", json!(["1", "1", 1, "hi", "yes"])),
+            ("a: |\n  hi  ", json!({"a": "hi  \n"})),
+            ("{items: [1], items: 2}", json!({"items": 2})),
+            ("{items: [1], <<: {items: [2]}}", json!({"items": [2]})),
+            ("# nothing", json!(null)),
+        ] {
+            assert_eq!(parse(text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn malformed_text_is_an_error() {
+        for text in ["[!!str, b]", "a: 1\n...\nb: 2", "{a: 1} b", "a: *b", "a: .inf", "? [a]\n: b", "a: &a [*a]"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn bombs_meet_a_stated_limit() {
+        let laughs = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, level| {
+            format!("{text}a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))
+        });
+        let long_copies = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(100));
+        let deep_aliases = (1..300)
+            .fold("a0: &a0 x\n".to_owned(), |text, level| format!("{text}a{level}: &a{level} [*a{}]\n", level - 1));
+        for text in [laughs, long_copies, deep_aliases, "[".repeat(100_000)] {
+            assert!(parse(&text).unwrap_err().problem.contains("limit"));
+        }
+    }
+}

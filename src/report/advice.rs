@@ -1,0 +1,70 @@
+//! Causes and cures, in words for someone who is new to Helm.
+
+use crate::verdict::{Cause, Evidence, Finding, Rule};
+
+const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
+const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
+
+pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
+    match (cause, is_digest) {
+        (Cause::VersionLabel, false) => "the chart writes its version into a label",
+        (Cause::VersionLabel, true) => "the hashed text holds a version label, so each version gives another digest",
+        (Cause::Formatting, _) => {
+            "the hashed text is written another way, such as with other quotes, and means the same"
+        }
+        (Cause::DrawnTwiceAtInstall, _) => {
+            "the install most likely drew the password twice, and hashed the one that it did not deploy"
+        }
+        (Cause::DrawnEveryRender, false) => "the chart draws a random value each time that it is rendered",
+        (Cause::DrawnEveryRender, true) => "the hashed text holds a value that the chart draws anew on every render",
+        (Cause::Clock, _) => "the chart uses the time at which it is rendered",
+        (Cause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
+        (Cause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
+        (Cause::TextInNoObject, _) => {
+            "the digest covers values, or an object outside the release, and that text changed"
+        }
+        (Cause::TypedByUser, _) => "you gave this value, in your old or your new values",
+        (Cause::Unknown, _) => "unknown: the text behind the deployed digest could not be found",
+    }
+}
+
+pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Option<String> {
+    let cure = match (cause, is_digest, pinned_by) {
+        (Cause::DrawnEveryRender | Cause::Clock, _, Some(key)) => {
+            return Some(format!("set {key} in your values, which should pin it"));
+        }
+        (Cause::VersionLabel | Cause::Formatting, true, _) => HASH_THE_DATA,
+        (Cause::VersionLabel, false, _) => {
+            "have the chart keep version labels out of pod templates, where they restart pods"
+        }
+        (Cause::DrawnTwiceAtInstall, ..) => {
+            "give the password in your values, or have the chart draw it once for both uses"
+        }
+        (Cause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
+        (Cause::DrawnEveryRender, false, _) => {
+            return Some(format!("give a value of your own if the chart takes one, or {KEEP_WITH_LOOKUP}"));
+        }
+        (Cause::Clock, ..) => return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}")),
+        (Cause::Revision, ..) => {
+            "drop `.Release.Revision` from the template, unless it is meant to act on every upgrade"
+        }
+        (Cause::CoveredObjectChanged | Cause::TextInNoObject | Cause::TypedByUser, ..) => {
+            "none needed: the upgrade delivers this change"
+        }
+        (Cause::Formatting | Cause::Unknown, ..) => return None,
+    };
+    Some(cure.to_owned())
+}
+
+pub fn cure(finding: &Finding) -> Option<String> {
+    let pinned_by =
+        if let Some(Evidence::PinnedBy(key)) = finding.evidence.as_deref() { Some(key.as_str()) } else { None };
+    match (finding.rule, finding.cause) {
+        (Rule::Drift, _) if finding.real => {
+            Some("let the upgrade repair it, or put the live value into your values".into())
+        }
+        // On an object's own labels a version restarts nothing, so there is nothing to cure.
+        (Rule::VersionLabel, _) if finding.path.starts_with(&["metadata"]) => None,
+        (_, cause) => cure_for(cause?, finding.hashed().is_some(), pinned_by),
+    }
+}

@@ -1,0 +1,102 @@
+//! The long report: each difference with its cause, its evidence and its cure.
+
+use std::collections::HashSet;
+use std::io::{Result, Write};
+
+use owo_colors::OwoColorize;
+
+use super::display::{name_of, printable, some_of};
+use super::{Checksum, Entry, Report, Subject, advice, text};
+use crate::verdict::{Cause, Change, Rule};
+
+pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+    text::headline(report, out)?;
+    let restarts = report.restarts();
+    let restart = |change: &Change| restarts.iter().find(|restart| std::ptr::eq(restart.change, change));
+    let mut changes: Vec<&Change> = report.changes().collect();
+    changes.sort_by_cached_key(|change| (!change.is_real(), restart(change).is_none()));
+
+    let mut explained = HashSet::new();
+    for change in changes {
+        let verb = if report.subject == Subject::StoredRevision { " restarted" } else { " would restart" };
+        let effect = restart(change)
+            .map(|restart| format!("{verb}{}", if restart.is_needless() { ", for nothing" } else { "" }));
+        writeln!(out, "\n{}{}", printable(&report.label(change.id())).bold(), effect.unwrap_or_default())?;
+        for finding in &change.findings {
+            let mut entry = report.entry(Some(change), finding);
+            shorten_digests(&mut entry);
+            text::field(&entry, out)?;
+            // A version label can stand on a hundred objects, and needs explaining once.
+            let is_routine = !entry.real && matches!(entry.rule, Rule::VersionLabel | Rule::Formatting);
+            if !is_routine || explained.insert((entry.rule, entry.cure.is_some())) {
+                details(&entry, out)?;
+            }
+        }
+    }
+    report.sections().iter().try_for_each(|rows| text::section(rows, out))?;
+    text::remarks(report, out)
+}
+
+fn shorten_digests(entry: &mut Entry) {
+    const SHOWN: usize = 8;
+    let start = |value: &Option<serde_json::Value>| Some(value.as_ref()?.as_str()?.get(..SHOWN)?.to_owned());
+    if let (Some(old), Some(new), Some(_)) = (start(&entry.old), start(&entry.new), &entry.checksum)
+        && old != new
+    {
+        (entry.old, entry.new) = (Some(old.into()), Some(new.into()));
+    }
+}
+
+fn row(name: &str, text: &str, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "    {}  {}", format!("{name:11}").dimmed(), printable(text))
+}
+
+fn details(entry: &Entry, out: &mut dyn Write) -> Result<()> {
+    let verdict = match (entry.real, entry.rule) {
+        (true, _) => "real",
+        (false, Rule::Drift) => "a note",
+        (false, _) => "spurious",
+    };
+    let reason = if entry.reason.is_empty() { "no rule excuses it" } else { &entry.reason };
+    let reason = if entry.path.is_empty() { String::new() } else { format!(": {reason}") };
+    row("verdict", &format!("{verdict} ({}){reason}", name_of(entry.rule)), out)?;
+    match entry.cause {
+        Some(cause) => row("cause", advice::cause(cause, entry.checksum.is_some()), out)?,
+        None if entry.rule == Rule::Changed => row("cause", "the template prints something else than it did", out)?,
+        None => {}
+    }
+    match entry.checksum.as_ref().and_then(|checksum| checksum.computed_at) {
+        Some(place) => row("computed at", place, out)?,
+        None if !entry.template.is_empty() => row("template", entry.template, out)?,
+        None => {}
+    }
+    if let Some(checksum) = &entry.checksum {
+        hashed_text(entry, checksum, out)?;
+    }
+    if let Some(cure) = &entry.cure {
+        row("cure", cure, out)?;
+    }
+    entry.ignore_rule.as_ref().map_or(Ok(()), |rule| {
+        text::ignore_rule("to skip upgrades that change only this, add to .nochange.yaml:", rule, out)
+    })
+}
+
+fn hashed_text(entry: &Entry, checksum: &Checksum, out: &mut dyn Write) -> Result<()> {
+    let covers = match (checksum.covers.as_slice(), checksum.proof) {
+        ([], _) => "text that is no whole object of the release".to_owned(),
+        (objects, Some(_)) => format!("{}, with no real change", some_of(objects.to_vec())),
+        (objects, None) => some_of(objects.to_vec()),
+    };
+    row("covers", &covers, out)?;
+    if !checksum.moved.is_empty() {
+        let how = if entry.cause == Some(Cause::Formatting) { " in formatting alone," } else { "" };
+        row("moved since", &format!("the hashed text differs{how} at {}", some_of(checksum.moved.clone())), out)?;
+    }
+    match checksum.text {
+        Some(text) => text
+            .lines()
+            .enumerate()
+            .try_for_each(|(at, line)| row(if at == 0 { "hashed text" } else { "" }, &format!("| {line}"), out)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,112 @@
+//! A chart's own churn, for its author.
+
+use std::io::{Result, Write};
+
+use owo_colors::OwoColorize;
+use serde::Serialize;
+
+use super::advice;
+use super::display::{count, printable};
+use super::markdown::plain;
+use crate::verdict::Cause;
+use crate::verdict::lint::{Churn, Problem};
+
+const KINDS: [(Churn, &str); 3] = [
+    (Churn::EveryRender, "Differs on every render"),
+    (Churn::FirstUpgrade, "Restarts on the first upgrade after an install"),
+    (Churn::VersionBump, "Restarts on a bare version bump"),
+];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lint {
+    schema_version: u32,
+    findings: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    rule: Churn,
+    object: String,
+    path: String,
+    template: String,
+    cause: Cause,
+    fix: String,
+}
+
+fn fix(problem: &Problem) -> String {
+    let in_pod_template = problem.path.starts_with(&["spec", "template"]);
+    match (problem.churn, &problem.pinned_by) {
+        _ if problem.is_test || problem.path.is_empty() => {
+            "use a fixed name and value; `helm.sh/hook-delete-policy` clears the way for a hook".into()
+        }
+        (Churn::EveryRender, _) if in_pod_template && !problem.is_digest => {
+            "hash what the pods depend on, so that they restart only when it changes".into()
+        }
+        (Churn::EveryRender, Some(key)) => format!("read the deployed value back with `lookup` when {key} is not set"),
+        (Churn::EveryRender, None) if !problem.is_digest => {
+            "read the deployed value back with `lookup`, or take it from the values".into()
+        }
+        (Churn::FirstUpgrade, _) if problem.cause == Cause::DrawnTwiceAtInstall => {
+            "draw the password once, for both the Secret and its checksum".into()
+        }
+        _ => advice::cure_for(problem.cause, problem.is_digest, None)
+            .unwrap_or_else(|| "render the same pod template on an install and on an upgrade".into()),
+    }
+}
+
+impl Lint {
+    pub fn new(problems: &[Problem]) -> Self {
+        let row = |problem: &Problem| Row {
+            rule: problem.churn,
+            object: problem.id.to_string(),
+            path: problem.path.to_string(),
+            template: problem.template.clone(),
+            cause: problem.cause,
+            fix: fix(problem),
+        };
+        Self { schema_version: super::SCHEMA_VERSION, findings: problems.iter().map(row).collect() }
+    }
+
+    fn headline(&self) -> String {
+        match self.findings.len() {
+            0 => "clean: the chart renders the same each time, and a version bump restarts nothing".into(),
+            found => count(found, "finding"),
+        }
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (&'static str, Vec<&Row>)> {
+        let groups = KINDS
+            .iter()
+            .map(|(churn, title)| (*title, self.findings.iter().filter(|row| row.rule == *churn).collect::<Vec<_>>()));
+        groups.filter(|(_, rows)| !rows.is_empty())
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "{}", self.headline())?;
+        for (title, rows) in self.groups() {
+            writeln!(out, "\n{}", title.bold())?;
+            for row in rows {
+                let [object, path, template, fix] =
+                    [&row.object, &row.path, &row.template, &row.fix].map(|text| printable(text));
+                writeln!(out, "  {object} {path}\n    template  {template}\n    fix       {fix}")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "### {}", self.headline())?;
+        for (title, rows) in self.groups() {
+            writeln!(out, "\n{title}:\n\n| Object | Field | Template | Fix |\n|---|---|---|---|")?;
+            for row in rows {
+                writeln!(
+                    out,
+                    "| {} |",
+                    [&row.object, &row.path, &row.template, &row.fix].map(|text| plain(text)).join(" | ")
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! The report for a pull request or a CI job's summary.
+
+use std::io::{Result, Write};
+
+use super::Report;
+use super::display::{self, Shown, name_of, printable};
+
+/// Text that Markdown shows as it is, in a table's cell too.
+pub(super) fn plain(text: &str) -> String {
+    let escaped = |c: char| match c {
+        '<' | '>' | '&' | '@' => format!("&#{};", u32::from(c)),
+        _ if "\\`*_[]#|~$!".contains(c) => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    printable(text).chars().map(escaped).collect()
+}
+
+/// More backticks than any run of them in `text`.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
+}
+
+fn code(text: &str) -> String {
+    let (text, fence) = (printable(text), fence(text, 1));
+    let padding = if fence.len() > 1 { " " } else { "" };
+    format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+/// With `explains`, excused differences are listed too, and each has its cure.
+pub fn write(report: &Report, explains: bool, out: &mut dyn Write) -> Result<()> {
+    let namespace = report.release().map(|release| format!(" ({})", plain(&release.namespace))).unwrap_or_default();
+    writeln!(out, "### {}: {}{namespace}\n", name_of(report.verdict), plain(&report.headline()))?;
+    for line in report.release_reasons().map(str::to_owned).chain(report.left_as_it_was()) {
+        writeln!(out, "{}\n", plain(&line))?;
+    }
+    for change in report.changes().filter(|change| explains || change.is_real()) {
+        writeln!(out, "**{}**\n", code(&report.label(change.id())))?;
+        for finding in change.findings.iter().filter(|finding| explains || finding.real) {
+            field(&report.entry(Some(change), finding), explains, out)?;
+        }
+        writeln!(out)?;
+    }
+    for (title, rows) in report.sections() {
+        writeln!(out, "{title}:\n")?;
+        rows.iter().try_for_each(|(name, remark)| {
+            writeln!(out, "{}", format!("- {} {}", code(name), plain(remark)).trim_end())
+        })?;
+        writeln!(out)?;
+    }
+    report.warnings().iter().try_for_each(|warning| writeln!(out, "> **Warning:** {}\n", plain(warning)))?;
+    report.notes.iter().try_for_each(|note| writeln!(out, "Note: {}\n", plain(note)))
+}
+
+fn field(entry: &super::Entry, explains: bool, out: &mut dyn Write) -> Result<()> {
+    let shown =
+        (entry.old.is_some() || entry.new.is_some()).then(|| display::change(entry.old.as_ref(), entry.new.as_ref()));
+    let parts = [
+        (!entry.path.is_empty()).then(|| code(&entry.path)),
+        if let Some(Shown::Inline(values)) = &shown { Some(code(values)) } else { None },
+        (!entry.real).then(|| format!("excused as {}", name_of(entry.rule))),
+        (!entry.reason.is_empty()).then(|| plain(&entry.reason)),
+    ];
+    writeln!(out, "- {}", parts.into_iter().flatten().collect::<Vec<_>>().join(": "))?;
+    if let Some(Shown::Lines(lines)) = shown {
+        let body: String = lines.iter().map(|(sign, text)| format!("  {sign} {}\n", printable(text))).collect();
+        writeln!(out, "  {0}diff\n{body}  {0}", fence(&body, 3))?;
+    }
+    let cause = entry.cause.map(|cause| ("cause", super::advice::cause(cause, entry.checksum.is_some())));
+    let advice = cause.into_iter().chain(entry.cure.as_deref().map(|cure| ("cure", cure))).filter(|_| explains);
+    advice.into_iter().try_for_each(|(name, text)| writeln!(out, "  - {name}: {}", plain(text)))
+}

@@ -1,0 +1,137 @@
+//! The report for a terminal.
+
+use std::io::{Result, Write};
+
+use owo_colors::OwoColorize;
+
+use super::display::{self, Line, Shown, name_of, printable, some_of};
+use super::summary::Section;
+use super::{Entry, Report};
+use crate::verdict::{Rule, Verdict};
+
+pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+    headline(report, out)?;
+    real_changes(report, out)?;
+    report.sections().iter().try_for_each(|rows| section(rows, out))?;
+    remarks(report, out)
+}
+
+pub(super) fn headline(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let verdict = name_of(report.verdict);
+    let verdict = if report.verdict == Verdict::Real {
+        verdict.yellow().bold().to_string()
+    } else {
+        verdict.green().bold().to_string()
+    };
+    writeln!(out, "{verdict}: {}", printable(&report.headline()))?;
+    report.release_reasons().try_for_each(|reason| writeln!(out, "  {}", printable(reason)))
+}
+
+pub(super) fn real_changes(report: &Report, out: &mut dyn Write) -> Result<()> {
+    for change in report.changes().filter(|change| change.is_real()) {
+        writeln!(out, "\n{}", printable(&report.label(change.id())).bold())?;
+        for finding in change.findings.iter().filter(|finding| finding.real) {
+            let entry = report.entry(Some(change), finding);
+            field(&entry, out)?;
+            if !entry.path.is_empty() && !entry.reason.is_empty() {
+                writeln!(out, "    {}", printable(&entry.reason).dimmed())?;
+            }
+            if let Some(rule) = entry.ignore_rule.as_ref().filter(|_| entry.manager.is_some()) {
+                ignore_rule("if that manager is meant to set it, add to .nochange.yaml:", rule, out)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The path with its two values, or the reason where the finding is about a whole object.
+pub(super) fn field(entry: &Entry, out: &mut dyn Write) -> Result<()> {
+    if entry.old.is_none() && entry.new.is_none() {
+        return writeln!(out, "  {}", printable(if entry.path.is_empty() { &entry.reason } else { &entry.path }));
+    }
+    let path = printable(&entry.path) + if entry.rule == Rule::Drift { " (live -> chart)" } else { "" };
+    match display::change(entry.old.as_ref(), entry.new.as_ref()) {
+        Shown::Inline(values) if path.len() + values.len() < 96 => writeln!(out, "  {path}: {}", printable(&values)),
+        Shown::Inline(values) => writeln!(out, "  {path}:\n    {}", printable(&values)),
+        Shown::Lines(lines) => {
+            writeln!(out, "  {path}:")?;
+            lines.iter().try_for_each(|line| diff_line("    ", line, out))
+        }
+    }
+}
+
+pub(super) fn diff_line(indent: &str, (sign, text): &Line, out: &mut dyn Write) -> Result<()> {
+    let line = format!("{sign} {}", printable(text));
+    match sign {
+        '-' => writeln!(out, "{indent}{}", line.red()),
+        '+' => writeln!(out, "{indent}{}", line.green()),
+        _ => writeln!(out, "{indent}{line}"),
+    }
+}
+
+pub(super) fn ignore_rule(lead: &str, rule: &str, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "    {lead}")?;
+    rule.lines().try_for_each(|line| writeln!(out, "      {}", printable(line)))
+}
+
+pub(super) fn section((title, rows): &Section, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "\n{}", title.bold())?;
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(48);
+    rows.iter()
+        .try_for_each(|(name, remark)| writeln!(out, "{}", printable(format!("  {name:width$}  {remark}").trim_end())))
+}
+
+pub(super) fn remarks(report: &Report, out: &mut dyn Write) -> Result<()> {
+    if !report.warnings().is_empty() || !report.notes.is_empty() {
+        writeln!(out)?;
+    }
+    warnings(report, out)?;
+    notes(report, out)
+}
+
+pub fn warnings(report: &Report, out: &mut dyn Write) -> Result<()> {
+    report
+        .warnings()
+        .iter()
+        .try_for_each(|warning| writeln!(out, "{}: {}", "warning".yellow().bold(), printable(warning)))
+}
+
+fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {
+    report.notes.iter().try_for_each(|note| writeln!(out, "note: {}", printable(note)))
+}
+
+/// The few lines that stand in for an upgrade that was skipped.
+pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "nochange: {}: {}", "skipped".green().bold(), printable(&report.headline()))?;
+    let excused = report.noise().into_iter().map(|(rule, details)| format!("excused as {rule}: {details}"));
+    let hooks: Vec<String> = report.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
+    let hooks = (!hooks.is_empty()).then(|| format!("hooks not run: {}", some_of(hooks)));
+    excused.chain(report.left_as_it_was()).chain(hooks).try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;
+    notes(report, out)
+}
+
+/// The few lines that come before Helm's own output.
+pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let objects = report.changes().filter(|change| change.is_real()).map(|change| report.label(change.id()));
+    let reasons = report.release_reasons().map(str::to_owned);
+    let doubt = report
+        .assessment
+        .judgement
+        .findings()
+        .find(|(change, finding)| change.is_some() && finding.real && finding.rule == Rule::Unverified);
+    let objects = Some(some_of(objects)).filter(|objects| !objects.is_empty());
+    let why: Vec<String> =
+        objects.into_iter().chain(reasons).chain(doubt.map(|(_, finding)| finding.reason.to_string())).collect();
+    writeln!(out, "nochange: {}: {}", "real".yellow().bold(), printable(&why.join("; ")))?;
+    warnings(report, out)
+}
+
+/// What `--hold` came to.
+pub fn held(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let [(_, restarts), (_, held)] = report.restart_sections();
+    held.iter().try_for_each(|(name, remark)| writeln!(out, "nochange: held {}, which {remark}", printable(name)))?;
+    restarts
+        .iter()
+        .try_for_each(|(name, why)| writeln!(out, "nochange: {} restarts: {}", printable(name), printable(why)))?;
+    notes(report, out)
+}

@@ -1,0 +1,140 @@
+//! The fields of a live object that may have drifted, found by reading alone.
+//! A suspect too many costs a dry-run patch; one too few would be a wrong skip.
+
+use serde_json::Value;
+
+use super::owners::{self, Owner};
+use crate::manifest::diff::{is_string_map, item_names};
+use crate::manifest::{Id, Path, Step, quantity};
+
+/// Fields that the server leaves out when they are `false` or `0`. In others the zero is a setting.
+const DROPPED_WHEN_ZERO: [&str; 15] = [
+    "hostNetwork",
+    "hostPID",
+    "hostIPC",
+    "stdin",
+    "stdinOnce",
+    "tty",
+    "readOnly",
+    "initialDelaySeconds",
+    "minReadySeconds",
+    "paused",
+    "publishNotReadyAddresses",
+    "hostPort",
+    "globalDefault",
+    "preserveUnknownFields",
+    "deprecated",
+];
+/// Maps that the server leaves out when they are empty. Other empty maps, such as selectors, mean something.
+const DROPPED_WHEN_EMPTY: [&str; 5] = ["nodeSelector", "limits", "requests", "matchLabels", "parameters"];
+
+pub fn suspects(id: &Id, wanted: &Value, live: &Value, others: &[Owner]) -> Vec<Path> {
+    let mut screen = Screen { id, found: Vec::new() };
+    screen.field(&mut Path::default(), wanted, Some(live));
+    for owner in others {
+        screen.taken_over(&mut Path::default(), wanted, live, owner.fields);
+    }
+    screen.found
+}
+
+struct Screen<'a> {
+    id: &'a Id,
+    found: Vec<Path>,
+}
+
+impl Screen<'_> {
+    fn field(&mut self, path: &mut Path, wanted: &Value, live: Option<&Value>) {
+        let in_place = match (wanted, live.filter(|live| !live.is_null())) {
+            (Value::Null, _) => true,
+            (Value::Object(wanted), live)
+                if !wanted.is_empty() && (live.is_some_and(Value::is_object) || self.may_vanish(path)) =>
+            {
+                for (key, value) in wanted {
+                    path.within(Step::Key(key.as_str().into()), |path| {
+                        self.field(path, value, live.and_then(|live| live.get(key)))
+                    });
+                }
+                true
+            }
+            (Value::Object(_), Some(Value::Object(_))) => true,
+            (Value::Array(wanted), Some(Value::Array(live))) => self.list(path, wanted, live),
+            (_, None) => self.is_dropped(path, wanted),
+            (_, Some(live)) => {
+                live == wanted || (quantity::is_quantity_field(self.id, path) && quantity::equal(wanted, live))
+            }
+        };
+        if !in_place {
+            self.found.push(path.clone());
+        }
+    }
+
+    fn list(&mut self, path: &mut Path, wanted: &[Value], live: &[Value]) -> bool {
+        // Others may add named items, such as a sidecar. Where the list is one piece, `taken_over` tells.
+        if let (Some((names, _)), Some((_, positions))) = (item_names(wanted), item_names(live)) {
+            for (index, name) in names.iter().enumerate() {
+                let item = positions.get(name).map(|at| &live[*at]);
+                path.within(Step::item(index, Some(name)), |path| self.field(path, &wanted[index], item));
+            }
+            return names.iter().filter_map(|name| positions.get(name)).is_sorted();
+        }
+        if wanted.len() == live.len() {
+            for (index, (wanted, live)) in wanted.iter().zip(live).enumerate() {
+                path.within(Step::item(index, None), |path| self.field(path, wanted, Some(live)));
+            }
+        }
+        wanted.len() == live.len()
+    }
+
+    fn may_vanish(&self, path: &Path) -> bool {
+        path.last_key().is_some_and(|key| is_string_map(key) || DROPPED_WHEN_EMPTY.contains(&key))
+    }
+
+    fn is_dropped(&self, path: &Path, wanted: &Value) -> bool {
+        let keys = path.keys();
+        let (parent, key) = match keys.as_slice() {
+            [.., parent, key] => (*parent, *key),
+            keys => ("", keys.first().copied().unwrap_or_default()),
+        };
+        let is_entry = is_string_map(parent) || DROPPED_WHEN_EMPTY.contains(&parent) || parent == "selector";
+        (self.id.is_built_in() || keys.first() == Some(&"metadata"))
+            && !is_entry
+            && match wanted {
+                Value::Array(items) => items.is_empty(),
+                Value::Object(map) => map.is_empty() && self.may_vanish(path),
+                Value::String(text) => text.is_empty() && key != "storageClassName",
+                _ => (*wanted == false || *wanted == 0) && DROPPED_WHEN_ZERO.contains(&key),
+            }
+    }
+
+    /// An upgrade replaces a list or map that is one piece, and with it whatever another manager put in.
+    fn taken_over(&mut self, path: &mut Path, wanted: &Value, live: &Value, fields: &Value) {
+        if owners::is_whole(fields) && !path.is_empty() {
+            if wanted != live && !wanted.is_null() && !self.found.iter().any(|found| found.0.starts_with(&path.0)) {
+                self.found.push(path.clone());
+            }
+            return;
+        }
+        match (wanted, live) {
+            (Value::Object(wanted), Value::Object(live)) => {
+                for (key, wanted) in wanted.iter().filter(|(_, value)| value.is_object() || value.is_array()) {
+                    if let (Some(live), Some(fields)) = (live.get(key), fields.get(format!("f:{key}"))) {
+                        path.within(Step::Key(key.as_str().into()), |path| self.taken_over(path, wanted, live, fields));
+                    }
+                }
+            }
+            (Value::Array(wanted), Value::Array(live)) => {
+                let named = item_names(wanted).is_some() && item_names(live).is_some();
+                for (index, wanted) in wanted.iter().enumerate() {
+                    let step = Step::item(index, wanted["name"].as_str().filter(|_| named));
+                    let item =
+                        if named { live.iter().find(|item| item["name"] == wanted["name"]) } else { live.get(index) };
+                    if let Some((live, fields)) = item.and_then(|item| Some((item, owners::item_fields(fields, item)?)))
+                    {
+                        path.within(step, |path| self.taken_over(path, wanted, live, fields));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}

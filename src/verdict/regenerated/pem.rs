@@ -1,0 +1,66 @@
+//! Whether two certificates, or two keys, came from the same call in a template.
+
+use base64::prelude::*;
+use jiff::Timestamp;
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
+
+use super::shape::{OTHER_SHAPE, Outcome, require};
+
+const LEAST_SECONDS_LEFT: i64 = 30 * 86_400;
+/// Extensions that are derived from the keys, and so differ with them.
+const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", "2.5.29.35"];
+/// The numbers in keys of one size differ by a few leading zeros; those of two sizes by far more.
+const KEY_LENGTH_SPREAD: usize = 16;
+
+pub fn compare(deployed: &str, fresh: &str, now: Timestamp) -> Outcome {
+    let ((old_label, old), (label, new)) = decode(deployed).zip(decode(fresh)).ok_or(OTHER_SHAPE)?;
+    require(old_label == label, "the deployed key or certificate is of another type")?;
+    if label.ends_with("KEY") {
+        return require(old.len().abs_diff(new.len()) <= KEY_LENGTH_SPREAD, "the deployed key has another size");
+    }
+    let [old, new] = [old, new].map(|der| Certificate::from_der(&der).ok());
+    let (old, new) = old.zip(new).ok_or("it is no certificate that can be read")?;
+    compare_certificates(&old, &new, now)
+}
+
+fn decode(block: &str) -> Option<(&str, Vec<u8>)> {
+    let (label, rest) = block.strip_prefix("-----BEGIN ")?.split_once("-----")?;
+    // The block may be indented, or stand in a JSON string.
+    let body: String = rest.split('-').next()?.replace("\\n", "").split_whitespace().collect();
+    Some((label, BASE64_STANDARD.decode(body).ok()?))
+}
+
+fn compare_certificates(old: &Certificate, new: &Certificate, now: Timestamp) -> Outcome {
+    let sides = [old.tbs_certificate(), new.tbs_certificate()];
+    let [old, new] = sides;
+    require(
+        old.subject() == new.subject() && old.issuer() == new.issuer(),
+        "the deployed certificate has another subject or issuer",
+    )?;
+
+    let [old, new] = sides.map(|side| {
+        let extensions = side.extensions().into_iter().flatten();
+        extensions
+            .filter(|extension| !KEY_IDENTIFIERS.contains(&extension.extn_id.to_string().as_str()))
+            .collect::<Vec<_>>()
+    });
+    require(old == new, "the deployed certificate has other hosts or uses")?;
+
+    let [old, new] = sides.map(|side| side.subject_public_key_info());
+    let spread = old.subject_public_key.raw_bytes().len().abs_diff(new.subject_public_key.raw_bytes().len());
+    require(
+        old.algorithm == new.algorithm && spread <= KEY_LENGTH_SPREAD,
+        "the deployed certificate has another key type",
+    )?;
+
+    let [(old_start, old_end), (new_start, new_end)] = sides.map(|side| {
+        let seconds = |time: x509_cert::time::Time| time.to_unix_duration().as_secs() as i64;
+        (seconds(side.validity().not_before), seconds(side.validity().not_after))
+    });
+    require(
+        (old_end - old_start).abs_diff(new_end - new_start) <= 60,
+        "the deployed certificate has another lifetime",
+    )?;
+    require(old_end - now.as_second() >= LEAST_SECONDS_LEFT, "the deployed certificate has less than 30 days left")
+}

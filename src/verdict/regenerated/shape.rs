@@ -1,0 +1,138 @@
+//! Whether a deployed value could have come from the template that drew two fresh ones.
+//!
+//! What the fresh values share is the template's own text, and the deployed value must have it too.
+//! Where they differ, it must be of the same kind and size.
+
+use std::sync::LazyLock;
+
+use base64::prelude::*;
+use regex::Regex;
+
+use super::{clock, pem};
+use crate::verdict::trace::Trace;
+
+/// Says, on failure, what keeps the value real.
+pub type Outcome = Result<(), &'static str>;
+
+pub const OTHER_SHAPE: &str = "the deployed value has another shape";
+
+pub fn require(holds: bool, otherwise: &'static str) -> Outcome {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// Splits at punctuation, but keeps whole the things whose inner punctuation is a matter of chance.
+fn tokens(text: &str) -> Vec<&str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = [
+            "-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----",
+            r"\$2[abxy]?\$[0-9]{2}\$[./A-Za-z0-9]{53}",
+            "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+            clock::PATTERN,
+            "[A-Za-z0-9+/]+={0,2}",
+            "(?s).",
+        ];
+        Regex::new(&kinds.map(|kind| format!("(?:{kind})")).join("|")).expect("a valid pattern")
+    });
+    TOKEN.find_iter(text).map(|token| token.as_str()).collect()
+}
+
+/// Whether the two renders differ by the amount that the second one's clock was moved.
+pub fn follows_clock(first: &str, second: &str) -> bool {
+    tokens(first).into_iter().zip(tokens(second)).any(|(first, second)| clock::is_shifted(first, second))
+}
+
+/// Whether text of the traced render shows that render's clock.
+pub fn holds_shifted_time(text: &str, trace: &Trace) -> bool {
+    let now = trace.period.1.timestamp().as_second().to_string();
+    tokens(text).into_iter().any(|token| clock::is_shifted(&now, token))
+}
+
+pub struct Test<'a> {
+    pub trace: &'a Trace,
+    pub in_test_hook: bool,
+}
+
+impl Test<'_> {
+    pub fn compare(&self, deployed: &str, first: &str, second: &str) -> Outcome {
+        let [old, one, two] = [deployed, first, second].map(tokens);
+        let is_punctuation = |token: &str| token.chars().count() == 1 && !token.starts_with(char::is_alphanumeric);
+        let same_punctuation = one.len() == two.len()
+            && one.iter().zip(&two).all(|(a, b)| a == b || !(is_punctuation(a) || is_punctuation(b)));
+        let same_lengths = deployed.len() == first.len() && first.len() == second.len();
+        if (!same_punctuation || old.len() != one.len()) && same_lengths && is_wholly_random(first, second) {
+            return Ok(());
+        }
+        require(same_punctuation && old.len() == one.len(), OTHER_SHAPE)?;
+        (0..old.len()).try_for_each(|at| self.compare_token(old[at], one[at], two[at]))
+    }
+
+    fn compare_token(&self, deployed: &str, first: &str, second: &str) -> Outcome {
+        if first == second {
+            return require(deployed == first, "the deployed value also differs in a part that is not generated");
+        }
+        if first.starts_with("-----BEGIN") {
+            return pem::compare(deployed, first, self.trace.period.1.timestamp());
+        }
+        if first.starts_with("$2") {
+            return self.compare_bcrypt(deployed, first, second);
+        }
+        if clock::is_shifted(first, second) {
+            return clock::compare(deployed, first, &self.trace.period);
+        }
+        if let (Some(first), Some(second)) = (encoded_text(first), encoded_text(second)) {
+            return self.compare(&encoded_text(deployed).ok_or(OTHER_SHAPE)?, &first, &second);
+        }
+        let is_short_number = |token: &str| token.len() <= 4 && token.bytes().all(|byte| byte.is_ascii_digit());
+        let may_be_a_date = (is_short_number(first) && is_short_number(second)) || first.contains([':', ' ', '.']);
+        require(self.in_test_hook || !may_be_a_date, "it holds a number that may be part of an expiry date")?;
+        require(deployed.len() == first.len() && first.len() == second.len(), OTHER_SHAPE)?;
+        require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
+    }
+
+    fn compare_bcrypt(&self, deployed: &str, first: &str, second: &str) -> Outcome {
+        let cost = |hash: &'_ str| hash.rsplit_once('$').map(|(cost, _)| cost.to_owned());
+        require(cost(deployed) == cost(first), OTHER_SHAPE)?;
+        let password = self.trace.password_of(second).ok_or("the password behind the hash could not be traced")?;
+        require(bcrypt::verify(password, deployed).unwrap_or(false), "the deployed hash is of another password")
+    }
+}
+
+/// Text in base64, such as a certificate. Random letters of this length never decode to text.
+fn encoded_text(token: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD.decode(token).ok().filter(|bytes| bytes.len() >= 10)?;
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()))
+}
+
+/// A string with random punctuation has no tokens to go by. It passes if nothing in it is fixed,
+/// which shows in that the punctuation of two draws stands at different places.
+fn is_wholly_random(first: &str, second: &str) -> bool {
+    let (first, second) = (first.as_bytes(), second.as_bytes());
+    let shares_a_run = first.windows(4).zip(second.windows(4)).any(|(a, b)| a == b);
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+    !shares_a_run && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
+}
+
+/// Fixed text can stand inside one token, as in `/v1/RANDOM` or `prefixRANDOM`.
+fn keeps_fixed_parts(deployed: &[u8], first: &[u8], second: &[u8]) -> bool {
+    // Draws can agree in a few characters by chance, so the inner end of a shared run is left out.
+    const CHANCE: usize = 4;
+    let length = first.len();
+    let start = (0..length).take_while(|at| first[*at] == second[*at]).count();
+    let end = (0..length).rev().take_while(|at| first[*at] == second[*at]).count();
+    let fixed = |shared: usize| if shared >= 2 * CHANCE { shared - CHANCE } else { 0 };
+    let mut parts = vec![0..fixed(start), length - fixed(end)..length];
+    let mut at = 0usize;
+    for piece in first.split(|byte| b"+/".contains(byte)) {
+        let with_separators = at.saturating_sub(1)..length.min(at + piece.len() + 1);
+        if piece.len() >= 2
+            && !piece.ends_with(b"=")
+            && first[with_separators.clone()] == second[with_separators.clone()]
+        {
+            parts.push(with_separators);
+        }
+        at += piece.len() + 1;
+    }
+    parts.into_iter().all(|part| deployed[part.clone()] == first[part])
+}

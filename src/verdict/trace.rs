@@ -1,0 +1,183 @@
+//! The traced render as evidence: a second fresh render, and the input of every hash call in it.
+//!
+//! A traced call prints its true result followed by a mark, `NOCHANGE.<call>.<input>.END`.
+//! With the result first, a template that cuts the string short loses the mark and nothing else.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use base64::prelude::*;
+use regex::{Captures, Regex};
+use serde_json::Value;
+use sha2::Digest;
+
+use crate::manifest::release::Release;
+use crate::manifest::{self, Manifest, Object, Path, Text};
+
+pub const MARK_START: &str = "NOCHANGE.";
+pub const MARK_END: &str = ".END";
+pub const MARK_PATTERN: &str = r"NOCHANGE\.([0-9]+)\.([A-Za-z0-9+_=]*)\.END";
+/// How far back the traced render's clock is set: far enough to move every part of a date.
+pub const CLOCK_SHIFT_SECONDS: i64 = 400 * 86_400 + 3_661;
+/// The salt and hash that end a bcrypt string.
+pub const BCRYPT_TAIL: usize = 53;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Function {
+    Sha256,
+    Sha1,
+    Bcrypt,
+    Htpasswd,
+}
+
+impl Function {
+    /// The digest in hex, for the functions that have no salt.
+    pub fn digest(self, text: &str) -> Option<String> {
+        match self {
+            Self::Sha256 => Some(hex::encode(sha2::Sha256::digest(text))),
+            Self::Sha1 => Some(hex::encode(sha1::Sha1::digest(text))),
+            Self::Bcrypt | Self::Htpasswd => None,
+        }
+    }
+}
+
+/// A call in a template.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub function: Function,
+    /// The length that the template cuts the digest to.
+    pub cut: Option<usize>,
+    pub place: String,
+}
+
+/// What one call hashed, and what it printed.
+#[derive(Debug, Clone)]
+pub struct Mark {
+    pub call: Call,
+    pub input: String,
+    pub output: String,
+}
+
+pub struct Trace {
+    calls: Vec<Call>,
+    /// The chart's templates before they were rewritten, by path.
+    templates: Vec<(String, String)>,
+    /// For each object of the true render, by address: the same in this render, without and with marks.
+    seconds: HashMap<usize, (Arc<Object>, Arc<Object>)>,
+    passwords: HashMap<String, String>,
+    /// When the true render began, and when this one ended.
+    pub period: (jiff::Zoned, jiff::Zoned),
+    /// False where the render cannot show what an upgrade would draw anew.
+    pub shows_regeneration: bool,
+}
+
+fn address(object: &Object) -> usize {
+    std::ptr::from_ref(object).addr()
+}
+
+impl Trace {
+    pub fn new(
+        rendered: &Manifest,
+        traced: &Release,
+        calls: Vec<Call>,
+        templates: Vec<(String, String)>,
+        period: (jiff::Zoned, jiff::Zoned),
+    ) -> Option<Self> {
+        let shows_regeneration = traced.chart.is_some();
+        let mut trace =
+            Self { calls, templates, seconds: HashMap::new(), passwords: HashMap::new(), period, shows_regeneration };
+        let marked = traced.objects(Some(rendered));
+        let mut marks = Vec::new();
+        let texts: Vec<String> =
+            marked.documents.iter().map(|document| trace.resolve(&document.text, &mut marks)).collect();
+        let resolved = marked.documents.iter().zip(&texts).map(|(document, body)| Text {
+            source: &document.source,
+            body,
+            lines_before: 0,
+        });
+        let clean = Manifest::from_documents(resolved, &marked.namespace, Some(&marked));
+        if clean.objects.len() != marked.objects.len() {
+            return None;
+        }
+        for (pair, with_marks) in manifest::pair(rendered, &clean).into_iter().zip(marked.objects) {
+            if let (Some(first), Some(second)) = (pair.old, pair.new) {
+                trace.seconds.insert(address(&first), (second, with_marks));
+            }
+        }
+        let salted =
+            marks.into_iter().filter(|mark| matches!(mark.call.function, Function::Bcrypt | Function::Htpasswd));
+        trace.passwords = salted.map(|mark| (mark.output, mark.input)).collect();
+        Some(trace)
+    }
+
+    /// The counterpart in this render of an object of the true render.
+    pub fn second(&self, object: &Object) -> Option<&Object> {
+        self.seconds.get(&address(object)).map(|(second, _)| &**second)
+    }
+
+    pub fn second_tree(&self, object: &Object) -> Option<Value> {
+        self.second(object).map(Object::stored_tree)
+    }
+
+    /// The calls whose results stand in a field.
+    pub fn marks_at(&self, object: &Object, path: &Path) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        let tree = self.seconds.get(&address(object)).map(|(_, marked)| marked.stored_tree());
+        if let Some(text) = tree.as_ref().and_then(|tree| path.get(tree)?.as_str()) {
+            self.resolve(text, &mut marks);
+        }
+        marks
+    }
+
+    /// The password behind a bcrypt hash of this render.
+    pub fn password_of(&self, hash: &str) -> Option<&str> {
+        self.passwords.get(hash.get(hash.len().checked_sub(BCRYPT_TAIL)?..)?).map(String::as_str)
+    }
+
+    pub fn passwords(&self) -> impl Iterator<Item = &str> {
+        self.passwords.values().map(String::as_str)
+    }
+
+    pub fn pinning_key(&self, source: &str, field: &str) -> Option<String> {
+        super::regenerated::pinning_key(&self.templates, source, field)
+    }
+
+    /// `text` as the unchanged chart would have printed it. Marks may hide in base64.
+    fn resolve(&self, text: &str, marks: &mut Vec<Mark>) -> String {
+        static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(MARK_PATTERN).expect("a valid pattern"));
+        static BASE64: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("[A-Za-z0-9+/]{24,}={0,2}").expect("a valid pattern"));
+
+        let (mut plain, mut done) = (String::with_capacity(text.len()), 0);
+        for found in MARK.captures_iter(text) {
+            let whole = found.get_match();
+            plain.push_str(&text[std::mem::replace(&mut done, whole.end())..whole.start()]);
+            marks.extend(self.read_mark(&found, &mut plain));
+        }
+        plain.push_str(&text[done..]);
+        let resolve_encoded = |found: &Captures| match decode(&found[0]).filter(|inner| inner.contains(MARK_START)) {
+            Some(inner) => BASE64_STANDARD.encode(self.resolve(&inner, marks)),
+            None => found[0].to_owned(),
+        };
+        BASE64.replace_all(&plain, resolve_encoded).into_owned()
+    }
+
+    /// Reads the mark that follows `before`, and corrects a digest there that covered encoded marks.
+    fn read_mark(&self, found: &Captures, before: &mut String) -> Option<Mark> {
+        let call = self.calls.get(found[1].parse::<usize>().ok()?)?.clone();
+        let input = self.resolve(&decode(&found[2].replace('_', "/"))?, &mut Vec::new());
+        let mut digest = call.function.digest(&input);
+        if let (Some(digest), Some(cut)) = (&mut digest, call.cut) {
+            digest.truncate(cut);
+        }
+        let start = before.len().checked_sub(digest.as_ref().map_or(BCRYPT_TAIL, String::len))?;
+        let printed = before.get(start..)?.to_owned();
+        let output = digest.unwrap_or(printed);
+        before.replace_range(start.., &output);
+        Some(Mark { call, input, output })
+    }
+}
+
+fn decode(base64: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(base64).ok()?).ok()
+}
