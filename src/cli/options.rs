@@ -39,7 +39,7 @@ pub struct Judging {
 
 #[derive(Args)]
 pub struct Rendering {
-    /// How to render the chart
+    /// Render with a server-side dry run of the upgrade, or with `helm template`
     #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade")]
     pub render: Render,
 }

@@ -21,9 +21,7 @@ const TEMPLATE_NOTE: &str =
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Render {
-    /// A server-side dry run of the upgrade
     Upgrade,
-    /// `helm template`
     Template,
 }
 

@@ -102,8 +102,12 @@ pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
         return Shown::Inline("changed, in a part that is hidden".into());
     }
     if !old.into_iter().chain(new).any(is_long) {
+        // Quotes tell `"1"` from `1`, which between two strings needs no telling.
+        let both_strings = [old, new].iter().all(|value| value.is_some_and(Value::is_string));
+        let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
         let [old, new] = [old, new].map(|value| match value {
             None => "(absent)".to_owned(),
+            Some(Value::String(text)) if both_strings && is_word(text) => text.clone(),
             Some(Value::String(text)) => emit::inline_string(text),
             Some(value) => value.to_string(),
         });

@@ -8,6 +8,14 @@ use crate::report::display::{Line, line_diff};
 use crate::report::mask::Masker;
 use crate::verdict::{Change, Finding, Rule};
 
+/// helm-diff's stand-ins for the old and the new value of a Secret.
+const CHANGED_SECRET: [&str; 2] = ["--------", "++++++++"];
+
+fn as_text(tree: &Value) -> String {
+    let [old, _] = CHANGED_SECRET;
+    emit::to_yaml(tree).replace(&format!(": \"{old}\"\n"), &format!(": {old}\n"))
+}
+
 pub struct Sides<'a> {
     objects: [Option<&'a Object>; 2],
     /// What the cluster has, and what the upgrade makes of it.
@@ -62,7 +70,7 @@ impl<'a> Sides<'a> {
             });
             line_diff(&old.unwrap_or_default(), &new.unwrap_or_default())
         };
-        let normalized = diff(shown.each_ref().map(|tree| tree.as_ref().map(emit::to_yaml)));
+        let normalized = diff(shown.each_ref().map(|tree| tree.as_ref().map(as_text)));
 
         // The chart's own text reads better, where it says just the same and hides nothing.
         let texts = [0, 1]
@@ -108,7 +116,7 @@ impl<'a> Sides<'a> {
         for (key, value) in data.into_iter().flatten() {
             let is_same = self.trees[1 - side].as_ref().is_some_and(|other| other["data"][key] == tree["data"][key]);
             if !masker.reveals() {
-                *value = if is_same { "REDACTED" } else { ["--------", "++++++++"][side] }.into();
+                *value = if is_same { "REDACTED" } else { CHANGED_SECRET[side] }.into();
             } else if options.decodes_secrets {
                 *value = String::from_utf8_lossy(&decode_data(&object.id, "data", value.as_str().unwrap_or_default()))
                     .into();

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Prints the tables of docs/benchmarks.md. Keep the machine otherwise idle.
+#
+#   scripts/bench.sh charts FOLDER   verdicts and times; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
+#   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
+#   scripts/bench.sh growth          time and memory of `compare` as its input grows
+set -euo pipefail
+# shellcheck source=scripts/sandbox.sh
+source "$(dirname "$0")/sandbox.sh"
+
+bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --bench evidence -- "$@"; }
+
+case ${1:-} in
+  growth) bench growth && exit ;;
+  charts) set -- charts "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
+  helmfile) use_helmfile ;;
+  *) fail "usage: bench.sh charts FOLDER | helmfile | growth" ;;
+esac
+
+enter_sandbox
+for version in ${HELMS:-3 4}; do
+  use_helm "$version"
+  start_cluster
+  printf '\n## Helm %s\n' "$(helm version --short)"
+  bench "$@"
+done

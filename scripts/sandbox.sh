@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: pinned tools, and a throwaway API server on loopback.
+# Nothing here reads or writes the user's kubeconfig or Helm folders.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
+tools=${NOCHANGE_TOOLS:-$CARGO_TARGET_DIR/tools}
+servers=()
+
+fail() {
+  echo "$(basename "$0"): $1" >&2
+  exit 1
+}
+
+# use_tools NAME PACKAGE...: puts the packages on PATH, and fetches them from conda-forge the first time.
+use_tools() {
+  local prefix=$tools/$1 installer
+  shift
+  if [[ $(cat "$prefix/.packages" 2>/dev/null) != "$*" ]]; then
+    installer=$(command -v micromamba || command -v mamba || command -v conda) ||
+      fail "micromamba, mamba or conda is needed to fetch $*"
+    echo "Fetching $*" >&2
+    rm -rf "$prefix"
+    "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+    echo "$*" >"$prefix/.packages"
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
+use_helm() {
+  case $1 in
+    3.14) use_tools helm-3.14 kubernetes-helm=3.14.4 ;;
+    3) use_tools helm-3 kubernetes-helm=3.19.0 ;;
+    4) use_tools helm-4 kubernetes-helm=4.2.0 ;;
+    *) fail "no Helm $1 is pinned: choose 3.14, 3 or 4" ;;
+  esac
+}
+
+use_helmfile() { use_tools helmfile helmfile=1.5.2; }
+
+# Makes the folder $sandbox, which holds all state and goes when the script ends.
+enter_sandbox() {
+  sandbox=$(mktemp -d)
+  trap 'stop_cluster; rm -rf "$sandbox"' EXIT
+  trap 'exit 130' INT TERM HUP
+  unset "${!HELM_@}" "${!HELMFILE_@}"
+  export KUBECONFIG=$sandbox/kubeconfig
+  export HELM_CACHE_HOME=$sandbox/helm HELM_CONFIG_HOME=$sandbox/helm HELM_DATA_HOME=$sandbox/helm
+  export KUBECACHEDIR=$sandbox/kube-cache
+}
+
+stop_cluster() {
+  ((${#servers[@]})) || return 0
+  kill -KILL "${servers[@]}" 2>/dev/null || true
+  wait "${servers[@]}" 2>/dev/null || true
+  servers=()
+}
+
+# An API server with no nodes and no controllers. The context `admin` may do anything.
+start_cluster() {
+  use_tools cluster kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 openssl
+  local state=$sandbox/cluster
+  # The ports are drawn at random, so a taken one costs another try.
+  for _ in 1 2 3; do
+    stop_cluster
+    rm -rf "$state"
+    mkdir "$state"
+    launch_servers "$state" $((20000 + RANDOM % 12000))
+    if await_servers "$state"; then return; fi
+  done
+  tail -n 5 "$state"/*.log >&2
+  fail "the API server did not start"
+}
+
+launch_servers() {
+  local state=$1 port=$2 token
+  local store=http://127.0.0.1:$((port + 1))
+  token=$(openssl rand -hex 24)
+  echo "$token,admin,admin,system:masters" >"$state/users.csv"
+  openssl genpkey -quiet -algorithm RSA -out "$state/accounts.key"
+
+  etcd --data-dir="$state/data" --unsafe-no-fsync --listen-peer-urls="http://127.0.0.1:$((port + 2))" \
+    --listen-client-urls="$store" --advertise-client-urls="$store" >"$state/etcd.log" 2>&1 &
+  servers+=($!)
+  kube-apiserver --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port="$port" \
+    --etcd-servers="$store" --cert-dir="$state" --token-auth-file="$state/users.csv" --authorization-mode=RBAC \
+    --service-account-issuer=https://sandbox.test --service-account-key-file="$state/accounts.key" \
+    --service-account-signing-key-file="$state/accounts.key" --service-cluster-ip-range=10.0.0.0/16 \
+    --disable-admission-plugins=ServiceAccount,ValidatingAdmissionWebhook,MutatingAdmissionWebhook \
+    --endpoint-reconciler-type=none --allow-privileged >"$state/apiserver.log" 2>&1 &
+  servers+=($!)
+
+  rm -f "$KUBECONFIG"
+  {
+    kubectl config set-cluster sandbox --server="https://127.0.0.1:$port"
+    kubectl config set clusters.sandbox.certificate-authority "$state/apiserver.crt"
+    kubectl config set-credentials admin --token="$token"
+    kubectl config set-context admin --cluster=sandbox --user=admin
+    kubectl config use-context admin
+  } >/dev/null
+}
+
+await_servers() {
+  local deadline=$((SECONDS + 90))
+  while ((SECONDS < deadline)) && kill -0 "${servers[0]}" 2>/dev/null && kill -0 "${servers[1]}" 2>/dev/null; do
+    if grep -q 'Serving securely' "$1/apiserver.log" && kubectl get namespace default --request-timeout=2s >/dev/null 2>&1; then
+      return 0
+    fi
+    sleep 0.3
+  done
+  return 1
+}

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs all tests: those that need Rust alone, then the end-to-end ones on each Helm against a real API server.
+#
+#   scripts/test.sh [FILTER...]     only the tests whose names hold a FILTER
+#   HELMS="3.14 4" scripts/test.sh  the Helms to use; "3 4" by default
+set -euo pipefail
+# shellcheck source=scripts/sandbox.sh
+source "$(dirname "$0")/sandbox.sh"
+cd "$root"
+
+cargo test --locked --lib --test offline -- "$@"
+
+use_helmfile
+enter_sandbox
+start_cluster
+for version in ${HELMS:-3 4}; do
+  use_helm "$version"
+  echo "End to end, with Helm $(helm version --short)"
+  NOCHANGE_SANDBOX=$sandbox cargo test --locked --test e2e -- "$@"
+done
