@@ -18,6 +18,7 @@ Examples:
   helm nochange explain web --revision 41 -n prod";
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The stored revision to explain [default: the newest]
     #[arg(long, value_name = "N")]

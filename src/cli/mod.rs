@@ -8,6 +8,7 @@ mod history;
 mod lint;
 mod options;
 mod output;
+mod panics;
 mod shim;
 mod upgrade;
 mod wrapper;
@@ -84,9 +85,7 @@ enum Command {
 
 /// Runs the program, and returns its exit code.
 pub fn run(args: Vec<OsString>) -> u8 {
-    // A panic has to end as an error, and the YAML parser's caught ones must print nothing.
-    std::panic::set_hook(Box::new(|_| {}));
-    let result = std::panic::catch_unwind(|| dispatch(&args)).unwrap_or_else(|_| Err(anyhow!(INTERNAL_ERROR)));
+    let result = panics::as_errors(|| dispatch(&args));
     interrupt::clean_up();
     result.unwrap_or_else(|error| match error.downcast_ref::<clap::Error>() {
         Some(usage) => {
@@ -99,8 +98,6 @@ pub fn run(args: Vec<OsString>) -> u8 {
         }
     })
 }
-
-const INTERNAL_ERROR: &str = "an internal error stopped the check; this is a bug in helm nochange";
 
 fn dispatch(args: &[OsString]) -> Result<u8> {
     let Some((program, args)) = args.split_first() else { return Ok(ERROR) };
@@ -181,6 +178,11 @@ mod tests {
         let expected = completion(&super::definition(), "nochange");
         let shipped = crate::manifest::yaml::parse(include_str!("../../completion.yaml")).unwrap();
         assert!(shipped == expected, "completion.yaml should be:\n{}", crate::manifest::emit::to_yaml(&expected));
+    }
+
+    #[test]
+    fn the_definition_is_sound() {
+        super::definition().debug_assert();
     }
 
     #[test]

@@ -1,11 +1,9 @@
 //! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::options::Upgrading;
-use super::{INTERNAL_ERROR, SUCCESS, check, output};
+use super::{SUCCESS, check, output, panics};
 use crate::gather::{Assessment, Sources, wait};
 use crate::helm::hold::Holding;
 use crate::helm::line::Line;
@@ -30,8 +28,8 @@ pub fn run(options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8
         return Sources::new(settings)?.helm.upgrade(&line, &[]);
     }
     let sources = check::sources_for(&mut line, settings)?;
-    let judged = catch_unwind(AssertUnwindSafe(|| check::assess(&sources, &options.question(&line, &rules, false))));
-    let assessment = match judged.unwrap_or_else(|_| Err(anyhow!(INTERNAL_ERROR))) {
+    let question = options.question(&line, &rules, false);
+    let assessment = match panics::as_errors(|| check::assess(&sources, &question)) {
         Ok(assessment) => assessment,
         Err(error) => {
             output::warn(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
@@ -84,7 +82,9 @@ fn upgrade(
 }
 
 fn skip(sources: &Sources, line: &Line, assessment: &Assessment, report: &Report) -> Result<()> {
-    let (Some(deployed), Some(rendered)) = (&assessment.deployed, &assessment.rendered) else { bail!(INTERNAL_ERROR) };
+    let (Some(deployed), Some(rendered)) = (&assessment.deployed, &assessment.rendered) else {
+        unreachable!("only a deployed release is skipped")
+    };
     let printed = as_helm_prints(deployed, line.value("output"))?;
     output::to_stderr(|out| text::skipped(report, out));
     if let Some(wait) = wait::asked_for(line, rendered) {

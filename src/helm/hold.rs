@@ -15,7 +15,7 @@ use super::{Helm, plugins, trace};
 use crate::interrupt;
 use crate::manifest::Id;
 use crate::manifest::release::Release;
-use crate::verdict::hold::{self, Hold};
+use crate::verdict::hold::{self, Hold, LineBreaks};
 
 const PLUGIN: &str = "nochange-hold";
 const ORDERS: &str = "orders.json";
@@ -25,6 +25,7 @@ const HELD: &str = "held.jsonl";
 struct Orders {
     namespace: String,
     holds: Vec<Hold>,
+    line_breaks: LineBreaks,
     /// Helm takes one post-renderer, so ours runs the user's.
     before: Option<PostRenderer>,
 }
@@ -50,7 +51,12 @@ impl Holding {
         let folder = interrupt::scratch_folder()?;
         fs::write(
             folder.join(ORDERS),
-            serde_json::to_vec(&Orders { namespace: rendered.namespace.clone(), holds, before })?,
+            serde_json::to_vec(&Orders {
+                namespace: rendered.namespace.clone(),
+                holds,
+                line_breaks: LineBreaks::of(&rendered.objects(None)),
+                before,
+            })?,
         )?;
 
         let mut line = line.without(&["post-renderer", "post-renderer-args"]);
@@ -124,7 +130,7 @@ pub fn post_render(folder: &Path) -> Result<String> {
             String::from_utf8(output.stdout)?
         }
     };
-    let (manifest, held) = hold::apply(&orders.holds, &manifest, &orders.namespace);
+    let (manifest, held) = hold::apply(&orders.holds, &orders.line_breaks, &manifest, &orders.namespace);
     let mut record = fs::File::options().create(true).append(true).open(folder.join(HELD))?;
     for id in held {
         writeln!(record, "{}", serde_json::to_string(&id)?)?;

@@ -1,9 +1,11 @@
 //! The rule `equivalent`: other spellings that the API server stores alike.
 
-use super::{Finding, Rule};
-use crate::manifest::{Object, Path, quantity};
+use serde_json::json;
 
-pub fn judge(old: &Object, new: &Object, finding: &mut Finding) -> bool {
+use super::{Case, Finding, Rule};
+use crate::manifest::{Object, Path, Role, quantity};
+
+pub fn judge(case: &Case, old: &Object, new: &Object, finding: &mut Finding) -> bool {
     let reason = if finding.path.keys() == ["metadata", "namespace"] && old.id.namespace == new.id.namespace {
         "the release's namespace, spelled out on one side"
     } else if let (Some(before), Some(after)) = (&finding.old, &finding.new)
@@ -11,11 +13,19 @@ pub fn judge(old: &Object, new: &Object, finding: &mut Finding) -> bool {
         && quantity::equal(before, after)
     {
         "the same amount in other units"
+    } else if case.inputs.is_some() && new.role() == Role::Resource && spells_out_no_annotations(finding) {
+        "no annotations on either side, and Helm puts its own there"
     } else {
         return false;
     };
     finding.excuse(Rule::Equivalent, reason);
     true
+}
+
+/// Around a post-renderer Helm 4 drops an object's empty `annotations`, so a held upgrade stores none.
+fn spells_out_no_annotations(finding: &Finding) -> bool {
+    let is_empty = finding.new.as_ref().is_some_and(|new| new.is_null() || *new == json!({}));
+    finding.old.is_none() && is_empty && finding.path.keys() == ["metadata", "annotations"]
 }
 
 /// Secrets are compared as stored, which hides a move between `stringData` and `data`. This names it.

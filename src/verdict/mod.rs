@@ -199,7 +199,7 @@ impl<'a> Case<'a> {
         let subject = guards::Subject::new(new, &tree);
         let second = self.trace.and_then(|trace| trace.second_tree(new));
         for finding in findings.iter_mut().filter(|finding| finding.is_open()) {
-            if equivalent::judge(old, new, finding) || version_label::judge(&subject, guards, finding) {
+            if equivalent::judge(self, old, new, finding) || version_label::judge(&subject, guards, finding) {
                 continue;
             }
             variation::of_field(self, new, second.as_ref(), finding);

@@ -86,6 +86,7 @@ impl Test<'_> {
         let may_be_a_date = (is_short_number(first) && is_short_number(second)) || first.contains([':', ' ', '.']);
         require(self.in_test_hook || !may_be_a_date, "it holds a number that may be part of an expiry date")?;
         require(deployed.len() == first.len() && first.len() == second.len(), OTHER_SHAPE)?;
+        require(punctuation(deployed).eq(punctuation(first)), OTHER_SHAPE)?;
         require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
     }
 
@@ -95,6 +96,11 @@ impl Test<'_> {
         let password = self.trace.password_of(second).ok_or("the password behind the hash could not be traced")?;
         require(bcrypt::verify(password, deployed).unwrap_or(false), "the deployed hash is of another password")
     }
+}
+
+/// The marks inside one token, such as a UUID's dashes or base64's padding.
+fn punctuation(token: &str) -> impl Iterator<Item = (usize, &str)> {
+    token.match_indices(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
 }
 
 /// Text in base64, such as a certificate. Random letters of this length never decode to text.

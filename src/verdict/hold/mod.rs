@@ -1,4 +1,7 @@
-//! Which workloads may keep their deployed pod template through a real upgrade, and keeping it.
+//! Which workloads may keep their deployed pod template through a real upgrade.
+
+mod apply;
+mod line_breaks;
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +11,9 @@ use sha2::Digest;
 
 use super::{Change, Finding, Judgement, Rule};
 use crate::manifest::workload::{PodTemplate, Selectors};
-use crate::manifest::{DATA_BLOCKS, Id, Manifest, Object, Path, Role, emit, yaml};
+use crate::manifest::{DATA_BLOCKS, Id, Manifest, Object, Role};
+pub use apply::apply;
+pub use line_breaks::LineBreaks;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Hold {
@@ -112,46 +117,4 @@ fn data_digests(manifest: &Manifest) -> HashMap<&Id, String> {
         .filter(|object| object.id.holds_data())
         .map(|object| (&object.id, digest(object)))
         .collect()
-}
-
-/// The manifest with the deployed pod templates in place, and the workloads that got theirs.
-pub fn apply(holds: &[Hold], text: &str, namespace: &str) -> (String, Vec<Id>) {
-    let arrived = Manifest::parse(text, namespace, None);
-    let data = data_digests(&arrived);
-    let holds: Vec<&Hold> =
-        holds.iter().filter(|hold| hold.data.iter().all(|(id, digest)| data.get(id) == Some(digest))).collect();
-    let (mut output, mut held) = (String::with_capacity(text.len()), Vec::new());
-    for document in &arrived.documents {
-        let objects = &arrived.objects[document.objects.clone()];
-        let concerned =
-            objects.iter().any(|object| is_holdable(object) && holds.iter().any(|hold| hold.id == object.id));
-        let rewritten = concerned.then(|| rewrite(&document.text, &holds, namespace, &mut held)).flatten();
-        output.push_str("---\n");
-        if !document.source.is_empty() {
-            output.push_str(&format!("# Source: {}\n", document.source));
-        }
-        output.push_str(rewritten.as_deref().unwrap_or(&document.text));
-        if !output.ends_with('\n') {
-            output.push('\n');
-        }
-    }
-    (output, held)
-}
-
-fn rewrite(document: &str, holds: &[&Hold], namespace: &str, held: &mut Vec<Id>) -> Option<String> {
-    let mut tree = yaml::parse(document).ok()?;
-    let put_back = |object: &mut Value| {
-        let id = Id::of(object, namespace)?;
-        let template = PodTemplate::of(&id, object)?;
-        let hold = holds.iter().find(|hold| hold.id == id && hold.judged == *template.tree)?;
-        Path::of(template.keys).set(object, Some(hold.deployed.clone()));
-        Some(id)
-    };
-    let ids: Vec<Id> = match tree.get_mut("items").and_then(Value::as_array_mut) {
-        Some(items) => items.iter_mut().filter_map(put_back).collect(),
-        None => put_back(&mut tree).into_iter().collect(),
-    };
-    let text = Some(emit::to_yaml(&tree)).filter(|text| !ids.is_empty() && yaml::parse(text).as_ref() == Ok(&tree))?;
-    held.extend(ids);
-    Some(text)
 }

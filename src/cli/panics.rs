@@ -1,0 +1,16 @@
+//! A panic ends as an error. Only its place is shown, since its message could quote a secret.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
+use anyhow::{Result, anyhow};
+
+thread_local! {
+    static PLACE: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+pub fn as_errors<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::set_hook(Box::new(|panic| PLACE.set(panic.location().map(ToString::to_string))));
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow!("helm nochange has a bug at {}", PLACE.take().unwrap_or_default())))
+}

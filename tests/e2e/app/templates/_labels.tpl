@@ -1,0 +1,4 @@
+{{- define "labels" -}}
+app: {{ .Chart.Name }}
+helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+{{- end }}

@@ -1,0 +1,107 @@
+//! Charts from archives, repositories and registries, each with a value that only the traced render can prove.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::servers::{digest, serve_files};
+use crate::site::Site;
+use crate::templates::{SECRET_CHECKSUM, drawn_secret};
+
+/// Adds the chart as it is now to the repository `shop`, and returns that repository's URL.
+pub fn publish(site: &Site) -> String {
+    let url = format!("http://{}", serve_files(site.path("shop")));
+    site.ok(&format!("helm package app -d shop; helm repo index shop; helm repo add --force-update shop {url}"));
+    url
+}
+
+fn site_that_needs_the_trace() -> Site {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.annotate_pods(SECRET_CHECKSUM);
+    site
+}
+
+#[track_caller]
+fn is_proved_and_upgraded(site: &Site, chart: &str) {
+    site.ok(&format!("helm install web {chart}"));
+    site.adds(0, &format!("helm nochange upgrade web {chart}")).says("regenerated");
+    site.adds(1, &format!("helm nochange upgrade web {chart} --set tag=3"));
+}
+
+#[test]
+fn an_archive_is_traced() {
+    let site = site_that_needs_the_trace();
+    site.ok("helm package app");
+    is_proved_and_upgraded(&site, "app-1.0.0.tgz");
+}
+
+#[test]
+fn a_repositorys_chart_is_traced_by_name_by_repo_flag_and_by_url() {
+    let site = site_that_needs_the_trace();
+    let url = publish(&site);
+    for chart in ["shop/app --version '~1.0'".into(), format!("app --repo {url}"), format!("{url}/app-1.0.0.tgz")] {
+        site.ok("rm -rf app; helm uninstall web --ignore-not-found");
+        is_proved_and_upgraded(&site, &chart);
+    }
+}
+
+#[test]
+fn a_registrys_chart_is_traced() {
+    let site = site_that_needs_the_trace();
+    site.ok("helm package app; mkdir -p registry/v2/app/{blobs,manifests,tags}");
+    let store = |folder: &str, bytes: &[u8]| {
+        fs::write(site.path(&format!("registry/v2/app/{folder}/{}", digest(bytes))), bytes).unwrap()
+    };
+    let blob = |kind: &str, bytes: &[u8]| {
+        store("blobs", bytes);
+        json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": digest(bytes), "size": bytes.len()})
+    };
+    let config = blob("config.v1+json", br#"{"apiVersion": "v2", "name": "app", "version": "1.0.0"}"#);
+    let layer = blob("chart.content.v1.tar+gzip", &fs::read(site.path("app-1.0.0.tgz")).unwrap());
+    let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string();
+    store("manifests", manifest.as_bytes());
+    site.write("registry/v2/app/manifests/1.0.0", &manifest);
+    site.write("registry/v2/app/tags/list", r#"{"name": "app", "tags": ["1.0.0"]}"#);
+
+    is_proved_and_upgraded(
+        &site,
+        &format!("oci://{}/app --version '^1' --plain-http", serve_files(site.path("registry"))),
+    );
+}
+
+#[test]
+fn packaged_nested_and_aliased_subcharts_are_traced_and_left_untouched() {
+    let site = site_that_needs_the_trace();
+    site.copy_chart("db");
+    site.copy_chart("db/charts/cache");
+    site.ok("helm package db -d app/charts");
+    site.edit("app/Chart.yaml", "name: app", "dependencies: [{name: db, version: 1.0.0, alias: store}]\nname: app");
+    site.install("");
+    site.ok("cp -R app before");
+
+    let report = site.check("-o json").exits(0).json();
+    let findings = report["findings"].as_array().unwrap();
+    let mut regenerated: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding["rule"] == "regenerated")
+        .map(|finding| finding["object"].as_str().unwrap())
+        .collect();
+    regenerated.sort_unstable();
+    assert_eq!(regenerated, ["Secret/app", "Secret/cache", "Secret/store"]);
+    site.ok("diff -r app before");
+}
+
+#[test]
+fn progress_lines_of_a_dependency_update_do_not_disturb() {
+    let site = Site::new();
+    site.copy_chart("db");
+    site.edit(
+        "app/Chart.yaml",
+        "name: app",
+        "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\nname: app",
+    );
+    site.install("--dependency-update");
+    site.ok("rm -r app/charts app/Chart.lock");
+    site.skips("--dependency-update");
+}

@@ -1,0 +1,50 @@
+//! The samples in the README and the manual are what the plugin prints.
+//!
+//! Each page's `console` blocks run in order, in a folder that holds the examples. A line `...` stands
+//! for any lines, and a comment `<!-- run: COMMAND -->` is a step that the reader need not see.
+
+use std::fs;
+
+use regex::Regex;
+
+use crate::site::{CHECKOUT, Site};
+
+fn pattern_of(sample: &str) -> Regex {
+    let time = Regex::new(r"[0-9\\-]{12}T[0-9:]{8}Z").unwrap();
+    let line = |line: &str| match line {
+        "..." => "(?:.*\n)*".to_owned(),
+        _ => time.replace(&regex::escape(line), r"\S+").replace("NAMESPACE", r"\S+") + "\n",
+    };
+    Regex::new(&format!("^{}$", sample.lines().map(line).collect::<String>())).unwrap()
+}
+
+fn check_page(page: &str) -> usize {
+    let steps = Regex::new(r"(?s)<!-- run: (.*?) -->|```console\n(.*?)```").unwrap();
+    if !steps.is_match(page) {
+        return 0;
+    }
+    let (site, mut checked) = (Site::new(), 0);
+    site.ok("cp -R \"$CHECKOUT/examples\" .; cp -R examples/web .");
+    for step in steps.captures_iter(page) {
+        step.get(1).map(|hidden| site.ok(hidden.as_str()));
+        for sample in step
+            .get(2)
+            .iter()
+            .flat_map(|block| Regex::new(r"(?m)^\$ ").unwrap().split(block.as_str()).skip(1).collect::<Vec<_>>())
+        {
+            let (command, expected) = sample.split_once('\n').unwrap();
+            let printed = site.run(&format!("{command} 2>&1")).stdout;
+            assert!(pattern_of(expected).is_match(&printed), "`{command}` printed:\n{printed}");
+            checked += 1;
+        }
+    }
+    checked
+}
+
+#[test]
+fn samples_of_output_are_real() {
+    let manual = fs::read_dir(format!("{CHECKOUT}/docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = manual.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    assert!(check_page(&fs::read_to_string(format!("{CHECKOUT}/README.md")).unwrap()) > 0);
+    assert!(pages.map(|path| check_page(&fs::read_to_string(path).unwrap())).sum::<usize>() > 0);
+}

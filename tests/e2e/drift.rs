@@ -1,0 +1,122 @@
+//! Drift is what the upgrade would repair: no less, and no more.
+
+use crate::servers::Relay;
+use crate::site::{IS_HELM_4, Site};
+use crate::templates::{UPGRADE_HOOK, WIDGET, secret};
+
+/// The flags of each apply method that this Helm has: for the install, and for an upgrade that repairs.
+fn apply_methods() -> Vec<(&'static str, &'static str)> {
+    if *IS_HELM_4 {
+        vec![("--server-side=true", "--force-conflicts"), ("--server-side=false", "")]
+    } else {
+        vec![("", "")]
+    }
+}
+
+#[test]
+fn what_was_deleted_or_edited_is_repaired_once() {
+    for (install, repair) in apply_methods() {
+        let site = Site::new();
+        site.template("class", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: {{ .Release.Namespace }} }, value: 5, description: ours}");
+        site.template("widget", WIDGET);
+        site.install(install);
+        for change in [
+            "delete configmap app",
+            "delete widget knob",
+            "set image deployment/app main=example.test/app:hotfix",
+            "scale deployment app --replicas 5",
+            r#"patch configmap app -p '{"data": {"level": null}}'"#,
+            r#"patch deployment app --type json -p '[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-v"}]'"#,
+            r#"patch priorityclass $HELM_NAMESPACE -p '{"description": "theirs"}'"#,
+        ] {
+            site.ok(&format!("kubectl {change}"));
+            site.check("--no-drift").exits(0);
+            site.upgrades(repair);
+            site.check("").exits(0).says("identical");
+        }
+    }
+}
+
+#[test]
+fn the_report_names_the_field_both_values_and_the_manager() {
+    let site = Site::installed();
+    site.ok(r#"kubectl patch configmap app --field-manager tuner -p '{"data": {"level": "trace"}}'"#);
+    let finding = site.check("-o json").exits(2).finding("data.level");
+    assert_eq!(
+        ["rule", "old", "new", "manager"].map(|key| finding[key].as_str().unwrap()),
+        ["drift", "trace", "info", "tuner"]
+    );
+    let text = site.check("").says("path: data.level");
+    assert_eq!(text.stdout.contains("will conflict without --force-conflicts"), *IS_HELM_4);
+    site.explain("").says("changed in the cluster by tuner");
+
+    site.write(".nochange.yaml", "ignore: [{kind: ConfigMap, path: data.level}]");
+    site.skips("");
+}
+
+#[test]
+fn an_edited_secret_is_drift_and_stays_secret() {
+    let site = Site::new();
+    site.template("secret", &secret("\"chart-side-91\""));
+    site.install("");
+    site.ok(r#"kubectl patch secret app -p '{"stringData": {"password": "live-side-47"}}'"#);
+    for flags in ["", "-o json"] {
+        site.check(flags).exits(2).says("data.password").hides("chart-side-91").hides("live-side-47");
+    }
+}
+
+#[test]
+fn what_the_server_and_others_add_is_not_drift() {
+    for (install, _) in apply_methods() {
+        let site = Site::new();
+        site.extend_container(
+            "resources: {limits: {cpu: 0.25, memory: 2048Mi}, requests: {}}\n          tty: false\n          env: []",
+        );
+        site.template("hook", UPGRADE_HOOK);
+        site.template("service", "{apiVersion: v1, kind: Service, metadata: {name: app, annotations: null}, spec: {clusterIP: '', ports: [{port: 80}]}}");
+        site.template(
+            "secret",
+            "{apiVersion: v1, kind: Secret, metadata: {name: app}, data: {filled: ''}, stringData: {user: ops}}",
+        );
+        site.install(install);
+        site.ok(r#"
+            kubectl delete configmap migration
+            kubectl rollout restart deployment app
+            kubectl label configmap app seen=yes
+            kubectl set env deployment/app ADDED=1 --field-manager injector
+            kubectl patch secret app --field-manager issuer -p '{"stringData": {"filled": "later"}}'
+            kubectl patch deployment app -p '{"spec": {"template": {"spec": {"containers": [{"name": "sidecar", "image": "proxy"}]}}}}'
+            kubectl patch deployment app --subresource scale --type merge --field-manager autoscaler -p '{"spec": {"replicas": 9}}'
+        "#);
+        site.check("").exits(0).says("identical");
+    }
+}
+
+#[test]
+fn an_edited_custom_resource_counts_only_where_the_upgrade_would_repair_it() {
+    for (install, repair) in apply_methods() {
+        let site = Site::new();
+        site.template("widget", WIDGET);
+        site.install(install);
+        site.ok(r#"kubectl patch widget knob --type merge -p '{"spec": {"size": 2}}'"#);
+        let check = site.check("").says("spec.size");
+        site.ok(&format!("helm upgrade web app {repair}"));
+        check.exits(if site.live("widget/knob", ".spec.size") == "1" { 2 } else { 0 });
+    }
+}
+
+#[test]
+fn the_check_writes_nothing_to_the_cluster() {
+    let site = Site::new();
+    site.template("secret", &crate::templates::drawn_secret());
+    site.install("");
+    site.ok("kubectl set image deployment/app main=other");
+    let relay = Relay::start();
+    site.explain(&format!("--kube-apiserver {}", relay.url)).says("changed in the cluster");
+
+    let writes: Vec<_> = relay.requests().into_iter().filter(|request| !request.starts_with("GET ")).collect();
+    assert!(
+        matches!(writes.as_slice(), [patch] if patch.starts_with("PATCH ") && patch.contains("dryRun=All")),
+        "{writes:?}"
+    );
+}

@@ -1,0 +1,186 @@
+//! `--hold`, in an umbrella chart whose application changes while its broker does not.
+
+use crate::chart_sources::publish;
+use crate::run::Run;
+use crate::site::{Site, eventually};
+use crate::templates::{CONFIG_CHECKSUM, SECRET_CHECKSUM, UPGRADE_HOOK, drawn_secret, kept_secret};
+
+const BROKER: &str = "app/charts/broker/templates/workload.yaml";
+
+fn umbrella() -> Site {
+    let site = Site::new();
+    site.copy_chart("app/charts/broker");
+    site.edit(BROKER, "kind: Deployment", "kind: StatefulSet");
+    site
+}
+
+fn bump_both(site: &Site) {
+    site.bump("app");
+    site.bump("app/charts/broker");
+}
+
+fn generations(site: &Site) -> [u32; 2] {
+    ["deployment/app", "statefulset/broker"]
+        .map(|workload| site.live(workload, ".metadata.generation").parse().unwrap())
+}
+
+/// Installs, raises both versions, and upgrades the application's image.
+fn release_with(site: &Site, flags: &str) -> Run {
+    site.install("");
+    bump_both(site);
+    site.upgrades(&format!("--hold --set tag=3 {flags}"))
+}
+
+#[test]
+fn the_broker_keeps_its_pods_until_it_really_changes() {
+    let site = umbrella();
+    site.write("app/charts/broker/templates/secret.yaml", &kept_secret());
+    site.edit(BROKER, "owner: tests", &format!("{CONFIG_CHECKSUM}\n        {SECRET_CHECKSUM}"));
+    site.template("hook", UPGRADE_HOOK);
+    site.install("");
+    for release in 1..=5 {
+        bump_both(&site);
+        let flags = format!("--hold --set tag=3.{release}");
+        let predicted = site.check(&format!("{flags} -o json")).exits(2).json();
+        assert_eq!([&predicted["held"][0], &predicted["restarts"][0]], ["StatefulSet/broker", "Deployment/app"]);
+        site.upgrades(&flags).says("held StatefulSet/broker").says("Deployment/app restarts");
+        assert_eq!(generations(&site), [release + 1, 1]);
+        site.skips(&flags);
+    }
+    assert_eq!(site.live("statefulset/broker", ".metadata.labels.helm\\.sh/chart"), "broker-1.0.5");
+    site.ok("helm rollback web 3");
+    assert_eq!(generations(&site), [7, 1]);
+    site.upgrades("--hold --reuse-values --set broker.level=debug").says("StatefulSet/broker restarts");
+    assert_eq!(generations(&site)[1], 2);
+    site.adds(1, "helm upgrade web app");
+}
+
+#[test]
+fn daemon_sets_and_cron_jobs_are_held_and_hooks_are_not() {
+    let site = umbrella();
+    let template = |policy| {
+        format!(
+            "{{metadata: {{labels: {{app: x, helm.sh/chart: 'app-{{{{ .Chart.Version }}}}'}}}}, spec: {{restartPolicy: {policy}, containers: [{{name: a, image: 'a:1'}}]}}}}"
+        )
+    };
+    let daemons = |metadata| {
+        format!(
+            "{{apiVersion: apps/v1, kind: DaemonSet, metadata: {metadata}, spec: {{selector: {{matchLabels: {{app: x}}}}, template: {}}}}}",
+            template("Always")
+        )
+    };
+    site.template("daemons", &daemons("{name: agent}"));
+    site.template("hook", &daemons("{name: puller, annotations: {helm.sh/hook: 'post-upgrade'}}"));
+    site.template("cron", &format!("{{apiVersion: batch/v1, kind: CronJob, metadata: {{name: sweep}}, spec: {{schedule: '@daily', jobTemplate: {{spec: {{template: {}}}}}}}}}", template("Never")));
+    release_with(&site, "").says("held DaemonSet/agent").says("held CronJob/sweep");
+    let versions = ["daemonset/agent", "cronjob/sweep", "daemonset/puller"]
+        .map(|workload| site.live(workload, "..labels.helm\\.sh/chart"));
+    assert_eq!(versions, ["app-1.0.0", "app-1.0.0", "app-1.0.1"]);
+}
+
+#[test]
+fn a_workload_that_refers_to_changed_data_restarts() {
+    for reference in [
+        "envFrom: [{configMapRef: {name: broker}}]",
+        "env: [{name: LEVEL, valueFrom: {configMapKeyRef: {name: broker, key: level}}}]",
+        "tty: true\n      volumes: [{name: a, configMap: {name: broker}}]",
+        "tty: true\n      volumes: [{name: a, projected: {sources: [{configMap: {name: broker}}]}}]",
+    ] {
+        let site = umbrella();
+        site.edit(BROKER, "args: [serve]", reference);
+        release_with(&site, "--set broker.level=debug").says("depends on ConfigMap/broker");
+        assert_eq!(generations(&site), [2, 2]);
+    }
+}
+
+#[test]
+fn a_workload_that_refers_to_regenerated_data_restarts() {
+    let site = umbrella();
+    site.write("app/charts/broker/templates/secret.yaml", &drawn_secret());
+    site.edit(BROKER, "args: [serve]", "envFrom: [{secretRef: {name: broker}}]");
+    release_with(&site, "");
+    assert_eq!(generations(&site), [2, 2]);
+}
+
+#[test]
+fn a_workload_whose_label_a_selector_names_restarts() {
+    let site = umbrella();
+    let selector = "{helm.sh/chart: 'broker-{{ .Chart.Version }}'}";
+    site.write("app/charts/broker/templates/service.yaml", &format!("{{apiVersion: v1, kind: Service, metadata: {{name: broker}}, spec: {{clusterIP: None, selector: {selector} }}}}"));
+    release_with(&site, "");
+    assert_eq!(generations(&site), [2, 2]);
+}
+
+#[test]
+fn a_digest_that_the_new_side_alone_cannot_prove_restarts() {
+    let site = umbrella();
+    site.edit(BROKER, "owner: tests", &CONFIG_CHECKSUM.replace("| sha256sum", "| print \"salt\" | sha256sum"));
+    release_with(&site, "").says("the next check could not prove");
+    assert_eq!(generations(&site), [2, 2]);
+}
+
+#[test]
+fn the_users_post_renderer_runs_first() {
+    let site = umbrella();
+    let flags = format!("{} --post-renderer-args filtered", site.post_renderer("sed \"s/serve/$1/\""));
+    site.install(&flags);
+    bump_both(&site);
+    site.upgrades(&format!("--hold --set tag=3 {flags}"));
+    assert_eq!((generations(&site), site.live("deployment/app", "..args[0]").as_str()), ([2, 1], "filtered"));
+}
+
+/// Helm 4 writes every document anew around a post-renderer, which the next check has to see through.
+#[test]
+fn a_held_upgrade_stores_the_other_objects_as_they_were_rendered() {
+    let site = umbrella();
+    for (name, annotations) in [("null", ""), ("empty", " {}")] {
+        let data = "  folded: >\n    a\n      b\n\n    c\n  kept: |+\n    text  \n\n  quoted: 'on'\n  last: |\n    end";
+        site.template(name, &format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: x-{name}\n  labels:{annotations}\n  annotations:{annotations}\ndata:\n{data}"));
+    }
+    release_with(&site, "").says("held StatefulSet/broker");
+    site.skips("--hold --set tag=3");
+    site.skips("--set tag=3");
+}
+
+#[test]
+fn a_template_that_arrives_otherwise_than_it_was_judged_is_not_held() {
+    let site = umbrella();
+    site.install("");
+    bump_both(&site);
+    let intercept = site.intercept_helm("[[ $* == *post-render* ]] && set -- \"$@\" --set broker.tag=9");
+    site.adds(1, &format!("{intercept} helm nochange upgrade web app --hold --set tag=3"))
+        .says("StatefulSet/broker is not held");
+    assert_eq!(site.live("statefulset/broker", "..image"), "example.test/broker:9");
+}
+
+#[test]
+fn the_chart_version_that_was_judged_is_the_one_applied() {
+    let site = umbrella();
+    site.install("");
+    bump_both(&site);
+    publish(&site);
+    site.bump("app");
+    let newer = "helm package app -d shop; helm repo index shop; helm repo update";
+    let intercept = site.intercept_helm(&format!("if [[ $* == *post-render* ]]; then {newer}; fi"));
+    site.adds(1, &format!("{intercept} helm nochange upgrade web shop/app --version '^1' --hold --set tag=3"));
+    site.ok("helm list").says("app-1.0.1");
+}
+
+#[test]
+fn a_killed_upgrade_leaves_no_plugin_that_helm_would_load() {
+    for victim in ["$PPID $$", "$$"] {
+        let site = umbrella();
+        site.install("");
+        bump_both(&site);
+        let plugins = site.ok("helm plugin list; ls -A helm-home/plugins").stdout;
+        let intercept =
+            site.intercept_helm(&format!("[[ $* == *post-render* ]] && touch reached && kill -KILL {victim}"));
+        assert_ne!(site.run(&format!("{intercept} helm nochange upgrade web app --hold --set tag=3")).code, Some(0));
+        eventually("the upgrade began", || site.path("reached").exists());
+        site.ok("helm plugin list; ls -A helm-home/plugins").prints(&plugins);
+        if victim != "$$" {
+            // Nothing can clean up after SIGKILL.
+            site.ok("rm -r tmp/helm-nochange-*");
+        }
+    }
+}

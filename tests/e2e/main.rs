@@ -1,0 +1,29 @@
+//! The installed plugin, with the Helm on PATH and a real API server. `scripts/test.sh` sets both up.
+
+mod chart_sources;
+mod diff;
+mod docs;
+mod drift;
+mod explain;
+mod faults;
+mod helmfile;
+mod history;
+mod hold;
+mod lint;
+mod packaging;
+mod proofs;
+mod records;
+mod rights;
+mod rules;
+#[path = "../support/run.rs"]
+mod run;
+mod scalars;
+#[path = "../support/schema.rs"]
+mod schema;
+mod servers;
+mod shim;
+mod site;
+mod situations;
+mod templates;
+mod upgrade;
+mod wait;

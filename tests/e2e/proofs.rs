@@ -1,0 +1,171 @@
+//! Checksums and regenerated values, through real traced renders. Each excuse has its look-alike.
+
+use crate::site::Site;
+use crate::templates::{CONFIG_CHECKSUM, RANDOM_RESTART, SECRET_CHECKSUM, drawn_secret, kept_secret, secret};
+
+const CONFIG: &str = r#"(include (print .Template.BasePath "/config.yaml") .)"#;
+
+#[test]
+fn a_checksum_is_proved_piped_or_called_whole_or_cut() {
+    let site = Site::new();
+    for (key, call) in [
+        ("piped", "print \"salt\" TEXT | sha256sum"),
+        ("called", "sha256sum (print \"salt\" TEXT)"),
+        ("sha1", "print \"salt\" TEXT | sha1sum"),
+        ("cut", "print \"salt\" TEXT | sha256sum | trunc 7"),
+        ("cut-by-call", "trunc 10 (sha1sum TEXT)"),
+        ("substring", "TEXT | sha256sum | substr 0 6"),
+    ] {
+        site.annotate_pods(&format!("{key}: {{{{ {} | quote }}}}", call.replace("TEXT", CONFIG)));
+    }
+    site.install("");
+    site.bump("app");
+    site.skips("").says("excused as checksum");
+    site.check("--set level=debug --reset-values").exits(2);
+}
+
+#[test]
+fn a_checksum_in_a_template_string_of_the_values_is_proved() {
+    let site = Site::new();
+    site.edit("app/values.yaml", "level:", &format!("digest: '{{{{ print \"salt\" {CONFIG} | sha256sum }}}}'\nlevel:"));
+    site.annotate_pods("digest: {{ tpl .Values.digest . }}");
+    site.install("");
+    site.bump("app");
+    site.skips("").says("excused as checksum");
+}
+
+#[test]
+fn a_checksum_that_also_covers_an_outside_object_is_excused_only_while_that_stays() {
+    let site = Site::new();
+    site.ok("kubectl create configmap routes --from-literal to=a");
+    let outside = r#"(lookup "v1" "ConfigMap" .Release.Namespace "routes").data"#;
+    site.annotate_pods(&format!("checksum/config: {{{{ print {CONFIG} \"\\n# \" {outside} | sha256sum }}}}"));
+    site.install("");
+    site.bump("app");
+    site.skips("");
+    site.ok(r#"kubectl patch configmap routes -p '{"data": {"to": "b"}}'"#);
+    site.upgrades("");
+}
+
+#[test]
+fn a_password_drawn_twice_at_the_install_restarts_nothing() {
+    let site = Site::new();
+    site.template("secret", &kept_secret());
+    site.annotate_pods(SECRET_CHECKSUM);
+    site.install("");
+    site.skips("");
+    site.ok("kubectl delete secret app");
+    site.upgrades("--no-drift");
+}
+
+#[test]
+fn a_drawn_password_is_excused_until_its_chart_or_values_change() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.annotate_pods(SECRET_CHECKSUM);
+    site.install("");
+    let password = site.live("secret/app", ".data.password");
+    site.skips("").says("regenerated");
+    site.skips("--no-drift");
+    assert_eq!(site.live("secret/app", ".data.password"), password);
+
+    site.check("--reset-values --set password=abcdefghijklmnopqrstuvwx").exits(2);
+    site.edit("app/templates/secret.yaml", "randAlphaNum", "randAlpha");
+    site.check("").exits(2);
+}
+
+#[test]
+fn a_real_upgrade_warns_of_the_password_that_it_replaces() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    let warning = "also replaces the generated data.password of Secret/app; setting password should pin it";
+    site.check("--set tag=3").exits(2).says(warning);
+    site.upgrades("--set tag=3").says(warning);
+}
+
+/// The record holds no subcharts, so there the shape of the value is all the evidence.
+#[test]
+fn in_a_subchart_a_regenerated_value_of_another_shape_is_real() {
+    let certificate = |arguments| format!("(genSelfSignedCert {arguments}).Cert");
+    let cases = [
+        ("randAlphaNum 24".to_owned(), "randAlphaNum 25".to_owned()),
+        ("randAscii 40".into(), "randAscii 41".into()),
+        ("uuidv4".into(), "randAlphaNum 36".into()),
+        ("print \"db://a:\" (randAlphaNum 16) \"@one\"".into(), "print \"db://a:\" (randAlphaNum 16) \"@two\"".into()),
+        ("htpasswd \"ops\" \"first\"".into(), "htpasswd \"ops\" \"other\"".into()),
+        ("bcrypt \"first\"".into(), "bcrypt \"other\"".into()),
+        ("genPrivateKey \"ecdsa\"".into(), "genPrivateKey \"ed25519\"".into()),
+        (certificate("\"a\" nil (list \"a.test\") 365"), certificate("\"a\" nil (list \"b.test\") 365")),
+        (certificate("\"a\" nil nil 365"), certificate("\"b\" nil nil 365")),
+        (certificate("\"a\" nil nil 365"), certificate("\"a\" nil nil 730")),
+        ("now | date \"2006-01-02T15:04:05.000Z\"".into(), "now | date \"2006/01/02 15:04:05.000\"".into()),
+    ];
+    let site = Site::new();
+    site.copy_chart("app/charts/db");
+    let write = |expressions: Vec<&String>| {
+        let data = expressions
+            .iter()
+            .enumerate()
+            .map(|(at, expression)| format!("  case{at}: {{{{ {expression} | b64enc }}}}\n"));
+        site.write("app/charts/db/templates/secret.yaml", &(secret("\"fixed\"") + &data.collect::<String>()));
+    };
+    write(cases.iter().map(|(deployed, _)| deployed).collect());
+    site.install("");
+    site.check("").exits(0);
+
+    write(cases.iter().map(|(_, changed)| changed).collect());
+    let report = site.explain("-o json");
+    for (at, case) in cases.iter().enumerate() {
+        assert_eq!(report.finding(&format!("case{at}"))["real"], true, "{case:?}");
+    }
+}
+
+#[test]
+fn what_expires_is_renewed() {
+    for (expression, reason) in [
+        ("(genSelfSignedCert \"a\" nil nil 20).Cert", "less than 30 days left"),
+        ("now | dateModify \"720h\" | date \"2006-01-02T15:04:05.000Z\"", "may be an expiry"),
+    ] {
+        let site = Site::new();
+        site.template("secret", &secret(expression));
+        site.install("");
+        site.check("").exits(2).says(reason);
+    }
+}
+
+#[test]
+fn a_generated_ca_bundle_and_a_test_hooks_random_name_are_excused() {
+    let site = Site::new();
+    site.template("widget", "{apiVersion: tests.example/v1, kind: Widget, metadata: {name: a}, spec: {caBundle: {{ (genCA \"ca\" 365).Cert | b64enc }} }}");
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: t-{{ randAlpha 8 | lower }}, annotations: {helm.sh/hook: test}}, spec: {containers: [{name: t, image: probe}]}}";
+    site.template("test", pod);
+    site.install("");
+    site.skips("").says("spec.caBundle").says("metadata.name");
+
+    site.edit("app/templates/widget.yaml", "caBundle", "anchor");
+    site.upgrades("");
+    site.check("").exits(2);
+}
+
+#[test]
+fn a_chart_that_asks_for_a_restart_gets_it() {
+    for annotation in
+        [RANDOM_RESTART, "checksum/any: {{ randAlphaNum 9 | sha256sum }}", "at: '{{ now | date \"15:04:05.000\" }}'"]
+    {
+        let site = Site::new();
+        site.annotate_pods(annotation);
+        site.install("");
+        site.upgrades("");
+    }
+}
+
+#[test]
+fn a_copy_that_does_not_render_gives_no_proof_and_no_error() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.annotate_pods(CONFIG_CHECKSUM);
+    site.template("picky", "{{ if gt (sha256sum \"a\" | len) 64 }}{{ fail \"too long\" }}{{ end }}");
+    site.install("");
+    site.check("").exits(2).says("no traced render");
+}

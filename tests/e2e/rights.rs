@@ -1,0 +1,69 @@
+//! A read that is forbidden never stands for "absent" or "unchanged".
+
+use crate::site::Site;
+use crate::templates::drawn_secret;
+
+const READER: &str = "--kube-as-user reader";
+
+fn grant(site: &Site, verbs: &str, resources: &str) {
+    let role = format!("{verbs}-{resources}").replace(',', "-");
+    site.ok(&format!("kubectl create role {role} --verb {verbs} --resource {resources}; kubectl create rolebinding {role} --role {role} --user reader"));
+    let (verb, resource) = (verbs.split(',').next().unwrap(), resources.split(',').next().unwrap());
+    crate::site::eventually("the role holds", || {
+        site.run(&format!("kubectl auth can-i {verb} {resource} --as reader")).code == Some(0)
+    });
+}
+
+#[test]
+fn a_user_who_may_only_read_gets_verdicts() {
+    let site = Site::installed();
+    grant(&site, "list", "secrets");
+    grant(&site, "get", "configmaps,deployments");
+    site.check(READER).exits(0);
+    site.ok(&format!("helm nochange history web {READER}"));
+
+    site.ok("kubectl set image deployment/app main=other");
+    site.check(READER).exits(2).says("cannot patch resource \"deployments\"").says("--no-drift");
+}
+
+#[test]
+fn a_kind_that_may_not_be_read_is_doubt() {
+    let site = Site::installed();
+    grant(&site, "list", "secrets");
+    grant(&site, "get", "configmaps");
+    site.check(READER)
+        .exits(2)
+        .says("cannot get resource \"deployments\"")
+        .says("--no-drift")
+        .hides("missing from the cluster");
+    site.check(&format!("{READER} --no-drift")).exits(0);
+}
+
+#[test]
+fn a_generated_secret_that_may_not_be_read_is_not_excused() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    grant(&site, "list", "secrets");
+    site.check(&format!("{READER} --no-drift")).exits(2).says("not seen in the cluster");
+}
+
+#[test]
+fn a_release_that_may_not_be_read_is_not_taken_for_absent() {
+    let site = Site::installed();
+    grant(&site, "get", "configmaps,deployments");
+    for command in ["check web app --install", "diff upgrade web app --allow-unreleased", "history web"] {
+        site.run(&format!("helm nochange {command} {READER}")).exits(1).says("cannot list resource \"secrets\"");
+    }
+    site.upgrade(&format!("--install {READER}")).exits(1).hides("skipped");
+}
+
+#[test]
+fn the_role_in_the_manual_is_enough() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    site.ok(r#"sed -n '/^apiVersion: rbac/,/^```/p' "$CHECKOUT/docs/drift.md" | sed '$d' | kubectl create -f -"#);
+    site.ok("kubectl create rolebinding reader --role nochange --user reader");
+    crate::site::eventually("the role holds", || site.check(READER).code == Some(0));
+}

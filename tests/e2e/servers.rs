@@ -1,0 +1,132 @@
+//! Servers on loopback: files over HTTP, and a relay that can spoil the way to the API server.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::{fs, io, thread};
+
+use sha2::Digest;
+use tiny_http::{Header, Response};
+
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(sha2::Sha256::digest(bytes)))
+}
+
+/// Serves `folder`, and returns its host and port. The headers let it stand for a registry that is only pulled from.
+pub fn serve_files(folder: PathBuf) -> String {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let address = server.server_addr().to_string();
+    thread::spawn(move || {
+        for request in server.incoming_requests() {
+            let path = request.url().split('?').next().unwrap().trim_start_matches('/').to_owned();
+            let _ = match fs::read(folder.join(&path)) {
+                Ok(bytes) => {
+                    let kind =
+                        if path.contains("/manifests/") { "vnd.oci.image.manifest.v1+json" } else { "octet-stream" };
+                    let headers = [
+                        format!("Content-Type: application/{kind}"),
+                        format!("Docker-Content-Digest: {}", digest(&bytes)),
+                    ];
+                    let response = Response::from_data(bytes).with_chunked_threshold(usize::MAX);
+                    request.respond(
+                        headers
+                            .iter()
+                            .fold(response, |response, line| response.with_header(line.parse::<Header>().unwrap())),
+                    )
+                }
+                Err(_) => request.respond(Response::empty(404)),
+            };
+        }
+    });
+    address
+}
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Stall,
+    /// The answer begins, and the connection ends.
+    Cut,
+    Status(u16),
+}
+
+#[derive(Default)]
+struct Traffic {
+    /// The fault for requests whose first line holds the text.
+    fault: Option<(String, Fault)>,
+    requests: Vec<String>,
+}
+
+/// The real API server behind `kubectl proxy`, with each request seen on the way.
+pub struct Relay {
+    pub url: String,
+    proxy: Child,
+    traffic: Arc<Mutex<Traffic>>,
+}
+
+impl Relay {
+    pub fn start() -> Self {
+        let mut proxy = Command::new("kubectl")
+            .args(["proxy", "--port=0"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut greeting = String::new();
+        BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        let upstream = greeting.split_whitespace().last().unwrap().to_owned();
+
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Self { url: format!("http://{}", listener.local_addr().unwrap()), proxy, traffic: Arc::default() };
+        let traffic = Arc::clone(&relay.traffic);
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (upstream, traffic) = (upstream.clone(), Arc::clone(&traffic));
+                thread::spawn(move || carry(client, &upstream, &traffic));
+            }
+        });
+        relay
+    }
+
+    pub fn spoil(&self, requests_with: &str, fault: Fault) {
+        self.traffic.lock().unwrap().fault = Some((requests_with.to_owned(), fault));
+    }
+
+    /// The first line of each request so far.
+    pub fn requests(&self) -> Vec<String> {
+        self.traffic.lock().unwrap().requests.clone()
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let _ = self.proxy.kill();
+        let _ = self.proxy.wait();
+    }
+}
+
+fn carry(mut client: TcpStream, upstream: &str, traffic: &Mutex<Traffic>) -> io::Result<()> {
+    let mut server = TcpStream::connect(upstream)?;
+    let (mut answers, mut back) = (server.try_clone()?, client.try_clone()?);
+    thread::spawn(move || io::copy(&mut answers, &mut back));
+    let mut buffer = vec![0; 1 << 16];
+    while let length @ 1.. = client.read(&mut buffer)? {
+        let text = String::from_utf8_lossy(&buffer[..length]);
+        let fault = text.lines().next().filter(|line| line.ends_with(" HTTP/1.1")).and_then(|line| {
+            let mut traffic = traffic.lock().unwrap();
+            traffic.requests.push(line.to_owned());
+            traffic.fault.as_ref().filter(|(text, _)| line.contains(text)).map(|(_, fault)| *fault)
+        });
+        match fault {
+            None => server.write_all(&buffer[..length])?,
+            Some(Fault::Stall) => {}
+            Some(Fault::Status(code)) => write!(client, "HTTP/1.1 {code} Spoiled\r\nContent-Length: 0\r\n\r\n")?,
+            Some(Fault::Cut) => {
+                client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 900\r\n\r\n{}")?;
+                client.shutdown(Shutdown::Both)?;
+            }
+        }
+    }
+    server.shutdown(Shutdown::Both)
+}

@@ -1,0 +1,214 @@
+//! A user's working folder: a chart in `app`, a namespace, and Helm folders with the plugin installed.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Once};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use crate::run::Run;
+use crate::templates::WIDGET_DEFINITION;
+
+pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub static IS_HELM_4: LazyLock<bool> =
+    LazyLock::new(|| Run::of(Command::new("helm").args(["version", "--short"])).exits(0).stdout.starts_with("v4"));
+
+pub struct Site {
+    folder: tempfile::TempDir,
+    pub namespace: String,
+}
+
+impl Site {
+    pub fn without_plugin() -> Self {
+        // Without this, the tests would write to whichever cluster the user's kubeconfig names.
+        let sandbox = env::var_os("NOCHANGE_SANDBOX").expect("run these tests with scripts/test.sh");
+        let folder = tempfile::Builder::new().prefix("site-").rand_bytes(12).tempdir_in(sandbox).unwrap();
+        let namespace = folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
+        let site = Self { folder, namespace };
+        site.ok("mkdir tmp; cp -R \"$CHECKOUT/tests/e2e/app\" app; kubectl create namespace $HELM_NAMESPACE");
+        static DEFINED: Once = Once::new();
+        DEFINED.call_once(|| {
+            site.write("widgets.yaml", WIDGET_DEFINITION);
+            site.ok("kubectl apply -f widgets.yaml; kubectl wait --for=condition=Established -f widgets.yaml");
+        });
+        site
+    }
+
+    pub fn new() -> Self {
+        let site = Self::without_plugin();
+        site.ok("mkdir -p nochange/bin; cp \"$CHECKOUT\"/{plugin.yaml,completion.yaml,install-binary.sh} nochange");
+        symlink(env!("CARGO_BIN_EXE_helm-nochange"), site.path("nochange/bin/helm-nochange")).unwrap();
+        site.ok("helm plugin install ./nochange");
+        site
+    }
+
+    /// With the chart installed as it is, as the release `web`.
+    pub fn installed() -> Self {
+        let site = Self::new();
+        site.install("");
+        site
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn command(&self, script: &str) -> Command {
+        let mut command = Command::new("bash");
+        let script = format!("kubectl() {{ command kubectl -n \"$HELM_NAMESPACE\" \"$@\"; }}\n{script}");
+        command.args(["-euo", "pipefail", "-c", &script]).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.env("HELM_NAMESPACE", &self.namespace).env("CHECKOUT", CHECKOUT).env("TMPDIR", self.path("tmp"));
+        for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELMFILE_CACHE_HOME"] {
+            command.env(home, self.path("helm-home"));
+        }
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Run {
+        Run::of(&mut self.command(script))
+    }
+
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> Run {
+        self.run(script).exits(0)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn write_script(&self, name: &str, body: &str) {
+        // Through a child, since a file that any thread here has open for writing cannot be run.
+        self.write("script", &format!("#!/usr/bin/env bash\n{body}\n"));
+        self.ok(&format!("mkdir -p \"$(dirname {name})\"; cp script {name}"));
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = self.read(name);
+        assert!(text.contains(old), "{name} does not hold {old:?}");
+        self.write(name, &text.replace(old, new));
+    }
+
+    pub fn template(&self, name: &str, text: &str) {
+        self.write(&format!("app/templates/{name}.yaml"), text);
+    }
+
+    pub fn annotate_pods(&self, annotation: &str) {
+        self.edit("app/templates/workload.yaml", "owner: tests", &format!("owner: tests\n        {annotation}"));
+    }
+
+    pub fn extend_container(&self, field: &str) {
+        self.edit("app/templates/workload.yaml", "args: [serve]", &format!("args: [serve]\n          {field}"));
+    }
+
+    /// Raises the version of the chart in this folder.
+    pub fn bump(&self, chart: &str) {
+        let file = format!("{chart}/Chart.yaml");
+        let patch: u32 =
+            self.read(&file).split("\nversion: 1.0.").nth(1).unwrap().lines().next().unwrap().parse().unwrap();
+        self.edit(&file, &format!("\nversion: 1.0.{patch}"), &format!("\nversion: 1.0.{}", patch + 1));
+    }
+
+    /// Copies the chart as it is now to `folder`, under the name that ends the path.
+    pub fn copy_chart(&self, folder: &str) {
+        self.ok(&format!("cp -R app copy; mkdir -p \"$(dirname {folder})\"; mv copy {folder}"));
+        let name = Path::new(folder).file_name().unwrap().to_string_lossy();
+        self.edit(&format!("{folder}/Chart.yaml"), "name: app", &format!("name: {name}"));
+    }
+
+    /// A post-renderer that runs `body`, and the flag that names it to this Helm.
+    pub fn post_renderer(&self, body: &str) -> &'static str {
+        self.write_script("filter/run", body);
+        if !*IS_HELM_4 {
+            return "--post-renderer ./filter/run";
+        }
+        let plugin = "{apiVersion: v1, name: filter, version: 1.0.0, type: postrenderer/v1, runtime: subprocess,\n\
+                      runtimeConfig: {platformCommand: [{command: '${HELM_PLUGIN_DIR}/run'}]}}";
+        self.write("filter/plugin.yaml", plugin);
+        self.ok("helm plugin install ./filter");
+        "--post-renderer filter"
+    }
+
+    /// Puts a script between the plugin and Helm, and returns the words that make the plugin use it.
+    pub fn intercept_helm(&self, before_helm: &str) -> &'static str {
+        self.write_script("intercept", &format!("{before_helm}\nexec helm \"$@\""));
+        "HELM_NOCHANGE_HELM=$PWD/intercept"
+    }
+
+    #[track_caller]
+    pub fn install(&self, flags: &str) {
+        self.ok(&format!("helm install web app {flags}"));
+    }
+
+    pub fn check(&self, flags: &str) -> Run {
+        self.run(&format!("helm nochange check web app {flags}"))
+    }
+
+    pub fn explain(&self, flags: &str) -> Run {
+        self.ok(&format!("helm nochange explain web app {flags}"))
+    }
+
+    pub fn upgrade(&self, flags: &str) -> Run {
+        self.run(&format!("helm nochange upgrade web app {flags}"))
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.ok("helm history web --max 1 -o json").json()[0]["revision"].as_u64().unwrap()
+    }
+
+    /// A field of a live object, as kubectl prints it.
+    pub fn live(&self, object: &str, field: &str) -> String {
+        self.ok(&format!("kubectl get {object} -o 'jsonpath={{{field}}}'")).stdout
+    }
+
+    /// Demands that `script` succeeds and adds `revisions` to the release.
+    #[track_caller]
+    pub fn adds(&self, revisions: u64, script: &str) -> Run {
+        let before = self.revision();
+        let run = self.ok(script);
+        assert_eq!(self.revision() - before, revisions, "{script}\n{}", run.stderr);
+        run.hides("cannot judge")
+    }
+
+    #[track_caller]
+    pub fn skips(&self, flags: &str) -> Run {
+        self.adds(0, &format!("helm nochange upgrade web app {flags}")).says("skipped")
+    }
+
+    #[track_caller]
+    pub fn upgrades(&self, flags: &str) -> Run {
+        self.adds(1, &format!("helm nochange upgrade web app {flags}")).says("nochange: real")
+    }
+
+    pub fn scratch_files(&self) -> Vec<String> {
+        let names = fs::read_dir(self.path("tmp"))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned());
+        names.filter(|name| name.starts_with("helm-nochange")).collect()
+    }
+}
+
+/// Every test also shows that the plugin leaves no file behind.
+impl Drop for Site {
+    fn drop(&mut self) {
+        assert!(thread::panicking() || self.scratch_files().is_empty(), "left behind: {:?}", self.scratch_files());
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(50));
+    }
+}

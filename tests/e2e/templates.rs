@@ -1,0 +1,63 @@
+//! Pieces of charts that several tests use.
+
+pub const CONFIG_CHECKSUM: &str =
+    r#"checksum/config: {{ include (print .Template.BasePath "/config.yaml") . | sha256sum }}"#;
+pub const SECRET_CHECKSUM: &str =
+    r#"checksum/secret: {{ include (print .Template.BasePath "/secret.yaml") . | sha256sum }}"#;
+pub const RANDOM_RESTART: &str = "rollme: {{ randAlphaNum 12 | quote }}";
+
+/// A Secret whose one value is what `expression` prints.
+pub fn secret(expression: &str) -> String {
+    let head = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ .Chart.Name }}\ndata:\n";
+    format!("{head}  password: {{{{ {expression} | b64enc | quote }}}}\n")
+}
+
+pub fn drawn_secret() -> String {
+    secret(".Values.password | default (randAlphaNum 24)")
+}
+
+/// At the install each `include` draws a password of its own; later ones all find the deployed one.
+pub fn kept_secret() -> String {
+    secret(
+        r#"lookup "v1" "Secret" .Release.Namespace .Chart.Name | dig "data" "password" "" | b64dec | default (randAlphaNum 24)"#,
+    )
+}
+
+/// The password is quoted when it comes from the values, and bare when it comes from the cluster.
+pub const SECRET_QUOTED_AT_INSTALL: &str = r#"apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Chart.Name }}
+data:
+  {{- with lookup "v1" "Secret" .Release.Namespace .Chart.Name }}
+  password: {{ .data.password }}
+  {{- else }}
+  password: "{{ b64enc "pale-ferret-806" }}"
+  {{- end }}
+"#;
+
+pub const UPGRADE_HOOK: &str = "\
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: migration
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
+data:
+  step: one
+";
+
+pub const WIDGET: &str = "{apiVersion: tests.example/v1, kind: Widget, metadata: {name: knob}, spec: {size: 1}}\n";
+
+pub const WIDGET_DEFINITION: &str = "\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: widgets.tests.example
+spec:
+  scope: Namespaced
+  group: tests.example
+  names: {plural: widgets, kind: Widget}
+  versions:
+    - {name: v1, storage: true, served: true, schema: {openAPIV3Schema: {x-kubernetes-preserve-unknown-fields: true, type: object}}}
+";

@@ -1,0 +1,76 @@
+//! Users' text stays text, secrets stay hidden, and large values stay short.
+
+use base64::prelude::*;
+use serde_json::json;
+
+use crate::run::Run;
+use crate::{Folder, NEW, OLD, compare, config_map};
+
+#[test]
+fn text_of_several_lines_is_shown_as_a_line_diff() {
+    let [old, new] = ["four", "FOUR"].map(|word| config_map("a", json!({"file": format!("0\n1\n2\n3\n{word}\n5\n")})));
+    compare(&old, &new, "").says("      ...\n      2\n      3\n    - four\n    + FOUR\n      5\n");
+}
+
+#[test]
+fn huge_values_are_cut_to_the_part_that_differs() {
+    let [old, new] = ["old", "new"].map(|word| {
+        let lines: String = (0..50_000).map(|at| format!("{word} {at}\n")).collect();
+        config_map("a", json!({"line": format!("{0}{word}{0}", "x".repeat(1 << 19)), "lines": lines}))
+    });
+    let run = compare(&old, &new, "").exits(2).says("xoldx").says("xnewx").says("more changed lines");
+    assert!(run.stdout.len() < 4096);
+}
+
+#[test]
+fn control_characters_and_markdown_do_nothing() {
+    let hostile = "a\u{1b}[2J\u{9b}\u{202e}\r`x` <b>[l](u)\n```\n# h|";
+    let [old, new] =
+        ["", hostile].map(|value| config_map(hostile, json!({hostile: value.replace('\n', ""), "lines": value})));
+    let folder = Folder::of(&old, &new);
+    for format in ["text", "markdown"] {
+        let run = Run::of(folder.command(&format!("compare old new -o {format}")).env("CLICOLOR_FORCE", "1"));
+        run.exits(2).hides("\u{1b}[2J").hides("\u{9b}").hides("\u{202e}").hides("\r").hides("\n# h");
+    }
+    let markdown = folder.run("compare old new -o markdown").stdout;
+    let tags =
+        pulldown_cmark::Parser::new_ext(&markdown, pulldown_cmark::Options::all()).map(|event| format!("{event:?}"));
+    assert_eq!(
+        tags.filter(|tag| ["Start(Link", "Start(Heading", "Html", "InlineHtml"]
+            .iter()
+            .any(|kind| tag.starts_with(kind)))
+            .count(),
+        1
+    );
+    assert_eq!(folder.run("compare old new -o json").finding("lines")["new"], hostile);
+}
+
+#[test]
+fn colour_is_for_terminals() {
+    let folder = Folder::of(OLD, NEW);
+    folder.run("compare old new").hides("\u{1b}");
+    Run::of(folder.command("compare old new").env("CLICOLOR_FORCE", "1")).says("\u{1b}[");
+}
+
+#[test]
+fn secrets_are_hidden_wherever_they_recur() {
+    let side = |password: &str, key: &str| {
+        let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": format!("{{\"other\": \"{key}\"}}")});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "annotations": applied}, "data": {"login": BASE64_STANDARD.encode(password)}});
+        let pem = format!("-----BEGIN EC PRIVATE KEY-----\n{key}\n-----END EC PRIVATE KEY-----\n");
+        format!(
+            "{secret}\n{}",
+            config_map(
+                "a",
+                json!({"url": format!("db://u:{password}@h"), "file": format!("a\nb = {password}\n"), "pem": pem})
+            )
+        )
+    };
+    let (old, new) = (side("warm-osprey-12", "OldKeyBody"), side("cold-marten-98", "NewKeyBody"));
+    for (old, format) in [(&*old, "text"), (&old, "json"), (&old, "yaml"), (&old, "markdown"), (OLD, "json")] {
+        let run = compare(old, &new, &format!("-o {format}")).exits(2);
+        run.hides("warm-osprey-12").hides("cold-marten-98").hides("KeyBody");
+    }
+    compare(&old, &new, "").says("data.login: (hidden) -> (hidden, new)");
+    compare(&old, &new, "--show-secrets").says("warm-osprey-12 -> cold-marten-98");
+}
