@@ -7,6 +7,16 @@ use crate::manifest::diff::{Items, differences};
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, emit, yaml};
 
+/// libFuzzer stops at any panic, even at one of the YAML parser's that we turn into an error.
+pub fn allow_caught_panics() {
+    let stop = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("libyaml-safer")) {
+            stop(panic);
+        }
+    }));
+}
+
 /// Any text gives a tree or an error, and a tree survives being written and read again.
 pub fn yaml_tree(text: &str) {
     Manifest::parse(text, "default", None);

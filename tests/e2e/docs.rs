@@ -20,6 +20,7 @@ fn pattern_of(sample: &str) -> Regex {
 
 fn check_page(page: &str) -> usize {
     let steps = Regex::new(r"(?s)<!-- run: (.*?) -->|```console\n(.*?)```").unwrap();
+    let prompt = Regex::new(r"(?m)^\$ ").unwrap();
     if !steps.is_match(page) {
         return 0;
     }
@@ -27,11 +28,7 @@ fn check_page(page: &str) -> usize {
     site.ok("cp -R \"$CHECKOUT/examples\" .; cp -R examples/web .");
     for step in steps.captures_iter(page) {
         step.get(1).map(|hidden| site.ok(hidden.as_str()));
-        for sample in step
-            .get(2)
-            .iter()
-            .flat_map(|block| Regex::new(r"(?m)^\$ ").unwrap().split(block.as_str()).skip(1).collect::<Vec<_>>())
-        {
+        for sample in prompt.split(step.get(2).map_or("", |block| block.as_str())).skip(1) {
             let (command, expected) = sample.split_once('\n').unwrap();
             let printed = site.run(&format!("{command} 2>&1")).stdout;
             assert!(pattern_of(expected).is_match(&printed), "`{command}` printed:\n{printed}");

@@ -1,0 +1,50 @@
+//! Verdicts and times over a folder of charts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::release::Release;
+use crate::timing::{self, Times};
+use crate::tools::{Helm, succeed, timed};
+use crate::verdicts::Verdicts;
+
+pub fn measure(folder: &Path) -> Result<()> {
+    let helm = Helm::with_plugins()?;
+    let mut charts: Vec<PathBuf> = fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.join("Chart.yaml").exists())
+        .collect();
+    ensure!(!charts.is_empty(), "{} holds no chart", folder.display());
+    charts.sort();
+
+    let (mut verdicts, mut times) = (Verdicts::default(), Vec::new());
+    for chart in charts {
+        let release = Release::of(&helm, &chart);
+        eprintln!("{}", release.name);
+        succeed(&mut release.with_chart("helm install --create-namespace"))?;
+        times.push(trials(&release, &mut verdicts)?);
+        succeed(&mut release.about("helm uninstall --no-hooks"))?;
+    }
+    verdicts.print();
+    timing::print(&times);
+    Ok(())
+}
+
+fn trials(release: &Release, verdicts: &mut Verdicts) -> Result<Times> {
+    let random = &mut fastrand::Rng::with_seed(1);
+    verdicts.unchanged("unchanged, straight after the install", release)?;
+    let mut times = Times::of(release)?;
+    let (seconds, upgrade) = timed(&mut release.with_chart("helm upgrade"))?;
+    ensure!(upgrade.status.success(), "{}: {}", release.name, String::from_utf8_lossy(&upgrade.stderr));
+    times.upgrade = seconds;
+
+    verdicts.unchanged("unchanged, after one upgrade", release)?;
+    verdicts.bumped(release)?;
+    verdicts.changed_value(release, random)?;
+    verdicts.planted(release, random)?;
+    verdicts.drift(release, random)?;
+    Ok(times)
+}

@@ -1,0 +1,23 @@
+//! The measurements behind `docs/benchmarks.md`. `scripts/bench.sh` runs this with a Helm and a cluster.
+
+mod charts;
+mod growth;
+mod helmfile;
+mod plant;
+mod release;
+mod timing;
+mod tools;
+mod verdicts;
+
+use anyhow::{Result, bail};
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["charts", folder] => charts::measure(folder.as_ref()),
+        ["helmfile"] => helmfile::measure(),
+        ["growth"] => growth::measure(),
+        ["plant", folder] => plant::post_render(folder.as_ref()),
+        _ => bail!("run this with scripts/bench.sh"),
+    }
+}

@@ -1,0 +1,71 @@
+//! A chart as a release in a namespace of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use crate::tools::{Helm, succeed};
+
+#[derive(Clone)]
+pub struct Release<'a> {
+    pub helm: &'a Helm,
+    pub name: String,
+    pub chart: PathBuf,
+    pub values: Option<PathBuf>,
+    pub flags: Vec<String>,
+}
+
+impl<'a> Release<'a> {
+    pub fn of(helm: &'a Helm, chart: &Path) -> Self {
+        let name = chart.file_name().unwrap_or_default().to_string_lossy();
+        let values = Some(chart.with_file_name(format!("{name}.values.yaml"))).filter(|file| file.exists());
+        Self {
+            helm,
+            name: name.to_lowercase().replace(['.', '_'], "-"),
+            chart: chart.to_owned(),
+            values,
+            flags: Vec::new(),
+        }
+    }
+
+    pub fn with(&self, flags: impl IntoIterator<Item = String>) -> Self {
+        Self { flags: self.flags.iter().cloned().chain(flags).collect(), ..self.clone() }
+    }
+
+    /// `words`, then the release's name and namespace.
+    pub fn about(&self, words: &str) -> Command {
+        self.helm.command(&format!("{words} {0} --namespace {0}", self.name))
+    }
+
+    /// The same, with the chart and its values. No pod runs on the test server, so no hook could end.
+    pub fn with_chart(&self, words: &str) -> Command {
+        let mut command = self.about(words);
+        command
+            .arg(&self.chart)
+            .arg("--no-hooks")
+            .args(self.values.iter().map(|file| format!("--values={}", file.display())))
+            .args(&self.flags);
+        command
+    }
+
+    pub fn check(&self) -> Result<Value> {
+        let output = self.with_chart("helm nochange check -o json").output()?;
+        match output.status.code() {
+            Some(0 | 2) => Ok(serde_json::from_slice(&output.stdout)?),
+            _ => bail!("{}: {}", self.name, String::from_utf8_lossy(&output.stderr)),
+        }
+    }
+
+    pub fn deployed_manifest(&self) -> Result<String> {
+        succeed(&mut self.about("helm get manifest"))
+    }
+
+    /// Whether `helm template` prints the deployed manifest. A render that fails is no skip.
+    pub fn has_same_text(&self) -> Result<bool> {
+        let rendered = succeed(&mut self.with_chart(&format!("helm template --is-upgrade {}", self.helm.validating())));
+        let deployed = self.deployed_manifest()?;
+        Ok(rendered.is_ok_and(|rendered| rendered.trim() == deployed.trim()))
+    }
+}
