@@ -62,10 +62,11 @@ impl<'a> Release<'a> {
         succeed(&mut self.about("helm get manifest"))
     }
 
-    /// Whether `helm template` prints the deployed manifest. A render that fails is no skip.
+    /// Whether `helm template` prints the deployed manifest and hooks. A render that fails is no skip.
     pub fn has_same_text(&self) -> Result<bool> {
-        let rendered = succeed(&mut self.with_chart(&format!("helm template --is-upgrade {}", self.helm.validating())));
-        let deployed = self.deployed_manifest()?;
-        Ok(rendered.is_ok_and(|rendered| rendered.trim() == deployed.trim()))
+        let mut template = self.with_chart(&format!("helm template --is-upgrade {}", self.helm.validating()));
+        let deployed = self.deployed_manifest()? + &succeed(&mut self.about("helm get hooks"))?;
+        let lines = |text: &str| text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect::<Vec<_>>();
+        Ok(succeed(template.arg("--no-hooks=false")).is_ok_and(|rendered| lines(&rendered) == lines(&deployed)))
     }
 }

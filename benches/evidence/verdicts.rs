@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::plant;
 use crate::release::Release;
@@ -58,14 +58,10 @@ impl Verdicts {
         let (defaults, given) =
             (read(release.chart.join("values.yaml"))?, release.values.clone().map(read).transpose()?);
         let (deployed, file) = (release.deployed_manifest()?, release.helm.folder().join("changed.json"));
-        let mut candidates = Vec::new();
-        for values in [&defaults].into_iter().chain(&given) {
-            with_one_string_changed(
-                values,
-                &|text| (text.len() > 3 && deployed.contains(text)).then(|| format!("{text}{MARK}")),
-                &mut candidates,
-            );
-        }
+        let change = |text: &str| (text.len() > 3 && deployed.contains(text)).then(|| format!("{text}{MARK}"));
+        let all_values = [&defaults].into_iter().chain(&given);
+        let mut candidates: Vec<Value> =
+            all_values.flat_map(|values| with_one_string_changed(values, false, &change)).collect();
         random.shuffle(&mut candidates);
         let release = release.with(["--reset-values".into(), format!("--values={}", file.display())]);
         for candidate in candidates {
@@ -171,29 +167,28 @@ impl Verdicts {
     }
 }
 
-/// For each string that `change` takes, the least values that set it to the changed string.
-fn with_one_string_changed(value: &Value, change: &dyn Fn(&str) -> Option<String>, found: &mut Vec<Value>) {
-    let inside = |child: &Value| {
-        let mut found = Vec::new();
-        with_one_string_changed(child, change, &mut found);
-        found
-    };
+/// For each string that `change` takes, values that set it to the changed string.
+/// Helm merges maps and replaces lists, so what is in a list has to be given `whole`.
+fn with_one_string_changed(value: &Value, whole: bool, change: &dyn Fn(&str) -> Option<String>) -> Vec<Value> {
+    let mut found = Vec::new();
     match value {
         Value::String(text) => found.extend(change(text).map(Value::from)),
         Value::Object(map) => {
             for (key, child) in map {
-                found.extend(inside(child).into_iter().map(|changed| serde_json::json!({key: changed})));
+                for changed in with_one_string_changed(child, whole, change) {
+                    let mut map = if whole { map.clone() } else { Map::new() };
+                    map.insert(key.clone(), changed);
+                    found.push(map.into());
+                }
             }
         }
         Value::Array(items) => {
-            for (at, item) in items.iter().enumerate().filter(|(_, item)| item.is_string()) {
-                found.extend(
-                    inside(item)
-                        .into_iter()
-                        .map(|changed| [&items[..at], &[changed], &items[at + 1..]].concat().into()),
-                );
+            for (at, item) in items.iter().enumerate() {
+                let lists = with_one_string_changed(item, true, change).into_iter();
+                found.extend(lists.map(|changed| [&items[..at], &[changed], &items[at + 1..]].concat().into()));
             }
         }
         _ => {}
     }
+    found
 }

@@ -1,6 +1,7 @@
 //! The Kubernetes client: release records and live objects. It reads, and patches in dry runs only.
 
 mod config;
+mod connection;
 pub mod live;
 mod pace;
 pub mod records;
@@ -56,7 +57,7 @@ impl Cluster {
         let client = runtime.block_on(async {
             let config = config::load(settings).await?;
             // A failed credential helper's output would be in the message.
-            kube::Client::try_from(config)
+            connection::client(config)
                 .map_err(|_| anyhow::anyhow!("the kubeconfig's credentials cannot be used outside Helm"))
         })?;
         Ok(Self {

@@ -1,10 +1,8 @@
 //! The one question: would this `helm upgrade` change anything that matters?
 
-use std::collections::HashSet;
-
 use anyhow::{Result, ensure};
 
-use super::drift::Observed;
+use super::drift::LiveState;
 use super::{Assessment, Sources};
 use crate::cluster;
 use crate::helm::line::{Line, is_true};
@@ -14,7 +12,7 @@ use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Object};
 use crate::report::Masker;
 use crate::verdict::rules::Rules;
-use crate::verdict::{Case, Finding, Judgement, Rule, Scope, Verdict, release};
+use crate::verdict::{Case, Finding, Judgement, Rule, Scope, Verdict, drift, release};
 
 const TEMPLATE_NOTE: &str =
     "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
@@ -75,12 +73,8 @@ impl Sources {
         };
         let installed = latest.as_ref().filter(|latest| latest.info.status != "uninstalled");
         let old = installed.map_or_else(|| Manifest::parse("", &self.namespace, None), |latest| latest.objects(None));
-        let watches_drift = question.drift && installed.is_some_and(Release::is_deployed);
-        let observed = self.observe(if watches_drift {
-            old.resources().into_iter().map(|object| &**object).collect()
-        } else {
-            Vec::new()
-        });
+        let watched = installed.filter(|installed| question.drift && installed.is_deployed());
+        let mut live = watched.map(|deployed| self.drift_of(deployed, &old)).unwrap_or_default();
 
         let rendered = self.render(question, installed, running.map(|running| (dry_run, running)));
         let rendered = rendered.map_err(|error| Masker::for_release(installed, &old).mask_error(&error))?;
@@ -88,41 +82,39 @@ impl Sources {
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
         let new = rendered.release.objects(Some(&old));
 
+        // Helm 3 applies client-side to a release that Helm 4 applied server-side.
+        if watched.is_some_and(|deployed| deployed.applies_server_side() != rendered.release.applies_server_side()) {
+            live = self.drift_of(&rendered.release, &old);
+        }
+        if question.drift && question.line.is_on("take-ownership") {
+            self.add_takeovers(&mut live, &rendered.release, &old, &new);
+        }
+        let LiveState { findings: about_cluster, existing, mut secrets } = live;
         let mut case = Case {
             release: Some(name),
-            existing: observed.existing(),
+            inputs: installed.map(|installed| release::inputs(installed, &rendered.release)),
+            about_release: about_release(question, latest.as_ref(), &rendered),
+            about_cluster,
+            existing,
             ..Case::new(&old, &new, question.rules, question.scope)
         };
-        case.inputs = installed.map(|installed| release::inputs(installed, &rendered.release));
-        case.about_release = about_release(question, latest.as_ref(), &rendered);
-        if watches_drift && old.unreadable().next().is_some() {
-            case.about_release.push(crate::verdict::drift::unverified("a document of the manifest cannot be read"));
-        }
-        let mut secrets: Vec<String> = observed.secrets().collect();
-        case.about_cluster = observed.drift(self, &rendered.release, rendered.release.applies_server_side());
-        if question.drift && question.line.is_on("take-ownership") {
-            let foreign = self.observe_new_objects(&old, &new);
-            case.about_cluster.extend(foreign.takeovers(&rendered.release));
-            secrets.extend(foreign.secrets());
+        if watched.is_some() && old.unreadable().next().is_some() {
+            case.about_release.push(drift::unverified("a document of the manifest cannot be read"));
         }
 
         let mut judgement = case.judge()?;
-        let mut notes: Vec<String> =
-            matches!(rendered.renderer, Renderer::Template(_)).then(|| TEMPLATE_NOTE.into()).into_iter().collect();
+        let mut notes =
+            Vec::from_iter(matches!(rendered.renderer, Renderer::Template(_)).then(|| TEMPLATE_NOTE.into()));
         if installed.is_some() && needs_trace(&judgement, question.purpose) {
             match trace::run(&self.helm, &rendered.renderer, &rendered.release, &new, started) {
                 Ok(trace) => {
-                    if !watches_drift {
-                        case.existing = self.observe(objects_in_doubt(&judgement)).existing();
+                    if watched.is_none() {
+                        case.existing = self.existing(objects_in_doubt(&judgement));
                     }
                     judgement = Case { trace: Some(&trace), ..case }.judge()?;
                     secrets.extend(trace.passwords().map(str::to_owned));
                 }
-                // Helm's message could quote a mark, which holds a secret that no mask would know.
-                Err(error) if error.is::<Failure>() => {
-                    notes.push("no traced render, so no proof from it: the rewritten chart did not render".into())
-                }
-                Err(error) => notes.push(format!("no traced render, so no proof from it: {error}")),
+                Err(error) => notes.push(why_no_trace(&error)),
             }
         }
         Ok(Assessment { judgement, old, new, deployed: latest, rendered: Some(rendered.release), secrets, notes })
@@ -191,17 +183,6 @@ impl Sources {
             notes: vec![TEMPLATE_NOTE.into()],
         })
     }
-
-    fn observe_new_objects<'a>(&self, old: &Manifest, new: &'a Manifest) -> Observed<'a> {
-        let deployed: HashSet<_> = old.objects.iter().map(|object| &object.id).collect();
-        self.observe(
-            new.resources()
-                .into_iter()
-                .filter(|object| !deployed.contains(&object.id))
-                .map(|object| &**object)
-                .collect(),
-        )
-    }
 }
 
 fn about_release(question: &Question, latest: Option<&Release>, rendered: &Rendered) -> Vec<Finding> {
@@ -245,6 +226,12 @@ fn needs_trace(judgement: &Judgement, purpose: Purpose) -> bool {
             Purpose::Hold => judgement.could_use_trace(),
             Purpose::Explanation => judgement.findings().any(|(_, finding)| to_explain(finding)),
         }
+}
+
+fn why_no_trace(error: &anyhow::Error) -> String {
+    // Helm's message could quote a mark, which holds a secret that no mask would know.
+    let why = if error.is::<Failure>() { "the rewritten chart did not render".into() } else { error.to_string() };
+    format!("no traced render, so no proof from it: {why}")
 }
 
 fn objects_in_doubt(judgement: &Judgement) -> Vec<&Object> {

@@ -28,12 +28,8 @@ impl Sources {
     pub fn wait_until_ready(&self, wait: Wait, line: &Line, deployed: &Manifest) -> Result<()> {
         let timeout = line.value("timeout").map_or(Ok(DEFAULT_TIMEOUT), parse_duration)?;
         let (cluster, started) = (self.cluster()?, Instant::now());
-        let mut pending: Vec<&Object> = deployed
-            .resources()
-            .into_iter()
-            .map(|object| &**object)
-            .filter(|object| wait.concerns(&object.id))
-            .collect();
+        let mut pending: Vec<&Object> =
+            deployed.resources().into_iter().filter(|object| wait.concerns(&object.id)).collect();
         loop {
             let (mut obstacles, mut is_hopeless) = (Vec::new(), false);
             let mut states = cluster.read(&pending).into_iter();

@@ -81,6 +81,10 @@ impl Helm {
         let mut command = command(&self.program);
         // Debug output holds whole manifests, with their Secrets.
         command.arg(verb).args(args).envs(self.settings.variables()).env("HELM_DEBUG", "false");
+        // Fewer garbage collections make a render several percent faster, for half as much memory again.
+        if std::env::var_os("GOGC").is_none() {
+            command.env("GOGC", "400");
+        }
         Running::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())
     }
 

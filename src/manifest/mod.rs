@@ -126,10 +126,10 @@ impl Manifest {
     }
 
     /// The objects that are not hooks. Of two with one identity the later counts, as it does in the cluster.
-    pub fn resources(&self) -> Vec<&Arc<Object>> {
-        let all = || self.objects.iter().filter(|object| object.role() == Role::Resource);
-        let last: HashMap<&Id, &Arc<Object>> = all().map(|object| (&object.id, object)).collect();
-        all().filter(|object| Arc::ptr_eq(last[&object.id], object)).collect()
+    pub fn resources(&self) -> Vec<&Object> {
+        let all = || self.objects.iter().map(Arc::as_ref).filter(|object| object.role() == Role::Resource);
+        let last: HashMap<&Id, &Object> = all().map(|object| (&object.id, object)).collect();
+        all().filter(|object| std::ptr::eq(last[&object.id], *object)).collect()
     }
 }
 

@@ -1,0 +1,26 @@
+//! The HTTP client for a configuration.
+
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use kube::client::ConfigExt;
+use kube::client::retry::RetryPolicy;
+use tower::{BoxError, ServiceBuilder};
+
+/// As kube builds it, but with `TCP_NODELAY`: without, each connection's first request waits 40 ms.
+pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
+    if config.proxy_url.is_some() {
+        return config.try_into();
+    }
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .retry(RetryPolicy::server_retry())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(Client::builder(TokioExecutor::new()).build(config.rustls_https_connector_with_connector(connector)?));
+    Ok(kube::Client::new(service, config.default_namespace))
+}
