@@ -58,10 +58,11 @@ pub fn hide_arguments(error: &anyhow::Error, line: &Line) -> anyhow::Error {
     let mut masker = Masker::default();
     for argument in line.values(&SET_FLAGS).chain(line.values(&["password", "kube-token"])) {
         for part in argument.split(',').chain([argument]) {
-            masker.add(
-                part.split_once('=').map_or(part, |(_, value)| value).trim_matches(['"', '{', '}']).as_bytes(),
-                false,
-            );
+            let value = part.split_once('=').map_or(part, |(_, value)| value);
+            // A parser's message can leave out the punctuation that it stumbled over.
+            for value in [value, value.trim_matches(|c: char| c.is_ascii_punctuation())] {
+                masker.add(value.as_bytes(), false);
+            }
         }
     }
     for file in line.values(&["values"]).flat_map(|files| files.split(',')) {

@@ -1,6 +1,6 @@
 //! `lint`: a chart's own churn, from four renders with no cluster.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use serde_json::Map;
 
 use super::options::RulesFile;
@@ -31,9 +31,8 @@ pub struct Args {
 
 pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let rules = args.rules.load()?;
-    if line.names(1).len() != 1 {
-        bail!("expected one name, CHART, and found {}", line.names(1).len());
-    }
+    ensure!(line.names(1).len() == 1, "expected one name, CHART, and found {}", line.names(1).len());
+    ensure!(line.last("output-dir").is_none(), "--output-dir would keep the render from being read");
     let sources = check::sources_for(&mut line, settings)?;
     let line = Line::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
     let problems = output::with_spinner("rendering", || find(&sources, &line, &rules))
@@ -47,6 +46,7 @@ fn find(sources: &Sources, line: &Line, rules: &Rules) -> Result<Vec<Problem>> {
     let renderer = Renderer::offline(line);
     let render = |renderer: &Renderer| anyhow::Ok(renderer.run(&sources.helm, &sources.namespace)?.objects(None));
     let install = render(&renderer)?;
+    ensure!(!install.objects.is_empty(), "with these values the chart renders no object");
 
     let chart = trace::locate(&sources.helm, line, None)?;
     let installed: Map<_, _> =

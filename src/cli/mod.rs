@@ -133,12 +133,14 @@ fn parse(words: &[String]) -> Result<(Cli, Line)> {
     let definition = definition();
     let mut line = Line::parse(words, &["rules", "render", "report", "revision"]);
     let name = line.take_first_name();
+    output::follow_helms_colour(line.clone().take_colour().as_deref());
     let runs_a_chart = name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "lint"));
     let own = match name.as_ref().and_then(|name| definition.find_subcommand(name)).filter(|_| runs_a_chart) {
         Some(command) => {
             line.take(&command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help"]).collect::<Vec<_>>())
         }
         None => {
+            line.take_colour();
             let global = line.take(&Settings::flag_names());
             std::mem::replace(&mut line, global)
         }

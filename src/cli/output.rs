@@ -44,6 +44,14 @@ impl Output {
     }
 }
 
+pub fn follow_helms_colour(choice: Option<&str>) {
+    match choice {
+        Some("never") => ColorChoice::Never.write_global(),
+        Some("always") => ColorChoice::Always.write_global(),
+        _ => {}
+    }
+}
+
 fn deliver(sink: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, sink);
     match write(&mut out).and_then(|()| out.flush()) {

@@ -25,30 +25,40 @@ Examples:
 pub fn run(options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
     let rules = options.judging.rules.load()?;
     if line.is_dry_run() {
+        if options.hold {
+            output::warn("Helm's dry run shows the upgrade without --hold; `check --hold` predicts what is held");
+        }
         return Sources::new(settings)?.helm.upgrade(&line, &[]);
     }
     let sources = check::sources_for(&mut line, settings)?;
     let question = options.question(&line, &rules, false);
-    let assessment = match panics::as_errors(|| check::assess(&sources, &question)) {
-        Ok(assessment) => assessment,
-        Err(error) => {
-            output::warn(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
-            return sources.helm.upgrade(&line, &[]);
-        }
-    };
+    let judged = panics::as_errors(|| check::assess(&sources, &question));
+    let was_judged = judged.is_ok();
+    let assessment = judged.unwrap_or_else(|error| {
+        let reason = format!("cannot judge this upgrade, so Helm runs it: {error:#}");
+        output::warn(&reason);
+        Assessment::of_doubt(line.names(2).first().copied().unwrap_or_default(), &sources.namespace, reason)
+    });
     let (mut report, holds) = check::report(&assessment, options, &line);
-    if report.verdict != Verdict::Real {
-        output::append_report(options.judging.report.as_deref(), &report);
-        return skip(&sources, &line, &assessment, &report).map(|()| SUCCESS);
-    }
 
-    output::to_stderr(|out| text::upgrading(&report, out));
-    let code = upgrade(&sources, &line, &assessment, holds, &mut report)?;
-    output::append_report(options.judging.report.as_deref(), &report);
-    if options.hold && code == SUCCESS {
-        output::to_stderr(|out| text::held(&report, out));
+    let outcome = if report.verdict == Verdict::Real {
+        if was_judged {
+            output::to_stderr(|out| text::upgrading(&report, out));
+        }
+        upgrade(&sources, &line, &assessment, holds, &mut report)
+    } else {
+        skip(&sources, &line, &assessment, &report).map(|()| SUCCESS)
+    };
+    match &outcome {
+        Ok(SUCCESS) if options.hold && report.verdict == Verdict::Real => {
+            output::to_stderr(|out| text::held(&report, out))
+        }
+        Ok(SUCCESS) => {}
+        Ok(code) => report.notes.push(format!("the upgrade failed: Helm exited with {code}")),
+        Err(error) => report.notes.push(format!("{error:#}")),
     }
-    Ok(code)
+    output::append_report(options.judging.report.as_deref(), &report);
+    outcome
 }
 
 /// Runs Helm, and leaves in the report the workloads that were really held.

@@ -25,7 +25,7 @@ pub fn pass_on_unless_ours(args: &[OsString]) -> Result<()> {
         "the `helm` on PATH leads back to the wrapper; set HELM_NOCHANGE_HELM to the real Helm"
     );
     let words: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    let mut line = Line::parse(&words, &["color", "colour"]);
+    let mut line = Line::parse(&words, &[]);
     let asks_for_help = line.last("help").is_some();
     match line.take_first_name().as_deref() {
         Some("diff" | "post-render") => Ok(()),

@@ -64,7 +64,7 @@ impl Sources {
                 }
             }
         }
-        let patch = |object: &Object| drift::as_applied(object.tree(), &release.name, &release.namespace);
+        let patch = |object: &Object| drift::patch(object, &release.name, &release.namespace, server_side);
         let patches: Vec<_> = doubtful.iter().map(|(object, _)| (*object, patch(object))).collect();
         let answers = self.cluster().map(|cluster| cluster.try_patches(&patches, server_side)).unwrap_or_default();
         for ((object, comparison), answer) in doubtful.iter().zip(answers) {

@@ -15,7 +15,7 @@ use crate::helm::settings::Settings;
 use crate::helm::{self, Helm};
 use crate::manifest::Manifest;
 use crate::manifest::release::Release;
-use crate::verdict::Judgement;
+use crate::verdict::{Finding, Judgement, Rule};
 pub use stored::{between_revisions, judge_manifests, judge_revisions};
 pub use upgrade::{Purpose, Question, Render, StoredValues};
 
@@ -30,6 +30,21 @@ pub struct Assessment {
     pub secrets: Vec<String>,
     /// What the evidence could not show.
     pub notes: Vec<String>,
+}
+
+impl Assessment {
+    /// What stands for a judgement that could not be made.
+    pub fn of_doubt(name: &str, namespace: &str, reason: String) -> Self {
+        Self {
+            judgement: Judgement { changes: Vec::new(), about_release: vec![Finding::real(Rule::Unverified, reason)] },
+            old: Manifest::default(),
+            new: Manifest::default(),
+            deployed: None,
+            rendered: Some(Release { name: name.to_owned(), namespace: namespace.to_owned(), ..Release::default() }),
+            secrets: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
 }
 
 pub struct Sources {

@@ -12,6 +12,8 @@ use crate::manifest::{Manifest, Object};
 use crate::verdict::readiness::{Readiness, Wait};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// What Helm 4's watcher makes of `--timeout 0`.
+const WATCHERS_FALLBACK: Duration = Duration::from_secs(30);
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// How the line asks Helm to wait, if it does.
@@ -27,6 +29,7 @@ pub fn asked_for(line: &Line, rendered: &Release) -> Option<Wait> {
 impl Sources {
     pub fn wait_until_ready(&self, wait: Wait, line: &Line, deployed: &Manifest) -> Result<()> {
         let timeout = line.value("timeout").map_or(Ok(DEFAULT_TIMEOUT), parse_duration)?;
+        let timeout = if timeout.is_zero() && wait.watcher { WATCHERS_FALLBACK } else { timeout };
         let (cluster, started) = (self.cluster()?, Instant::now());
         let mut pending: Vec<&Object> =
             deployed.resources().into_iter().filter(|object| wait.concerns(&object.id)).collect();

@@ -104,6 +104,11 @@ impl Flag {
     }
 }
 
+/// Helm 4's `--color` takes one of these words, where helm-diff's is a switch.
+fn is_helms_colour(name: &str, value: &str) -> bool {
+    matches!((name, value), ("color" | "colour", "never" | "auto" | "always"))
+}
+
 /// Go's idea of a true flag or variable.
 pub fn is_true(text: &str) -> bool {
     matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
@@ -125,7 +130,7 @@ impl Line {
         let takes_value = |name: &str| {
             [&TAKE_A_VALUE[..], &TAKE_A_VALUE_ELSEWHERE, own_valued].iter().any(|list| list.contains(&name))
         };
-        let (mut words, mut args) = (Vec::new(), args.iter());
+        let (mut words, mut args) = (Vec::new(), args.iter().peekable());
         while let Some(arg) = args.next() {
             if arg == "--" {
                 words.push(Word::EndOfFlags);
@@ -134,7 +139,9 @@ impl Line {
                 words.push(Word::Plain(arg.clone()));
             } else {
                 let mut flags = flags_in(arg, &takes_value);
-                if let Some(last) = flags.last_mut().filter(|flag| flag.value.is_none() && takes_value(&flag.name)) {
+                let next = args.peek().map_or("", |next| next.as_str());
+                let takes_next = |name: &str| takes_value(name) || is_helms_colour(name, next);
+                if let Some(last) = flags.last_mut().filter(|flag| flag.value.is_none() && takes_next(&flag.name)) {
                     last.value = args.next().cloned();
                     last.words.extend(last.value.clone());
                 }
@@ -184,6 +191,13 @@ impl Line {
                 .extract_if(.., |word| matches!(word, Word::Flag(flag) if names.contains(&flag.name.as_str())))
                 .collect(),
         )
+    }
+
+    /// Removes Helm 4's `--color`, and returns its last value.
+    pub fn take_colour(&mut self) -> Option<String> {
+        let is_colour = |flag: &Flag| is_helms_colour(&flag.name, flag.value.as_deref().unwrap_or_default());
+        let taken = Self(self.0.extract_if(.., |word| matches!(word, Word::Flag(flag) if is_colour(flag))).collect());
+        taken.flags().last()?.value.clone()
     }
 
     pub fn without(&self, names: &[&str]) -> Self {

@@ -9,6 +9,7 @@ use base64::prelude::*;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use super::spellings::{length_at_start, names_a_secret, passwords_in, spellings};
 use crate::manifest::release::Release;
 use crate::manifest::{DATA_BLOCKS, Id, Manifest, Path, Step, walk};
 
@@ -27,13 +28,6 @@ pub struct Masker {
     /// Each secret, with whether only the new side has it.
     secrets: HashMap<String, bool>,
     index: OnceCell<Option<(AhoCorasick, Vec<Vec<String>>)>>,
-}
-
-fn names_a_secret(key: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("(?i-u)(passw(or)?d|passphrase|secret|token|credentials?|cookie|(api|access|private|secret|license)[_-]?key)$").expect("a valid pattern")
-    });
-    NAME.is_match(key) && !key.to_lowercase().contains("existing")
 }
 
 impl Masker {
@@ -73,15 +67,10 @@ impl Masker {
     }
 
     pub fn add(&mut self, secret: &[u8], is_new: bool) {
-        let text = std::str::from_utf8(secret).unwrap_or_default().trim();
-        let in_json = Value::from(text).to_string();
-        let in_url = percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string();
-        let mut forms = vec![text.to_owned(), BASE64_STANDARD.encode(secret)];
-        if !text.contains('\n') {
-            forms.extend([in_json[1..in_json.len() - 1].to_owned(), in_url]);
-        }
-        for form in forms.into_iter().filter(|form| form.len() >= SHORTEST && secret.len() >= SHORTEST) {
-            self.secrets.entry(form).or_insert(is_new);
+        let inside = passwords_in(std::str::from_utf8(secret).unwrap_or_default()).map(str::as_bytes);
+        let secrets = inside.chain([secret]).filter(|secret| secret.len() >= SHORTEST);
+        for spelling in secrets.flat_map(spellings).filter(|spelling| spelling.len() >= SHORTEST) {
+            self.secrets.entry(spelling).or_insert(is_new);
         }
         self.index.take();
     }
@@ -90,7 +79,8 @@ impl Masker {
         let build = || {
             let mut by_start: HashMap<&[u8], Vec<String>> = HashMap::new();
             for secret in self.secrets.keys() {
-                by_start.entry(&secret.as_bytes()[..secret.len().min(INDEXED_BYTES)]).or_default().push(secret.clone());
+                let line = secret.lines().next().unwrap_or_default().trim().as_bytes();
+                by_start.entry(&line[..line.len().min(INDEXED_BYTES)]).or_default().push(secret.clone());
             }
             let (starts, groups): (Vec<_>, Vec<_>) = by_start.into_iter().unzip();
             Some((AhoCorasick::new(starts).ok()?, groups))
@@ -108,16 +98,15 @@ impl Masker {
             return text.to_owned();
         }
         let Some((automaton, groups)) = self.index() else { return HIDDEN.to_owned() };
-        let stands_at = |secret: &str, start: usize| {
-            let is_word = |end| {
-                !text[..start].ends_with(char::is_alphanumeric) && !text[end..].starts_with(char::is_alphanumeric)
-            };
-            text[start..].starts_with(secret) && (secret.len() >= UNMISTAKABLE || is_word(start + secret.len()))
+        let span_at = |secret: &String, start: usize| {
+            let end = start + length_at_start(secret, &text[start..])?;
+            let is_word =
+                !text[..start].ends_with(char::is_alphanumeric) && !text[end..].starts_with(char::is_alphanumeric);
+            (is_word || secret.len() >= UNMISTAKABLE).then(|| (start, end, self.secrets[secret]))
         };
-        let mut spans: Vec<(usize, usize, bool)> = Vec::new();
+        let mut spans = Vec::new();
         for found in automaton.find_overlapping_iter(text) {
-            let present = groups[found.pattern()].iter().filter(|secret| stands_at(secret, found.start()));
-            spans.extend(present.map(|secret| (found.start(), found.start() + secret.len(), self.secrets[secret])));
+            spans.extend(groups[found.pattern()].iter().filter_map(|secret| span_at(secret, found.start())));
         }
         let is_key = |found: &regex::Match| {
             let decoded = BASE64_STANDARD.decode(found.as_str()).ok();

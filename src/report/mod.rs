@@ -8,6 +8,7 @@ pub mod history;
 pub mod lint;
 pub mod markdown;
 mod mask;
+mod spellings;
 mod summary;
 pub mod text;
 

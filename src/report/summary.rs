@@ -38,7 +38,7 @@ impl<'a> Report<'a> {
             (_, Verdict::Identical) => format!("upgrading {name} would change nothing"),
             (_, Verdict::Spurious) => format!("upgrading {name} would change nothing that matters"),
             (_, Verdict::Real) if any_object => format!("upgrading {name} is needed for {objects}"),
-            (_, Verdict::Real) => format!("upgrading {name} is needed, though no object differs"),
+            (_, Verdict::Real) => format!("upgrading {name} is needed"),
         }
     }
 

@@ -6,7 +6,7 @@ use owo_colors::OwoColorize;
 
 use super::display::{self, Line, Shown, name_of, printable, some_of};
 use super::summary::Section;
-use super::{Entry, Report};
+use super::{Entry, Report, Subject};
 use crate::verdict::{Rule, Verdict};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -102,7 +102,8 @@ fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {
 
 /// The few lines that stand in for an upgrade that was skipped.
 pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "nochange: {}: {}", "skipped".green().bold(), printable(&report.headline()))?;
+    let outcome = if matches!(report.subject, Subject::Upgrade { .. }) { "skipped" } else { "spurious" };
+    writeln!(out, "nochange: {}: {}", outcome.green().bold(), printable(&report.headline()))?;
     let excused = report.noise().into_iter().map(|(rule, details)| format!("excused as {rule}: {details}"));
     let hooks: Vec<String> = report.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
     let hooks = (!hooks.is_empty()).then(|| format!("hooks not run: {}", some_of(hooks)));

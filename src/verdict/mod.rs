@@ -129,6 +129,7 @@ impl<'a> Case<'a> {
         }
 
         let mut judgement = Judgement { changes, about_release: self.about_release.clone() };
+        checksum::doubt_if_values_changed(self, &mut judgement);
         if judgement.changes.iter().any(|change| change.findings.iter().any(Finding::is_open)) {
             // The values may be what changed the objects, so nothing shows that they are unused.
             judgement.about_release.retain(|finding| finding.rule != Rule::UnusedValues);

@@ -66,7 +66,7 @@ pub fn values(old: &Release, new: &Release, always_reset: bool) -> Option<Findin
     }
     let keys = keys.join(", ");
     (!changed.is_empty()).then(|| match always_reset {
-        true => Finding::excused(Rule::UnusedValues, format!("values that change no object: {keys}")),
+        true => Finding::excused(Rule::UnusedValues, format!("values that make no real difference: {keys}")),
         false => Finding::real(Rule::Values, format!("the stored values change: {keys}")),
     })
 }

@@ -64,7 +64,8 @@ pub struct Trace {
     templates: Vec<(String, String)>,
     /// For each object of the true render, by address: the same in this render, without and with marks.
     seconds: HashMap<usize, (Arc<Object>, Arc<Object>)>,
-    passwords: HashMap<String, String>,
+    /// Every call that ran, by its result.
+    marks: HashMap<String, Mark>,
     /// When the true render began, and when this one ended.
     pub period: (jiff::Zoned, jiff::Zoned),
     /// False where the render cannot show what an upgrade would draw anew.
@@ -85,7 +86,7 @@ impl Trace {
     ) -> Option<Self> {
         let shows_regeneration = traced.chart.is_some();
         let mut trace =
-            Self { calls, templates, seconds: HashMap::new(), passwords: HashMap::new(), period, shows_regeneration };
+            Self { calls, templates, seconds: HashMap::new(), marks: HashMap::new(), period, shows_regeneration };
         let marked = traced.objects(Some(rendered));
         let mut marks = Vec::new();
         let texts: Vec<String> =
@@ -104,9 +105,7 @@ impl Trace {
                 trace.seconds.insert(address(&first), (second, with_marks));
             }
         }
-        let salted =
-            marks.into_iter().filter(|mark| matches!(mark.call.function, Function::Bcrypt | Function::Htpasswd));
-        trace.passwords = salted.map(|mark| (mark.output, mark.input)).collect();
+        trace.marks = marks.into_iter().map(|mark| (mark.output.clone(), mark)).collect();
         Some(trace)
     }
 
@@ -131,11 +130,17 @@ impl Trace {
 
     /// The password behind a bcrypt hash of this render.
     pub fn password_of(&self, hash: &str) -> Option<&str> {
-        self.passwords.get(hash.get(hash.len().checked_sub(BCRYPT_TAIL)?..)?).map(String::as_str)
+        Some(self.input_of(hash.get(hash.len().checked_sub(BCRYPT_TAIL)?..)?)?.1)
+    }
+
+    pub fn input_of(&self, result: &str) -> Option<(Function, &str)> {
+        self.marks.get(result).map(|mark| (mark.call.function, mark.input.as_str()))
     }
 
     pub fn passwords(&self) -> impl Iterator<Item = &str> {
-        self.passwords.values().map(String::as_str)
+        let salted =
+            self.marks.values().filter(|mark| matches!(mark.call.function, Function::Bcrypt | Function::Htpasswd));
+        salted.map(|mark| mark.input.as_str())
     }
 
     pub fn pinning_key(&self, source: &str, field: &str) -> Option<String> {

@@ -106,8 +106,10 @@ fn a_flag_that_cannot_work_is_refused_by_name() {
     for flag in ["--detaild-exitcode", "--adopt", "--include-crds"] {
         diff(&site, flag).exits(1).says(flag);
     }
-    site.ok("HELM_DIFF_IGNORE_UNKNOWN_FLAGS=true helm nochange diff upgrade web app --other x --kube-version 1.20.0")
-        .says("--other");
+    site.ok(
+        "HELM_DIFF_IGNORE_UNKNOWN_FLAGS=true helm nochange diff upgrade web app --other x -oyaml --kube-version 1.20.0",
+    )
+    .says("--other");
 }
 
 #[test]
@@ -181,6 +183,7 @@ fn stored_revisions_releases_and_local_charts_are_compared() {
     run("local first app").exits(0).prints("");
     site.edit("first/values.yaml", "info", "warn");
     run("local first app").exits(2).says("level");
+    run("--context 3 upgrade web app --three-way-merge=1").exits(0).hides("deprecated");
     run("web app --set tag=3").exits(0).says("deprecated");
     site.ok("helm nochange diff version").prints("3.15.11\n");
 

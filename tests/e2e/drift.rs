@@ -22,7 +22,7 @@ fn what_was_deleted_or_edited_is_repaired_once() {
         site.install(install);
         for change in [
             "delete configmap app",
-            "delete widget knob",
+            "delete widgets.tests.example knob",
             "set image deployment/app main=example.test/app:hotfix",
             "scale deployment app --replicas 5",
             r#"patch configmap app -p '{"data": {"level": null}}'"#,
@@ -98,10 +98,10 @@ fn an_edited_custom_resource_counts_only_where_the_upgrade_would_repair_it() {
         let site = Site::new();
         site.template("widget", WIDGET);
         site.install(install);
-        site.ok(r#"kubectl patch widget knob --type merge -p '{"spec": {"size": 2}}'"#);
+        site.ok(r#"kubectl patch widgets.tests.example knob --type merge -p '{"spec": {"size": 2}}'"#);
         let check = site.check("").says("spec.size");
         site.ok(&format!("helm upgrade web app {repair}"));
-        check.exits(if site.live("widget/knob", ".spec.size") == "1" { 2 } else { 0 });
+        check.exits(if site.live("widgets.tests.example/knob", ".spec.size") == "1" { 2 } else { 0 });
     }
 }
 
@@ -119,4 +119,38 @@ fn the_check_writes_nothing_to_the_cluster() {
         matches!(writes.as_slice(), [patch] if patch.starts_with("PATCH ") && patch.contains("dryRun=All")),
         "{writes:?}"
     );
+}
+
+#[test]
+fn a_field_that_the_chart_leaves_null_is_drift_once_it_is_set_by_hand() {
+    for (install, repair) in apply_methods() {
+        let site = Site::new();
+        site.template("policy", "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: app}, spec: {podSelector: {}, ingress: null}}");
+        site.edit("app/templates/workload.yaml", "owner: tests", "");
+        site.extend_container("resources:");
+        site.install(install);
+        site.ok("kubectl rollout restart deployment app");
+        site.check("").exits(0);
+        site.ok(r#"kubectl patch networkpolicy app -p '{"spec": {"ingress": [{}]}}'"#);
+        site.upgrades(repair).says("NetworkPolicy/app");
+        assert_eq!(site.live("networkpolicy/app", ".spec.ingress"), "");
+        site.check("").exits(0);
+    }
+}
+
+#[test]
+fn what_no_upgrade_would_change_does_not_loop() {
+    let site = Site::new();
+    let ports = "[{name: t, port: 53, protocol: TCP, nodePort: 0}, {name: u, port: 53, protocol: UDP, nodePort: 0}]";
+    site.template(
+        "service",
+        &format!(
+            "{{apiVersion: v1, kind: Service, metadata: {{name: dns}}, spec: {{type: NodePort, ports: {ports}}}}}"
+        ),
+    );
+    site.template("widget", &WIDGET.replace("name: knob", "name: knob, labels: {app.kubernetes.io/managed-by: Helm}"));
+    site.install(apply_methods().last().unwrap().0);
+    site.check("").exits(0);
+    site.ok("kubectl label widgets.tests.example knob --overwrite app.kubernetes.io/managed-by=operator; helm upgrade web app");
+    site.check("").exits(0);
 }

@@ -49,6 +49,7 @@ fn a_drawn_value_is_found_unless_values_or_lookup_keep_it() {
 #[test]
 fn a_chart_that_does_not_render_is_an_error() {
     let site = Site::new();
+    lint(&site, "--output-dir out").exits(1).says("--output-dir");
     site.template("broken", "{{ required \"a host is needed\" .Values.host }}");
     lint(&site, "").exits(1).says("a host is needed");
 }

@@ -91,6 +91,7 @@ fn in_a_subchart_a_regenerated_value_of_another_shape_is_real() {
     let cases = [
         ("randAlphaNum 24".to_owned(), "randAlphaNum 25".to_owned()),
         ("randAscii 40".into(), "randAscii 41".into()),
+        ("print \"ONE=\" (randAscii 40)".into(), "print \"TWO=\" (randAscii 40)".into()),
         ("uuidv4".into(), "randAlphaNum 36".into()),
         ("print \"db://a:\" (randAlphaNum 16) \"@one\"".into(), "print \"db://a:\" (randAlphaNum 16) \"@two\"".into()),
         ("htpasswd \"ops\" \"first\"".into(), "htpasswd \"ops\" \"other\"".into()),
@@ -126,6 +127,10 @@ fn what_expires_is_renewed() {
     for (expression, reason) in [
         ("(genSelfSignedCert \"a\" nil nil 20).Cert", "less than 30 days left"),
         ("now | dateModify \"720h\" | date \"2006-01-02T15:04:05.000Z\"", "may be an expiry"),
+        (
+            r#"dict "ex" (now | dateModify "1h" | unixEpoch) "id" (randAlpha 9) | toJson | b64enc | trimAll "=""#,
+            "may be an expiry",
+        ),
     ] {
         let site = Site::new();
         site.template("secret", &secret(expression));
@@ -168,4 +173,41 @@ fn a_copy_that_does_not_render_gives_no_proof_and_no_error() {
     site.template("picky", "{{ if gt (sha256sum \"a\" | len) 64 }}{{ fail \"too long\" }}{{ end }}");
     site.install("");
     site.check("").exits(2).says("no traced render");
+}
+
+#[test]
+fn a_generated_value_is_real_once_the_outside_input_behind_it_changes() {
+    let outside = |key: &str| format!(r#"((lookup "v1" "Secret" .Release.Namespace "outside").data.{key})"#);
+    let authority = format!("(buildCustomCert {} {})", outside("crt"), outside("key"));
+    let cases = [
+        format!("(genSignedCert \"a\" nil nil 365 {authority}).Cert"),
+        format!("print $salt \":\" (print $salt {} | sha256sum)", outside("word")),
+        format!("encryptAES \"key\" {}", outside("word")),
+    ];
+    let site = Site::new();
+    let data = cases.iter().enumerate().map(|(at, case)| format!("  case{at}: {{{{ {case} | b64enc }}}}\n"));
+    site.template(
+        "secret",
+        &format!("{{{{ $salt := randAlphaNum 12 }}}}\n{}{}", secret("\"fixed\""), data.collect::<String>()),
+    );
+    let real_after = |word: &str, step: &str| {
+        site.ok(&format!(
+            "openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=outside -days 900 -out crt -keyout key
+             kubectl delete secret outside --ignore-not-found
+             kubectl create secret generic outside --from-file crt --from-file key --from-literal word={word}; {step}"
+        ));
+        let report = site.explain("-o json");
+        [0, 1, 2].map(|at| report.finding(&format!("case{at}"))["real"] == true)
+    };
+    assert_eq!(real_after("first", "helm install web app"), [false, false, true]);
+    assert_eq!(real_after("other", ""), [true, true, true]);
+}
+
+#[test]
+fn a_drawn_password_is_excused_inside_a_file_and_beside_its_own_hash() {
+    let site = Site::new();
+    let more = "  users: {{ htpasswd \"ops\" $password | b64enc }}\n  env: {{ print \"KEY=\" (randAscii 40) \"\\n\" | b64enc }}\n";
+    site.template("secret", &format!("{{{{ $password := randAlphaNum 20 }}}}\n{}{more}", secret("$password")));
+    site.install("");
+    site.skips("");
 }

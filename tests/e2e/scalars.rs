@@ -24,7 +24,7 @@ fn scalars_resolve_as_helm_resolves_them() {
     );
     site.install("");
 
-    let mut stored = site.ok("kubectl get widget knob -o json").json();
+    let mut stored = site.ok("kubectl get widgets.tests.example knob -o json").json();
     stored["metadata"] = serde_json::json!({"name": "knob"});
     site.write("stored.json", &stored.to_string());
     site.ok("helm nochange compare app/templates/widget.yaml stored.json");

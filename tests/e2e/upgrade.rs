@@ -220,3 +220,13 @@ fn helm_template_cannot_vouch_for_a_chart_that_uses_its_revision() {
     site.install("");
     site.check("--render template").exits(2).says("uses its revision");
 }
+
+#[test]
+fn the_report_file_has_an_entry_for_an_upgrade_that_was_not_judged_or_failed() {
+    let site = Site::installed();
+    site.template("broken", "password: {{ .Values.password }}");
+    site.upgrade("--set 'password=*lone-curlew-28' --report report.json").exits(1);
+    let report =
+        site.ok("cat report.json").says("cannot judge").says("Helm exited with 1").hides("lone-curlew-28").json();
+    assert_eq!([&report["verdict"], &report["release"]], ["real", "web"]);
+}

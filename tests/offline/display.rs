@@ -49,6 +49,7 @@ fn control_characters_and_markdown_do_nothing() {
 fn colour_is_for_terminals() {
     let folder = Folder::of(OLD, NEW);
     folder.run("compare old new").hides("\u{1b}");
+    folder.run("--color always compare old new").says("\u{1b}[");
     Run::of(folder.command("compare old new").env("CLICOLOR_FORCE", "1")).says("\u{1b}[");
 }
 
@@ -73,4 +74,20 @@ fn secrets_are_hidden_wherever_they_recur() {
     }
     compare(&old, &new, "").says("data.login: (hidden) -> (hidden, new)");
     compare(&old, &new, "--show-secrets").says("warm-osprey-12 -> cold-marten-98");
+}
+
+#[test]
+fn a_secret_is_hidden_however_a_template_spells_it() {
+    let data = json!({"a": "k3&y@ walrus-7", "b": "first line\n  walrus line", "c": "db://u:walrus-url@h", "d": "x=1\npass=walrus-file"});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": data});
+    let basic = ["u", "us", "use"].map(|user| BASE64_STANDARD.encode(format!("{user}:k3&y@ walrus-7")));
+    let spelled = json!({
+        "url": "k3%26y%40+walrus-7", "json": "k3\\u0026y@ walrus-7", "indented": "key: |\n    first line\n      walrus line",
+        "parts": "--one=walrus-url --two=walrus-file", "basic": basic,
+    });
+    let run = compare(OLD, &format!("{secret}\n{}", config_map("web", spelled)), "-o json")
+        .exits(2)
+        .says("--one=")
+        .hides("walrus");
+    basic.iter().fold(run, |run, encoded| run.hides(&encoded[8..20]));
 }

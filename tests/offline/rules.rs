@@ -43,6 +43,7 @@ fn a_mistake_is_an_error_with_its_line() {
         ("always", "allways", "unknown field `allways`", 6),
         ("spec.replicas", "spec..replicas", "malformed path", 4),
         ("spec.replicas", "spec.ports[x", "malformed path", 4),
+        ("spec.replicas", "$.spec.replicas", "malformed path", 4),
         ("spec.replicas", "''", "malformed path", 4),
         ("    path: spec.replicas\n", "", "missing field `path`", 3),
         ("release: backup-*", "reason: none", "needs `release` or `namespace`", 7),

@@ -6,6 +6,7 @@ use std::{env, fs};
 use anstream::ColorChoice;
 use anyhow::{Context, Result};
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use regex::Regex;
 
 use crate::cli::options::{Judging, Rendering, read_text};
@@ -29,9 +30,11 @@ pub struct Showing {
     include_tests: bool,
     /// Show objects with sorted keys and plain quoting [env: HELM_DIFF_NORMALIZE_MANIFESTS]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     normalize_manifests: Option<bool>,
     /// Colour the output [env: HELM_DIFF_COLOR]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     color: Option<bool>,
     /// Do not colour the output
     #[arg(long)]
@@ -58,7 +61,7 @@ pub struct Showing {
     #[arg(short = 'D', long, default_value_t = 0.0, value_name = "RATIO")]
     find_renames: f32,
     /// Leave out lines that match
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = super::go_regex::parse)]
     suppress_output_line_regex: Vec<Regex>,
     #[command(flatten)]
     pub judging: Judging,
@@ -199,6 +202,7 @@ pub struct Upgrade {
     pub no_hooks: bool,
     /// Count drift of the live objects too [env: HELM_DIFF_THREE_WAY_MERGE]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     three_way_merge: Option<bool>,
     /// Show objects that the release would take over; implies --three-way-merge
     #[arg(long)]

@@ -1,6 +1,7 @@
 //! `diff`: helm-diff's subcommands, with our judge behind them.
 
 mod flags;
+mod go_regex;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
@@ -76,7 +77,9 @@ pub(super) fn parse(definition: &clap::Command, words: &mut Vec<String>) -> Resu
     let is_subcommand = |word: &String| {
         word == "help" || definition.find_subcommand("diff").is_some_and(|diff| diff.find_subcommand(word).is_some())
     };
-    let first_name = words.iter().skip(2).position(|word| !word.starts_with('-')).map(|at| at + 2);
+    let is_name = |at: &usize| !words[*at].starts_with('-');
+    let may_be_a_value = |at: usize| words[at - 1].starts_with('-') && !words[at - 1].contains('=');
+    let first_name = (2..words.len()).filter(is_name).find(|at| is_subcommand(&words[*at]) || !may_be_a_value(*at));
     match first_name {
         Some(at) if is_subcommand(&words[at]) => words[2..=at].rotate_right(1),
         Some(_) => {
@@ -95,8 +98,10 @@ pub(super) fn parse(definition: &clap::Command, words: &mut Vec<String>) -> Resu
             .and_then(|error| error.get(ContextKind::InvalidArg))
             .map(ToString::to_string)
             .filter(|flag| flag.starts_with('-'));
-        let Some((at, flag)) =
-            unknown.and_then(|flag| Some((words.iter().position(|word| word.split('=').next() == Some(&flag))?, flag)))
+        let holds = |word: &str, flag: &str| {
+            word.split('=').next() == Some(flag) || (flag.len() == 2 && word.starts_with(flag))
+        };
+        let Some((at, flag)) = unknown.and_then(|flag| Some((words.iter().position(|word| holds(word, &flag))?, flag)))
         else {
             return parsed;
         };

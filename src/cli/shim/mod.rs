@@ -132,7 +132,10 @@ impl Site {
     fn status(&self) -> Vec<String> {
         let (ours, others) = self.diff_plugins();
         let mut lines = vec![match (ours.first(), others.first()) {
-            (Some(shim), _) => {
+            (Some(_), Some(other)) => {
+                format!("shim: installed beside {}, which breaks Helm's plugins", other.folder.display())
+            }
+            (Some(shim), None) => {
                 format!("shim: installed in {}, so `helm diff` runs helm nochange", shim.folder.display())
             }
             (None, Some(other)) => format!(

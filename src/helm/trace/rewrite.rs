@@ -45,6 +45,10 @@ impl Rewriter<'_> {
                         replacements
                             .push((token.span.clone(), format!("(now | dateModify `-{CLOCK_SHIFT_SECONDS}s`)")));
                     }
+                    // Ciphertext differs on every render and can hide any change, so it must not pass for random.
+                    ("encryptAES", _) if self.edits.marks => {
+                        replacements.extend(through_list(&tokens, at, "len | toString"))
+                    }
                     ("lookup", _) if self.edits.lookups.is_some() => {
                         replacements.extend(through_list(&tokens, at, "include `nochange.lookup` | fromJson"));
                     }

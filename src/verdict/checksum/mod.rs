@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use super::guards::{Guards, Subject};
 use super::trace::Mark;
 use super::variation::at_old_revision;
-use super::{Case, Cause, Change, Evidence, Finding, Hashed, Proof, Rule, version_label};
+use super::{Case, Cause, Change, Evidence, Finding, Hashed, Judgement, Proof, Rule, Verdict, version_label};
 use crate::manifest::Object;
 use cover::{Cover, Render};
 use put_back::PutBack;
@@ -78,6 +78,22 @@ pub fn judge(case: &Case, guards: &Guards, changes: &mut [Change]) {
     }
 }
 
+/// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
+pub fn doubt_if_values_changed(case: &Case, judgement: &mut Judgement) {
+    let skip_is_in_reach = judgement.verdict() != Verdict::Real || judgement.hangs_on_trace();
+    if !skip_is_in_reach || case.inputs.is_none_or(|inputs| inputs.same_values()) {
+        return;
+    }
+    let findings = judgement.changes.iter_mut().flat_map(|change| &mut change.findings);
+    for finding in
+        findings.filter(|finding| finding.hashed().is_some_and(|hashed| hashed.proof == Some(Proof::NewSide)))
+    {
+        (finding.real, finding.rule) = (true, Rule::Changed);
+        finding.uphold("the values changed, and the deployed digest may have covered them");
+        finding.awaits_trace = case.trace.is_none();
+    }
+}
+
 fn suspects(guards: &Guards, changes: &mut [Change]) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     for (change, Change { pair, findings }) in changes.iter_mut().enumerate() {
@@ -138,6 +154,7 @@ fn record(case: &Case, suspect: &Suspect, outcome: Outcome, finding: &mut Findin
                 Cause::DrawnEveryRender => "a checksum of text that differs on every render",
                 Cause::Clock => "a checksum of the time",
                 Cause::Revision => "a checksum of the release's revision",
+                _ if case.trace.is_none() => "looks like a checksum, of no text that the manifest shows",
                 _ => "looks like a checksum, but the text that was hashed was not found",
             });
             finding.awaits_trace = case.trace.is_none() && !outcome.settled && suspect.objection.is_none();

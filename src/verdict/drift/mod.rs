@@ -3,11 +3,13 @@
 mod owners;
 mod screen;
 
-use serde_json::Value;
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
 
 use super::{Evidence, Finding, Rule};
 use crate::manifest::diff::Difference;
-use crate::manifest::{Id, Object, Path};
+use crate::manifest::{Object, Path};
 use owners::Owner;
 
 /// Helm writes these on every object that it applies, and never into the manifest.
@@ -20,7 +22,7 @@ fn ownership(release: &str, namespace: &str) -> [(Path, Value); 3] {
 }
 
 /// `tree` as Helm would send it.
-pub fn as_applied(mut tree: Value, release: &str, namespace: &str) -> Value {
+fn as_applied(mut tree: Value, release: &str, namespace: &str) -> Value {
     for (path, value) in ownership(release, namespace) {
         let map = Path(path.0[..2].to_vec());
         if map.get(&tree).is_some_and(Value::is_null) {
@@ -29,6 +31,31 @@ pub fn as_applied(mut tree: Value, release: &str, namespace: &str) -> Value {
         path.set(&mut tree, Some(value));
     }
     tree
+}
+
+/// The patch whose dry run shows what the upgrade would make of a live object.
+pub fn patch(object: &Object, release: &str, namespace: &str, server_side: bool) -> Value {
+    let mut patch = as_applied(object.tree(), release, namespace);
+    if !server_side {
+        replace_shared_ports(&mut patch);
+    }
+    patch
+}
+
+/// A strategic merge goes by a port's number, and so cannot merge a list with TCP and UDP on one port.
+fn replace_shared_ports(value: &mut Value) {
+    if let Some(ports) = value.get_mut("ports").and_then(Value::as_array_mut) {
+        let numbers: HashSet<_> =
+            ports.iter().map(|port| port["port"].as_i64().or(port["containerPort"].as_i64())).collect();
+        if numbers.len() < ports.len() && !numbers.contains(&None) {
+            ports.push(json!({"$patch": "replace"}));
+        }
+    }
+    match value {
+        Value::Object(map) => map.values_mut().for_each(replace_shared_ports),
+        Value::Array(items) => items.iter_mut().for_each(replace_shared_ports),
+        _ => {}
+    }
 }
 
 pub fn deleted() -> Finding {
@@ -49,7 +76,7 @@ pub enum Confirmation {
 
 /// A live object beside what the release says of it.
 pub struct Comparison<'a> {
-    id: &'a Id,
+    object: &'a Object,
     wanted: Value,
     live: &'a Value,
     others: Vec<Owner<'a>>,
@@ -70,14 +97,8 @@ impl<'a> Comparison<'a> {
         }
         let others = owners::others(live);
         let suspects = screen::suspects(&object.id, &wanted, live, &others);
-        let mut comparison = Self {
-            id: &object.id,
-            wanted,
-            live,
-            others,
-            suspects: Vec::new(),
-            ownership: ownership(release, namespace),
-        };
+        let mut comparison =
+            Self { object, wanted, live, others, suspects: Vec::new(), ownership: ownership(release, namespace) };
         comparison.suspects = suspects.into_iter().filter(|path| !comparison.is_left_to_others(path)).collect();
         comparison
     }
@@ -89,26 +110,30 @@ impl<'a> Comparison<'a> {
     /// Replicas that an autoscaler set, and empty placeholders that a controller filled.
     fn is_left_to_others(&self, path: &Path) -> bool {
         let by_controller = self.owner(path).filter(|owner| !owner.is_by_hand());
-        let is_empty = |value: &Value| *value == "" || *value == Value::Array(Vec::new()) || owners::is_whole(value);
+        let is_empty = |value: &Value| {
+            value.is_null() || *value == "" || *value == Value::Array(Vec::new()) || owners::is_whole(value)
+        };
         match path.keys().as_slice() {
             ["spec", "replicas"] => by_controller.is_some_and(|owner| owner.subresource == "scale"),
             _ if !path.get(&self.wanted).is_some_and(is_empty) || path.get(self.live).is_none() => false,
             [.., "caBundle"] => true,
             // An empty list of rules denies all, and an empty field of a pod is a setting.
-            _ if self.id.kind == "NetworkPolicy" || path.starts_with(&["spec", "template"]) => false,
+            _ if self.object.id.kind == "NetworkPolicy" || path.starts_with(&["spec", "template"]) => false,
             // With no owner, it is the server that filled it in.
-            _ => by_controller.is_some() || (self.owner(path).is_none() && !self.id.holds_data()),
+            _ => by_controller.is_some() || (self.owner(path).is_none() && !self.object.id.holds_data()),
         }
     }
 
     /// Under client-side apply Helm patches a custom resource from its two manifests, without looking at it.
     fn would_be_patched(&self, path: &Path, server_side: bool) -> bool {
-        server_side || self.id.is_built_in() || self.ownership.iter().any(|(owned, _)| owned == path)
+        let is_added_by_helm =
+            |(owned, value): &(Path, Value)| owned == path && path.get(&self.object.tree()) != Some(value);
+        server_side || self.object.id.is_built_in() || self.ownership.iter().any(is_added_by_helm)
     }
 
     /// Whether only the server can tell if the suspects are drift.
     pub fn needs_confirmation(&self, server_side: bool) -> bool {
-        !self.suspects.is_empty() && (server_side || self.id.is_built_in())
+        !self.suspects.is_empty() && (server_side || self.object.id.is_built_in())
     }
 
     pub fn findings(&self, server_side: bool, confirmation: Option<&Confirmation>) -> Vec<Finding> {

@@ -8,7 +8,7 @@ use crate::manifest::diff::{is_string_map, item_names};
 use crate::manifest::{Id, Path, Step, quantity};
 
 /// Fields that the server leaves out when they are `false` or `0`. In others the zero is a setting.
-const DROPPED_WHEN_ZERO: [&str; 15] = [
+const DROPPED_WHEN_ZERO: [&str; 16] = [
     "hostNetwork",
     "hostPID",
     "hostIPC",
@@ -21,6 +21,7 @@ const DROPPED_WHEN_ZERO: [&str; 15] = [
     "paused",
     "publishNotReadyAddresses",
     "hostPort",
+    "nodePort",
     "globalDefault",
     "preserveUnknownFields",
     "deprecated",
@@ -35,6 +36,11 @@ pub fn suspects(id: &Id, wanted: &Value, live: &Value, others: &[Owner]) -> Vec<
         screen.taken_over(&mut Path::default(), wanted, live, owner.fields);
     }
     screen.found
+}
+
+/// A null clears what others put there. In maps such as annotations, that is theirs to add all the same.
+fn may_be_replaced(key: &str, wanted: &Value) -> bool {
+    wanted.is_object() || wanted.is_array() || (wanted.is_null() && !is_string_map(key))
 }
 
 struct Screen<'a> {
@@ -108,15 +114,15 @@ impl Screen<'_> {
 
     /// An upgrade replaces a list or map that is one piece, and with it whatever another manager put in.
     fn taken_over(&mut self, path: &mut Path, wanted: &Value, live: &Value, fields: &Value) {
-        if owners::is_whole(fields) && !path.is_empty() {
-            if wanted != live && !wanted.is_null() && !self.found.iter().any(|found| found.0.starts_with(&path.0)) {
+        if wanted.is_null() || (owners::is_whole(fields) && !path.is_empty()) {
+            if wanted != live && !self.found.iter().any(|found| found.0.starts_with(&path.0)) {
                 self.found.push(path.clone());
             }
             return;
         }
         match (wanted, live) {
             (Value::Object(wanted), Value::Object(live)) => {
-                for (key, wanted) in wanted.iter().filter(|(_, value)| value.is_object() || value.is_array()) {
+                for (key, wanted) in wanted.iter().filter(|(key, value)| may_be_replaced(key, value)) {
                     if let (Some(live), Some(fields)) = (live.get(key), fields.get(format!("f:{key}"))) {
                         path.within(Step::Key(key.as_str().into()), |path| self.taken_over(path, wanted, live, fields));
                     }

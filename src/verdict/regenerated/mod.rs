@@ -1,6 +1,7 @@
 //! The rule `regenerated`: a value that the chart draws afresh on every render.
 
 mod clock;
+mod hashes;
 mod pem;
 mod pin;
 mod shape;
@@ -46,7 +47,7 @@ pub fn judge(case: &Case, subject: &Subject, guards: &Guards, second: Option<&Va
     } else if object.role() == Role::Resource && !case.existing.contains(&object.id) {
         Err("the object was not seen in the cluster")
     } else {
-        shape::Test { trace, in_test_hook: object.role() == Role::Test }.compare(&old, &new, &again)
+        shape::Test { case, trace, in_test_hook: object.role() == Role::Test }.compare(&old, &new, &again)
     };
     match proven {
         Ok(()) => {

@@ -8,20 +8,40 @@ use x509_cert::der::Decode;
 use super::shape::{OTHER_SHAPE, Outcome, require};
 
 const LEAST_SECONDS_LEFT: i64 = 30 * 86_400;
+const AUTHORITY_KEY: &str = "2.5.29.35";
 /// Extensions that are derived from the keys, and so differ with them.
-const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", "2.5.29.35"];
+const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", AUTHORITY_KEY];
 /// The numbers in keys of one size differ by a few leading zeros; those of two sizes by far more.
 const KEY_LENGTH_SPREAD: usize = 16;
 
-pub fn compare(deployed: &str, fresh: &str, now: Timestamp) -> Outcome {
+pub fn compare(deployed: &str, fresh: &str, second: &str, now: Timestamp) -> Outcome {
     let ((old_label, old), (label, new)) = decode(deployed).zip(decode(fresh)).ok_or(OTHER_SHAPE)?;
     require(old_label == label, "the deployed key or certificate is of another type")?;
     if label.ends_with("KEY") {
         return require(old.len().abs_diff(new.len()) <= KEY_LENGTH_SPREAD, "the deployed key has another size");
     }
-    let [old, new] = [old, new].map(|der| Certificate::from_der(&der).ok());
-    let (old, new) = old.zip(new).ok_or("it is no certificate that can be read")?;
-    compare_certificates(&old, &new, now)
+    let second = decode(second).map(|(_, der)| der).unwrap_or_default();
+    let [Ok(old), Ok(new), Ok(second)] = [old, new, second].map(|der| Certificate::from_der(&der)) else {
+        return Err("it is no certificate that can be read");
+    };
+    compare_certificates(&old, &new, now)?;
+    // A key that two renders share is not generated: it is given, as that of an outside authority is.
+    let [old, new, second] = [&old, &new, &second].map(keys);
+    require(
+        (0..2).all(|at| new[at] != second[at] || old[at] == new[at]),
+        "the deployed certificate has another key or authority",
+    )
+}
+
+/// The certificate's own key, and the identifier of the key that signed it.
+fn keys(certificate: &Certificate) -> [Option<&[u8]>; 2] {
+    let content = certificate.tbs_certificate();
+    let signer =
+        content.extensions().into_iter().flatten().find(|extension| extension.extn_id.to_string() == AUTHORITY_KEY);
+    [
+        Some(content.subject_public_key_info().subject_public_key.raw_bytes()),
+        signer.map(|extension| extension.extn_value.as_bytes()),
+    ]
 }
 
 fn decode(block: &str) -> Option<(&str, Vec<u8>)> {

@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 use base64::prelude::*;
 use regex::Regex;
 
+use super::hashes::Hashes;
 use super::{clock, pem};
+use crate::verdict::Case;
 use crate::verdict::trace::Trace;
 
 /// Says, on failure, what keeps the value real.
@@ -48,6 +50,7 @@ pub fn holds_shifted_time(text: &str, trace: &Trace) -> bool {
 }
 
 pub struct Test<'a> {
+    pub case: &'a Case<'a>,
     pub trace: &'a Trace,
     pub in_test_hook: bool,
 }
@@ -59,23 +62,32 @@ impl Test<'_> {
         let same_punctuation = one.len() == two.len()
             && one.iter().zip(&two).all(|(a, b)| a == b || !(is_punctuation(a) || is_punctuation(b)));
         let same_lengths = deployed.len() == first.len() && first.len() == second.len();
-        if (!same_punctuation || old.len() != one.len()) && same_lengths && is_wholly_random(first, second) {
+        if (!same_punctuation || old.len() != one.len())
+            && same_lengths
+            && is_one_random_string(deployed, first, second)
+        {
             return Ok(());
         }
         require(same_punctuation && old.len() == one.len(), OTHER_SHAPE)?;
-        (0..old.len()).try_for_each(|at| self.compare_token(old[at], one[at], two[at]))
+        let hashes = Hashes {
+            case: self.case,
+            trace: self.trace,
+            neighbours: two.iter().copied().zip(old.iter().copied()).collect(),
+        };
+        (0..old.len()).try_for_each(|at| self.compare_token(&hashes, old[at], one[at], two[at]))
     }
 
-    fn compare_token(&self, deployed: &str, first: &str, second: &str) -> Outcome {
+    fn compare_token(&self, hashes: &Hashes, deployed: &str, first: &str, second: &str) -> Outcome {
         if first == second {
             return require(deployed == first, "the deployed value also differs in a part that is not generated");
         }
         if first.starts_with("-----BEGIN") {
-            return pem::compare(deployed, first, self.trace.period.1.timestamp());
+            return pem::compare(deployed, first, second, self.trace.period.1.timestamp());
         }
         if first.starts_with("$2") {
-            return self.compare_bcrypt(deployed, first, second);
+            return hashes.compare_bcrypt(deployed, second);
         }
+        hashes.compare_digest(deployed, second)?;
         if clock::is_shifted(first, second) {
             return clock::compare(deployed, first, &self.trace.period);
         }
@@ -89,13 +101,6 @@ impl Test<'_> {
         require(punctuation(deployed).eq(punctuation(first)), OTHER_SHAPE)?;
         require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
     }
-
-    fn compare_bcrypt(&self, deployed: &str, first: &str, second: &str) -> Outcome {
-        let cost = |hash: &'_ str| hash.rsplit_once('$').map(|(cost, _)| cost.to_owned());
-        require(cost(deployed) == cost(first), OTHER_SHAPE)?;
-        let password = self.trace.password_of(second).ok_or("the password behind the hash could not be traced")?;
-        require(bcrypt::verify(password, deployed).unwrap_or(false), "the deployed hash is of another password")
-    }
 }
 
 /// The marks inside one token, such as a UUID's dashes or base64's padding.
@@ -105,19 +110,34 @@ fn punctuation(token: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Text in base64, such as a certificate. Random letters of this length never decode to text.
 fn encoded_text(token: &str) -> Option<String> {
-    let bytes = BASE64_STANDARD.decode(token).ok().filter(|bytes| bytes.len() >= 10)?;
+    let bytes = BASE64_STANDARD_NO_PAD.decode(token.trim_end_matches('=')).ok().filter(|bytes| bytes.len() >= 10)?;
     String::from_utf8(bytes)
         .ok()
         .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()))
 }
 
-/// A string with random punctuation has no tokens to go by. It passes if nothing in it is fixed,
-/// which shows in that the punctuation of two draws stands at different places.
-fn is_wholly_random(first: &str, second: &str) -> bool {
-    let (first, second) = (first.as_bytes(), second.as_bytes());
+/// A string with random punctuation has no tokens to go by. It passes, between fixed text, if nothing
+/// in it is fixed, which shows in that the punctuation of two draws stands at different places.
+fn is_one_random_string(deployed: &str, first: &str, second: &str) -> bool {
+    let [deployed, first, second] = [deployed, first, second].map(str::as_bytes);
+    let start = fixed_length(first.iter().zip(second));
+    let end = first.len() - fixed_length(first[start..].iter().zip(&second[start..]).rev());
+    let keeps_the_rest = deployed[..start] == first[..start] && deployed[end..] == first[end..];
+
+    let (first, second) = (&first[start..end], &second[start..end]);
     let shares_a_run = first.windows(4).zip(second.windows(4)).any(|(a, b)| a == b);
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    !shares_a_run && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
+    keeps_the_rest && !shares_a_run && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
+}
+
+/// The length of what two draws share, but for a last character that may agree by chance.
+fn fixed_length<'a>(pairs: impl Iterator<Item = (&'a u8, &'a u8)>) -> usize {
+    let shared: Vec<&u8> = pairs.take_while(|(first, second)| first == second).map(|(byte, _)| byte).collect();
+    match shared.as_slice() {
+        [.., word, mark] if word.is_ascii_alphanumeric() && !mark.is_ascii_alphanumeric() => shared.len(),
+        [.., last] if !last.is_ascii_graphic() => shared.len(),
+        _ => shared.len().saturating_sub(1),
+    }
 }
 
 /// Fixed text can stand inside one token, as in `/v1/RANDOM` or `prefixRANDOM`.

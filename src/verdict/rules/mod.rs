@@ -26,7 +26,7 @@ pub enum Error {
 }
 
 #[derive(Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a map with `ignore` and `always`")]
 struct File {
     version: Option<u32>,
     ignore: Option<Vec<Ignore>>,
@@ -34,7 +34,7 @@ struct File {
 }
 
 #[derive(Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a rule such as `path: spec.replicas`")]
 struct Ignore {
     #[serde(default)]
     release: Glob,
@@ -51,7 +51,7 @@ struct Ignore {
 }
 
 #[derive(Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a rule such as `release: web`")]
 struct Always {
     #[serde(default)]
     release: Glob,

@@ -54,6 +54,9 @@ impl FromStr for Pattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.starts_with(['$', '/']) {
+            return Err("write it as reports print it, such as spec.replicas");
+        }
         let (mut parts, mut rest) = (Vec::new(), text);
         while !rest.is_empty() || parts.is_empty() {
             let part;

@@ -256,6 +256,16 @@ fn a_checksum_of_one_value_needs_unchanged_user_values() {
 }
 
 #[test]
+fn a_deployed_digest_that_stays_unexplained_may_have_covered_changed_values() {
+    let [old, new] = [&format!("{CONFIG}token"), CONFIG].map(|hashed| with_digest(CONFIG, Function::Sha256, hashed));
+    with_values(json!({}), json!({})).excuses(Rule::Checksum, &old, &new);
+    with_values(json!({"restart": "token"}), json!({})).upholds(&old, &new);
+
+    let [old, new] = [CONFIG, &bumped(CONFIG)].map(|config| with_digest(config, Function::Sha256, config));
+    with_values(json!({"restart": "token"}), json!({})).excuses(Rule::Checksum, &old, &new);
+}
+
+#[test]
 fn nothing_is_regenerated_without_a_second_render() {
     let [old, new] = ["Qm3xT8vLp2Zr", "h7KdW1nB9sYe"].map(|value| edited(CONFIG, "info", value));
     let judgement = with_values(json!({}), json!({})).judge(&old, &new);
