@@ -45,7 +45,7 @@ enter_sandbox() {
   trap 'exit 130' INT TERM HUP
   unset "${!HELM_@}" "${!HELMFILE_@}"
   export KUBECONFIG=$sandbox/kubeconfig
-  export HELM_CACHE_HOME=$sandbox/helm HELM_CONFIG_HOME=$sandbox/helm HELM_DATA_HOME=$sandbox/helm
+  export HELM_CACHE_HOME=$sandbox/helm-cache HELM_CONFIG_HOME=$sandbox/helm HELM_DATA_HOME=$sandbox/helm
   export KUBECACHEDIR=$sandbox/kube-cache
 }
 

@@ -60,9 +60,9 @@ impl Site {
         let script = format!("kubectl() {{ command kubectl -n \"$HELM_NAMESPACE\" \"$@\"; }}\n{script}");
         command.args(["-euo", "pipefail", "-c", &script]).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("HELM_NAMESPACE", &self.namespace).env("CHECKOUT", CHECKOUT).env("TMPDIR", self.path("tmp"));
-        for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELMFILE_CACHE_HOME"] {
-            command.env(home, self.path("helm-home"));
-        }
+        // The cache has a `plugins` folder of its own, so it cannot share the data's home.
+        command.envs(["HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|home| (home, self.path("helm-home"))));
+        command.envs(["HELM_CACHE_HOME", "HELMFILE_CACHE_HOME"].map(|home| (home, self.path("cache"))));
         command
     }
 
