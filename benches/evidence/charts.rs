@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use crate::plant;
 use crate::release::Release;
 use crate::timing::{self, Times};
 use crate::tools::{Helm, succeed, timed};
@@ -20,21 +21,29 @@ pub fn measure(folder: &Path) -> Result<()> {
     ensure!(!charts.is_empty(), "{} holds no chart", folder.display());
     charts.sort();
 
-    let (mut verdicts, mut times) = (Verdicts::default(), Vec::new());
+    let (mut verdicts, mut times, mut unfinished) = (Verdicts::default(), Vec::new(), Vec::new());
     for chart in charts {
         let release = Release::of(&helm, &chart);
         eprintln!("{}", release.name);
-        succeed(&mut release.with_chart("helm install --create-namespace"))?;
-        times.push(trials(&release, &mut verdicts)?);
-        succeed(&mut release.about("helm uninstall --no-hooks"))?;
+        match trials(&release, &mut verdicts) {
+            Ok(measured) => times.push(measured),
+            Err(error) => {
+                eprintln!("{error:#}");
+                unfinished.push(release.name.clone());
+            }
+        }
+        succeed(&mut release.about("helm uninstall --no-hooks --ignore-not-found"))?;
     }
     verdicts.print();
     timing::print(&times);
+    ensure!(unfinished.is_empty(), "the tables lack some trials of {}", unfinished.join(", "));
     Ok(())
 }
 
 fn trials(release: &Release, verdicts: &mut Verdicts) -> Result<Times> {
     let random = &mut fastrand::Rng::with_seed(1);
+    plant::order(release, None)?;
+    succeed(&mut release.with_chart("helm install --create-namespace"))?;
     verdicts.unchanged("unchanged, straight after the install", release)?;
     let mut times = Times::of(release)?;
     let (seconds, upgrade) = timed(&mut release.with_chart("helm upgrade"))?;

@@ -79,7 +79,6 @@ impl Verdicts {
 
     pub fn planted(&mut self, release: &Release, random: &mut Rng) -> Result<()> {
         let release = release.with(release.helm.post_renderer("plant")?);
-        plant::order(&release, None)?;
         succeed(&mut release.with_chart("helm upgrade"))?;
         let places = plant::places(&release)?;
         // Unless this is a skip, a planted change has nothing to turn.
@@ -118,7 +117,9 @@ impl Verdicts {
                 edited["metadata"]["labels"].as_object().and_then(|labels| labels.keys().next()).context("a label")?
             ),
         };
-        let deleted = random.choice(&objects).context("no objects")?;
+        // Some charts refuse to render without their Secret, which would leave nothing to find.
+        let deletable = objects.iter().filter(|object| object["kind"] != "Secret");
+        let deleted = random.choose_multiple(deletable, 1).pop().context("no object but Secrets")?;
 
         for (name, object, change) in
             [("a live field edited", edited, edit.as_str()), ("a live object deleted", deleted, "delete OBJECT")]
