@@ -5,7 +5,7 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::release::Release;
 use crate::timing::helm_diffs_calls;
@@ -25,7 +25,8 @@ pub fn measure() -> Result<()> {
             .map(|at| Release { name: format!("{kind}-{at}"), ..Release::of(&helm, &chart).with(flags.clone()) })
             .collect();
         let entries = releases.iter().map(|release| json!({"name": release.name, "namespace": release.name, "chart": chart, "values": [{"sessionKey": key}]}));
-        fs::write(helm.folder().join("helmfile.yaml"), json!({"releases": entries.collect::<Vec<_>>()}).to_string())?;
+        // helmfile refuses a file that is JSON as a whole.
+        fs::write(helm.folder().join("helmfile.yaml"), format!("releases: {}\n", Value::from_iter(entries)))?;
         succeed(&mut helm.command("helmfile sync --skip-deps"))?;
 
         let mut samples = [Vec::new(), Vec::new()];
