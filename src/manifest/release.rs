@@ -77,6 +77,8 @@ pub struct Chart {
 pub struct Metadata {
     pub name: String,
     pub version: String,
+    #[serde(default, rename = "appVersion")]
+    pub app_version: String,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]

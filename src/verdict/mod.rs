@@ -37,6 +37,8 @@ pub struct Inputs<'a> {
     pub new_values: &'a Map<String, Value>,
     /// Whether the root chart's templates and default values are as deployed, where both are known.
     pub same_chart: Option<bool>,
+    /// The root chart's version and its application's, each as deployed and as rendered.
+    pub versions: Option<[(&'a str, &'a str); 2]>,
     pub old_revision: u32,
     pub new_revision: u32,
 }

@@ -18,10 +18,15 @@ pub struct Flags {
 }
 
 pub fn inputs<'a>(old: &'a Release, new: &'a Release) -> Inputs<'a> {
+    let charts = old.chart.as_ref().zip(new.chart.as_ref());
     Inputs {
         old_values: &old.values,
         new_values: &new.values,
-        same_chart: old.chart.as_ref().zip(new.chart.as_ref()).map(|(old, new)| old.renders_like(new)),
+        same_chart: charts.map(|(old, new)| old.renders_like(new)),
+        versions: charts.map(|(old, new)| {
+            let (old, new) = (&old.metadata, &new.metadata);
+            [(&*old.version, &*new.version), (&*old.app_version, &*new.app_version)]
+        }),
         old_revision: old.revision,
         new_revision: new.revision,
     }

@@ -123,6 +123,26 @@ fn in_a_subchart_a_regenerated_value_of_another_shape_is_real() {
 }
 
 #[test]
+fn a_version_that_runs_into_a_random_string_is_real_once_it_changes() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    site.bump("app");
+    site.check("").exits(0);
+
+    site.template("secret", &secret("print .Chart.Version (randAlphaNum 16)"));
+    site.upgrades("");
+    site.check("").exits(0);
+    site.bump("app");
+    site.check("").exits(2).says("holds a version that changes");
+
+    site.template("secret", &secret("print (randAlphaNum 16) .Chart.AppVersion"));
+    site.upgrades("");
+    site.edit("app/Chart.yaml", "2.0.0", "3.0.0");
+    site.check("").exits(2).says("holds a version that changes");
+}
+
+#[test]
 fn what_expires_is_renewed() {
     for (expression, reason) in [
         ("(genSelfSignedCert \"a\" nil nil 20).Cert", "less than 30 days left"),

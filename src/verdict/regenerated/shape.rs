@@ -57,6 +57,7 @@ pub struct Test<'a> {
 
 impl Test<'_> {
     pub fn compare(&self, deployed: &str, first: &str, second: &str) -> Outcome {
+        require(!self.holds_changed_version(deployed, first, second), "it also holds a version that changes")?;
         let [old, one, two] = [deployed, first, second].map(tokens);
         let is_punctuation = |token: &str| token.chars().count() == 1 && !token.starts_with(char::is_alphanumeric);
         let same_punctuation = one.len() == two.len()
@@ -75,6 +76,16 @@ impl Test<'_> {
             neighbours: two.iter().copied().zip(old.iter().copied()).collect(),
         };
         (0..old.len()).try_for_each(|at| self.compare_token(&hashes, old[at], one[at], two[at]))
+    }
+
+    /// A version can run into a random string, and is then too short to be told from it by shape.
+    fn holds_changed_version(&self, deployed: &str, first: &str, second: &str) -> bool {
+        let stands_at =
+            |at: usize, text: &str, version: &str| text.get(at..).is_some_and(|rest| rest.starts_with(version));
+        let versions = self.case.inputs.and_then(|inputs| inputs.versions).into_iter().flatten();
+        versions.filter(|(old, new)| old != new && !old.is_empty() && !new.is_empty()).any(|(old, new)| {
+            first.match_indices(new).any(|(at, _)| stands_at(at, second, new) && stands_at(at, deployed, old))
+        })
     }
 
     fn compare_token(&self, hashes: &Hashes, deployed: &str, first: &str, second: &str) -> Outcome {

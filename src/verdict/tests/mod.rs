@@ -56,6 +56,7 @@ impl Trial<'_> {
             old_values,
             new_values,
             same_chart: Some(true),
+            versions: None,
             old_revision: 1,
             new_revision: 2,
         });
