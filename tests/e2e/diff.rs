@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::run::Run;
-use crate::site::Site;
+use crate::site::{IS_OLDEST_HELM, Site};
 use crate::templates::{CONFIG_CHECKSUM, UPGRADE_HOOK, secret};
 
 fn diff(site: &Site, flags: &str) -> Run {
@@ -135,7 +135,11 @@ fn taking_over_an_object_shows_its_ownership_and_its_live_fields() {
     let site = Site::installed();
     site.ok("kubectl create configmap found --from-literal key=theirs");
     site.template("found", "{apiVersion: v1, kind: ConfigMap, metadata: {name: found}, data: {key: ours}}");
-    diff(&site, "--take-ownership").exits(2).says("found, ConfigMap (v1) changed ownership:").says("-   key: theirs");
+    let run = diff(&site, "--take-ownership");
+    match *IS_OLDEST_HELM {
+        true => run.exits(1).says("unknown flag: --take-ownership"),
+        false => run.exits(2).says("found, ConfigMap (v1) changed ownership:").says("-   key: theirs"),
+    };
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Real helmfile, unmodified, over three releases in two namespaces with a nested file.
 
 use crate::shim::WRAPPER;
-use crate::site::Site;
+use crate::site::{IS_OLDEST_HELM, Site};
 use crate::templates::{CONFIG_CHECKSUM, SECRET_CHECKSUM, drawn_secret, kept_secret};
 
 const HELMFILE: &str = "\
@@ -65,13 +65,16 @@ fn apply_upgrades_only_what_really_changed() {
 #[test]
 fn the_features_that_helmfile_gates_on_the_version_work() {
     let site = site();
-    site.ok("helm nochange shim install; kubectl create configmap app --from-literal level=info");
-    site.edit(
-        "helmfile.yaml",
-        "chart: ./app,",
-        "chart: ./app, takeOwnership: true, insecureSkipTLSVerify: true, suppressOutputLineRegex: [replicas],",
-    );
-    site.ok(&helmfile("helmfile -l name=web diff")).says("changed ownership").says("image").hides("replicas");
+    site.ok("helm nochange shim install");
+    let switch_on = |features| site.edit("helmfile.yaml", "chart: ./app,", &format!("chart: ./app, {features},"));
+    switch_on("suppressOutputLineRegex: [replicas]");
+    site.ok(&helmfile("helmfile -l name=web diff")).says("image").hides("replicas");
+    // The oldest Helm refuses the flags of these two.
+    if !*IS_OLDEST_HELM {
+        site.ok("kubectl create configmap app --from-literal level=info");
+        switch_on("takeOwnership: true, insecureSkipTLSVerify: true");
+        site.ok(&helmfile("helmfile -l name=web diff")).says("changed ownership").says("image").hides("replicas");
+    }
     assert_eq!(revisions_after(&site, "helmfile apply"), [1, 1, 1]);
     assert_eq!(
         revisions_after(&site, "helmfile apply --suppress-secrets --context 3 --color --include-tests"),

@@ -65,7 +65,7 @@ fn daemon_sets_and_cron_jobs_are_held_and_hooks_are_not() {
     };
     let daemons = |metadata| {
         format!(
-            "{{apiVersion: apps/v1, kind: DaemonSet, metadata: {metadata}, spec: {{selector: {{matchLabels: {{app: x}}}}, template: {}}}}}",
+            "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {metadata}\nspec: {{selector: {{matchLabels: {{app: x}}}}, template: {}}}",
             template("Always")
         )
     };

@@ -12,8 +12,10 @@ use crate::templates::WIDGET_DEFINITION;
 
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 
-pub static IS_HELM_4: LazyLock<bool> =
-    LazyLock::new(|| Run::of(Command::new("helm").args(["version", "--short"])).exits(0).stdout.starts_with("v4"));
+static HELM_VERSION: LazyLock<String> =
+    LazyLock::new(|| Run::of(Command::new("helm").args(["version", "--short"])).exits(0).stdout);
+pub static IS_HELM_4: LazyLock<bool> = LazyLock::new(|| HELM_VERSION.starts_with("v4"));
+pub static IS_OLDEST_HELM: LazyLock<bool> = LazyLock::new(|| HELM_VERSION.starts_with("v3.14"));
 
 pub struct Site {
     folder: tempfile::TempDir,
