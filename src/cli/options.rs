@@ -97,7 +97,7 @@ pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
     file.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    (!is_malformed).then(|| text.replace("\r\n", "\n")).context("it is not UTF-8 or UTF-16 text")
+    (!is_malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n")).context("it is not UTF-8 or UTF-16 text")
 }
 
 /// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.

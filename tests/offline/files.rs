@@ -10,6 +10,7 @@ pub fn as_saved(text: &str) -> Vec<Vec<u8>> {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let texts = [
         text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
         format!("\u{feff}{text}"),
         format!("---\n# nothing\n---\n{text}---\n\n---\n"),
         format!("{text}...\n"),
