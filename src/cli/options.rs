@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{ArgAction, Args};
 
 use crate::gather::{Purpose, Question, Render, StoredValues};
@@ -97,7 +97,8 @@ pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
     file.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    (!is_malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n")).context("it is not UTF-8 or UTF-16 text")
+    ensure!(!is_malformed, "it is not UTF-8 or UTF-16 text");
+    Ok(regex::Regex::new("\r\n?")?.replace_all(&text, "\n").into_owned())
 }
 
 /// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.
