@@ -93,6 +93,8 @@ fn in_a_subchart_a_regenerated_value_of_another_shape_is_real() {
         ("randAscii 40".into(), "randAscii 41".into()),
         ("print \"ONE=\" (randAscii 40)".into(), "print \"TWO=\" (randAscii 40)".into()),
         ("uuidv4".into(), "randAlphaNum 36".into()),
+        ("print \"1.2.3\" (randAlpha 16)".into(), "print \"1.2.4\" (randAlpha 16)".into()),
+        ("print (randAlpha 16) \"16.1\"".into(), "print (randAlpha 16) \"17.1\"".into()),
         ("print \"db://a:\" (randAlphaNum 16) \"@one\"".into(), "print \"db://a:\" (randAlphaNum 16) \"@two\"".into()),
         ("htpasswd \"ops\" \"first\"".into(), "htpasswd \"ops\" \"other\"".into()),
         ("bcrypt \"first\"".into(), "bcrypt \"other\"".into()),
@@ -130,15 +132,17 @@ fn a_version_that_runs_into_a_random_string_is_real_once_it_changes() {
     site.bump("app");
     site.check("").exits(0);
 
-    site.template("secret", &secret("print .Chart.Version (randAlphaNum 16)"));
+    site.template("secret", &secret("print .Chart.Version (randAlpha 16)"));
     site.upgrades("");
     site.check("").exits(0);
     site.bump("app");
     site.check("").exits(2).says("holds a version that changes");
 
-    site.template("secret", &secret("print (randAlphaNum 16) .Chart.AppVersion"));
+    site.template("secret", &secret("print (randAlpha 16) .Chart.AppVersion"));
     site.upgrades("");
-    site.edit("app/Chart.yaml", "2.0.0", "3.0.0");
+    site.edit("app/Chart.yaml", "2.0.0", "build7");
+    site.upgrades("");
+    site.edit("app/Chart.yaml", "build7", "build8");
     site.check("").exits(2).says("holds a version that changes");
 }
 

@@ -17,6 +17,7 @@ use crate::verdict::trace::Trace;
 pub type Outcome = Result<(), &'static str>;
 
 pub const OTHER_SHAPE: &str = "the deployed value has another shape";
+const CHANGED_VERSION: &str = "it also holds a version that changes";
 
 pub fn require(holds: bool, otherwise: &'static str) -> Outcome {
     if holds { Ok(()) } else { Err(otherwise) }
@@ -57,7 +58,7 @@ pub struct Test<'a> {
 
 impl Test<'_> {
     pub fn compare(&self, deployed: &str, first: &str, second: &str) -> Outcome {
-        require(!self.holds_changed_version(deployed, first, second), "it also holds a version that changes")?;
+        require(!self.holds_changed_version(deployed, first, second), CHANGED_VERSION)?;
         let [old, one, two] = [deployed, first, second].map(tokens);
         let is_punctuation = |token: &str| token.chars().count() == 1 && !token.starts_with(char::is_alphanumeric);
         let same_punctuation = one.len() == two.len()
@@ -70,6 +71,7 @@ impl Test<'_> {
             return Ok(());
         }
         require(same_punctuation && old.len() == one.len(), OTHER_SHAPE)?;
+        require(keeps_dotted_numbers(&old, &one, &two), CHANGED_VERSION)?;
         let hashes = Hashes {
             case: self.case,
             trace: self.trace,
@@ -112,6 +114,18 @@ impl Test<'_> {
         require(punctuation(deployed).eq(punctuation(first)), OTHER_SHAPE)?;
         require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
     }
+}
+
+/// Digits that two draws share around a dot are fixed. They may be a subchart's version, which no record holds.
+fn keeps_dotted_numbers(deployed: &[&str], first: &[&str], second: &[&str]) -> bool {
+    let is_shared_digit = |(a, b): &(u8, u8)| a == b && a.is_ascii_digit();
+    let before = |a: &str, b: &str| a.bytes().rev().zip(b.bytes().rev()).take_while(is_shared_digit).count();
+    let after = |a: &str, b: &str| a.bytes().zip(b.bytes()).take_while(is_shared_digit).count();
+    (1..first.len().saturating_sub(1)).filter(|dot| first[*dot] == ".").all(|dot| {
+        let shared = |other: &[&str]| (before(first[dot - 1], other[dot - 1]), after(first[dot + 1], other[dot + 1]));
+        let (fixed, kept) = (shared(second), shared(deployed));
+        fixed.0 == 0 || fixed.1 == 0 || (kept.0 >= fixed.0 && kept.1 >= fixed.1)
+    })
 }
 
 /// The marks inside one token, such as a UUID's dashes or base64's padding.
