@@ -95,6 +95,7 @@ fn in_a_subchart_a_regenerated_value_of_another_shape_is_real() {
         ("uuidv4".into(), "randAlphaNum 36".into()),
         ("print \"1.2.3\" (randAlpha 16)".into(), "print \"1.2.4\" (randAlpha 16)".into()),
         ("print (randAlpha 16) \"16.1\"".into(), "print (randAlpha 16) \"17.1\"".into()),
+        ("print \"1.2.3\" (randAlpha 1) (randAscii 40)".into(), "print \"1.2.4\" (randAlpha 1) (randAscii 40)".into()),
         ("print \"db://a:\" (randAlphaNum 16) \"@one\"".into(), "print \"db://a:\" (randAlphaNum 16) \"@two\"".into()),
         ("htpasswd \"ops\" \"first\"".into(), "htpasswd \"ops\" \"other\"".into()),
         ("bcrypt \"first\"".into(), "bcrypt \"other\"".into()),

@@ -71,7 +71,10 @@ impl Test<'_> {
             return Ok(());
         }
         require(same_punctuation && old.len() == one.len(), OTHER_SHAPE)?;
-        require(keeps_dotted_numbers(&old, &one, &two), CHANGED_VERSION)?;
+        for dot in (1..one.len().saturating_sub(1)).filter(|at| one[*at] == ".") {
+            let around = [&old, &one, &two].map(|tokens| (tokens[dot - 1].as_bytes(), tokens[dot + 1].as_bytes()));
+            require(keeps_dotted_number(around), CHANGED_VERSION)?;
+        }
         let hashes = Hashes {
             case: self.case,
             trace: self.trace,
@@ -117,15 +120,15 @@ impl Test<'_> {
 }
 
 /// Digits that two draws share around a dot are fixed. They may be a subchart's version, which no record holds.
-fn keeps_dotted_numbers(deployed: &[&str], first: &[&str], second: &[&str]) -> bool {
-    let is_shared_digit = |(a, b): &(u8, u8)| a == b && a.is_ascii_digit();
-    let before = |a: &str, b: &str| a.bytes().rev().zip(b.bytes().rev()).take_while(is_shared_digit).count();
-    let after = |a: &str, b: &str| a.bytes().zip(b.bytes()).take_while(is_shared_digit).count();
-    (1..first.len().saturating_sub(1)).filter(|dot| first[*dot] == ".").all(|dot| {
-        let shared = |other: &[&str]| (before(first[dot - 1], other[dot - 1]), after(first[dot + 1], other[dot + 1]));
-        let (fixed, kept) = (shared(second), shared(deployed));
-        fixed.0 == 0 || fixed.1 == 0 || (kept.0 >= fixed.0 && kept.1 >= fixed.1)
-    })
+/// Takes what stands before and after one dot in each value.
+fn keeps_dotted_number([deployed, first, second]: [(&[u8], &[u8]); 3]) -> bool {
+    let is_shared_digit = |(a, b): &(&u8, &u8)| a == b && a.is_ascii_digit();
+    let shared_with = |(before, after): (&[u8], &[u8])| {
+        let before = first.0.iter().rev().zip(before.iter().rev()).take_while(is_shared_digit).count();
+        (before, first.1.iter().zip(after).take_while(is_shared_digit).count())
+    };
+    let (fixed, kept) = (shared_with(second), shared_with(deployed));
+    fixed.0 == 0 || fixed.1 == 0 || (kept.0 >= fixed.0 && kept.1 >= fixed.1)
 }
 
 /// The marks inside one token, such as a UUID's dashes or base64's padding.
@@ -148,11 +151,17 @@ fn is_one_random_string(deployed: &str, first: &str, second: &str) -> bool {
     let start = fixed_length(first.iter().zip(second));
     let end = first.len() - fixed_length(first[start..].iter().zip(&second[start..]).rev());
     let keeps_the_rest = deployed[..start] == first[..start] && deployed[end..] == first[end..];
+    let keeps_numbers = (0..first.len())
+        .filter(|at| first[*at] == b'.' && second[*at] == b'.')
+        .all(|dot| keeps_dotted_number([deployed, first, second].map(|text| (&text[..dot], &text[dot + 1..]))));
 
     let (first, second) = (&first[start..end], &second[start..end]);
     let shares_a_run = first.windows(4).zip(second.windows(4)).any(|(a, b)| a == b);
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    keeps_the_rest && !shares_a_run && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
+    keeps_the_rest
+        && keeps_numbers
+        && !shares_a_run
+        && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
 }
 
 /// The length of what two draws share, but for a last character that may agree by chance.
