@@ -8,7 +8,7 @@ set -euo pipefail
 source "$(dirname "$0")/sandbox.sh"
 cd "$root"
 
-cargo test --locked --lib --test offline -- "$@"
+cargo test --locked -- "$@"
 
 use_helmfile
 enter_sandbox

@@ -11,7 +11,10 @@ mod gather;
 mod helm;
 mod interrupt;
 mod manifest;
+mod mask;
+mod plan;
 mod report;
+mod settings;
 mod verdict;
 
 pub use cli::run;

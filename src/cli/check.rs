@@ -5,17 +5,16 @@ use std::fs;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::exit_code;
+use super::exit::exit_code;
 use super::options::Upgrading;
 use super::output::{self, Output};
-use crate::gather::{Assessment, Question, Sources};
+use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::{Line, SET_FLAGS};
-use crate::helm::settings::Settings;
-use crate::manifest::release::Release;
 use crate::manifest::yaml;
-use crate::report::{Masker, Report, Subject, markdown, text};
-use crate::verdict::Verdict;
-use crate::verdict::hold::{Hold, Plan};
+use crate::mask::{Age, Masker};
+use crate::plan::hold::{Hold, Holds};
+use crate::report::{Report, markdown, text};
+use crate::settings::Settings;
 
 pub const HELP: &str = "\
 Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is real, and 1 on an error.
@@ -33,10 +32,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
-    let rules = args.upgrading.judging.rules.load()?;
+    let policy = args.upgrading.policy()?;
     let sources = sources_for(&mut line, settings)?;
-    let assessment = assess(&sources, &args.upgrading.question(&line, &rules, false))?;
-    let (report, _) = report(&assessment, &args.upgrading, &line);
+    let gathered = assess(&sources, &args.upgrading.request(&line, policy))?;
+    let (report, _) = report(&gathered, &args.upgrading);
     output::append_report(args.upgrading.judging.report.as_deref(), &report);
     args.output.print(&report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
     Ok(exit_code(report.verdict))
@@ -48,9 +47,8 @@ pub fn sources_for(line: &mut Line, settings: Settings) -> Result<Sources> {
     Ok(sources)
 }
 
-pub fn assess(sources: &Sources, question: &Question) -> Result<Assessment> {
-    output::with_spinner("rendering", || sources.assess(question))
-        .map_err(|error| hide_arguments(&error, question.line))
+pub fn assess(sources: &Sources, request: &Request) -> Result<Gathered> {
+    output::with_spinner("rendering", || sources.assess(request)).map_err(|error| hide_arguments(&error, request.line))
 }
 
 /// Helm's errors can quote `--set` arguments, and a chart's own can quote any value.
@@ -61,31 +59,24 @@ pub fn hide_arguments(error: &anyhow::Error, line: &Line) -> anyhow::Error {
             let value = part.split_once('=').map_or(part, |(_, value)| value);
             // A parser's message can leave out the punctuation that it stumbled over.
             for value in [value, value.trim_matches(|c: char| c.is_ascii_punctuation())] {
-                masker.add(value.as_bytes(), false);
+                masker.add(value.as_bytes(), Age::Old);
             }
         }
     }
     for file in line.values(&["values"]).flat_map(|files| files.split(',')) {
         if let Some(Value::Object(values)) = fs::read_to_string(file).ok().and_then(|text| yaml::parse(&text).ok()) {
-            masker.add_values(&values, false);
+            masker.add_values(&values, Age::Old);
         }
     }
     masker.mask_error(error)
 }
 
 /// The report on an upgrade, and what `--hold` would hold in it.
-pub fn report<'a>(assessment: &'a Assessment, options: &Upgrading, line: &Line) -> (Report<'a>, Vec<Hold>) {
-    let mut report =
-        Report::new(assessment, Subject::Upgrade { runs_hooks: !line.is_on("no-hooks") }, options.judging.show_secrets);
-    if !options.hold || report.verdict != Verdict::Real {
-        return (report, Vec::new());
-    }
-    // After a failed upgrade the stored pod templates need not be the live ones.
-    if !assessment.deployed.as_ref().is_some_and(Release::is_deployed) || line.is_on("recreate-pods") {
-        return (report, Vec::new());
-    }
-    let plan = Plan::new(&assessment.judgement, &assessment.new);
-    report.held = plan.holds.iter().map(|hold| hold.id.clone()).collect();
-    report.notes.extend(plan.refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
-    (report, plan.holds)
+pub fn report<'a>(gathered: &'a Gathered, options: &Upgrading) -> (Report<'a>, Vec<Hold>) {
+    let mut report = Report::new(&gathered.assessment, options.judging.show_secrets);
+    let Holds { holds, refused } = if options.hold { Holds::of(&gathered.assessment) } else { Holds::default() };
+    report.held = holds.iter().map(|hold| hold.edit.id.clone()).collect();
+    report.notes.extend(gathered.notes.iter().cloned());
+    report.notes.extend(refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
+    (report, holds)
 }

@@ -5,14 +5,14 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-use super::exit_code;
+use super::exit::exit_code;
 use super::options::{Judging, read_text};
 use super::output::{self, Output};
-use crate::gather;
-use crate::helm::settings::Settings;
 use crate::manifest::Manifest;
-use crate::report::{Report, Subject, markdown, text};
-use crate::verdict::Scope;
+use crate::report::{Report, markdown, text};
+use crate::settings::Settings;
+use crate::verdict::facts::Facts;
+use crate::verdict::judge;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -40,15 +40,15 @@ pub fn run(args: &Args, settings: &Settings) -> Result<u8> {
         args.old != Path::new("-") || args.new != Path::new("-"),
         "only one of the two manifests can be standard input"
     );
-    let rules = args.judging.rules.load()?;
+    let policy = args.judging.policy()?;
     let namespace = settings.get("namespace").unwrap_or_default();
     let old = read(&args.old, namespace, None)?;
     let new = read(&args.new, namespace, Some(&old))?;
     // Two renders that both failed leave two empty files.
     ensure!(!old.objects.is_empty() || !new.objects.is_empty(), "neither manifest holds an object");
 
-    let assessment = gather::judge_manifests(old, new, &rules, Scope::everything(args.judging.strict), false)?;
-    let report = Report::new(&assessment, Subject::Manifests, args.judging.show_secrets);
+    let assessment = judge(Facts::of_manifests(old, new, &policy))?;
+    let report = Report::new(&assessment, args.judging.show_secrets);
     output::append_report(args.judging.report.as_deref(), &report);
     args.output.print(&report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
     Ok(exit_code(report.verdict))

@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{SUCCESS, check, output};
-use crate::gather::{self, Assessment, Sources};
+use super::exit::SUCCESS;
+use super::{check, output};
+use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
-use crate::helm::settings::Settings;
-use crate::report::{Report, Subject, explain, markdown};
-use crate::verdict::Scope;
-use crate::verdict::rules::Rules;
+use crate::report::{explain, markdown};
+use crate::settings::Settings;
+use crate::verdict::facts::{Facts, Policy, Question};
+use crate::verdict::{Purpose, judge};
 
 pub const HELP: &str = "\
 Without a chart it explains a stored revision against the one before, which needs only the records.
@@ -29,25 +30,23 @@ pub struct Args {
 
 pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let options = &args.check.upgrading;
-    let rules = options.judging.rules.load()?;
+    let policy = options.policy()?;
     let sources = check::sources_for(&mut line, settings)?;
-    let assessment;
-    let mut report = if let [release] = line.names(2).as_slice() {
+    let gathered = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
                 "--{} needs a CHART: a stored revision is explained as it is",
                 flag.name.trim_start_matches('-')
             );
         }
-        assessment =
-            stored_revision(&sources, release, args.revision, &rules, Scope::everything(options.judging.strict))?;
-        Report::new(&assessment, Subject::StoredRevision, options.judging.show_secrets)
+        stored_revision(&sources, release, args.revision, &policy)?
     } else {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
-        assessment = check::assess(&sources, &options.question(&line, &rules, true))?;
-        check::report(&assessment, options, &line).0
+        check::assess(&sources, &Request { purpose: Purpose::Explanation, ..options.request(&line, policy) })?
     };
-    report.notes.extend(rules.unused().into_iter().map(|rule| format!("the rule at {rule} matched nothing")));
+    let (mut report, _) = check::report(&gathered, options);
+    let unused = gathered.assessment.unused_rules();
+    report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
     output::append_report(options.judging.report.as_deref(), &report);
     args.check
         .output
@@ -55,15 +54,9 @@ pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-fn stored_revision(
-    sources: &Sources,
-    name: &str,
-    revision: Option<u32>,
-    rules: &Rules,
-    scope: Scope,
-) -> Result<Assessment> {
-    let stored = sources.revisions(name)?;
-    let later = sources.revision(name, revision.or(stored.last().copied()).unwrap_or_default())?;
+fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy: &Policy) -> Result<Gathered> {
+    let stored = sources.revisions(&sources.namespace, name)?;
+    let later = sources.revision(&sources.namespace, name, revision.or(stored.last().copied()).unwrap_or_default())?;
     ensure!(
         later.revision > 1,
         "revision 1 is the install, and has none before it; give a CHART to explain the next upgrade"
@@ -71,11 +64,8 @@ fn stored_revision(
     let before = stored.iter().find(|number| **number == later.revision - 1);
     let before = before
         .with_context(|| format!("revision {} was pruned, so there is nothing to compare with", later.revision - 1))?;
-    let mut assessment = gather::between_revisions(sources.revision(name, *before)?, later, rules, scope, true)?;
-    if assessment.judgement.could_use_trace() {
-        assessment.notes.push(
-            "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can".into(),
-        );
-    }
-    Ok(assessment)
+    let earlier = sources.revision(&sources.namespace, name, *before)?;
+    let assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
+    let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
+    Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), assessment })
 }

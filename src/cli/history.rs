@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::SUCCESS;
+use super::exit::SUCCESS;
 use super::options::RulesFile;
 use super::output::{self, Output};
-use crate::gather::{self, Sources};
-use crate::helm::settings::Settings;
+use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
 use crate::report::history::History;
-use crate::verdict::Scope;
-use crate::verdict::rules::Rules;
+use crate::settings::Settings;
+use crate::verdict::facts::{Facts, Policy, Question, Strictness};
+use crate::verdict::judge;
 
 pub const HELP: &str = "\
 It needs only the stored records, so it serves releases that Flux, Terraform or an operator manages.
@@ -32,29 +32,28 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, settings: Settings) -> Result<u8> {
-    let rules = args.rules.load()?;
+    let policy = args.rules.policy(if args.strict { Strictness::Strict } else { Strictness::Excusing })?;
     let sources = Sources::new(settings)?;
-    let history = output::with_spinner("reading revisions", || {
-        read(&sources, &args.release, &rules, Scope::everything(args.strict))
-    })?;
+    let history =
+        output::with_spinner("reading revisions", || read(&sources, &sources.namespace, &args.release, &policy))?;
     args.output.print(&history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
     Ok(SUCCESS)
 }
 
-fn read(sources: &Sources, name: &str, rules: &Rules, scope: Scope) -> Result<History> {
-    let mut history = History::new(name, &sources.namespace);
+fn read(sources: &Sources, namespace: &str, name: &str, policy: &Policy) -> Result<History> {
+    let mut history = History::new(name, namespace);
     let mut previous: Option<Release> = None;
-    for number in sources.revisions(name)? {
-        let release = match sources.revision(name, number) {
+    for number in sources.revisions(namespace, name)? {
+        let release = match sources.revision(namespace, name, number) {
             Err(error) if error.is::<RecordError>() => {
                 history.add_unjudged(&Release { revision: number, ..Release::default() }, format!("{error:#}"));
                 continue;
             }
             release => release?,
         };
-        match previous.as_ref().filter(|previous| previous.revision + 1 == number) {
-            Some(earlier) => match gather::judge_revisions(earlier, &release, rules, scope, true) {
-                Ok((judgement, ..)) => history.add(&release, &judgement),
+        match previous.take().filter(|previous| previous.revision + 1 == number) {
+            Some(earlier) => match judge(Facts::of_releases(Question::PastUpgrade, earlier, release.clone(), policy)) {
+                Ok(upgrade) => history.add(&release, &upgrade),
                 Err(error) => history.add_unjudged(&release, error.to_string()),
             },
             None if number <= 1 => history.add_unjudged(&release, "the first revision".into()),
@@ -65,6 +64,5 @@ fn read(sources: &Sources, name: &str, rules: &Rules, scope: Scope) -> Result<Hi
         }
         previous = Some(release);
     }
-    history.finish();
     Ok(history)
 }

@@ -3,17 +3,18 @@
 use anyhow::{Result, ensure};
 use serde_json::Map;
 
+use super::check;
+use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
 use super::output::{self, Output};
-use super::{CHANGES, SUCCESS, check};
 use crate::gather::Sources;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
-use crate::helm::settings::Settings;
 use crate::helm::trace::{self, ChartCopy, Edits};
 use crate::report::lint::Lint;
+use crate::settings::Settings;
+use crate::verdict::facts::{Policy, Strictness};
 use crate::verdict::lint::{self, Problem, Renders};
-use crate::verdict::rules::Rules;
 
 pub const HELP: &str = "\
 Exits 0 if the chart is clean, 2 if there are findings, and 1 on an error.
@@ -30,19 +31,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
-    let rules = args.rules.load()?;
+    let policy = args.rules.policy(Strictness::Excusing)?;
     ensure!(line.names(1).len() == 1, "expected one name, CHART, and found {}", line.names(1).len());
     ensure!(line.last("output-dir").is_none(), "--output-dir would keep the render from being read");
     let sources = check::sources_for(&mut line, settings)?;
     let line = Line::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
-    let problems = output::with_spinner("rendering", || find(&sources, &line, &rules))
+    let problems = output::with_spinner("rendering", || find(&sources, &line, &policy))
         .map_err(|error| check::hide_arguments(&error, &line))?;
     let report = Lint::new(&problems);
     args.output.print(&report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
     Ok(if problems.is_empty() { SUCCESS } else { CHANGES })
 }
 
-fn find(sources: &Sources, line: &Line, rules: &Rules) -> Result<Vec<Problem>> {
+fn find(sources: &Sources, line: &Line, policy: &Policy) -> Result<Vec<Problem>> {
     let renderer = Renderer::offline(line);
     let render = |renderer: &Renderer| anyhow::Ok(renderer.run(&sources.helm, &sources.namespace)?.objects(None));
     let install = render(&renderer)?;
@@ -63,6 +64,6 @@ fn find(sources: &Sources, line: &Line, rules: &Rules) -> Result<Vec<Problem>> {
     let (bumped, _) = render_copy(Edits { bumped_version: true, ..as_upgrade })?;
     Ok(lint::problems(
         &Renders { install: &install, upgrade: &upgrade, later: &later, bumped: &bumped, templates: &templates },
-        rules,
+        policy,
     )?)
 }

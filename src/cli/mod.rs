@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod diff;
+mod exit;
 mod explain;
 mod history;
 mod lint;
@@ -20,18 +21,9 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::helm::line::Line;
-use crate::helm::settings::Settings;
 use crate::interrupt;
-use crate::verdict::Verdict;
-
-/// Exit codes. A usage error is 1 like any other, since 2 tells a pipeline to upgrade.
-const SUCCESS: u8 = 0;
-const ERROR: u8 = 1;
-const CHANGES: u8 = 2;
-
-fn exit_code(verdict: Verdict) -> u8 {
-    if verdict == Verdict::Real { CHANGES } else { SUCCESS }
-}
+use crate::settings::Settings;
+use exit::{ERROR, SUCCESS};
 
 /// Tell real Helm upgrades from spurious ones, and skip the spurious
 #[derive(Parser)]
@@ -106,7 +98,10 @@ fn dispatch(args: &[OsString]) -> Result<u8> {
     }
     let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
     let (cli, line) = parse(&words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
-    let settings = Settings::resolve(&line)?;
+    let settings = Settings::resolve(|name| {
+        let typed = line.flags().filter(|flag| flag.name == name);
+        typed.map(|flag| flag.value.clone().unwrap_or_else(|| "true".into())).collect()
+    })?;
     interrupt::watch()?;
     match cli.command {
         Command::Upgrade(options) => upgrade::run(&options, line, settings),
@@ -147,7 +142,7 @@ fn parse(words: &[String]) -> Result<(Cli, Line)> {
     };
     let mut own: Vec<String> = ["helm nochange".to_owned()].into_iter().chain(name.clone()).chain(own.args()).collect();
     let cli = match name.as_deref() {
-        Some("diff") => diff::parse(&definition, &mut own),
+        Some("diff") => diff::parse(&definition, &mut own, |words| parse_own(&definition, words)),
         _ => parse_own(&definition, &own),
     };
     Ok((cli?, line))

@@ -1,16 +1,19 @@
 //! The plugin's own flags. Each has a variable too, for callers that can add no flag.
 
+use std::any::TypeId;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
-use crate::gather::{Purpose, Question, Render, StoredValues};
+use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
-use crate::verdict::Scope;
-use crate::verdict::rules::Rules;
+use crate::verdict::Purpose;
+use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
+use crate::verdict::rules_file::Rules;
 
 const DEFAULT_RULES: &str = ".nochange.yaml";
 const MAX_RULES_BYTES: u64 = 1 << 20;
@@ -41,7 +44,7 @@ pub struct Judging {
 pub struct Rendering {
     /// Render with a server-side dry run of the upgrade, or with `helm template`
     #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade")]
-    pub render: Render,
+    pub render: RenderMode,
 }
 
 #[derive(Args)]
@@ -59,18 +62,15 @@ pub struct Upgrading {
 }
 
 impl Upgrading {
-    pub fn question<'a>(&self, line: &'a Line, rules: &'a Rules, explains: bool) -> Question<'a> {
-        let purpose = match (explains, self.hold) {
-            (true, _) => Purpose::Explanation,
-            (false, true) => Purpose::Hold,
-            (false, false) => Purpose::Verdict,
-        };
-        let scope = Scope::everything(self.judging.strict);
-        Question {
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(Policy { left_out: Vec::from_iter(self.no_drift.then_some(Part::Drift)), ..self.judging.policy()? })
+    }
+
+    pub fn request<'a>(&self, line: &'a Line, policy: Policy) -> Request<'a> {
+        let purpose = if self.hold { Purpose::Hold } else { Purpose::Verdict };
+        Request {
             line,
-            rules,
-            scope,
-            drift: !self.no_drift,
+            policy,
             values: StoredValues::CountUnlessReset,
             render: self.rendering.render,
             purpose,
@@ -79,8 +79,18 @@ impl Upgrading {
     }
 }
 
+impl Judging {
+    pub fn policy(&self) -> Result<Policy> {
+        self.rules.policy(if self.strict { Strictness::Strict } else { Strictness::Excusing })
+    }
+}
+
 impl RulesFile {
-    pub fn load(&self) -> Result<Rules> {
+    pub fn policy(&self, strictness: Strictness) -> Result<Policy> {
+        Ok(Policy { rules: self.load()?.into(), strictness, left_out: Vec::new() })
+    }
+
+    fn load(&self) -> Result<Rules> {
         let path = match &self.rules {
             Some(path) => path,
             None if fs::symlink_metadata(DEFAULT_RULES).is_ok() => Path::new(DEFAULT_RULES),
@@ -98,7 +108,7 @@ pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
     ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not UTF-8 or UTF-16 text");
-    Ok(regex::Regex::new("\r\n?")?.replace_all(&text, "\n").into_owned())
+    Ok(lazy_regex::regex!("\r\n?").replace_all(&text, "\n").into_owned())
 }
 
 /// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.
@@ -108,18 +118,12 @@ pub fn in_helms_style(command: clap::Command) -> clap::Command {
             arg = arg.env(None);
         }
         if matches!(arg.get_action(), ArgAction::SetTrue) {
-            arg = arg
-                .action(ArgAction::Set)
-                .num_args(0..=1)
-                .require_equals(true)
-                .required(false)
-                .default_value("false")
-                .default_missing_value("true");
-            arg = arg
-                .value_parser(clap::builder::BoolishValueParser::new())
-                .value_name("BOOL")
-                .hide_default_value(true)
-                .hide_possible_values(true);
+            arg = arg.action(ArgAction::Set).required(false).default_value("false").hide_default_value(true);
+            arg = arg.value_parser(clap::value_parser!(bool));
+        }
+        if arg.get_value_parser().type_id() == TypeId::of::<bool>() {
+            arg = arg.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL");
+            arg = arg.value_parser(BoolishValueParser::new()).hide_possible_values(true);
         }
         arg.hide_env_values(true)
     };

@@ -2,17 +2,18 @@
 
 use anyhow::{Result, bail};
 
+use super::exit::SUCCESS;
 use super::options::Upgrading;
-use super::{SUCCESS, check, output, panics};
-use crate::gather::{Assessment, Sources, wait};
+use super::{check, output, panics};
+use crate::gather::{Gathered, Sources, wait};
 use crate::helm::hold::Holding;
 use crate::helm::line::Line;
-use crate::helm::settings::Settings;
 use crate::manifest::emit;
 use crate::manifest::release::Release;
+use crate::plan::hold::Hold;
 use crate::report::{Report, text};
-use crate::verdict::Verdict;
-use crate::verdict::hold::Hold;
+use crate::settings::Settings;
+use crate::verdict::{Assessment, Verdict};
 
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
@@ -23,7 +24,7 @@ Examples:
   helm nochange upgrade shop ./umbrella --set app.tag=2.5.0 --hold";
 
 pub fn run(options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
-    let rules = options.judging.rules.load()?;
+    let policy = options.policy()?;
     if line.is_dry_run() {
         if options.hold {
             output::warn("Helm's dry run shows the upgrade without --hold; `check --hold` predicts what is held");
@@ -31,23 +32,24 @@ pub fn run(options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8
         return Sources::new(settings)?.helm.upgrade(&line, &[]);
     }
     let sources = check::sources_for(&mut line, settings)?;
-    let question = options.question(&line, &rules, false);
-    let judged = panics::as_errors(|| check::assess(&sources, &question));
+    let request = options.request(&line, policy);
+    let judged = panics::as_errors(|| check::assess(&sources, &request));
     let was_judged = judged.is_ok();
-    let assessment = judged.unwrap_or_else(|error| {
+    let gathered = judged.unwrap_or_else(|error| {
         let reason = format!("cannot judge this upgrade, so Helm runs it: {error:#}");
         output::warn(&reason);
-        Assessment::of_doubt(line.names(2).first().copied().unwrap_or_default(), &sources.namespace, reason)
+        let name = line.names(2).first().copied().unwrap_or_default();
+        Gathered { assessment: Assessment::of_doubt(name, &sources.namespace, reason), notes: Vec::new() }
     });
-    let (mut report, holds) = check::report(&assessment, options, &line);
+    let (assessment, (mut report, holds)) = (&gathered.assessment, check::report(&gathered, options));
 
     let outcome = if report.verdict == Verdict::Real {
         if was_judged {
             output::to_stderr(|out| text::upgrading(&report, out));
         }
-        upgrade(&sources, &line, &assessment, holds, &mut report)
+        upgrade(&sources, &line, assessment, holds, &mut report)
     } else {
-        skip(&sources, &line, &assessment, &report).map(|()| SUCCESS)
+        skip(&sources, &line, assessment, &report).map(|()| SUCCESS)
     };
     match &outcome {
         Ok(SUCCESS) if options.hold && report.verdict == Verdict::Real => {
@@ -70,7 +72,7 @@ fn upgrade(
     report: &mut Report,
 ) -> Result<u8> {
     let planned = std::mem::take(&mut report.held);
-    let Some(rendered) = assessment.rendered.as_ref().filter(|_| !holds.is_empty()) else {
+    let Some(rendered) = assessment.facts.rendered.as_ref().filter(|_| !holds.is_empty()) else {
         return sources.helm.upgrade(line, &[]);
     };
     let holding = match Holding::prepare(&sources.helm, line, rendered, holds) {
@@ -82,24 +84,21 @@ fn upgrade(
     };
     let code = sources.helm.upgrade(&holding.line, &holding.variables)?;
     report.held = holding.held();
-    let missed = planned.iter().filter(|id| !report.held.contains(id));
-    report.notes.extend(
-        missed
-            .map(|id| format!("{id} is not held: the upgrade did not render it as the check did"))
-            .collect::<Vec<_>>(),
-    );
+    for id in planned.iter().filter(|id| !report.held.contains(id)) {
+        report.notes.push(format!("{id} is not held: the upgrade did not render it as the check did"));
+    }
     Ok(code)
 }
 
 fn skip(sources: &Sources, line: &Line, assessment: &Assessment, report: &Report) -> Result<()> {
-    let (Some(deployed), Some(rendered)) = (&assessment.deployed, &assessment.rendered) else {
+    let (Some(deployed), Some(rendered)) = (&assessment.facts.deployed, &assessment.facts.rendered) else {
         unreachable!("only a deployed release is skipped")
     };
     let printed = as_helm_prints(deployed, line.value("output"))?;
     output::to_stderr(|out| text::skipped(report, out));
     if let Some(wait) = wait::asked_for(line, rendered) {
         output::with_spinner("waiting for the release to be ready", || {
-            sources.wait_until_ready(wait, line, &assessment.old)
+            sources.wait_until_ready(wait, line, &assessment.facts.old)
         })?;
     }
     output::verbatim(|out| out.write_all(&printed))

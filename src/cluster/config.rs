@@ -9,7 +9,7 @@ use kube::config::{
     AuthInfo, Cluster, Context as KubeContext, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
 
-use crate::helm::settings::Settings;
+use crate::settings::Settings;
 
 /// Merges the files as Helm does, which passes over those that are missing.
 fn kubeconfig(settings: &Settings) -> Result<Kubeconfig> {

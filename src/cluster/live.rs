@@ -6,18 +6,12 @@ use http::Request;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cluster, Error, escaped};
+use super::{Cluster, Error, Resource, escaped};
 use crate::manifest::Object;
+use crate::manifest::release::ApplyMethod;
 
 /// `None` is an object, or a whole kind, that the cluster does not have.
 pub type Live = Result<Option<Value>, Error>;
-
-#[derive(Deserialize)]
-pub struct Resource {
-    name: String,
-    kind: String,
-    namespaced: bool,
-}
 
 #[derive(Deserialize)]
 struct Resources {
@@ -33,11 +27,8 @@ fn root(api_version: &str) -> String {
 
 impl Cluster {
     fn discover(&self, objects: &[&Object]) {
-        let unknown: BTreeSet<&String> = objects
-            .iter()
-            .map(|object| &object.api_version)
-            .filter(|version| !self.served.borrow().contains_key(*version))
-            .collect();
+        let mut unknown: BTreeSet<&String> = objects.iter().map(|object| &object.api_version).collect();
+        unknown.retain(|version| !self.served.borrow().contains_key(*version));
         let answers = self.all(unknown.iter().map(|version| self.get::<Resources>(root(version))));
         let lists =
             answers.into_iter().map(|answer| answer.map(|list| list.map(|list| list.resources).unwrap_or_default()));
@@ -50,11 +41,8 @@ impl Cluster {
         let resource =
             resources.iter().find(|resource| resource.kind == object.id.kind && !resource.name.contains('/'));
         Ok(resource.map(|resource| {
-            let scope = if resource.namespaced {
-                format!("/namespaces/{}", escaped(&object.id.namespace))
-            } else {
-                String::new()
-            };
+            let scope = resource.namespaced.then(|| format!("/namespaces/{}", escaped(&object.id.namespace)));
+            let scope = scope.unwrap_or_default();
             format!("{}{scope}/{}/{}", root(&object.api_version), resource.name, escaped(&object.id.name))
         }))
     }
@@ -68,10 +56,10 @@ impl Cluster {
     }
 
     /// What each object would be after the patch that Helm would send. Nothing is stored.
-    pub fn try_patches(&self, patches: &[(&Object, Value)], server_side: bool) -> Vec<Live> {
-        let (options, content_type) = match server_side {
-            true => ("&force=true", "application/apply-patch+yaml"),
-            false => ("", "application/strategic-merge-patch+json"),
+    pub fn try_patches(&self, patches: &[(&Object, Value)], method: ApplyMethod) -> Vec<Live> {
+        let (options, content_type) = match method {
+            ApplyMethod::ServerSide => ("&force=true", "application/apply-patch+yaml"),
+            ApplyMethod::ClientSide => ("", "application/strategic-merge-patch+json"),
         };
         self.discover(&patches.iter().map(|(object, _)| *object).collect::<Vec<_>>());
         self.all(patches.iter().map(|(object, patch)| async move {

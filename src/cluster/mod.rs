@@ -15,7 +15,7 @@ use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 
-use crate::helm::settings::Settings;
+use crate::settings::Settings;
 pub use config::namespace;
 use pace::Pace;
 
@@ -40,6 +40,13 @@ pub enum Error {
     Malformed,
 }
 
+#[derive(serde::Deserialize)]
+struct Resource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
 pub struct Cluster {
     client: kube::Client,
     runtime: tokio::runtime::Runtime,
@@ -48,7 +55,7 @@ pub struct Cluster {
     /// After one timeout the other requests fail at once, or each would take its turn to wait.
     stalled: Cell<bool>,
     /// The resources of each API version that has been asked for.
-    served: RefCell<HashMap<String, Result<Vec<live::Resource>, Error>>>,
+    served: RefCell<HashMap<String, Result<Vec<Resource>, Error>>>,
 }
 
 impl Cluster {
@@ -72,7 +79,7 @@ impl Cluster {
 
     /// Runs requests side by side, in bounded number, and returns their results in order.
     fn all<T>(&self, requests: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
-        self.runtime.block_on(stream::iter(requests).buffered(self.pace.at_once()).collect())
+        self.runtime.block_on(stream::iter(requests).buffered(self.pace.at_once).collect())
     }
 
     async fn send<T: DeserializeOwned>(
@@ -83,10 +90,7 @@ impl Cluster {
         if self.stalled.get() {
             return Err(Error::TimedOut(self.timeout));
         }
-        let wait = self.pace.book();
-        if !wait.is_zero() {
-            tokio::time::sleep(wait).await;
-        }
+        self.pace.turn().await;
         let exchange = async {
             let response = self.client.send(request.body(body.into())?).await?;
             let status = response.status();

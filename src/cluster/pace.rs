@@ -1,63 +1,60 @@
 //! How many requests may be under way, and how fast they may follow each other.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::num::NonZeroU32;
+use std::time::Duration;
 
-use crate::helm::settings::Settings;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+
+use crate::settings::Settings;
 
 const MOST_AT_ONCE: usize = 8;
-const DEFAULT_BURST: usize = 100;
+const DEFAULT_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 /// What Helm's client uses when only the burst is set.
 const DEFAULT_QPS: f64 = 5.0;
 
 pub struct Pace {
-    qps: Option<f64>,
-    burst: usize,
-    started: Instant,
-    /// When the requests so far will have been paid for, in seconds from the start.
-    paid_until: Cell<f64>,
+    limiter: Option<DefaultDirectRateLimiter>,
+    pub at_once: usize,
 }
 
 impl Pace {
     pub fn from_settings(settings: &Settings) -> Self {
-        let qps = settings.get("qps").and_then(|qps| qps.parse::<f64>().ok()).filter(|qps| *qps != 0.0);
-        let burst = settings
-            .get("burst-limit")
-            .and_then(|burst| burst.parse().ok())
-            .filter(|burst| *burst > 0)
-            .unwrap_or(DEFAULT_BURST);
-        Self::new(qps.or((burst != DEFAULT_BURST).then_some(DEFAULT_QPS)).filter(|qps| *qps > 0.0), burst)
+        let burst = settings.get("burst-limit").and_then(|burst| burst.parse().ok()).unwrap_or(DEFAULT_BURST);
+        let limiter = quota(settings.get("qps").and_then(|qps| qps.parse().ok()), burst).map(RateLimiter::direct);
+        Self { limiter, at_once: MOST_AT_ONCE.min(burst.get() as usize) }
     }
 
-    fn new(qps: Option<f64>, burst: usize) -> Self {
-        Self { qps, burst, started: Instant::now(), paid_until: Cell::new(0.0) }
+    pub async fn turn(&self) {
+        if let Some(limiter) = &self.limiter {
+            limiter.until_ready().await;
+        }
     }
+}
 
-    pub fn at_once(&self) -> usize {
-        MOST_AT_ONCE.min(self.burst)
-    }
-
-    /// Books one request, and returns how long it has to wait.
-    pub fn book(&self) -> Duration {
-        self.book_at(self.started.elapsed().as_secs_f64())
-    }
-
-    fn book_at(&self, now: f64) -> Duration {
-        let Some(qps) = self.qps else { return Duration::ZERO };
-        self.paid_until.set(self.paid_until.get().max(now) + 1.0 / qps);
-        Duration::try_from_secs_f64(self.paid_until.get() - now - self.burst as f64 / qps).unwrap_or_default()
-    }
+/// As in Helm, a negative rate is no limit.
+fn quota(qps: Option<f64>, burst: NonZeroU32) -> Option<Quota> {
+    let qps = qps.filter(|qps| *qps != 0.0).or((burst != DEFAULT_BURST).then_some(DEFAULT_QPS))?;
+    Some(Quota::with_period(Duration::try_from_secs_f64(1.0 / qps).ok()?)?.allow_burst(burst))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Pace;
+    use super::*;
+    use governor::clock::{Clock, FakeRelativeClock};
 
     #[test]
     fn a_burst_is_free_and_the_rest_keeps_the_rate() {
-        let pace = Pace::new(Some(2.0), 3);
-        assert_eq!([0.0; 5].map(|now| pace.book_at(now).as_millis()), [0, 0, 0, 500, 1000]);
-        assert_eq!([60.0; 4].map(|now| pace.book_at(now).as_millis()), [0, 0, 0, 500]);
-        assert_eq!(pace.at_once(), 3);
+        let clock = FakeRelativeClock::default();
+        let limiter = RateLimiter::direct_with_clock(quota(Some(2.0), 3.try_into().unwrap()).unwrap(), clock.clone());
+        let wait = |()| limiter.check().map_or_else(|later| later.wait_time_from(clock.now()).as_millis(), |()| 0);
+        assert_eq!([(); 4].map(wait), [0, 0, 0, 500]);
+        clock.advance(Duration::from_secs(60));
+        assert_eq!([(); 4].map(wait), [0, 0, 0, 500]);
+    }
+
+    #[test]
+    fn there_is_no_limit_unless_one_is_asked_for() {
+        assert_eq!([None, Some(0.0), Some(-1.0)].map(|qps| quota(qps, DEFAULT_BURST)), [None; 3]);
+        assert_eq!(quota(None, NonZeroU32::MIN).unwrap().replenish_interval(), Duration::from_millis(200));
     }
 }

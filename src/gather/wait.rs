@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 
 use super::Sources;
 use crate::helm::line::Line;
-use crate::helm::settings::parse_duration;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Object};
-use crate::verdict::readiness::{Readiness, Wait};
+use crate::settings::parse_duration;
+use crate::verdict::readiness::{Readiness, Strategy, Wait};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// What Helm 4's watcher makes of `--timeout 0`.
@@ -21,15 +21,17 @@ pub fn asked_for(line: &Line, rendered: &Release) -> Option<Wait> {
     let strategy =
         line.last("wait").map(|flag| if flag.is_on() { "watcher" } else { flag.value.as_deref().unwrap_or_default() });
     let implied = ["wait-for-jobs", "atomic", "rollback-on-failure"].iter().any(|flag| line.is_on(flag));
-    let is_helm_4 = rendered.apply_method.is_some();
-    (implied || matches!(strategy, Some("watcher" | "legacy")))
-        .then(|| Wait { watcher: is_helm_4 && strategy != Some("legacy"), jobs: line.is_on("wait-for-jobs") })
+    let is_watcher = rendered.apply_method.is_some() && strategy != Some("legacy");
+    (implied || matches!(strategy, Some("watcher" | "legacy"))).then(|| Wait {
+        strategy: if is_watcher { Strategy::Watcher } else { Strategy::Legacy },
+        jobs: line.is_on("wait-for-jobs"),
+    })
 }
 
 impl Sources {
     pub fn wait_until_ready(&self, wait: Wait, line: &Line, deployed: &Manifest) -> Result<()> {
         let timeout = line.value("timeout").map_or(Ok(DEFAULT_TIMEOUT), parse_duration)?;
-        let timeout = if timeout.is_zero() && wait.watcher { WATCHERS_FALLBACK } else { timeout };
+        let timeout = if timeout.is_zero() && wait.is_watcher() { WATCHERS_FALLBACK } else { timeout };
         let (cluster, started) = (self.cluster()?, Instant::now());
         let mut pending: Vec<&Object> =
             deployed.resources().into_iter().filter(|object| wait.concerns(&object.id)).collect();

@@ -13,9 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::line::{Flag, Line};
 use super::{Helm, plugins, trace};
 use crate::interrupt;
-use crate::manifest::Id;
 use crate::manifest::release::Release;
-use crate::verdict::hold::{self, Hold, LineBreaks};
+use crate::manifest::{Id, Manifest};
+use crate::plan::edit;
+use crate::plan::hold::{self, Hold};
+use crate::plan::line_breaks::LineBreaks;
 
 const PLUGIN: &str = "nochange-hold";
 const ORDERS: &str = "orders.json";
@@ -49,15 +51,9 @@ impl Holding {
         let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
         let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
         let folder = interrupt::scratch_folder()?;
-        fs::write(
-            folder.join(ORDERS),
-            serde_json::to_vec(&Orders {
-                namespace: rendered.namespace.clone(),
-                holds,
-                line_breaks: LineBreaks::of(&rendered.objects(None)),
-                before,
-            })?,
-        )?;
+        let line_breaks = LineBreaks::of(&rendered.objects(None));
+        let orders = Orders { namespace: rendered.namespace.clone(), holds, line_breaks, before };
+        fs::write(folder.join(ORDERS), serde_json::to_vec(&orders)?)?;
 
         let mut line = line.without(&["post-renderer", "post-renderer-args"]);
         if let Some(chart) = rendered.chart.as_ref().filter(|_| trace::resolves_a_version(&line)) {
@@ -74,10 +70,8 @@ impl Holding {
             variables
                 .push(("HELM_PLUGINS", env::join_paths([folder.join("plugins")].into_iter().chain(plugin_folders))?));
         }
-        line.prepend(Flag::with_value(
-            "post-renderer",
-            &if takes_plugin { PLUGIN.into() } else { program.to_string_lossy() },
-        ));
+        let name = if takes_plugin { PLUGIN.into() } else { program.to_string_lossy() };
+        line.prepend(Flag::with_value("post-renderer", &name));
         Ok(Self { line, variables, folder })
     }
 
@@ -93,14 +87,11 @@ fn users_post_renderer(line: &Line, plugin_folders: Option<&Vec<PathBuf>>) -> Re
     let (mut command, variables) = match plugin_folders {
         None => (vec![name.to_owned()], HashMap::new()),
         Some(folders) => {
-            let plugin = plugins::named(folders, name)
-                .into_iter()
-                .next()
-                .with_context(|| format!("no plugin is named {name}"))?;
-            (
-                plugin.command().with_context(|| format!("the post-renderer {name} does not run as a process"))?,
-                plugin.variables(),
-            )
+            let plugin = plugins::named(folders, name).into_iter().next();
+            let plugin = plugin.with_context(|| format!("no plugin is named {name}"))?;
+            let command =
+                plugin.command().with_context(|| format!("the post-renderer {name} does not run as a process"))?;
+            (command, plugin.variables())
         }
     };
     command.extend(line.values(&["post-renderer-args"]).map(str::to_owned));
@@ -130,10 +121,13 @@ pub fn post_render(folder: &Path) -> Result<String> {
             String::from_utf8(output.stdout)?
         }
     };
-    let (manifest, held) = hold::apply(&orders.holds, &orders.line_breaks, &manifest, &orders.namespace);
+    let parse = |text: &str| Manifest::parse(text, &orders.namespace, None);
+    let (manifest, _) = edit::apply(&manifest, &orders.namespace, &orders.line_breaks.edits(&parse(&manifest)));
+    let holds = hold::edits(&orders.holds, &parse(&manifest));
+    let (manifest, held) = edit::apply(&manifest, &orders.namespace, &holds);
     let mut record = fs::File::options().create(true).append(true).open(folder.join(HELD))?;
-    for id in held {
-        writeln!(record, "{}", serde_json::to_string(&id)?)?;
+    for edit in held {
+        writeln!(record, "{}", serde_json::to_string(&edit.id)?)?;
     }
     Ok(manifest)
 }

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, bail};
 
+use crate::settings::is_true;
+
 const TAKE_A_VALUE: [&str; 36] = [
     "values",
     "set",
@@ -107,11 +109,6 @@ impl Flag {
 /// Helm 4's `--color` takes one of these words, where helm-diff's is a switch.
 fn is_helms_colour(name: &str, value: &str) -> bool {
     matches!((name, value), ("color" | "colour", "never" | "auto" | "always"))
-}
-
-/// Go's idea of a true flag or variable.
-pub fn is_true(text: &str) -> bool {
-    matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -7,7 +7,6 @@ pub mod plugins;
 mod process;
 pub mod records;
 pub mod render;
-pub mod settings;
 pub mod trace;
 
 use std::os::unix::fs::MetadataExt;
@@ -15,11 +14,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
+use crate::settings::Settings;
 use line::Line;
 pub use process::{Failure, Running};
-use settings::Settings;
 
 const OLDEST: (u32, u32) = (3, 14);
 
@@ -113,11 +112,7 @@ impl Helm {
     fn blame_version(&self, error: anyhow::Error) -> anyhow::Error {
         match self.version() {
             Ok((major, minor)) if (major, minor) < OLDEST => {
-                anyhow::anyhow!(
-                    "Helm {major}.{minor} is too old: helm nochange needs {}.{} or later",
-                    OLDEST.0,
-                    OLDEST.1
-                )
+                anyhow!("Helm {major}.{minor} is too old: helm nochange needs {}.{} or later", OLDEST.0, OLDEST.1)
             }
             _ => error,
         }

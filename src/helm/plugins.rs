@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::{env, fs};
 
 use anyhow::Result;
-use regex::{Captures, Regex};
+use lazy_regex::regex;
+use regex::Captures;
 use serde::Deserialize;
 
 use super::Helm;
@@ -65,8 +65,6 @@ impl Plugin {
 
     /// The program and arguments of a Helm 4 plugin that runs as a process.
     pub fn command(&self) -> Option<Vec<String>> {
-        static VARIABLE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\$\{(\w+)\}|\$(\w+)").expect("a valid pattern"));
         let os = env::consts::OS.replace("macos", "darwin");
         let arch = env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
         let fits = |wanted: &str, own: &str| wanted.is_empty() || wanted.eq_ignore_ascii_case(own);
@@ -85,6 +83,6 @@ impl Plugin {
             own.get(name).cloned().or_else(|| env::var(name).ok()).unwrap_or_default()
         };
         let words = entry.command.split(' ').chain(entry.args.iter().map(String::as_str));
-        Some(words.map(|word| VARIABLE.replace_all(word, value).into_owned()).collect())
+        Some(words.map(|word| regex!(r"\$\{(\w+)\}|\$(\w+)").replace_all(word, value).into_owned()).collect())
     }
 }

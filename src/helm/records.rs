@@ -9,35 +9,38 @@ use super::render::release_in;
 use crate::manifest::release::Release;
 
 /// One revision, or the newest. `helm status` gives the manifest, hooks and values in one call.
-pub fn get(helm: &Helm, name: &str, revision: Option<u32>) -> Result<Option<Release>> {
-    match helm.output("status", &["--output=json", &format!("--revision={}", revision.unwrap_or(0)), "--", name]) {
+pub fn get(helm: &Helm, namespace: &str, name: &str, revision: Option<u32>) -> Result<Option<Release>> {
+    match helm.output(
+        "status",
+        &["--output=json", "-n", namespace, &format!("--revision={}", revision.unwrap_or(0)), "--", name],
+    ) {
         Ok(stdout) => release_in(stdout).map(Some),
-        Err(_) if is_absent(helm, name) => Ok(None),
+        Err(_) if is_absent(helm, namespace, name) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
-pub fn revisions(helm: &Helm, name: &str) -> Result<Vec<u32>> {
+pub fn revisions(helm: &Helm, namespace: &str, name: &str) -> Result<Vec<u32>> {
     #[derive(Deserialize)]
     struct Entry {
         revision: u32,
     }
-    match helm.output("history", &["--output=json", "--max=1000000", "--", name]) {
+    match helm.output("history", &["--output=json", "-n", namespace, "--max=1000000", "--", name]) {
         Ok(stdout) => {
             let entries: Vec<Entry> =
                 serde_json::from_slice(&stdout).context("cannot read what `helm history` printed")?;
             Ok(entries.into_iter().map(|entry| entry.revision).collect())
         }
-        Err(_) if is_absent(helm, name) => Ok(Vec::new()),
+        Err(_) if is_absent(helm, namespace, name) => Ok(Vec::new()),
         Err(error) => Err(error),
     }
 }
 
 /// Only a listing that succeeds shows absence: a failure's text could mean anything.
-fn is_absent(helm: &Helm, name: &str) -> bool {
+fn is_absent(helm: &Helm, namespace: &str, name: &str) -> bool {
     let filter = format!("--filter=^{}$", regex::escape(name));
     let states = ["--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling"];
-    let listed = helm.output("list", &[&["--output=json", &filter][..], &states].concat());
+    let listed = helm.output("list", &[&["--output=json", "-n", namespace, &filter][..], &states].concat());
     listed.is_ok_and(|stdout| {
         serde_json::from_slice::<Vec<IgnoredAny>>(&stdout).is_ok_and(|releases| releases.is_empty())
     })

@@ -10,6 +10,7 @@ use super::{Failure, Helm, Running};
 use crate::interrupt;
 use crate::manifest::release::Release;
 use crate::manifest::{documents, yaml};
+use crate::verdict::facts::RenderedBy;
 
 /// Flags that would hide or reshape what we read.
 const NOT_FOR_RENDERS: [&str; 4] = ["hide-secret", "dry-run", "output", "debug"];
@@ -35,45 +36,36 @@ const NOT_FOR_TEMPLATE: [&str; 16] = [
 
 /// A render's command line, which can be run again with another chart.
 #[derive(Clone)]
-pub enum Renderer {
-    DryRun(Line),
-    Template(Line),
+pub struct Renderer {
+    pub(super) verb: Verb,
+    pub line: Line,
+}
+
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Verb {
+    Upgrade,
+    Template,
 }
 
 impl Renderer {
     pub fn dry_run(line: &Line) -> Self {
-        let mut line = line.without(&NOT_FOR_RENDERS);
-        for (name, value) in [("disable-openapi-validation", "true"), ("output", "json"), ("dry-run", "server")] {
-            line.prepend(Flag::with_value(name, value));
-        }
-        Self::DryRun(line)
+        let renderer = Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS) };
+        renderer.with("disable-openapi-validation", "true").with("output", "json").with("dry-run", "server")
     }
 
     /// `helm template` with no cluster.
     pub fn offline(line: &Line) -> Self {
-        Self::Template(line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE))
-    }
-
-    pub fn line(&self) -> &Line {
-        let (Self::DryRun(line) | Self::Template(line)) = self;
-        line
-    }
-
-    pub fn map(&self, change: impl FnOnce(&Line) -> Line) -> Self {
-        match self {
-            Self::DryRun(line) => Self::DryRun(change(line)),
-            Self::Template(line) => Self::Template(change(line)),
-        }
+        Self { verb: Verb::Template, line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE) }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
-        let (Self::DryRun(line) | Self::Template(line)) = &mut self;
-        line.prepend(Flag::with_value(name, value));
+        self.line.prepend(Flag::with_value(name, value));
         self
     }
 
     pub fn start(&self, helm: &Helm) -> Result<Running> {
-        helm.start(if matches!(self, Self::DryRun(_)) { "upgrade" } else { "template" }, self.line().args())
+        helm.start(self.verb.into(), self.line.args())
     }
 
     pub fn finish(&self, helm: &Helm, running: Running, namespace: &str) -> Result<Release> {
@@ -81,23 +73,14 @@ impl Renderer {
             Failure::Exited { .. } => helm.blame_version(failure.into()),
             _ => failure.into(),
         })?;
-        match self {
-            Self::DryRun(_) => release_in(stdout),
-            Self::Template(line) => {
-                let text = String::from_utf8(stdout).context("`helm template` printed no text")?;
-                // Progress lines can come before the first document.
-                let start =
-                    if text.starts_with("---") { 0 } else { text.find("\n---").map_or(text.len(), |at| at + 1) };
-                let name = line.release_and_chart()?.0.to_owned();
-                Ok(Release {
-                    name,
-                    namespace: namespace.to_owned(),
-                    revision: 1,
-                    manifest: without_hook_padding(&text[start..]),
-                    ..Release::default()
-                })
-            }
+        if self.verb == Verb::Upgrade {
+            return release_in(stdout);
         }
+        let text = String::from_utf8(stdout).context("`helm template` printed no text")?;
+        // Progress lines can come before the first document.
+        let start = if text.starts_with("---") { 0 } else { text.find("\n---").map_or(text.len(), |at| at + 1) };
+        let (name, manifest) = (self.line.release_and_chart()?.0.to_owned(), without_hook_padding(&text[start..]));
+        Ok(Release { name, namespace: namespace.to_owned(), revision: 1, manifest, ..Release::default() })
     }
 
     pub fn run(&self, helm: &Helm, namespace: &str) -> Result<Release> {
@@ -127,10 +110,10 @@ pub fn template_as_upgrade(
     helm: &Helm,
     line: &Line,
     deployed: Option<&Release>,
-    use_cluster: bool,
+    rendered_by: RenderedBy,
 ) -> Result<(Renderer, Map<String, Value>)> {
     let mut renderer = Renderer::offline(line);
-    if use_cluster {
+    if rendered_by == RenderedBy::Template {
         renderer = renderer.with("dry-run", "server");
         // Helm 3 needs this for the cluster's capabilities, and Helm 4 refuses it.
         if helm.version()?.0 < 4 {

@@ -6,12 +6,18 @@ use serde_json::{Map, Value};
 
 use super::{Path, Step};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Difference {
     pub path: Path,
     /// `None` where the field is absent, which is not the same as null.
     pub old: Option<Value>,
     pub new: Option<Value>,
+}
+
+impl Difference {
+    pub fn strings(&self) -> Option<(&str, &str)> {
+        Some((self.old.as_ref()?.as_str()?, self.new.as_ref()?.as_str()?))
+    }
 }
 
 /// How the items of two lists find each other.

@@ -12,7 +12,7 @@ impl Manifest {
     pub fn from_file(text: &str, namespace: &str, known: Option<&Manifest>) -> Result<Self, yaml::Error> {
         let mut manifest = match json_as_yaml(text) {
             Some(documents) => {
-                let texts = documents.iter().map(|body| Text { source: "", body, lines_before: 0 });
+                let texts = documents.iter().map(|body| Text { body, ..Text::default() });
                 Self::from_documents(texts, namespace, known)
             }
             None => Self::parse(text, namespace, known),

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod emit;
 mod file;
 mod object;
+pub mod outline;
 mod pair;
 mod path;
 pub mod quantity;
@@ -19,8 +20,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use object::{DATA_BLOCKS, Id, Object, Role, decode_data, fold_string_data, hook_events};
-pub use pair::{Pair, pair, pair_by_template};
+pub use pair::{Pair, pair, pair_by_template, partners};
 pub use path::{Path, Step};
+
+type Read = Result<(), yaml::Error>;
 
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -31,7 +34,7 @@ pub struct Document {
     pub error: Option<yaml::Error>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Manifest {
     /// The namespace of objects that name none.
     pub namespace: String,
@@ -51,13 +54,10 @@ impl Manifest {
         known: Option<&Manifest>,
     ) -> Self {
         let known = known.filter(|known| known.namespace == namespace);
-        let seen: HashMap<(&str, &str), _> = known
-            .into_iter()
-            .flat_map(|known| {
-                known.documents.iter().map(move |document| (document, &known.objects[document.objects.clone()]))
-            })
-            .map(|(document, objects)| ((&*document.source, &*document.text), (document, objects)))
-            .collect();
+        let mut seen = HashMap::new();
+        for (known, document) in known.iter().flat_map(|known| known.documents.iter().map(move |each| (known, each))) {
+            seen.insert((&*document.source, &*document.text), (document, &known.objects[document.objects.clone()]));
+        }
         let mut manifest = Self { namespace: namespace.to_owned(), ..Self::default() };
         for text in documents.filter(|text| !text.body.trim().is_empty()) {
             let start = manifest.objects.len();
@@ -82,7 +82,7 @@ impl Manifest {
         document
     }
 
-    fn add_objects(&mut self, parsed: yaml::Document, document: &Document) -> Result<(), yaml::Error> {
+    fn add_objects(&mut self, parsed: yaml::Parsed, document: &Document) -> Read {
         let is_list = parsed.root["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
         // Helm reads the hook annotation of a document, never that of a list's item.
         let events = hook_events(&parsed.root);
@@ -94,13 +94,7 @@ impl Manifest {
         }
     }
 
-    fn add_tree(
-        &mut self,
-        tree: &Value,
-        document: &Document,
-        events: &[String],
-        in_list: bool,
-    ) -> Result<(), yaml::Error> {
+    fn add_tree(&mut self, tree: &Value, document: &Document, events: &[String], in_list: bool) -> Read {
         if tree["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && tree["metadata"]["name"].is_null() {
             let mut items = tree["items"].as_array().into_iter().flatten();
             return items.try_for_each(|item| self.add_tree(item, document, events, true));
@@ -125,6 +119,12 @@ impl Manifest {
         self.documents.iter().filter_map(|document| Some((document, document.error.as_ref()?)))
     }
 
+    /// The decoded data of its Secrets.
+    pub fn secret_data(&self) -> impl Iterator<Item = Vec<u8>> {
+        let secrets = self.objects.iter().filter(|object| object.id.is_secret());
+        secrets.flat_map(|secret| secret.data()).map(|(_, value)| value)
+    }
+
     /// The objects that are not hooks. Of two with one identity the later counts, as it does in the cluster.
     pub fn resources(&self) -> Vec<&Object> {
         let all = || self.objects.iter().map(Arc::as_ref).filter(|object| object.role() == Role::Resource);
@@ -134,7 +134,10 @@ impl Manifest {
 }
 
 /// One document's text, apart from the `# Source:` line that Helm puts above it.
+#[derive(Default)]
 pub struct Text<'a> {
+    /// All that stands before the body in the stream.
+    pub head: &'a str,
     pub source: &'a str,
     pub body: &'a str,
     pub lines_before: usize,
@@ -154,10 +157,29 @@ pub fn documents(text: &str) -> impl Iterator<Item = Text<'_>> {
         let (source, body) =
             body.strip_prefix("# Source: ").and_then(|rest| rest.split_once('\n')).unwrap_or(("", body));
         let count = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-        let lines_before = lines + count(&whole[..whole.len() - body.len()]);
+        let head = &whole[..whole.len() - body.len()];
+        let lines_before = lines + count(head);
         lines += count(whole);
-        Text { source: source.trim_end(), body, lines_before }
+        Text { head, source: source.trim_end(), body, lines_before }
     })
+}
+
+/// Calls `visit` with every string in the tree, and its path by position.
+pub fn each_string<'a>(path: &mut Path, value: &'a Value, visit: &mut impl FnMut(&Path, &'a str)) {
+    match value {
+        Value::String(text) => visit(path, text),
+        Value::Object(map) => {
+            for (key, child) in map {
+                path.within(Step::Key(key.as_str().into()), |path| each_string(path, child, visit));
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                path.within(Step::item(index, None), |path| each_string(path, item, visit));
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Calls `visit` with every value in the tree, and the key that it or its list stands under.

@@ -1,19 +1,19 @@
 //! One Kubernetes object of a manifest.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::Arc;
 
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{emit, yaml};
+use super::{Path, emit, yaml};
 
 /// The fields of a Secret or ConfigMap that hold its data.
 pub const DATA_BLOCKS: [&str; 3] = ["data", "stringData", "binaryData"];
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
+#[display("{kind}/{name}")]
 pub struct Id {
     pub group: String,
     pub kind: String,
@@ -46,6 +46,18 @@ impl Id {
         self.is_secret() || self.is("", "ConfigMap")
     }
 
+    /// Whether `path` is that of one value in the data of a Secret or ConfigMap.
+    pub fn is_data(&self, path: &Path) -> bool {
+        self.holds_data() && matches!(path.keys().as_slice(), [block, _] if DATA_BLOCKS.contains(block))
+    }
+
+    /// A field's value as text, with a Secret's base64 undone where it holds text.
+    pub fn text_at(&self, path: &Path, value: &Value) -> String {
+        let Some(text) = value.as_str() else { return value.to_string() };
+        let bytes = self.is_data(path).then(|| decode_data(self, path.keys()[0], text));
+        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| text.to_owned())
+    }
+
     /// Whether Helm has a Go type for the kind. It treats all others as custom resources.
     pub fn is_built_in(&self) -> bool {
         const GROUPS: [&str; 15] = [
@@ -66,12 +78,6 @@ impl Id {
             "storage",
         ];
         !self.group.contains('.') || self.group.strip_suffix(".k8s.io").is_some_and(|group| GROUPS.contains(&group))
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}/{}", self.kind, self.name)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding each object's counterpart in another manifest.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -28,50 +28,49 @@ impl Pair {
 /// Test hooks often have random names, so those left over pair by template file and position.
 /// Pair `n` holds object `n` of `new`; removed objects follow.
 pub fn pair(old: &Manifest, new: &Manifest) -> Vec<Pair> {
-    let mut matching = Matching::new(old, new);
-    matching.by(|object| Some((object.role(), &object.id)));
-    matching.by(|object| (object.role() == Role::Test).then_some((&object.source, &object.id.kind)));
-    matching.finish()
+    pairs(old, new, &partners(old, new))
+}
+
+/// For each object of `new`, the position in `old` of the one that it pairs with.
+pub fn partners(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
+    let mut partners = vec![None; new.objects.len()];
+    match_by(old, new, &mut partners, |object| Some((object.role(), &object.id)));
+    match_by(old, new, &mut partners, |object| {
+        (object.role() == Role::Test).then_some((&object.source, &object.id.kind))
+    });
+    partners
 }
 
 /// Pairs the objects of two releases of one chart, whose names differ.
 pub fn pair_by_template(old: &Manifest, new: &Manifest) -> Vec<Pair> {
-    let mut matching = Matching::new(old, new);
-    matching.by(|object| Some((object.role(), &object.source, &object.id.kind)));
-    matching.finish()
+    let mut partners = vec![None; new.objects.len()];
+    match_by(old, new, &mut partners, |object| Some((object.role(), &object.source, &object.id.kind)));
+    pairs(old, new, &partners)
 }
 
-struct Matching<'a> {
-    unpaired: Vec<Option<&'a Arc<Object>>>,
-    new: &'a [Arc<Object>],
-    partners: Vec<Option<&'a Arc<Object>>>,
+fn unpaired<'a>(old: &'a Manifest, partners: &[Option<usize>]) -> Vec<(usize, &'a Arc<Object>)> {
+    let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
+    old.objects.iter().enumerate().filter(|(at, _)| !taken.contains(at)).collect()
 }
 
-impl<'a> Matching<'a> {
-    fn new(old: &'a Manifest, new: &'a Manifest) -> Self {
-        Self {
-            unpaired: old.objects.iter().map(Some).collect(),
-            new: &new.objects,
-            partners: vec![None; new.objects.len()],
-        }
+fn match_by<'a, K: Hash + Eq>(
+    old: &'a Manifest,
+    new: &'a Manifest,
+    partners: &mut [Option<usize>],
+    key: impl Fn(&'a Object) -> Option<K>,
+) {
+    let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
+    for (at, key) in unpaired(old, partners).into_iter().filter_map(|(at, object)| Some((at, key(object)?))) {
+        waiting.entry(key).or_default().push_back(at);
     }
+    for (object, partner) in new.objects.iter().zip(partners).filter(|(_, partner)| partner.is_none()) {
+        *partner = key(object).and_then(|key| waiting.get_mut(&key)?.pop_front());
+    }
+}
 
-    fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Object) -> Option<K>) {
-        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
-        for (at, object) in self.unpaired.iter().enumerate() {
-            if let Some(key) = object.and_then(|object| key(object)) {
-                waiting.entry(key).or_default().push_back(at);
-            }
-        }
-        for (object, partner) in self.new.iter().zip(&mut self.partners).filter(|(_, partner)| partner.is_none()) {
-            *partner = key(object).and_then(|key| self.unpaired[waiting.get_mut(&key)?.pop_front()?].take());
-        }
-    }
-
-    fn finish(self) -> Vec<Pair> {
-        let kept =
-            self.new.iter().zip(self.partners).map(|(new, old)| Pair { old: old.cloned(), new: Some(new.clone()) });
-        let removed = self.unpaired.into_iter().flatten().map(|old| Pair { old: Some(old.clone()), new: None });
-        kept.chain(removed).collect()
-    }
+fn pairs(old: &Manifest, new: &Manifest, partners: &[Option<usize>]) -> Vec<Pair> {
+    let kept = new.objects.iter().zip(partners);
+    let kept = kept.map(|(new, at)| Pair { old: at.map(|at| old.objects[at].clone()), new: Some(new.clone()) });
+    let removed = unpaired(old, partners).into_iter().map(|(_, old)| Pair { old: Some(old.clone()), new: None });
+    kept.chain(removed).collect()
 }

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::emit::quoted;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     Key(Box<str>),
     /// A list item, found by its `name` where it has one.
@@ -52,7 +53,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Path(pub Vec<Step>);
 
 impl Path {
@@ -71,6 +72,11 @@ impl Path {
 
     pub fn last_key(&self) -> Option<&str> {
         self.0.last()?.key()
+    }
+
+    /// The name of the list item that holds the field.
+    pub fn item_name(&self) -> Option<&str> {
+        if let [.., Step::Item { name, .. }, _] = self.0.as_slice() { name.as_deref() } else { None }
     }
 
     pub fn starts_with(&self, keys: &[&str]) -> bool {

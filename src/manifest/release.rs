@@ -24,7 +24,7 @@ pub enum RecordError {
     Json(usize),
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Release {
     pub name: String,
     #[serde(default)]
@@ -42,7 +42,7 @@ pub struct Release {
     /// Absent from `helm status` and `helm template`.
     pub chart: Option<Chart>,
     /// Written by Helm 4 alone.
-    pub apply_method: Option<String>,
+    pub apply_method: Option<ApplyMethod>,
     /// The labels of the record, where it was read directly.
     #[serde(skip)]
     pub labels: Option<BTreeMap<String, String>>,
@@ -50,21 +50,49 @@ pub struct Release {
     pub json: Vec<u8>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Info {
-    pub status: String,
+    pub status: Status,
     pub description: String,
     pub last_deployed: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    Deployed,
+    Superseded,
+    Failed,
+    Uninstalling,
+    Uninstalled,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    /// The record could not be read.
+    #[default]
+    #[strum(to_string = "")]
+    Unread,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub enum ApplyMethod {
+    #[serde(rename = "ssa")]
+    ServerSide,
+    #[serde(other)]
+    ClientSide,
+}
+
+#[derive(Debug, Clone, Deserialize)]
 pub struct Hook {
     pub path: String,
     pub manifest: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Chart {
     pub metadata: Metadata,
     #[serde(default, deserialize_with = "or_default")]
@@ -73,7 +101,7 @@ pub struct Chart {
     pub values: Map<String, Value>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Metadata {
     pub name: String,
     pub version: String,
@@ -81,7 +109,7 @@ pub struct Metadata {
     pub app_version: String,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Template {
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -131,16 +159,20 @@ impl Release {
 
     /// The manifest and the hooks, as one set of objects.
     pub fn objects(&self, known: Option<&Manifest>) -> Manifest {
-        let hooks = self.hooks.iter().map(|hook| Text { source: &hook.path, body: &hook.manifest, lines_before: 0 });
+        let hooks = self.hooks.iter().map(|hook| Text { source: &hook.path, body: &hook.manifest, ..Text::default() });
         Manifest::from_documents(documents(&self.manifest).chain(hooks), &self.namespace, known)
     }
 
     pub fn is_deployed(&self) -> bool {
-        self.info.status == "deployed"
+        self.info.status == Status::Deployed
     }
 
-    pub fn applies_server_side(&self) -> bool {
-        self.apply_method.as_deref() == Some("ssa")
+    pub fn is_pending(&self) -> bool {
+        matches!(self.info.status, Status::PendingInstall | Status::PendingUpgrade | Status::PendingRollback)
+    }
+
+    pub fn method(&self) -> ApplyMethod {
+        self.apply_method.unwrap_or(ApplyMethod::ClientSide)
     }
 
     pub fn chart_label(&self) -> Option<String> {

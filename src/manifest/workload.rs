@@ -39,10 +39,8 @@ impl<'a> PodTemplate<'a> {
         images.chain(mounted).find_map(|(image, policy)| {
             let image = image.as_str().filter(|image| !image.contains('@'))?;
             let tag = image.rsplit('/').next()?.split_once(':').map_or("latest", |(_, tag)| tag);
-            let always = policy
-                .as_str()
-                .filter(|policy| !policy.is_empty())
-                .map_or(tag == "latest", |policy| policy == "Always");
+            let policy = policy.as_str().filter(|policy| !policy.is_empty());
+            let always = policy.map_or(tag == "latest", |policy| policy == "Always");
             always.then_some(image)
         })
     }
@@ -67,12 +65,13 @@ impl<'a> PodTemplate<'a> {
                 "secretName" => ("Secret", value),
                 _ => return,
             };
-            found.extend(name.as_str().map(|name| Id {
+            let id = |name: &str| Id {
                 group: String::new(),
                 kind: kind.into(),
                 namespace: namespace.into(),
                 name: name.into(),
-            }));
+            };
+            found.extend(name.as_str().map(id));
         });
         found
     }

@@ -25,12 +25,12 @@ pub struct Error {
 }
 
 /// A document whose top-level `items` are kept as JSON text, so that a long list costs little memory.
-pub struct Document {
+pub struct Parsed {
     pub root: Value,
     pub items: Option<Vec<String>>,
 }
 
-impl Document {
+impl Parsed {
     pub fn into_tree(mut self) -> Value {
         if let Some(items) = self.items {
             self.root["items"] = items.iter().map(|item| from_canonical(item)).collect();
@@ -40,10 +40,10 @@ impl Document {
 }
 
 pub fn parse(text: &str) -> Result<Value, Error> {
-    parse_document(text).map(Document::into_tree)
+    parse_document(text).map(Parsed::into_tree)
 }
 
-pub fn parse_document(text: &str) -> Result<Document, Error> {
+pub fn parse_document(text: &str) -> Result<Parsed, Error> {
     Builder::new(text).document()
 }
 
@@ -52,28 +52,6 @@ pub fn from_canonical(json: &str) -> Value {
     let mut reader = serde_json::Deserializer::from_str(json);
     reader.disable_recursion_limit();
     Value::deserialize(&mut reader).expect("canonical text is JSON")
-}
-
-/// The line of each item of the top-level list `key`, over all documents of `text`.
-pub fn item_lines(text: &str, key: &str) -> Result<Vec<usize>, Error> {
-    let mut events = Builder::new(text);
-    let (mut lines, mut depth, mut inside) = (Vec::new(), 0, false);
-    loop {
-        match events.next()? {
-            EventData::StreamEnd => return Ok(lines),
-            EventData::Scalar { value, .. } if depth == 1 => inside = value == key,
-            EventData::MappingEnd | EventData::SequenceEnd => depth -= 1,
-            EventData::Alias { .. } if inside && depth == 2 => lines.push(events.line),
-            EventData::MappingStart { .. } | EventData::SequenceStart { .. } => {
-                if inside && depth == 2 {
-                    lines.push(events.line);
-                }
-                depth += 1;
-                events.check_depth(depth)?;
-            }
-            _ => {}
-        }
-    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -102,16 +80,16 @@ impl Size {
     }
 }
 
-struct Builder<'a> {
+pub(super) struct Builder<'a> {
     parser: Parser<BufReader<Chain<&'a [u8], &'static [u8]>>>,
-    line: usize,
+    pub line: usize,
     anchors: HashMap<String, (Value, Size)>,
     copied: Size,
     items: Option<Vec<String>>,
 }
 
 impl<'a> Builder<'a> {
-    fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str) -> Self {
         // Kubernetes' reader ends every line, which a closing block scalar can tell.
         let end: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
         let mut parser = Parser::new();
@@ -119,18 +97,18 @@ impl<'a> Builder<'a> {
         Self { parser, line: 1, anchors: HashMap::new(), copied: Size::default(), items: None }
     }
 
-    fn error(&self, problem: impl Into<String>) -> Error {
+    pub fn error(&self, problem: impl Into<String>) -> Error {
         Error { line: self.line, problem: problem.into() }
     }
 
-    fn check_depth(&self, depth: usize) -> Result<(), Error> {
+    pub fn check_depth(&self, depth: usize) -> Result<(), Error> {
         if depth > MAX_DEPTH {
             return Err(self.error(format!("nested deeper than the limit of {MAX_DEPTH} levels")));
         }
         Ok(())
     }
 
-    fn next(&mut self) -> Result<EventData, Error> {
+    pub fn next(&mut self) -> Result<EventData, Error> {
         // The parser panics on a few malformed inputs, such as `[!!str, b]`.
         let parsed =
             catch_unwind(AssertUnwindSafe(|| self.parser.parse())).map_err(|_| self.error("malformed YAML"))?;
@@ -142,11 +120,11 @@ impl<'a> Builder<'a> {
         Ok(event.data)
     }
 
-    fn document(mut self) -> Result<Document, Error> {
+    fn document(mut self) -> Result<Parsed, Error> {
         let mut root = None;
         loop {
             match self.next()? {
-                EventData::StreamEnd => return Ok(Document { root: root.unwrap_or_default(), items: self.items }),
+                EventData::StreamEnd => return Ok(Parsed { root: root.unwrap_or_default(), items: self.items }),
                 EventData::DocumentStart { .. } if root.is_some() => {
                     return Err(self.error("text after the document's end"));
                 }

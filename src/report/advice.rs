@@ -1,6 +1,7 @@
 //! Causes and cures, in words for someone who is new to Helm.
 
-use crate::verdict::{Cause, Evidence, Finding, Rule};
+use crate::verdict::Finding;
+use crate::verdict::ruling::{Cause, Rule};
 
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
 const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
@@ -57,14 +58,11 @@ pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Optio
 }
 
 pub fn cure(finding: &Finding) -> Option<String> {
-    let pinned_by =
-        if let Some(Evidence::PinnedBy(key)) = finding.evidence.as_deref() { Some(key.as_str()) } else { None };
-    match (finding.rule, finding.cause) {
-        (Rule::Drift, _) if finding.real => {
-            Some("let the upgrade repair it, or put the live value into your values".into())
-        }
-        // On an object's own labels a version restarts nothing, so there is nothing to cure.
-        (Rule::VersionLabel, _) if finding.path.starts_with(&["metadata"]) => None,
-        (_, cause) => cure_for(cause?, finding.hashed().is_some(), pinned_by),
+    if finding.is_drift() {
+        return Some("let the upgrade repair it, or put the live value into your values".into());
     }
+    // On an object's own labels a version restarts nothing, so there is nothing to cure.
+    let is_harmless = finding.falls_under(Rule::VersionLabel) && finding.path().starts_with(&["metadata"]);
+    let ruling = &finding.ruling;
+    cure_for(ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some(), ruling.pinned_by())
 }

@@ -60,22 +60,16 @@ fn shared_start(old: &str, new: &str) -> usize {
 }
 
 /// A line of a diff, after `-`, `+` or a space.
-pub type Line = (char, String);
+pub type DiffLine = (char, String);
 
-pub fn line_diff(old: &str, new: &str) -> Vec<Line> {
+pub fn line_diff(old: &str, new: &str) -> Vec<DiffLine> {
     let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old, new);
-    let sign = |tag| match tag {
-        ChangeTag::Delete => '-',
-        ChangeTag::Insert => '+',
-        ChangeTag::Equal => ' ',
-    };
-    diff.iter_all_changes()
-        .map(|change| (sign(change.tag()), change.value().trim_end_matches('\n').to_owned()))
-        .collect()
+    let sign = |tag: ChangeTag| tag.to_string().remove(0);
+    diff.iter_all_changes().map(|line| (sign(line.tag()), line.value().trim_end_matches('\n').to_owned())).collect()
 }
 
 /// The changed lines with `context` lines around them, and `None` where lines are left out.
-pub fn with_context(lines: &[Line], context: usize) -> Vec<Option<&Line>> {
+pub fn with_context(lines: &[DiffLine], context: usize) -> Vec<Option<&DiffLine>> {
     let changed: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].0 != ' ').collect();
     let is_near = |at: usize| {
         let next = changed.partition_point(|change| change.saturating_add(context) < at);
@@ -88,7 +82,7 @@ pub fn with_context(lines: &[Line], context: usize) -> Vec<Option<&Line>> {
 
 pub enum Shown {
     Inline(String),
-    Lines(Vec<Line>),
+    Lines(Vec<DiffLine>),
 }
 
 pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
@@ -122,13 +116,14 @@ pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
     Shown::Lines(excerpt(&line_diff(&old, &new)))
 }
 
-fn excerpt(lines: &[Line]) -> Vec<Line> {
+fn excerpt(lines: &[DiffLine]) -> Vec<DiffLine> {
     let first = |sign| lines.iter().find(|line| line.0 == sign).map_or("", |line| line.1.as_str());
     let (removed, added) = (first('-'), first('+'));
     let from = shared_start(removed, added);
     let shown = with_context(lines, CONTEXT_LINES);
-    let clipped = |(sign, text): &Line| (*sign, clip(text, if text == removed || text == added { from } else { 0 }));
-    let mut excerpt: Vec<Line> =
+    let clipped =
+        |(sign, text): &DiffLine| (*sign, clip(text, if text == removed || text == added { from } else { 0 }));
+    let mut excerpt: Vec<DiffLine> =
         shown.iter().take(MAX_LINES).map(|line| line.map_or_else(|| (' ', "...".into()), clipped)).collect();
     let left_out = shown.iter().skip(MAX_LINES).flatten().filter(|line| line.0 != ' ').count();
     if left_out > 0 {

@@ -5,9 +5,10 @@ use std::io::{Result, Write};
 
 use owo_colors::OwoColorize;
 
-use super::display::{name_of, printable, some_of};
-use super::{Checksum, Entry, Report, Subject, advice, text};
-use crate::verdict::{Cause, Change, Rule};
+use super::display::{printable, some_of};
+use super::{Checksum, Entry, Report, advice, text};
+use crate::verdict::Change;
+use crate::verdict::ruling::{Cause, Rule};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     text::headline(report, out)?;
@@ -18,7 +19,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
 
     let mut explained = HashSet::new();
     for change in changes {
-        let verb = if report.subject == Subject::StoredRevision { " restarted" } else { " would restart" };
+        let verb = if report.is_past() { " restarted" } else { " would restart" };
         let effect = restart(change)
             .map(|restart| format!("{verb}{}", if restart.is_needless() { ", for nothing" } else { "" }));
         writeln!(out, "\n{}{}", printable(&report.label(change.id())).bold(), effect.unwrap_or_default())?;
@@ -27,7 +28,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
             shorten_digests(&mut entry);
             text::field(&entry, out)?;
             // A version label can stand on a hundred objects, and needs explaining once.
-            let is_routine = !entry.real && matches!(entry.rule, Rule::VersionLabel | Rule::Formatting);
+            let is_routine =
+                !entry.real && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Formatting));
             if !is_routine || explained.insert((entry.rule, entry.cure.is_some())) {
                 details(&entry, out)?;
             }
@@ -52,17 +54,19 @@ fn row(name: &str, text: &str, out: &mut dyn Write) -> Result<()> {
 }
 
 fn details(entry: &Entry, out: &mut dyn Write) -> Result<()> {
-    let verdict = match (entry.real, entry.rule) {
+    let verdict = match (entry.real, entry.finding.is_note()) {
         (true, _) => "real",
-        (false, Rule::Drift) => "a note",
-        (false, _) => "spurious",
+        (false, true) => "a note",
+        (false, false) => "spurious",
     };
     let reason = if entry.reason.is_empty() { "no rule excuses it" } else { &entry.reason };
     let reason = if entry.path.is_empty() { String::new() } else { format!(": {reason}") };
-    row("verdict", &format!("{verdict} ({}){reason}", name_of(entry.rule)), out)?;
+    row("verdict", &format!("{verdict} ({}){reason}", entry.rule), out)?;
     match entry.cause {
         Some(cause) => row("cause", advice::cause(cause, entry.checksum.is_some()), out)?,
-        None if entry.rule == Rule::Changed => row("cause", "the template prints something else than it did", out)?,
+        None if entry.finding.ruling.why_changed().is_some() => {
+            row("cause", "the template prints something else than it did", out)?
+        }
         None => {}
     }
     match entry.checksum.as_ref().and_then(|checksum| checksum.computed_at) {
@@ -92,11 +96,6 @@ fn hashed_text(entry: &Entry, checksum: &Checksum, out: &mut dyn Write) -> Resul
         let how = if entry.cause == Some(Cause::Formatting) { " in formatting alone," } else { "" };
         row("moved since", &format!("the hashed text differs{how} at {}", some_of(checksum.moved.clone())), out)?;
     }
-    match checksum.text {
-        Some(text) => text
-            .lines()
-            .enumerate()
-            .try_for_each(|(at, line)| row(if at == 0 { "hashed text" } else { "" }, &format!("| {line}"), out)),
-        None => Ok(()),
-    }
+    let mut lines = checksum.text.unwrap_or_default().lines().enumerate();
+    lines.try_for_each(|(at, line)| row(if at == 0 { "hashed text" } else { "" }, &format!("| {line}"), out))
 }

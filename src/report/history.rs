@@ -5,28 +5,24 @@ use std::io::{Result, Write};
 
 use owo_colors::OwoColorize;
 use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
 
 use super::display::{count, name_of, printable, some_of};
-use super::markdown::plain;
+use super::markdown::{plain, table};
 use super::summary::short_path;
 use crate::manifest::release::Release;
-use crate::verdict::{Judgement, Rule, Verdict};
+use crate::verdict::Assessment;
+use crate::verdict::history::{Tally, main_cause};
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default)]
 pub struct History {
-    schema_version: u32,
     release: String,
     namespace: String,
     revisions: Vec<Row>,
-    /// The revisions that could be compared with the one before.
-    upgrades: usize,
-    unchanged: usize,
-    /// The fields that moved in every one of them.
-    recurring: BTreeSet<Field>,
+    tally: Tally,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Row {
     revision: u32,
     updated: String,
@@ -36,41 +32,30 @@ struct Row {
     cause: String,
 }
 
-#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Field {
-    object: String,
-    path: String,
+impl Serialize for History {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut map = out.serialize_map(None)?;
+        map.serialize_entry("schemaVersion", &super::SCHEMA_VERSION)?;
+        map.serialize_entry("release", &self.release)?;
+        map.serialize_entry("namespace", &self.namespace)?;
+        map.serialize_entry("revisions", &self.revisions)?;
+        map.serialize_entry("upgrades", &self.tally.upgrades)?;
+        map.serialize_entry("unchanged", &self.tally.unchanged)?;
+        map.serialize_entry("recurring", &self.tally.recurring())?;
+        map.end()
+    }
 }
 
 impl History {
     pub fn new(release: &str, namespace: &str) -> Self {
-        let (release, namespace) = (release.to_owned(), namespace.to_owned());
-        Self {
-            schema_version: super::SCHEMA_VERSION,
-            release,
-            namespace,
-            revisions: Vec::new(),
-            upgrades: 0,
-            unchanged: 0,
-            recurring: BTreeSet::new(),
-        }
+        Self { release: release.to_owned(), namespace: namespace.to_owned(), ..Self::default() }
     }
 
     fn push(&mut self, release: &Release, verdict: String, cause: String) {
-        let updated = release
-            .info
-            .last_deployed
-            .parse::<jiff::Timestamp>()
-            .map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
-        let status = release.info.status.clone();
-        self.revisions.push(Row {
-            revision: release.revision,
-            updated: updated.unwrap_or_default(),
-            status,
-            chart: release.chart_label(),
-            verdict,
-            cause,
-        });
+        let time = release.info.last_deployed.parse::<jiff::Timestamp>();
+        let updated = time.map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()).unwrap_or_default();
+        let (status, chart) = (release.info.status.to_string(), release.chart_label());
+        self.revisions.push(Row { revision: release.revision, updated, status, chart, verdict, cause });
     }
 
     /// A revision with none before it to compare with.
@@ -78,57 +63,28 @@ impl History {
         self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why);
     }
 
-    pub fn add(&mut self, release: &Release, judgement: &Judgement) {
-        let moved = judgement.findings().filter(|(_, finding)| finding.alters_object() && !finding.path.is_empty());
-        let moved: BTreeSet<Field> = moved
-            .filter_map(|(change, finding)| {
-                Some(Field { object: change?.id().to_string(), path: finding.path.to_string() })
-            })
-            .collect();
-        if self.upgrades == 0 {
-            self.recurring = moved
-        } else {
-            self.recurring.retain(|field| moved.contains(field))
-        }
-        self.upgrades += 1;
-        self.unchanged += usize::from(judgement.verdict() != Verdict::Real);
-
+    pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
+        self.tally.add(upgrade);
         let rollback =
             release.info.description.strip_prefix("Rollback to ").and_then(|target| target.parse::<u32>().ok());
-        let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(judgement);
-        self.push(release, name_of(judgement.verdict()), cause);
-    }
-
-    pub fn finish(&mut self) {
-        // What moved once has not recurred.
-        if self.upgrades < 2 {
-            self.recurring.clear();
-        }
+        let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
+        self.push(release, name_of(upgrade.verdict()), cause);
     }
 
     fn table(&self) -> Vec<[String; 6]> {
-        let rows = self.revisions.iter().map(|row| {
-            [
-                row.revision.to_string(),
-                row.updated.clone(),
-                row.status.clone(),
-                row.chart.clone().unwrap_or_default(),
-                row.verdict.clone(),
-                row.cause.clone(),
-            ]
+        let rows = self.revisions.iter().cloned().map(|Row { revision, updated, status, chart, verdict, cause }| {
+            [revision.to_string(), updated, status, chart.unwrap_or_default(), verdict, cause]
         });
-        [["REVISION", "UPDATED", "STATUS", "CHART", "VERDICT", "CAUSE"].map(str::to_owned)]
-            .into_iter()
-            .chain(rows)
-            .collect()
+        let header = ["REVISION", "UPDATED", "STATUS", "CHART", "VERDICT", "CAUSE"].map(str::to_owned);
+        [header].into_iter().chain(rows).collect()
     }
 
     fn totals(&self) -> Vec<String> {
-        let total = format!("{} of {} changed nothing", self.unchanged, count(self.upgrades, "upgrade"));
-        let recurring = self.recurring.iter().map(|field| format!("{} {}", field.object, field.path));
+        let total = format!("{} of {} changed nothing", self.tally.unchanged, count(self.tally.upgrades, "upgrade"));
+        let recurring = some_of(self.tally.recurring().iter().map(|field| format!("{} {}", field.object, field.path)));
         [total]
             .into_iter()
-            .chain((!self.recurring.is_empty()).then(|| format!("Moves in every revision: {}", some_of(recurring))))
+            .chain((!recurring.is_empty()).then(|| format!("Moves in every revision: {recurring}")))
             .collect()
     }
 
@@ -145,29 +101,21 @@ impl History {
     }
 
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
-        for (at, row) in self.table().iter().enumerate() {
-            writeln!(out, "| {} |", row.each_ref().map(|cell| plain(cell)).join(" | "))?;
-            if at == 0 {
-                writeln!(out, "|{}", "---|".repeat(row.len()))?;
-            }
-        }
+        table(self.table(), out)?;
         self.totals().iter().try_for_each(|line| writeln!(out, "\n{}", plain(line)))
     }
 }
 
-fn cause(judgement: &Judgement) -> String {
-    let real: Vec<_> = judgement.findings().filter(|(_, finding)| finding.real).collect();
-    let Some((change, first)) =
-        real.iter().min_by_key(|(_, finding)| (finding.rule == Rule::Values, finding.hashed().is_some()))
-    else {
-        let rules: BTreeSet<Rule> = judgement.findings().map(|(_, finding)| finding.rule).collect();
-        return if rules.is_empty() { "nothing differs".into() } else { some_of(rules.into_iter().map(name_of)) };
+fn cause(upgrade: &Assessment) -> String {
+    let Some((change, first, others)) = main_cause(upgrade) else {
+        let rules: BTreeSet<_> = upgrade.findings().filter_map(|(_, finding)| finding.ruling.rule()).collect();
+        let names = some_of(rules.into_iter().map(|rule| <&str>::from(rule).to_owned()));
+        return if names.is_empty() { "nothing differs".into() } else { names };
     };
     let what = match change {
-        None => first.reason.to_string(),
-        Some(change) if first.path.is_empty() => format!("{} {}", change.id(), name_of(first.rule)),
+        None => first.ruling.to_string(),
+        Some(change) if first.path().is_empty() => format!("{} {}", change.id(), first.ruling.name()),
         Some(change) => format!("{} {}", change.id(), short_path(first)),
     };
-    let others = real.iter().filter(|(_, finding)| finding.rule != Rule::Values).count().saturating_sub(1);
     if others == 0 { what } else { format!("{what} and {others} more") }
 }

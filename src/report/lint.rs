@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::advice;
 use super::display::{count, printable};
-use super::markdown::plain;
-use crate::verdict::Cause;
+use super::markdown::table;
 use crate::verdict::lint::{Churn, Problem};
+use crate::verdict::ruling::Cause;
 
 const KINDS: [(Churn, &str); 3] = [
     (Churn::EveryRender, "Differs on every render"),
@@ -98,14 +98,9 @@ impl Lint {
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "### {}", self.headline())?;
         for (title, rows) in self.groups() {
-            writeln!(out, "\n{title}:\n\n| Object | Field | Template | Fix |\n|---|---|---|---|")?;
-            for row in rows {
-                writeln!(
-                    out,
-                    "| {} |",
-                    [&row.object, &row.path, &row.template, &row.fix].map(|text| plain(text)).join(" | ")
-                )?;
-            }
+            writeln!(out, "\n{title}:\n")?;
+            let rows = rows.iter().map(|row| [&*row.object, &row.path, &row.template, &row.fix]);
+            table([["Object", "Field", "Template", "Fix"]].into_iter().chain(rows), out)?;
         }
         Ok(())
     }

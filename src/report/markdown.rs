@@ -15,6 +15,17 @@ pub(super) fn plain(text: &str) -> String {
     printable(text).chars().map(escaped).collect()
 }
 
+/// The first row is the header.
+pub(super) fn table<const N: usize>(
+    rows: impl IntoIterator<Item = [impl AsRef<str>; N]>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    rows.into_iter().enumerate().try_for_each(|(at, row)| {
+        let rule = if at == 0 { format!("\n|{}", "---|".repeat(N)) } else { String::new() };
+        writeln!(out, "| {} |{rule}", row.map(|cell| plain(cell.as_ref())).join(" | "))
+    })
+}
+
 /// More backticks than any run of them in `text`.
 fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
@@ -30,12 +41,12 @@ fn code(text: &str) -> String {
 pub fn write(report: &Report, explains: bool, out: &mut dyn Write) -> Result<()> {
     let namespace = report.release().map(|release| format!(" ({})", plain(&release.namespace))).unwrap_or_default();
     writeln!(out, "### {}: {}{namespace}\n", name_of(report.verdict), plain(&report.headline()))?;
-    for line in report.release_reasons().map(str::to_owned).chain(report.left_as_it_was()) {
+    for line in report.release_reasons().chain(report.left_as_it_was()) {
         writeln!(out, "{}\n", plain(&line))?;
     }
     for change in report.changes().filter(|change| explains || change.is_real()) {
         writeln!(out, "**{}**\n", code(&report.label(change.id())))?;
-        for finding in change.findings.iter().filter(|finding| explains || finding.real) {
+        for finding in change.findings.iter().filter(|finding| explains || finding.is_real()) {
             field(&report.entry(Some(change), finding), explains, out)?;
         }
         writeln!(out)?;
@@ -57,7 +68,7 @@ fn field(entry: &super::Entry, explains: bool, out: &mut dyn Write) -> Result<()
     let parts = [
         (!entry.path.is_empty()).then(|| code(&entry.path)),
         if let Some(Shown::Inline(values)) = &shown { Some(code(values)) } else { None },
-        (!entry.real).then(|| format!("excused as {}", name_of(entry.rule))),
+        (!entry.real).then(|| format!("excused as {}", entry.rule)),
         (!entry.reason.is_empty()).then(|| plain(&entry.reason)),
     ];
     writeln!(out, "- {}", parts.into_iter().flatten().collect::<Vec<_>>().join(": "))?;

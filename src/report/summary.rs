@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::display::{count, name_of, some_of};
-use super::{Report, Subject};
+use super::Report;
+use super::display::{count, some_of};
 use crate::manifest::Id;
 use crate::manifest::release::Release;
-use crate::verdict::{Finding, Restart, Rule, Verdict};
+use crate::verdict::facts::Question;
+use crate::verdict::ruling::Rule;
+use crate::verdict::{Finding, Restart, Verdict};
 
 /// A titled list of names, each with a remark.
 pub type Section = (&'static str, Vec<(String, String)>);
 
 /// The last key of a label or annotation, or else the whole path.
 pub fn short_path(finding: &Finding) -> String {
-    match finding.path.keys().as_slice() {
+    match finding.path().keys().as_slice() {
         [.., "labels" | "annotations", key] => (*key).to_owned(),
-        _ => finding.path.to_string(),
+        _ => finding.path().to_string(),
     }
 }
 
@@ -24,30 +26,26 @@ impl<'a> Report<'a> {
     pub(super) fn headline(&self) -> String {
         let objects = count(self.changes().filter(|change| change.is_real()).count(), "object");
         let any_object = self.changes().any(|change| change.is_real());
-        let name = self.release().map_or("", |release| &release.name);
-        let revision = self.release().map_or(0, |release| release.revision);
-        match (self.subject, self.verdict) {
-            (Subject::Manifests, Verdict::Identical) => "the manifests are the same".into(),
-            (Subject::Manifests, Verdict::Spurious) => "the manifests differ in nothing that matters".into(),
-            (Subject::Manifests, Verdict::Real) => format!("the manifests differ in {objects}"),
-            (Subject::StoredRevision, Verdict::Identical) => format!("revision {revision} of {name} changed nothing"),
-            (Subject::StoredRevision, Verdict::Spurious) => {
-                format!("revision {revision} of {name} changed nothing that matters")
-            }
-            (Subject::StoredRevision, Verdict::Real) => format!("revision {revision} of {name} changed {objects}"),
-            (_, Verdict::Identical) => format!("upgrading {name} would change nothing"),
-            (_, Verdict::Spurious) => format!("upgrading {name} would change nothing that matters"),
-            (_, Verdict::Real) if any_object => format!("upgrading {name} is needed for {objects}"),
-            (_, Verdict::Real) => format!("upgrading {name} is needed"),
+        let (name, revision) = (self.name(), self.release().map_or(0, |release| release.revision));
+        let nothing = if self.verdict == Verdict::Identical { "nothing" } else { "nothing that matters" };
+        match (&self.assessment.facts.question, self.verdict) {
+            (Question::Upgrade(_), Verdict::Real) if any_object => format!("upgrading {name} is needed for {objects}"),
+            (Question::Upgrade(_), Verdict::Real) => format!("upgrading {name} is needed"),
+            (Question::Upgrade(_), _) => format!("upgrading {name} would change {nothing}"),
+            (Question::PastUpgrade, Verdict::Real) => format!("revision {revision} of {name} changed {objects}"),
+            (Question::PastUpgrade, _) => format!("revision {revision} of {name} changed {nothing}"),
+            (_, Verdict::Identical) => "the manifests are the same".into(),
+            (_, Verdict::Spurious) => format!("the manifests differ in {nothing}"),
+            (_, Verdict::Real) => format!("the manifests differ in {objects}"),
         }
     }
 
-    pub(super) fn release_reasons(&self) -> impl Iterator<Item = &'a str> {
-        self.assessment.judgement.about_release.iter().filter(|finding| finding.real).map(|finding| &*finding.reason)
+    pub(super) fn release_reasons(&self) -> impl Iterator<Item = String> {
+        self.assessment.about_release.iter().filter_map(|finding| finding.ruling.ground()).map(ToString::to_string)
     }
 
     pub(super) fn restarts(&self) -> Vec<Restart<'a>> {
-        let mut restarts = self.assessment.judgement.restarts();
+        let mut restarts = self.assessment.restarts();
         restarts.retain(|restart| !self.held.contains(restart.change.id()));
         restarts
     }
@@ -55,12 +53,11 @@ impl<'a> Report<'a> {
     /// One line for each rule that excused something.
     pub(super) fn noise(&self) -> Vec<(String, String)> {
         let mut by_rule: BTreeMap<Rule, (BTreeSet<String>, Vec<&Id>)> = BTreeMap::new();
-        for (change, finding) in
-            self.assessment.judgement.findings().filter(|(_, finding)| !finding.real && finding.rule != Rule::Drift)
-        {
-            let (details, objects) = by_rule.entry(finding.rule).or_default();
-            let by_reason = finding.path.is_empty() || finding.rule == Rule::Ignored;
-            details.insert(if by_reason { finding.reason.to_string() } else { short_path(finding) });
+        for (change, finding) in self.assessment.findings() {
+            let Some(rule) = finding.ruling.rule().filter(|_| !finding.is_real()) else { continue };
+            let (details, objects) = by_rule.entry(rule).or_default();
+            let by_reason = finding.path().is_empty() || rule == Rule::Ignored;
+            details.insert(if by_reason { finding.ruling.to_string() } else { short_path(finding) });
             objects.extend(change.map(|change| change.id()).filter(|id| objects.last() != Some(id)));
         }
         let line = |(rule, (details, objects)): (Rule, (BTreeSet<String>, Vec<&Id>))| {
@@ -69,25 +66,19 @@ impl<'a> Report<'a> {
                 [id] => format!(" ({})", self.label(id)),
                 _ => format!(" ({})", count(objects.len(), "object")),
             };
-            (name_of(rule), some_of(details) + &place)
+            (<&str>::from(rule).to_owned(), some_of(details) + &place)
         };
         by_rule.into_iter().map(line).collect()
     }
 
     pub(super) fn restart_sections(&self) -> [Section; 2] {
         let restarts = self.restarts().into_iter().map(|restart| {
-            let causes = restart
-                .because
-                .iter()
-                .filter(|finding| finding.real || restart.is_needless())
-                .map(|finding| short_path(finding));
-            (
-                self.label(restart.change.id()),
-                format!("{}{}", if restart.is_needless() { "for nothing: " } else { "" }, some_of(causes)),
-            )
+            let causes = restart.because.iter().filter(|finding| finding.is_real() || restart.is_needless());
+            let lead = if restart.is_needless() { "for nothing: " } else { "" };
+            (self.label(restart.change.id()), format!("{lead}{}", some_of(causes.map(|finding| short_path(finding)))))
         });
-        let title = match (self.subject, self.verdict) {
-            (Subject::StoredRevision, _) => "Restarted",
+        let title = match (self.is_past(), self.verdict) {
+            (true, _) => "Restarted",
             (_, Verdict::Real) => "Restarts",
             _ => "A plain upgrade would restart",
         };
@@ -99,15 +90,14 @@ impl<'a> Report<'a> {
 
     /// All that follows the real changes.
     pub(super) fn sections(&self) -> Vec<Section> {
-        let unrepaired =
-            self.assessment.judgement.findings().filter(|(_, finding)| finding.rule == Rule::Drift && !finding.real);
+        let unrepaired = self.assessment.findings().filter(|(_, finding)| finding.is_note());
         let unrepaired = unrepaired.filter_map(|(change, finding)| {
-            Some((self.label(change?.id()), format!("{}: {}", finding.path, finding.reason)))
+            Some((self.label(change?.id()), format!("{}: {}", finding.path(), finding.ruling)))
         });
-        let hooks = self.hooks().into_iter().map(|(id, events)| (self.label(id), events));
+        let hooks = self.assessment.hooks().into_iter().map(|(id, events)| (self.label(id), events.join(", ")));
         let mut sections = Vec::from(self.restart_sections());
         sections.extend([
-            ("Deleted", self.deleted().map(|id| (self.label(id), String::new())).collect()),
+            ("Deleted", self.assessment.deleted().map(|id| (self.label(id), String::new())).collect()),
             (
                 if self.verdict == Verdict::Real { "Hooks that would run" } else { "Hooks that a skip does not run" },
                 hooks.collect(),
@@ -121,12 +111,9 @@ impl<'a> Report<'a> {
 
     /// What a skip leaves as it was.
     pub(super) fn left_as_it_was(&self) -> Option<String> {
-        let deployed = self
-            .assessment
-            .deployed
-            .as_ref()
-            .filter(|_| self.verdict != Verdict::Real && matches!(self.subject, Subject::Upgrade { .. }))?;
-        let chart = match (deployed.chart_label(), self.assessment.rendered.as_ref().and_then(Release::chart_label)) {
+        let facts = &self.assessment.facts;
+        let deployed = facts.upgrade().and(facts.deployed.as_ref()).filter(|_| self.verdict != Verdict::Real)?;
+        let chart = match (deployed.chart_label(), facts.rendered.as_ref().and_then(Release::chart_label)) {
             (Some(old), Some(new)) if old != new => format!(", with chart {old} on record and not {new}"),
             (Some(old), _) => format!(", with chart {old}"),
             (None, _) => String::new(),

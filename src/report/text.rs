@@ -2,12 +2,12 @@
 
 use std::io::{Result, Write};
 
-use owo_colors::OwoColorize;
+use owo_colors::{AnsiColors, OwoColorize};
 
-use super::display::{self, Line, Shown, name_of, printable, some_of};
+use super::display::{self, DiffLine, Shown, name_of, printable, some_of};
 use super::summary::Section;
-use super::{Entry, Report, Subject};
-use crate::verdict::{Rule, Verdict};
+use super::{Entry, Report};
+use crate::verdict::Verdict;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     headline(report, out)?;
@@ -17,20 +17,16 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
 }
 
 pub(super) fn headline(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let verdict = name_of(report.verdict);
-    let verdict = if report.verdict == Verdict::Real {
-        verdict.yellow().bold().to_string()
-    } else {
-        verdict.green().bold().to_string()
-    };
+    let colour = if report.verdict == Verdict::Real { AnsiColors::Yellow } else { AnsiColors::Green };
+    let verdict = name_of(report.verdict).color(colour).bold().to_string();
     writeln!(out, "{verdict}: {}", printable(&report.headline()))?;
-    report.release_reasons().try_for_each(|reason| writeln!(out, "  {}", printable(reason)))
+    report.release_reasons().try_for_each(|reason| writeln!(out, "  {}", printable(&reason)))
 }
 
 pub(super) fn real_changes(report: &Report, out: &mut dyn Write) -> Result<()> {
     for change in report.changes().filter(|change| change.is_real()) {
         writeln!(out, "\n{}", printable(&report.label(change.id())).bold())?;
-        for finding in change.findings.iter().filter(|finding| finding.real) {
+        for finding in change.findings.iter().filter(|finding| finding.is_real()) {
             let entry = report.entry(Some(change), finding);
             field(&entry, out)?;
             if !entry.path.is_empty() && !entry.reason.is_empty() {
@@ -49,7 +45,8 @@ pub(super) fn field(entry: &Entry, out: &mut dyn Write) -> Result<()> {
     if entry.old.is_none() && entry.new.is_none() {
         return writeln!(out, "  {}", printable(if entry.path.is_empty() { &entry.reason } else { &entry.path }));
     }
-    let path = printable(&entry.path) + if entry.rule == Rule::Drift { " (live -> chart)" } else { "" };
+    let path = printable(&entry.path)
+        + if entry.finding.is_drift() || entry.finding.is_note() { " (live -> chart)" } else { "" };
     match display::change(entry.old.as_ref(), entry.new.as_ref()) {
         Shown::Inline(values) if path.len() + values.len() < 96 => writeln!(out, "  {path}: {}", printable(&values)),
         Shown::Inline(values) => writeln!(out, "  {path}:\n    {}", printable(&values)),
@@ -60,7 +57,7 @@ pub(super) fn field(entry: &Entry, out: &mut dyn Write) -> Result<()> {
     }
 }
 
-pub(super) fn diff_line(indent: &str, (sign, text): &Line, out: &mut dyn Write) -> Result<()> {
+pub(super) fn diff_line(indent: &str, (sign, text): &DiffLine, out: &mut dyn Write) -> Result<()> {
     let line = format!("{sign} {}", printable(text));
     match sign {
         '-' => writeln!(out, "{indent}{}", line.red()),
@@ -90,10 +87,8 @@ pub(super) fn remarks(report: &Report, out: &mut dyn Write) -> Result<()> {
 }
 
 pub fn warnings(report: &Report, out: &mut dyn Write) -> Result<()> {
-    report
-        .warnings()
-        .iter()
-        .try_for_each(|warning| writeln!(out, "{}: {}", "warning".yellow().bold(), printable(warning)))
+    let lead = "warning".yellow().bold().to_string();
+    report.warnings().iter().try_for_each(|warning| writeln!(out, "{lead}: {}", printable(warning)))
 }
 
 fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -102,10 +97,10 @@ fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {
 
 /// The few lines that stand in for an upgrade that was skipped.
 pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let outcome = if matches!(report.subject, Subject::Upgrade { .. }) { "skipped" } else { "spurious" };
+    let outcome = if report.assessment.facts.upgrade().is_some() { "skipped" } else { "spurious" };
     writeln!(out, "nochange: {}: {}", outcome.green().bold(), printable(&report.headline()))?;
     let excused = report.noise().into_iter().map(|(rule, details)| format!("excused as {rule}: {details}"));
-    let hooks: Vec<String> = report.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
+    let hooks: Vec<String> = report.assessment.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
     let hooks = (!hooks.is_empty()).then(|| format!("hooks not run: {}", some_of(hooks)));
     excused.chain(report.left_as_it_was()).chain(hooks).try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;
     notes(report, out)
@@ -114,15 +109,11 @@ pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
 /// The few lines that come before Helm's own output.
 pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
     let objects = report.changes().filter(|change| change.is_real()).map(|change| report.label(change.id()));
-    let reasons = report.release_reasons().map(str::to_owned);
-    let doubt = report
-        .assessment
-        .judgement
-        .findings()
-        .find(|(change, finding)| change.is_some() && finding.real && finding.rule == Rule::Unverified);
+    let reasons = report.release_reasons();
+    let doubt = report.assessment.findings().find(|(change, finding)| change.is_some() && finding.is_doubt());
     let objects = Some(some_of(objects)).filter(|objects| !objects.is_empty());
     let why: Vec<String> =
-        objects.into_iter().chain(reasons).chain(doubt.map(|(_, finding)| finding.reason.to_string())).collect();
+        objects.into_iter().chain(reasons).chain(doubt.map(|(_, finding)| finding.ruling.to_string())).collect();
     writeln!(out, "nochange: {}: {}", "real".yellow().bold(), printable(&why.join("; ")))?;
     warnings(report, out)
 }

@@ -1,172 +1,78 @@
-//! What the judge says about one difference.
+//! A difference with its ruling, and an object with its findings.
 
-use std::borrow::Cow;
-
-use serde::Serialize;
-use serde_json::Value;
-
+use super::ruling::{Cause, Ground, Rule, Ruling};
 use crate::manifest::diff::Difference;
 use crate::manifest::{Id, Pair, Path};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Identical,
-    Spurious,
-    Real,
-}
-
-/// The rule that excuses a finding, or the ground on which it counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rule {
-    Formatting,
-    Equivalent,
-    VersionLabel,
-    Checksum,
-    Regenerated,
-    Ignored,
-    UnusedValues,
-    Changed,
-    Added,
-    Removed,
-    Values,
-    Release,
-    Flag,
-    Always,
-    Drift,
-    Ownership,
-    Unverified,
-}
-
-/// Why a field moved.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    VersionLabel,
-    Formatting,
-    DrawnTwiceAtInstall,
-    DrawnEveryRender,
-    Clock,
-    Revision,
-    CoveredObjectChanged,
-    TextInNoObject,
-    TypedByUser,
-    Unknown,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Proof {
-    BothSides,
-    NewSide,
-    DrawnAnew,
-}
-
-/// What is known of the text behind a digest.
-#[derive(Debug, Clone, Default)]
-pub struct Hashed {
-    pub text: String,
-    /// The template file and line of the call, where a trace showed it.
-    pub computed_at: Option<String>,
-    pub covers: Vec<Id>,
-    pub proof: Option<Proof>,
-    /// Whether the proof stands without the deployed digest, as the check after a hold needs.
-    pub new_side_suffices: bool,
-    /// The keys of the hashed lines that differ from the deployed ones.
-    pub moved: Vec<String>,
-}
-
-#[derive(Debug, Clone)]
-pub enum Evidence {
-    Hashed(Hashed),
-    /// The field manager that last wrote a drifted field.
-    Manager(String),
-    /// The values key that would pin a generated value.
-    PinnedBy(String),
-}
-
 #[derive(Debug, Clone)]
 pub struct Finding {
-    pub path: Path,
-    /// What is deployed, or for drift what is live. `None` is absent.
-    pub old: Option<Value>,
-    pub new: Option<Value>,
-    pub real: bool,
-    pub rule: Rule,
-    pub reason: Cow<'static, str>,
-    pub cause: Option<Cause>,
-    pub evidence: Option<Box<Evidence>>,
-    /// Real for now, but a traced render could still excuse it.
-    pub(super) awaits_trace: bool,
+    pub difference: Difference,
+    pub compared: Compared,
+    pub ruling: Ruling,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Compared {
+    Manifests,
+    /// The old value is the live one, which this field manager wrote.
+    WithCluster(Option<Box<str>>),
 }
 
 impl Finding {
-    pub fn real(rule: Rule, reason: impl Into<Cow<'static, str>>) -> Self {
-        let path = Path::default();
-        Self {
-            path,
-            old: None,
-            new: None,
-            real: true,
-            rule,
-            reason: reason.into(),
-            cause: None,
-            evidence: None,
-            awaits_trace: false,
-        }
+    pub fn new(difference: Difference, ruling: Ruling) -> Self {
+        Self { difference, compared: Compared::Manifests, ruling }
     }
 
-    pub fn excused(rule: Rule, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { real: false, ..Self::real(rule, reason) }
+    /// About a whole object, or the release.
+    pub fn whole(ruling: Ruling) -> Self {
+        Self::new(Difference::default(), ruling)
     }
 
-    pub fn at(self, Difference { path, old, new }: Difference) -> Self {
-        Self { path, old, new, ..self }
+    pub fn path(&self) -> &Path {
+        &self.difference.path
     }
 
-    pub fn excuse(&mut self, rule: Rule, reason: impl Into<Cow<'static, str>>) {
-        (self.real, self.awaits_trace, self.rule, self.reason) = (false, false, rule, reason.into());
+    pub fn is_real(&self) -> bool {
+        self.ruling.ground().is_some()
     }
 
-    /// Settles the finding as real.
-    pub fn uphold(&mut self, reason: impl Into<Cow<'static, str>>) {
-        (self.awaits_trace, self.reason) = (false, reason.into());
+    pub fn is_note(&self) -> bool {
+        matches!(self.ruling, Ruling::Note(_))
     }
 
-    /// A field difference that no rule has excused yet.
-    pub fn is_open(&self) -> bool {
-        self.real && self.rule == Rule::Changed
+    pub fn needs_trace(&self) -> bool {
+        matches!(self.ruling, Ruling::NeedsTrace(_))
     }
 
-    /// Whether it compares the two manifests, not a manifest with the cluster.
-    pub fn is_between_manifests(&self) -> bool {
-        !matches!(self.rule, Rule::Drift | Rule::Ownership | Rule::Unverified)
+    pub fn is_drift(&self) -> bool {
+        matches!(self.ruling, Ruling::Real(Ground::Drift(_)))
+    }
+
+    pub fn is_doubt(&self) -> bool {
+        matches!(self.ruling, Ruling::Real(Ground::Unverified(_)))
+    }
+
+    pub fn falls_under(&self, rule: Rule) -> bool {
+        self.ruling.rule() == Some(rule)
+    }
+
+    pub fn manager(&self) -> Option<&str> {
+        if let Compared::WithCluster(manager) = &self.compared { manager.as_deref() } else { None }
     }
 
     /// Whether the API server would store something else here than it does now.
     pub fn alters_object(&self) -> bool {
-        match self.rule {
-            Rule::Formatting | Rule::Equivalent => false,
-            Rule::Drift => self.real,
-            _ => true,
-        }
-    }
-
-    pub fn strings(&self) -> Option<(&str, &str)> {
-        Some((self.old.as_ref()?.as_str()?, self.new.as_ref()?.as_str()?))
-    }
-
-    pub fn hashed(&self) -> Option<&Hashed> {
-        match self.evidence.as_deref()? {
-            Evidence::Hashed(hashed) => Some(hashed),
-            _ => None,
-        }
+        !self.is_note() && !matches!(self.ruling.rule(), Some(Rule::Formatting | Rule::Equivalent))
     }
 
     /// Whether the value is another one on every render.
     pub fn is_volatile(&self) -> bool {
-        matches!(self.cause, Some(Cause::DrawnEveryRender | Cause::Clock))
+        matches!(self.ruling.cause(), Some(Cause::DrawnEveryRender | Cause::Clock))
+    }
+
+    /// Whether it counts, and would be found again after the upgrade.
+    pub fn comes_back(&self) -> bool {
+        self.is_real() && (self.is_volatile() || self.ruling.cause() == Some(Cause::Revision) || self.is_drift())
     }
 }
 
@@ -183,6 +89,6 @@ impl Change {
     }
 
     pub fn is_real(&self) -> bool {
-        self.findings.iter().any(|finding| finding.real)
+        self.findings.iter().any(Finding::is_real)
     }
 }

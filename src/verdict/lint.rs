@@ -4,9 +4,13 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::regenerated::{decoded_text, follows_clock, pinning_key};
-use super::rules::Rules;
-use super::{Case, Cause, Change, Finding, Judgement, Rule, Scope, Unreadable};
+use super::assessment::Assessment;
+use super::facts::{Facts, Policy};
+use super::finding::{Change, Finding};
+use super::judge::{Unreadable, judge};
+use super::pinning::pinning_key;
+use super::ruling::{Cause, Ground, Rule};
+use super::shape::follows_clock;
 use crate::manifest::{Id, Manifest, Path, Role};
 
 pub struct Renders<'a> {
@@ -40,57 +44,47 @@ pub struct Problem {
     pub pinned_by: Option<String>,
 }
 
-pub fn problems(renders: &Renders, rules: &Rules) -> Result<Vec<Problem>, Unreadable> {
-    let judge = |old, new| Case::new(old, new, rules, Scope::everything(false)).judge();
-    let (again, first, bump) = (
-        judge(renders.upgrade, renders.later)?,
-        judge(renders.install, renders.upgrade)?,
-        judge(renders.upgrade, renders.bumped)?,
-    );
+pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unreadable> {
+    let judge = |old: &Manifest, new: &Manifest| judge(Facts::of_manifests(old.clone(), new.clone(), policy));
+    let (again, first) = (judge(renders.upgrade, renders.later)?, judge(renders.install, renders.upgrade)?);
+    let bump = judge(renders.upgrade, renders.bumped)?;
 
-    let every_render = again
-        .changes
-        .iter()
-        .flat_map(|change| change.findings.iter().map(move |finding| (Churn::EveryRender, change, finding)));
-    let every_render = every_render.filter(|(_, _, finding)| finding.alters_object() && finding.rule != Rule::Removed);
+    let moved = again.findings().filter(|(_, finding)| !matches!(finding.ruling.ground(), Some(Ground::Removed(_))));
+    let moved = moved.filter(|(_, finding)| finding.alters_object());
+    let every_render = moved.filter_map(|(change, finding)| Some((Churn::EveryRender, change?, finding)));
     let all = every_render.chain(restarts(&first, Churn::FirstUpgrade)).chain(restarts(&bump, Churn::VersionBump));
 
     let mut seen = HashSet::new();
     let is_new = |(_, change, finding): &(Churn, &Change, &Finding)| {
-        finding.rule != Rule::Ignored && seen.insert((change.id().clone(), finding.path.clone()))
+        !finding.falls_under(Rule::Ignored) && seen.insert((change.id().clone(), finding.path().clone()))
     };
     Ok(all.filter(is_new).map(|(churn, change, finding)| problem(renders, churn, change, finding)).collect())
 }
 
-fn restarts(judgement: &Judgement, churn: Churn) -> impl Iterator<Item = (Churn, &Change, &Finding)> {
-    judgement
-        .restarts()
-        .into_iter()
-        .flat_map(move |restart| restart.because.into_iter().map(move |finding| (churn, restart.change, finding)))
+fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = (Churn, &Change, &Finding)> {
+    let restarts = assessment.restarts().into_iter();
+    restarts.flat_map(move |restart| restart.because.into_iter().map(move |finding| (churn, restart.change, finding)))
 }
 
 fn problem(renders: &Renders, churn: Churn, change: &Change, finding: &Finding) -> Problem {
     let object = change.pair.object();
-    let [old, new] = [&finding.old, &finding.new]
-        .map(|value| value.as_ref().map(|value| decoded_text(object, &finding.path, value)));
-    let is_digest = finding.hashed().is_some() || finding.cause == Some(Cause::Unknown);
+    let [old, new] = [&finding.difference.old, &finding.difference.new]
+        .map(|value| value.as_ref().map(|value| object.id.text_at(finding.path(), value)));
+    let is_digest = finding.ruling.checksum().is_some() || finding.ruling.cause() == Some(Cause::Unknown);
     let cause = match churn {
         Churn::EveryRender if old.zip(new).is_some_and(|(old, new)| follows_clock(&old, &new)) => Cause::Clock,
         Churn::EveryRender => Cause::DrawnEveryRender,
-        Churn::FirstUpgrade if finding.cause == Some(Cause::Formatting) => Cause::Formatting,
+        Churn::FirstUpgrade if finding.ruling.cause() == Some(Cause::Formatting) => Cause::Formatting,
         Churn::FirstUpgrade if is_digest => Cause::DrawnTwiceAtInstall,
         Churn::FirstUpgrade => Cause::Unknown,
         Churn::VersionBump => Cause::VersionLabel,
     };
-    let pinned_by = finding
-        .path
-        .last_key()
-        .filter(|_| churn == Churn::EveryRender)
-        .and_then(|key| pinning_key(renders.templates, &object.source, key));
+    let key = finding.path().last_key().filter(|_| churn == Churn::EveryRender);
+    let pinned_by = key.and_then(|key| pinning_key(renders.templates, &object.source, key));
     Problem {
         churn,
         id: object.id.clone(),
-        path: finding.path.clone(),
+        path: finding.path().clone(),
         template: object.source.to_string(),
         cause,
         is_test: object.role() == Role::Test,

@@ -6,10 +6,16 @@ use crate::manifest::Id;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Wait {
-    /// Helm 4's watcher wants every replica ready, and reads custom resources' conditions.
-    /// Helm 3, and `--wait=legacy`, allow for a rollout's `maxUnavailable`.
-    pub watcher: bool,
+    pub strategy: Strategy,
     pub jobs: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Strategy {
+    /// Helm 4 wants every replica ready, and reads custom resources' conditions.
+    Watcher,
+    /// Helm 3, and `--wait=legacy`, allow for a rollout's `maxUnavailable`.
+    Legacy,
 }
 
 #[derive(Debug, PartialEq)]
@@ -20,12 +26,16 @@ pub enum Readiness {
 }
 
 impl Wait {
+    pub fn is_watcher(self) -> bool {
+        self.strategy == Strategy::Watcher
+    }
+
     pub fn concerns(self, id: &Id) -> bool {
         match (id.group.as_str(), id.kind.as_str()) {
             ("apps", _) | ("", "Pod" | "Service" | "PersistentVolumeClaim" | "ReplicationController") => true,
             ("apiextensions.k8s.io", _) => true,
             ("batch", "Job") => self.jobs,
-            _ => self.watcher && !id.is_built_in(),
+            _ => self.is_watcher() && !id.is_built_in(),
         }
     }
 
@@ -41,7 +51,7 @@ impl Wait {
         let unless = |ready: bool, why: &str| (!ready).then(|| why.to_owned());
         let observed = status["observedGeneration"].as_i64();
         let is_stale = (id.group == "apps" || observed.is_some()) && observed < live["metadata"]["generation"].as_i64();
-        if spec["paused"] == true && id.kind == "Deployment" && !self.watcher {
+        if spec["paused"] == true && id.kind == "Deployment" && !self.is_watcher() {
             return None;
         }
         if is_stale {
@@ -63,12 +73,12 @@ impl Wait {
                 "it has not completed",
             ),
             "Pod" => unless(
-                condition(live, "Ready") == Some(true) || (self.watcher && status["phase"] == "Succeeded"),
+                condition(live, "Ready") == Some(true) || (self.is_watcher() && status["phase"] == "Succeeded"),
                 "it is not ready",
             ),
             "PersistentVolumeClaim" => unless(status["phase"] == "Bound", "it is not bound"),
             "CustomResourceDefinition" => unless(condition(live, "Established") == Some(true), "it is not established"),
-            "Service" if spec["type"] == "LoadBalancer" && !self.watcher => unless(
+            "Service" if spec["type"] == "LoadBalancer" && !self.is_watcher() => unless(
                 spec["externalIPs"].is_array() || status["loadBalancer"]["ingress"].is_array(),
                 "its load balancer has no address",
             ),
@@ -80,7 +90,7 @@ impl Wait {
         let (spec, status) = (&live["spec"], &live["status"]);
         let (wanted, updated) = (replicas(spec), count(status, "updatedReplicas"));
         let outdated = (count(status, "replicas") - updated).max(0);
-        if self.watcher {
+        if self.is_watcher() {
             return short_of(updated, wanted, "updated")
                 .or_else(|| short_of(count(status, "readyReplicas"), wanted, "ready"))
                 .or_else(|| short_of(count(status, "availableReplicas"), wanted, "available"))
@@ -97,10 +107,11 @@ impl Wait {
 
     fn daemon_set(self, spec: &Value, status: &Value) -> Option<String> {
         let (wanted, strategy) = (count(status, "desiredNumberScheduled"), &spec["updateStrategy"]);
-        if !self.watcher && strategy["type"] == "OnDelete" {
+        if !self.is_watcher() && strategy["type"] == "OnDelete" {
             return None;
         }
-        let spare = if self.watcher { 0 } else { scaled(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true) };
+        let spare =
+            if self.is_watcher() { 0 } else { scaled(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true) };
         short_of(count(status, "updatedNumberScheduled"), wanted, "updated")
             .or_else(|| short_of(count(status, "numberReady"), wanted - spare, "ready"))
     }
@@ -156,7 +167,8 @@ mod tests {
 
     fn readiness(watcher: bool, api_version: &str, kind: &str, spec: Value, status: Value) -> Readiness {
         let live = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "generation": 2}, "spec": spec, "status": status});
-        Wait { watcher, jobs: true }.judge(&Id::of(&live, "").unwrap(), &live)
+        Wait { strategy: if watcher { Strategy::Watcher } else { Strategy::Legacy }, jobs: true }
+            .judge(&Id::of(&live, "").unwrap(), &live)
     }
 
     #[test]

@@ -3,10 +3,14 @@
 //! A traced call prints its true result followed by a mark, `NOCHANGE.<call>.<input>.END`.
 //! With the result first, a template that cuts the string short loses the mark and nothing else.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use base64::prelude::*;
+use lazy_regex::regex;
 use regex::{Captures, Regex};
 use serde_json::Value;
 use sha2::Digest;
@@ -61,8 +65,8 @@ pub struct Mark {
 pub struct Trace {
     calls: Vec<Call>,
     /// The chart's templates before they were rewritten, by path.
-    templates: Vec<(String, String)>,
-    /// For each object of the true render, by address: the same in this render, without and with marks.
+    pub templates: Vec<(String, String)>,
+    /// For each object of the true render, by position: the same in this render, without and with marks.
     seconds: HashMap<usize, (Arc<Object>, Arc<Object>)>,
     /// Every call that ran, by its result.
     marks: HashMap<String, Mark>,
@@ -70,10 +74,6 @@ pub struct Trace {
     pub period: (jiff::Zoned, jiff::Zoned),
     /// False where the render cannot show what an upgrade would draw anew.
     pub shows_regeneration: bool,
-}
-
-fn address(object: &Object) -> usize {
-    std::ptr::from_ref(object).addr()
 }
 
 impl Trace {
@@ -94,34 +94,33 @@ impl Trace {
         let resolved = marked.documents.iter().zip(&texts).map(|(document, body)| Text {
             source: &document.source,
             body,
-            lines_before: 0,
+            ..Text::default()
         });
         let clean = Manifest::from_documents(resolved, &marked.namespace, Some(&marked));
         if clean.objects.len() != marked.objects.len() {
             return None;
         }
-        for (pair, with_marks) in manifest::pair(rendered, &clean).into_iter().zip(marked.objects) {
-            if let (Some(first), Some(second)) = (pair.old, pair.new) {
-                trace.seconds.insert(address(&first), (second, with_marks));
-            }
+        let position_of = manifest::partners(rendered, &clean);
+        for ((position, second), with_marks) in position_of.into_iter().zip(clean.objects).zip(marked.objects) {
+            trace.seconds.extend(position.map(|position| (position, (second, with_marks))));
         }
         trace.marks = marks.into_iter().map(|mark| (mark.output.clone(), mark)).collect();
         Some(trace)
     }
 
     /// The counterpart in this render of an object of the true render.
-    pub fn second(&self, object: &Object) -> Option<&Object> {
-        self.seconds.get(&address(object)).map(|(second, _)| &**second)
+    pub fn second(&self, position: usize) -> Option<&Object> {
+        self.seconds.get(&position).map(|(second, _)| &**second)
     }
 
-    pub fn second_tree(&self, object: &Object) -> Option<Value> {
-        self.second(object).map(Object::stored_tree)
+    pub fn second_tree(&self, position: usize) -> Option<Value> {
+        self.second(position).map(Object::stored_tree)
     }
 
     /// The calls whose results stand in a field.
-    pub fn marks_at(&self, object: &Object, path: &Path) -> Vec<Mark> {
+    pub fn marks_at(&self, position: usize, path: &Path) -> Vec<Mark> {
         let mut marks = Vec::new();
-        let tree = self.seconds.get(&address(object)).map(|(_, marked)| marked.stored_tree());
+        let tree = self.seconds.get(&position).map(|(_, marked)| marked.stored_tree());
         if let Some(text) = tree.as_ref().and_then(|tree| path.get(tree)?.as_str()) {
             self.resolve(text, &mut marks);
         }
@@ -143,15 +142,9 @@ impl Trace {
         salted.map(|mark| mark.input.as_str())
     }
 
-    pub fn pinning_key(&self, source: &str, field: &str) -> Option<String> {
-        super::regenerated::pinning_key(&self.templates, source, field)
-    }
-
     /// `text` as the unchanged chart would have printed it. Marks may hide in base64.
     fn resolve(&self, text: &str, marks: &mut Vec<Mark>) -> String {
         static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(MARK_PATTERN).expect("a valid pattern"));
-        static BASE64: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new("[A-Za-z0-9+/]{24,}={0,2}").expect("a valid pattern"));
 
         let (mut plain, mut done) = (String::with_capacity(text.len()), 0);
         for found in MARK.captures_iter(text) {
@@ -164,7 +157,7 @@ impl Trace {
             Some(inner) => BASE64_STANDARD.encode(self.resolve(&inner, marks)),
             None => found[0].to_owned(),
         };
-        BASE64.replace_all(&plain, resolve_encoded).into_owned()
+        regex!("[A-Za-z0-9+/]{24,}={0,2}").replace_all(&plain, resolve_encoded).into_owned()
     }
 
     /// Reads the mark that follows `before`, and corrects a digest there that covered encoded marks.

@@ -98,8 +98,14 @@ fn a_workload_that_refers_to_regenerated_data_restarts() {
     let site = umbrella();
     site.write("app/charts/broker/templates/secret.yaml", &drawn_secret());
     site.edit(BROKER, "args: [serve]", "envFrom: [{secretRef: {name: broker}}]");
-    release_with(&site, "");
+    release_with(&site, "").says("depends on Secret/broker");
     assert_eq!(generations(&site), [2, 2]);
+
+    // The same workload is held once its Secret stays as it is.
+    site.write("app/charts/broker/templates/secret.yaml", &kept_secret());
+    bump_both(&site);
+    site.upgrades("--hold --set tag=4");
+    assert_eq!(generations(&site), [3, 2]);
 }
 
 #[test]
@@ -107,8 +113,15 @@ fn a_workload_whose_label_a_selector_names_restarts() {
     let site = umbrella();
     let selector = "{helm.sh/chart: 'broker-{{ .Chart.Version }}'}";
     site.write("app/charts/broker/templates/service.yaml", &format!("{{apiVersion: v1, kind: Service, metadata: {{name: broker}}, spec: {{clusterIP: None, selector: {selector} }}}}"));
-    release_with(&site, "");
+    release_with(&site, "").says("StatefulSet/broker restarts");
     assert_eq!(generations(&site), [2, 2]);
+
+    // The same workload is held once the Service selects by another label.
+    site.edit("app/charts/broker/templates/service.yaml", selector, "{app: broker}");
+    site.upgrades("--set tag=3");
+    bump_both(&site);
+    site.upgrades("--hold --set tag=4");
+    assert_eq!(generations(&site), [3, 2]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod run;
 #[path = "../support/schema.rs"]
 mod schema;
 mod schemas;
+mod structure;
 mod usage;
 
 use std::fs;

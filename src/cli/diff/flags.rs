@@ -6,13 +6,13 @@ use std::{env, fs};
 use anstream::ColorChoice;
 use anyhow::{Context, Result};
 use clap::Args;
-use clap::builder::BoolishValueParser;
 use regex::Regex;
 
 use crate::cli::options::{Judging, Rendering, read_text};
-use crate::helm::line::{Flag, Line, is_true};
-use crate::report::helm_diff::{Format, Options};
-use crate::verdict::Scope;
+use crate::helm::line::{Flag, Line};
+use crate::report::helm_diff::{Layout, Options};
+use crate::settings::is_true;
+use crate::verdict::facts::{Part, Policy};
 
 /// helm-diff's switches in the environment are on only when they are exactly `true`.
 pub fn is_set(variable: &str) -> bool {
@@ -29,12 +29,10 @@ pub struct Showing {
     #[arg(long)]
     include_tests: bool,
     /// Show objects with sorted keys and plain quoting [env: HELM_DIFF_NORMALIZE_MANIFESTS]
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long)]
     normalize_manifests: Option<bool>,
     /// Colour the output [env: HELM_DIFF_COLOR]
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long)]
     color: Option<bool>,
     /// Do not colour the output
     #[arg(long)]
@@ -68,13 +66,10 @@ pub struct Showing {
 }
 
 impl Showing {
-    pub fn scope(&self, hooks: bool) -> Scope {
-        Scope {
-            hooks,
-            tests: hooks && self.include_tests,
-            kept_objects: self.judging.strict,
-            strict: self.judging.strict,
-        }
+    /// Like helm-diff, it leaves out test hooks, objects that stay in the cluster, and `also`.
+    pub fn policy(&self, also: &[Option<Part>]) -> Result<Policy> {
+        let own = [(!self.include_tests).then_some(Part::Tests), (!self.judging.strict).then_some(Part::KeptObjects)];
+        Ok(Policy { left_out: own.iter().chain(also).flatten().copied().collect(), ..self.judging.policy()? })
     }
 
     pub fn shows_secrets(&self) -> bool {
@@ -92,29 +87,23 @@ impl Showing {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let format = match (
-            self.output.as_str(),
-            env::var_os("HELM_DIFF_TPL").filter(|path| !path.is_empty()).map(PathBuf::from),
-        ) {
-            ("simple", _) => Format::Simple,
-            ("structured", _) => Format::Structured,
-            ("dyff", _) => Format::Fields,
-            ("json", _) | ("template", None) => Format::Json,
+        let template = env::var_os("HELM_DIFF_TPL").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let format = match (self.output.as_str(), template) {
+            ("simple", _) => Layout::Simple,
+            ("structured", _) => Layout::Structured,
+            ("dyff", _) => Layout::Fields,
+            ("json", _) | ("template", None) => Layout::Json,
             ("template", Some(path)) => {
                 let source = fs::File::open(&path).map_err(Into::into).and_then(|file| read_text(file, 1 << 20));
-                Format::Template(source.with_context(|| format!("cannot read HELM_DIFF_TPL, {}", path.display()))?)
+                Layout::Template(source.with_context(|| format!("cannot read HELM_DIFF_TPL, {}", path.display()))?)
             }
-            _ => Format::Diff,
+            _ => Layout::Diff,
         };
         Ok(Options {
             format,
             context: self.context.try_into().ok(),
-            suppressed_kinds: self
-                .suppress
-                .iter()
-                .cloned()
-                .chain(self.suppress_secrets.then(|| "Secret".into()))
-                .collect(),
+            suppressed_kinds: [self.suppress.clone(), Vec::from_iter(self.suppress_secrets.then(|| "Secret".into()))]
+                .concat(),
             suppressed_lines: self.suppress_output_line_regex.clone(),
             decodes_secrets: self.show_secrets_decoded,
             normalize: self.normalize_manifests.unwrap_or_else(|| is_set("HELM_DIFF_NORMALIZE_MANIFESTS")),
@@ -188,7 +177,7 @@ impl Templating {
 }
 
 #[derive(Args)]
-pub struct Upgrade {
+pub struct UpgradeFlags {
     pub release: String,
     pub chart: String,
     /// Show a release that is not installed as all added
@@ -201,8 +190,7 @@ pub struct Upgrade {
     #[arg(long)]
     pub no_hooks: bool,
     /// Count drift of the live objects too [env: HELM_DIFF_THREE_WAY_MERGE]
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long)]
     three_way_merge: Option<bool>,
     /// Show objects that the release would take over; implies --three-way-merge
     #[arg(long)]
@@ -248,7 +236,7 @@ pub struct Upgrade {
     disable_openapi_validation: bool,
 }
 
-impl Upgrade {
+impl UpgradeFlags {
     pub fn may_render_offline(&self) -> bool {
         self.disable_validation || matches!(self.dry_run.as_deref(), Some("client" | "true"))
     }
@@ -263,7 +251,7 @@ impl Upgrade {
 
     /// It always has `--install`, so that a missing release shows in the record and not in an error's text.
     pub fn line(&self) -> Line {
-        let switches = switches(&[
+        let own = [
             ("install", true),
             ("devel", self.devel),
             ("reset-values", self.reset_values),
@@ -274,15 +262,11 @@ impl Upgrade {
             ("skip-schema-validation", self.skip_schema_validation),
             ("disable-openapi-validation", self.disable_openapi_validation),
             ("take-ownership", self.take_ownership),
-        ])
-        .collect::<Vec<_>>();
+        ];
         // `auto` is Helm 4's default, and Helm 3 has no such flag.
         let server_side = words("server-side", self.server_side.as_ref().filter(|method| *method != "auto"));
-        let more = switches
-            .into_iter()
-            .chain(words("version", &self.version))
-            .chain(words("repo", &self.repo))
-            .chain(server_side);
+        let more =
+            switches(&own).chain(words("version", &self.version)).chain(words("repo", &self.repo)).chain(server_side);
         self.templating.line(more.collect(), &self.release, &self.chart)
     }
 }

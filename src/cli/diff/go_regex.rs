@@ -1,18 +1,17 @@
 //! Patterns in Go's syntax, as users wrote them for helm-diff.
 
-use std::sync::LazyLock;
-
+use lazy_regex::regex;
 use regex::{Captures, Regex};
 
 /// Go also takes `\Q…\E`, and a brace that starts no repetition as itself.
 pub fn parse(pattern: &str) -> Result<Regex, regex::Error> {
-    static PIECE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\Q(.*?)(?:\\E|$)|\\[pPx]\{\^?\w+\}|\\.|\{[0-9]+(?:,[0-9]*)?\}|(\{)").expect("a valid pattern")
-    });
-    Regex::new(&PIECE.replace_all(pattern, |found: &Captures| match found.get(1).or(found.get(2)) {
-        Some(literal) => regex::escape(literal.as_str()),
-        None => found[0].to_owned(),
-    }))
+    Regex::new(&regex!(r"\\Q(.*?)(?:\\E|$)|\\[pPx]\{\^?\w+\}|\\.|\{[0-9]+(?:,[0-9]*)?\}|(\{)").replace_all(
+        pattern,
+        |found: &Captures| match found.get(1).or(found.get(2)) {
+            Some(literal) => regex::escape(literal.as_str()),
+            None => found[0].to_owned(),
+        },
+    ))
 }
 
 #[cfg(test)]

@@ -3,17 +3,18 @@
 mod flags;
 mod go_regex;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
-use super::{CHANGES, Cli, SUCCESS, check, output};
-use crate::gather::{self, Assessment, Purpose, Question, Sources, StoredValues};
+use super::exit::{CHANGES, SUCCESS};
+use super::{check, output};
+use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
-use crate::helm::settings::Settings;
-use crate::report::{Report, Subject, helm_diff, text};
-use crate::verdict::Verdict;
-use crate::verdict::rules::Rules;
+use crate::report::{Report, helm_diff, text};
+use crate::settings::Settings;
+use crate::verdict::facts::{Facts, Part, Policy, Question, StoredValues};
+use crate::verdict::{Purpose, Verdict, judge};
 use flags::{Showing, Templating};
 
 /// The release of helm-diff whose interface this is. helmfile gates features on the number.
@@ -27,7 +28,7 @@ Examples:
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show what an upgrade would really change
-    Upgrade(Box<flags::Upgrade>),
+    Upgrade(Box<flags::UpgradeFlags>),
     /// Compare two stored revisions, or one with the newest
     Revision {
         release: String,
@@ -73,7 +74,11 @@ pub struct Local {
 }
 
 /// Parses `words`, which start with the program and `diff`, as leniently as helm-diff does.
-pub(super) fn parse(definition: &clap::Command, words: &mut Vec<String>) -> Result<Cli, clap::Error> {
+pub(super) fn parse<T>(
+    definition: &clap::Command,
+    words: &mut Vec<String>,
+    parse_strictly: impl Fn(&[String]) -> Result<T, clap::Error>,
+) -> Result<T, clap::Error> {
     let is_subcommand = |word: &String| {
         word == "help" || definition.find_subcommand("diff").is_some_and(|diff| diff.find_subcommand(word).is_some())
     };
@@ -90,7 +95,7 @@ pub(super) fn parse(definition: &clap::Command, words: &mut Vec<String>) -> Resu
         None => {}
     }
     loop {
-        let parsed = super::parse_own(definition, words);
+        let parsed = parse_strictly(words);
         let error = parsed.as_ref().err().filter(|error| {
             error.kind() == ErrorKind::UnknownArgument && flags::is_set("HELM_DIFF_IGNORE_UNKNOWN_FLAGS")
         });
@@ -122,38 +127,38 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
             showing
         }
     };
-    let (rules, options) = (showing.judging.rules.load()?, showing.options()?);
+    let left_out = match &command {
+        Command::Upgrade(args) => [args.no_hooks.then_some(Part::Hooks), (!args.counts_drift()).then_some(Part::Drift)],
+        Command::Local(_) => [None, None],
+        _ => [Some(Part::Hooks), None],
+    };
+    let (policy, options) = (showing.policy(&left_out)?, showing.options()?);
+    let judged = |facts| anyhow::Ok(Gathered { assessment: judge(facts)?, notes: Vec::new() });
     let stored = |release: &str, from: Option<u32>, to: Option<u32>| {
         let sources = Sources::new(settings.clone())?;
         let [from, to] = [from, to].map(|revision| match revision {
-            Some(revision) => sources.revision(release, revision),
-            None => sources
-                .latest(release)?
-                .with_context(|| format!("there is no release {release} in the namespace {}", sources.namespace)),
+            Some(revision) => sources.revision(&sources.namespace, release, revision),
+            None => sources.existing(&sources.namespace, release),
         });
-        gather::between_revisions(from?, to?, &rules, showing.scope(false), false)
+        judged(Facts::of_releases(Question::Revisions, from?, to?, &policy))
     };
-    let assessment = match &command {
-        Command::Upgrade(args) => upgrade(args, &rules, settings.clone())?,
-        Command::Local(args) => local(args, &rules, settings.clone())?,
+    let Gathered { assessment, notes } = match &command {
+        Command::Upgrade(args) => upgrade(args, policy.clone(), settings.clone())?,
+        Command::Local(args) => judged(local(args, &policy, settings.clone())?)?,
         Command::Revision { release, first, second: Some(second), .. } => {
             stored(release, Some(*first.min(second)), Some(*first.max(second)))?
         }
         Command::Revision { release, first, .. } => stored(release, Some(*first), None)?,
         Command::Rollback { release, revision, .. } => stored(release, None, Some(*revision))?,
-        Command::Release { first, second, .. } => match two_releases([first, second], showing, &rules, &settings)? {
-            Some(assessment) => assessment,
+        Command::Release { first, second, .. } => match two_releases([first, second], &policy, settings.clone())? {
+            Some(facts) => judged(facts)?,
             None => return Ok(SUCCESS),
         },
         Command::Version => unreachable!("answered above"),
     };
 
-    let subject = if let Command::Upgrade(args) = &command {
-        Subject::Upgrade { runs_hooks: !args.no_hooks }
-    } else {
-        Subject::Manifests
-    };
-    let report = Report::new(&assessment, subject, showing.shows_secrets());
+    let mut report = Report::new(&assessment, showing.shows_secrets());
+    report.notes.extend(notes);
     output::append_report(showing.judging.report.as_deref(), &report);
     let text = helm_diff::render(&report, &options)?;
     output::coloured(showing.colour(), |out| out.write_all(&text))?;
@@ -171,7 +176,7 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
     Ok(CHANGES)
 }
 
-fn upgrade(args: &flags::Upgrade, rules: &Rules, settings: Settings) -> Result<Assessment> {
+fn upgrade(args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Result<Gathered> {
     ensure!(
         !args.include_crds,
         "--include-crds is not supported here: no upgrade applies the files under crds/. `diff local` compares them"
@@ -180,18 +185,16 @@ fn upgrade(args: &flags::Upgrade, rules: &Rules, settings: Settings) -> Result<A
     let sources = check::sources_for(&mut offline, settings)?;
     let line = offline.without(&flags::OFFLINE_ONLY);
     let counts_values = args.include_values || args.showing.judging.strict;
-    let question = Question {
+    let request = Request {
         line: &line,
-        rules,
-        scope: args.showing.scope(!args.no_hooks),
-        drift: args.counts_drift(),
+        policy,
         values: if counts_values { StoredValues::Count } else { StoredValues::Ignore },
         render: args.rendering.render,
         purpose: Purpose::Verdict,
         offline: args.may_render_offline().then_some(&offline),
     };
-    let assessment = check::assess(&sources, &question)?;
-    if assessment.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
+    let gathered = check::assess(&sources, &request)?;
+    if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
         let stars = "*".repeat(20);
         output::to_stderr(|out| {
             writeln!(
@@ -204,10 +207,10 @@ fn upgrade(args: &flags::Upgrade, rules: &Rules, settings: Settings) -> Result<A
     if offline.last("api-versions").is_some() && !args.may_render_offline() {
         output::warn("--api-versions has no effect: like the real upgrade, the render asks the cluster");
     }
-    Ok(assessment)
+    Ok(gathered)
 }
 
-fn local(args: &Local, rules: &Rules, settings: Settings) -> Result<Assessment> {
+fn local(args: &Local, policy: &Policy, settings: Settings) -> Result<Facts> {
     let crds = Flag::with_value("include-crds", &args.include_crds.to_string()).words;
     let mut line = args.templating.line(crds, &args.release, &args.first);
     let sources = check::sources_for(&mut line, settings)?;
@@ -215,23 +218,15 @@ fn local(args: &Local, rules: &Rules, settings: Settings) -> Result<Assessment> 
         let release = Renderer::offline(&line.with_chart(chart)).run(&sources.helm, &sources.namespace);
         release.map(|release| release.objects(None)).map_err(|error| check::hide_arguments(&error, &line))
     });
-    gather::judge_manifests(old?, new?, rules, args.showing.scope(true), false)
+    Ok(Facts::of_manifests(old?, new?, policy))
 }
 
 /// `None` for releases of different charts, which helm-diff does not compare and does not fail on.
-fn two_releases(
-    names: [&String; 2],
-    showing: &Showing,
-    rules: &Rules,
-    settings: &Settings,
-) -> Result<Option<Assessment>> {
+fn two_releases(names: [&String; 2], policy: &Policy, settings: Settings) -> Result<Option<Facts>> {
+    let sources = Sources::new(settings)?;
     let [first, second] = names.map(|name| {
-        let (namespace, name) =
-            name.split_once('/').map_or((None, name.as_str()), |(namespace, name)| (Some(namespace), name));
-        let sources = Sources::new(settings.in_namespace(namespace))?;
-        sources
-            .latest(name)?
-            .with_context(|| format!("there is no release {name} in the namespace {}", sources.namespace))
+        let (namespace, name) = name.split_once('/').unwrap_or((&sources.namespace, name));
+        sources.existing(namespace, name)
     });
     let releases = [first?, second?];
     if let [Some(first), Some(second)] =
@@ -244,7 +239,6 @@ fn two_releases(
         );
         return Ok(None);
     }
-    let [old, new] = releases.each_ref().map(|release| release.objects(None));
-    let [deployed, rendered] = releases.map(Some);
-    Ok(Some(Assessment { deployed, rendered, ..gather::judge_manifests(old, new, rules, showing.scope(false), true)? }))
+    let [first, second] = releases;
+    Ok(Some(Facts::of_releases(Question::Releases, first, second, policy)))
 }

@@ -7,11 +7,12 @@ use std::{fs, process};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{SUCCESS, diff, output};
+use super::exit::SUCCESS;
+use super::{diff, output};
 use crate::helm::Helm;
 use crate::helm::plugins::{self, Plugin};
-use crate::helm::settings::Settings;
 use crate::report::printable;
+use crate::settings::Settings;
 
 /// The name of helm-diff's own folder, so that Helm refuses to install it beside the shim.
 const SHIM: &str = "helm-diff";

@@ -67,7 +67,8 @@ pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf
 
 impl Renderer {
     pub fn of_chart(&self, chart: &Path) -> Self {
-        self.map(|line| line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]))
+        let line = self.line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]);
+        Self { line, verb: self.verb }
     }
 }
 
@@ -80,7 +81,7 @@ pub fn run(
     started: jiff::Zoned,
 ) -> Result<Trace> {
     let chart = release.chart.as_ref();
-    let source = locate(helm, renderer.line(), chart.map(|chart| chart.metadata.version.as_str()))?;
+    let source = locate(helm, &renderer.line, chart.map(|chart| chart.metadata.version.as_str()))?;
     let copy = ChartCopy::new(&source, Edits { marks: true, moved_clock: true, ..Edits::default() })?;
     let is_copied = |name: &str, text: String| {
         copy.templates

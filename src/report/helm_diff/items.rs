@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::Options;
+use super::options::Options;
 use super::sides::Sides;
 use crate::manifest::Object;
 use crate::report::Report;
-use crate::report::display::Line;
-use crate::verdict::{Change, Finding, Rule};
+use crate::report::display::DiffLine;
+use crate::verdict::ruling::Ground;
+use crate::verdict::{Change, Finding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -24,7 +25,7 @@ pub struct Item<'a> {
     pub change: &'a Change,
     pub object: &'a Object,
     pub name: String,
-    pub lines: Vec<Line>,
+    pub lines: Vec<DiffLine>,
 }
 
 impl Item<'_> {
@@ -38,9 +39,11 @@ impl Item<'_> {
 }
 
 pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
+    let takes_over = |finding: &Finding| matches!(finding.ruling.ground(), Some(Ground::Ownership));
     let mut items = Vec::new();
     for change in report.changes() {
-        let is = |test: &dyn Fn(&Finding) -> bool| change.findings.iter().any(|finding| finding.real && test(finding));
+        let is =
+            |test: &dyn Fn(&Finding) -> bool| change.findings.iter().any(|finding| finding.is_real() && test(finding));
         let mut add = |kind, sides: Sides| {
             let object = change.pair.object();
             let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
@@ -48,17 +51,17 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
             items.push(Item { kind, change, object, name, lines: sides.lines(&report.masker, options) });
         };
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
-        let is_missing = is(&|finding| finding.rule == Rule::Drift && finding.path.is_empty());
-        if is(&|finding| finding.rule == Rule::Ownership) {
-            add(Kind::Ownership, Sides::of_change(change, Rule::Ownership));
-            if is(&|finding| finding.rule == Rule::Drift) {
-                add(Kind::Modify, Sides::of_change(change, Rule::Drift));
+        let is_missing = is(&|finding| finding.is_drift() && finding.path().is_empty());
+        if is(&takes_over) {
+            add(Kind::Ownership, Sides::of_change(change, takes_over));
+            if is(&Finding::is_drift) {
+                add(Kind::Modify, Sides::of_change(change, Finding::is_drift));
             }
-        } else if is(&|finding| finding.rule != Rule::Unverified) {
+        } else if is(&|finding| !finding.is_doubt()) {
             match (old.filter(|_| !is_missing), new) {
                 (_, None) => add(Kind::Remove, Sides::of(old, None)),
                 (None, _) => add(Kind::Add, Sides::of(None, new)),
-                _ => add(Kind::Modify, Sides::of_change(change, Rule::Drift)),
+                _ => add(Kind::Modify, Sides::of_change(change, Finding::is_drift)),
             }
         }
     }

@@ -4,38 +4,36 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Options;
 use super::items::{Item, Kind};
+use super::options::Options;
 use crate::manifest::Step;
-use crate::report::Report;
+use crate::report::{Report, masked};
 use crate::verdict::Finding;
 
-pub fn json(items: &[Item]) -> Result<String> {
-    #[derive(Serialize)]
-    struct Row<'a> {
-        api: &'a str,
-        kind: &'a str,
-        namespace: &'a str,
-        name: &'a str,
-        change: Kind,
-    }
-    let rows = items.iter().map(|item| {
+#[derive(Serialize)]
+struct Row<'a> {
+    api: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    change: Kind,
+}
+
+impl<'a> Row<'a> {
+    fn of(item: &'a Item) -> Self {
         let id = &item.object.id;
-        serde_json::to_string_pretty(&Row {
-            api: item.group(),
-            kind: &id.kind,
-            namespace: &id.namespace,
-            name: &item.name,
-            change: item.kind,
-        })
-    });
+        Self { api: item.group(), kind: &id.kind, namespace: &id.namespace, name: &item.name, change: item.kind }
+    }
+}
+
+pub fn json(items: &[Item]) -> Result<String> {
+    let rows = items.iter().map(|item| serde_json::to_string_pretty(&Row::of(item)));
     Ok(format!("[{}]\n", rows.collect::<Result<Vec<_>, _>>()?.join(",")))
 }
 
 pub fn template(source: &str, items: &[Item]) -> Result<String> {
-    let rows = items.iter().map(|item| {
-        let id = &item.object.id;
-        json!({"API": item.group(), "Kind": id.kind, "Namespace": id.namespace, "Name": item.name, "Change": item.kind})
+    let rows = items.iter().map(Row::of).map(|row| {
+        json!({"API": row.api, "Kind": row.kind, "Namespace": row.namespace, "Name": row.name, "Change": row.change})
     });
     let is_last = |args: &[gotmpl::Value]| {
         Ok(gotmpl::Value::Bool(
@@ -56,9 +54,9 @@ pub fn structured(report: &Report, items: &[Item], options: &Options) -> Result<
             "apiVersion": item.object.api_version, "kind": id.kind, "namespace": id.namespace, "name": id.name, "changeType": item.kind,
             "resourceStatus": {"oldExists": item.kind != Kind::Add, "newExists": item.kind != Kind::Remove},
         });
-        let fields = item.change.findings.iter().filter(|finding| item.kind == Kind::Modify && finding.real && !finding.path.is_empty());
+        let fields = item.change.findings.iter().filter(|finding| item.kind == Kind::Modify && finding.is_real() && !finding.path().is_empty());
         let changes: Vec<Value> = fields.map(|finding| field_change(report, item, finding)).collect();
-        if options.suppresses(item) {
+        if options.suppresses(&id.kind) {
             entry["changesSuppressed"] = true.into();
         } else if !changes.is_empty() {
             entry["changes"] = changes.into();
@@ -70,7 +68,7 @@ pub fn structured(report: &Report, items: &[Item], options: &Options) -> Result<
 
 fn field_change(report: &Report, item: &Item, finding: &Finding) -> Value {
     let mut steps: Vec<String> = finding
-        .path
+        .path()
         .0
         .iter()
         .map(|step| match step {
@@ -80,25 +78,14 @@ fn field_change(report: &Report, item: &Item, finding: &Finding) -> Value {
         .collect();
     let last = steps.pop().unwrap_or_default();
     let field = last.strip_prefix('.').unwrap_or_else(|| last.trim_matches(['[', ']']));
-    let change = match (&finding.old, &finding.new) {
+    let change = match (&finding.difference.old, &finding.difference.new) {
         (None, _) => "add",
         (_, None) => "remove",
         _ => "replace",
     };
-    let [old, new] = [&finding.old, &finding.new]
-        .map(|value| value.as_ref().map(|value| report.masker.field(&item.object.id, &finding.path, value)));
-    let path = steps.concat().strip_prefix('.').map(Value::from);
-    let members = [
-        ("path", path),
-        ("field", Some(field.into())),
-        ("change", Some(change.into())),
-        ("oldValue", old),
-        ("newValue", new),
-    ];
-    Value::Object(
-        members
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value.filter(|value| !value.is_null())?)))
-            .collect(),
-    )
+    let [old, new] = [&finding.difference.old, &finding.difference.new]
+        .map(|value| value.as_ref().map(|value| masked(&report.masker, &item.object.id, finding.path(), value)));
+    let mut members = json!({"path": steps.concat().strip_prefix('.'), "field": field, "change": change, "oldValue": old, "newValue": new});
+    members.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
+    members
 }

@@ -2,67 +2,34 @@
 
 mod items;
 mod machine;
+mod options;
 mod sides;
 
 use std::io::Write;
 
 use anyhow::Result;
 use owo_colors::{AnsiColors, OwoColorize};
-use regex::Regex;
 
 use super::display::{printable, with_context};
 use super::{Report, text};
-use crate::verdict::{Rule, Verdict};
+use crate::verdict::Verdict;
 use items::{Item, Kind};
-
-pub enum Format {
-    Diff,
-    Simple,
-    Json,
-    Structured,
-    Template(String),
-    /// Our own view of the changed fields, for `dyff`.
-    Fields,
-}
-
-pub struct Options {
-    pub format: Format,
-    pub context: Option<usize>,
-    pub suppressed_kinds: Vec<String>,
-    pub suppressed_lines: Vec<Regex>,
-    pub decodes_secrets: bool,
-    pub normalize: bool,
-    pub keeps_cr: bool,
-    pub strict: bool,
-    /// The share of changed lines below which a removal and an addition are one change.
-    pub renames: f32,
-}
-
-impl Options {
-    fn suppresses(&self, item: &Item) -> bool {
-        self.suppressed_kinds.contains(&item.object.id.kind)
-    }
-
-    /// Whether the format is read by people, so that remarks can go with it.
-    pub fn takes_remarks(&self) -> bool {
-        matches!(self.format, Format::Diff | Format::Fields)
-    }
-}
+pub use options::{Layout, Options};
 
 pub fn render(report: &Report, options: &Options) -> Result<Vec<u8>> {
     let items = items::of(report, options);
     let mut out = Vec::new();
     match &options.format {
-        Format::Json => out = machine::json(&items)?.into(),
-        Format::Template(source) => out = machine::template(source, &items)?.into(),
-        Format::Structured => out = machine::structured(report, &items, options)?.into(),
-        Format::Simple => {
+        Layout::Json => out = machine::json(&items)?.into(),
+        Layout::Template(source) => out = machine::template(source, &items)?.into(),
+        Layout::Structured => out = machine::structured(report, &items, options)?.into(),
+        Layout::Simple => {
             items.iter().try_for_each(|item| header(item, true, &mut out))?;
             let [add, change, destroy, own] = [Kind::Add, Kind::Modify, Kind::Remove, Kind::Ownership]
                 .map(|kind| items.iter().filter(|item| item.kind == kind).count());
             writeln!(out, "Plan: {add} to add, {change} to change, {destroy} to destroy, {own} to change ownership.")?;
         }
-        Format::Diff | Format::Fields => {
+        Layout::Diff | Layout::Fields => {
             for item in &items {
                 header(item, false, &mut out)?;
                 body(report, item, options, &mut out)?;
@@ -89,15 +56,15 @@ fn header(item: &Item, is_plan: bool, out: &mut dyn Write) -> std::io::Result<()
 }
 
 fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) -> std::io::Result<()> {
-    if options.suppresses(item) {
+    if options.suppresses(&item.object.id.kind) {
         return writeln!(
             out,
             "{}",
             format!("+ Changes suppressed on sensitive content of type {}", printable(&item.object.id.kind)).yellow()
         );
     }
-    if matches!(options.format, Format::Fields) && item.kind == Kind::Modify && options.suppressed_lines.is_empty() {
-        let mut real = item.change.findings.iter().filter(|finding| finding.real);
+    if matches!(options.format, Layout::Fields) && item.kind == Kind::Modify && options.suppressed_lines.is_empty() {
+        let mut real = item.change.findings.iter().filter(|finding| finding.is_real());
         return real.try_for_each(|finding| text::field(&report.entry(Some(item.change), finding), out));
     }
     let lines = options
@@ -114,11 +81,9 @@ fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) ->
 
 /// What the items do not show: grounds other than objects, the noise in one line, and warnings.
 pub fn remarks(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
-    let is_doubt = |rule| rule == Rule::Unverified;
-    let doubts =
-        report.changes().flat_map(|change| &change.findings).filter(|finding| finding.real && is_doubt(finding.rule));
-    for reason in report.release_reasons().chain(doubts.take(1).map(|finding| &*finding.reason)) {
-        writeln!(out, "nochange: {}", printable(reason))?;
+    let doubt = report.changes().flat_map(|change| &change.findings).find(|finding| finding.is_doubt());
+    for reason in report.release_reasons().chain(doubt.map(|finding| finding.ruling.to_string())) {
+        writeln!(out, "nochange: {}", printable(&reason))?;
     }
     let noise: Vec<String> = report.noise().into_iter().map(|(rule, details)| format!("{rule}: {details}")).collect();
     if !noise.is_empty() {

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::Options;
+use super::options::Options;
 use crate::manifest::{Object, Path, decode_data, emit, yaml};
-use crate::report::display::{Line, line_diff};
-use crate::report::mask::Masker;
-use crate::verdict::{Change, Finding, Rule};
+use crate::mask::Masker;
+use crate::report::display::{DiffLine, line_diff};
+use crate::report::masked;
+use crate::verdict::{Change, Compared, Finding};
 
 /// helm-diff's stand-ins for the old and the new value of a Secret.
 const CHANGED_SECRET: [&str; 2] = ["--------", "++++++++"];
@@ -28,45 +29,38 @@ impl<'a> Sides<'a> {
         Self { objects: [old, new], trees: [old, new].map(|object| object.map(Object::stored_tree)), noise: Vec::new() }
     }
 
-    /// The sides of a change, with `live` findings of one rule put in and the noise taken out.
-    pub fn of_change(change: &'a Change, live: Rule) -> Self {
+    /// The sides of a change, with some findings about the live object put in and the noise taken out.
+    pub fn of_change(change: &'a Change, is_shown: fn(&Finding) -> bool) -> Self {
         let new = change.pair.new.as_deref();
         let mut sides = Self::of(change.pair.old.as_deref().or(new), new);
         let [Some(old), Some(new)] = &mut sides.trees else { return sides };
-        let holds_real =
-            |path: &Path| change.findings.iter().any(|finding| finding.real && finding.path.0.starts_with(&path.0));
-        sides.noise = change
-            .findings
-            .iter()
-            .filter(|finding| !finding.real && finding.is_between_manifests() && !holds_real(&finding.path))
-            .collect();
+        let holds_real = |path: &Path| {
+            change.findings.iter().any(|finding| finding.is_real() && finding.path().0.starts_with(&path.0))
+        };
+        let excused = change.findings.iter().filter(|finding| !finding.is_real() && !holds_real(finding.path()));
+        sides.noise = excused.filter(|finding| finding.compared == Compared::Manifests).collect();
         for finding in &sides.noise {
-            finding.path.set(new, finding.path.get(old).cloned());
+            finding.path().set(new, finding.path().get(old).cloned());
         }
-        for finding in change.findings.iter().filter(|finding| finding.real && finding.rule == live) {
+        for finding in change.findings.iter().filter(|finding| is_shown(finding)) {
             // Helm's own labels and annotations are in neither manifest.
-            if finding.path.get(old) == finding.path.get(new) {
-                finding.path.set(new, finding.new.clone());
+            if finding.path().get(old) == finding.path().get(new) {
+                finding.path().set(new, finding.difference.new.clone());
             }
-            finding.path.set(old, finding.old.clone());
+            finding.path().set(old, finding.difference.old.clone());
         }
         sides
     }
 
-    pub fn lines(&self, masker: &Masker, options: &Options) -> Vec<Line> {
+    pub fn lines(&self, masker: &Masker, options: &Options) -> Vec<DiffLine> {
         let shown = [0, 1].map(|side| self.shown_tree(side, masker, options));
         let diff = |texts: [Option<String>; 2]| {
             let [old, new] = [0, 1].map(|side| {
-                let source = self.objects[if options.strict { side } else { 1 }]
-                    .or(self.objects[side])
-                    .map_or("", |object| &object.source);
-                let header = if source.is_empty() { String::new() } else { format!("# Source: {source}\n") };
-                texts[side].as_ref().map(|text| {
-                    format!(
-                        "{header}{}\n",
-                        text.trim_end().replace("\r\n", if options.keeps_cr { "\r\n" } else { "\n" })
-                    )
-                })
+                let named = self.objects[if options.strict { side } else { 1 }].or(self.objects[side]);
+                let source = named.map(|object| &object.source).filter(|source| !source.is_empty());
+                let header = source.map(|source| format!("# Source: {source}\n")).unwrap_or_default();
+                let line_end = if options.keeps_cr { "\r\n" } else { "\n" };
+                texts[side].as_ref().map(|text| format!("{header}{}\n", text.trim_end().replace("\r\n", line_end)))
             });
             line_diff(&old.unwrap_or_default(), &new.unwrap_or_default())
         };
@@ -86,7 +80,7 @@ impl<'a> Sides<'a> {
             return normalized;
         }
         let as_written = diff(texts);
-        let changed = |lines: &[Line]| lines.iter().filter(|line| line.0 != ' ').count();
+        let changed = |lines: &[DiffLine]| lines.iter().filter(|line| line.0 != ' ').count();
         let is_one_sided = shown.iter().any(Option::is_none);
         if options.strict || is_one_sided || changed(&as_written) <= changed(&normalized) {
             as_written
@@ -97,21 +91,17 @@ impl<'a> Sides<'a> {
 
     fn text(&self, side: usize, object: &Object) -> String {
         let put_back = |line: &str| {
-            let noise = self
-                .noise
-                .iter()
-                .filter(|_| side == 1)
-                .filter_map(|finding| Some((finding.path.last_key()?, finding.strings()?)));
-            noise
-                .filter(|(key, _)| line.contains(key))
-                .fold(line.to_owned(), |line, (_, (old, new))| line.replacen(new, old, 1))
+            let noise =
+                self.noise.iter().filter(|finding| finding.path().last_key().is_some_and(|key| line.contains(key)));
+            let values = noise.filter(|_| side == 1).filter_map(|finding| finding.difference.strings());
+            values.fold(line.to_owned(), |line, (old, new)| line.replacen(new, old, 1))
         };
         object.text().split_inclusive('\n').map(put_back).collect()
     }
 
     fn shown_tree(&self, side: usize, masker: &Masker, options: &Options) -> Option<Value> {
         let (object, tree) = (self.objects[side]?, self.trees[side].as_ref()?);
-        let mut shown = masker.field(&object.id, &Path::default(), tree);
+        let mut shown = masked(masker, &object.id, &Path::default(), tree);
         let data = shown.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.id.is_secret());
         for (key, value) in data.into_iter().flatten() {
             let is_same = self.trees[1 - side].as_ref().is_some_and(|other| other["data"][key] == tree["data"][key]);

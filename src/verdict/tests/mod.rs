@@ -1,15 +1,17 @@
-//! Each rule where it excuses, and where a look-alike is real. `tests/e2e` has the traced render.
+//! The judge as a whole, on two manifests. The tests that need more facts stand beside their rules.
 
+pub mod facts;
 mod properties;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::rules::Rules;
+use super::facts::{Facts, Policy, Question};
+use super::rules_file::Rules;
+use super::ruling::Rule;
 use super::trace::Function;
-use super::{Case, Inputs, Judgement, Rule, Scope, Verdict};
-use crate::manifest::Manifest;
+use super::{Assessment, Verdict};
 
-const CONFIG: &str = "\
+pub const CONFIG: &str = "\
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -19,7 +21,7 @@ metadata:
 data:
   level: info
 ";
-const WORKLOAD: &str = "\
+pub const WORKLOAD: &str = "\
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -47,29 +49,20 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn judge(&self, old: &str, new: &str) -> Judgement {
-        let [old, new] = [old, new].map(|text| Manifest::parse(text, "prod", None));
-        let rules = Rules::parse("rules", self.rules).unwrap();
-        let values: Option<[Map<String, Value>; 2]> =
-            self.values.clone().map(|sides| sides.map(|side| side.as_object().unwrap().clone()));
-        let inputs = values.as_ref().map(|[old_values, new_values]| Inputs {
-            old_values,
-            new_values,
-            same_chart: Some(true),
-            versions: None,
-            old_revision: 1,
-            new_revision: 2,
-        });
-        Case { inputs, release: Some("web"), ..Case::new(&old, &new, &rules, Scope::everything(false)) }
-            .judge()
-            .unwrap()
+    fn judge(&self, old: &str, new: &str) -> Assessment {
+        let policy = Policy { rules: Rules::parse("rules", self.rules).unwrap().into(), ..Policy::default() };
+        let facts = Facts { policy, question: Question::Revisions, ..facts::upgrade(old, new) };
+        match self.values.clone() {
+            Some([old, new]) => facts.with_values(old, new).judged(),
+            None => Facts { deployed: None, ..facts }.judged(),
+        }
     }
 
     #[track_caller]
     fn excuses(&self, rule: Rule, old: &str, new: &str) {
-        let judgement = self.judge(old, new);
-        assert_eq!(judgement.verdict(), Verdict::Spurious, "{new}");
-        assert!(judgement.findings().any(|(_, finding)| finding.rule == rule), "{new}");
+        let assessment = self.judge(old, new);
+        assert_eq!(assessment.verdict(), Verdict::Spurious, "{new}");
+        assert!(assessment.findings().any(|(_, finding)| finding.falls_under(rule)), "{new}");
     }
 
     #[track_caller]
@@ -87,20 +80,20 @@ fn with_values(old: Value, new: Value) -> Trial<'static> {
 }
 
 #[track_caller]
-fn edited(text: &str, old: &str, new: &str) -> String {
+pub fn edited(text: &str, old: &str, new: &str) -> String {
     assert!(text.contains(old), "{old}");
     text.replace(old, new)
 }
 
-fn bumped(text: &str) -> String {
+pub fn bumped(text: &str) -> String {
     edited(text, "web-1.0.0", "web-1.1.0-rc.1_build5")
 }
 
-fn joined(documents: &[&str]) -> String {
+pub fn joined(documents: &[&str]) -> String {
     documents.join("---\n")
 }
 
-fn widget(spec: &str) -> String {
+pub fn widget(spec: &str) -> String {
     format!("{{apiVersion: x.test/v1, kind: Widget, metadata: {{name: w}}, spec: {spec}}}\n")
 }
 
@@ -269,8 +262,8 @@ fn a_deployed_digest_that_stays_unexplained_may_have_covered_changed_values() {
 #[test]
 fn nothing_is_regenerated_without_a_second_render() {
     let [old, new] = ["Qm3xT8vLp2Zr", "h7KdW1nB9sYe"].map(|value| edited(CONFIG, "info", value));
-    let judgement = with_values(json!({}), json!({})).judge(&old, &new);
-    assert!(judgement.verdict() == Verdict::Real && judgement.hangs_on_trace());
+    let assessment = with_values(json!({}), json!({})).judge(&old, &new);
+    assert!(assessment.verdict() == Verdict::Real && assessment.hangs_on_trace());
     assert!(!with_values(json!({}), json!({"a": 1})).judge(&old, &new).hangs_on_trace());
 }
 

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::{Trial, plain};
 use crate::manifest::emit::{quoted, to_yaml};
 use crate::manifest::{Path, Step};
-use crate::verdict::{Rule, Verdict, rules, version_label};
+use crate::verdict::rules::version_label;
+use crate::verdict::ruling::Rule;
+use crate::verdict::{Verdict, rules_file};
 
 fn key() -> impl Strategy<Value = String> {
     let telling = select(&[
@@ -123,8 +125,8 @@ proptest! {
         let new = with_leaf(&old, pick, Some(leaf));
         prop_assume!(new.is_some());
         let (old, new) = (to_yaml(&old), to_yaml(&new.unwrap()));
-        let judgement = plain().judge(&old, &new);
-        let suggested: Vec<String> = judgement.findings().map(|(change, finding)| rules::suggestion(change.unwrap().id(), &finding.path)).collect();
+        let assessment = plain().judge(&old, &new);
+        let suggested: Vec<String> = assessment.findings().map(|(change, finding)| rules_file::suggestion(change.unwrap().id(), finding.path())).collect();
         let trial = Trial { rules: &suggested.join("---\n"), ..Trial::default() };
         prop_assert_eq!(trial.judge(&old, &new).verdict(), Verdict::Spurious);
     }

@@ -1,0 +1,86 @@
+//! An edit, and applying edits to a stream of YAML.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::manifest::{self, Id, Object, Path, emit, hook_events, yaml};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Edit {
+    pub id: Id,
+    /// A hook can have the name of another object of the release.
+    pub hook_events: Vec<String>,
+    pub path: Path,
+    /// Where any other value stands, the edit is not made.
+    pub expected: Value,
+    pub replacement: Value,
+}
+
+impl Edit {
+    pub fn new(object: &Object, path: Path, expected: Value, replacement: Value) -> Self {
+        Self { id: object.id.clone(), hook_events: object.hook_events.clone(), path, expected, replacement }
+    }
+}
+
+/// The edited stream, and the edits that were made. Documents without one keep their bytes.
+pub fn apply<'e>(stream: &str, namespace: &str, edits: &'e [Edit]) -> (String, Vec<&'e Edit>) {
+    let (mut output, mut made) = (String::with_capacity(stream.len()), Vec::new());
+    for document in manifest::documents(stream) {
+        output.push_str(document.head);
+        let edited = edit_document(document.body, namespace, edits);
+        output.push_str(edited.as_ref().map_or(document.body, |(text, _)| text));
+        made.extend(edited.into_iter().flat_map(|(_, edits)| edits));
+    }
+    (output, made)
+}
+
+fn edit_document<'e>(text: &str, namespace: &str, edits: &'e [Edit]) -> Option<(String, Vec<&'e Edit>)> {
+    let (mut tree, mut made) = (yaml::parse(text).ok()?, Vec::new());
+    let events = hook_events(&tree);
+    let objects = match tree["items"].is_array() {
+        true => tree["items"].as_array_mut()?.as_mut_slice(),
+        false => std::slice::from_mut(&mut tree),
+    };
+    for object in objects {
+        let id = Id::of(object, namespace);
+        for edit in edits.iter().filter(|edit| Some(&edit.id) == id.as_ref() && edit.hook_events == events) {
+            if edit.path.get(object) == Some(&edit.expected) {
+                edit.path.set(object, Some(edit.replacement.clone()));
+                made.push(edit);
+            }
+        }
+    }
+    let text = (!made.is_empty()).then(|| emit::to_yaml(&tree))?;
+    (yaml::parse(&text).ok()? == tree).then_some((text, made))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::Manifest;
+    use crate::verdict::tests::{CONFIG, edited};
+
+    fn with_level_changed(stream: &str) -> String {
+        let config = Manifest::parse(CONFIG, "prod", None);
+        let edit = Edit::new(&config.objects[0], Path::of(&["data", "level"]), "info".into(), "debug".into());
+        apply(stream, "prod", &[edit]).0
+    }
+
+    #[test]
+    fn other_documents_keep_their_bytes() {
+        let (before, after) = ("# odd  \n---  \nnot: [yaml\n---\n# Source: a.yaml\n", "---\n\n---\nlast: |+\n  a\n\n");
+        let applied = with_level_changed(&format!("{before}{CONFIG}{after}"));
+        let middle = applied.strip_prefix(before).unwrap().strip_suffix(after).unwrap();
+        assert_eq!(yaml::parse(middle), yaml::parse(&edited(CONFIG, "info", "debug")));
+    }
+
+    #[test]
+    fn an_edit_is_for_one_value_of_one_object() {
+        let hook = edited(CONFIG, "  labels:", "  annotations: {helm.sh/hook: test}\n  labels:");
+        for other in [edited(CONFIG, "info", "warn"), edited(CONFIG, "name: web", "name: api"), hook] {
+            assert_eq!(with_level_changed(&other), other);
+        }
+        let list = format!("{{apiVersion: v1, kind: List, items: [{}]}}", yaml::parse(CONFIG).unwrap());
+        assert_eq!(yaml::parse(&with_level_changed(&list)).unwrap()["items"][0]["data"]["level"], "debug");
+    }
+}

@@ -1,0 +1,182 @@
+//! The judge's answer, and what follows from it.
+
+use serde::Serialize;
+
+use super::facts::{Facts, Part, Question, RenderedBy, Upgrade};
+use super::finding::{Change, Finding};
+use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
+use crate::manifest::release::{ApplyMethod, Release};
+use crate::manifest::workload::{PodTemplate, rolls_pods};
+use crate::manifest::{Id, Object, Role};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Identical,
+    Spurious,
+    Real,
+}
+
+/// What the answer is for, which decides whether a traced render is worth its time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Verdict,
+    Hold,
+    Explanation,
+}
+
+pub struct Assessment {
+    pub facts: Facts,
+    /// Every object of either side, those without findings too.
+    pub changes: Vec<Change>,
+    pub about_release: Vec<Finding>,
+}
+
+/// A workload whose pods the upgrade would replace, with the findings in its pod template.
+pub struct Restart<'a> {
+    pub change: &'a Change,
+    pub because: Vec<&'a Finding>,
+}
+
+impl Restart<'_> {
+    pub fn is_needless(&self) -> bool {
+        !self.because.iter().any(|finding| finding.is_real())
+    }
+}
+
+impl Assessment {
+    /// An upgrade that could not be judged is real.
+    pub fn of_doubt(name: &str, namespace: &str, reason: String) -> Self {
+        let facts = Facts {
+            question: Question::Upgrade(Upgrade { rendered_by: RenderedBy::Nothing, ..Upgrade::default() }),
+            rendered: Some(Release { name: name.to_owned(), namespace: namespace.to_owned(), ..Release::default() }),
+            ..Facts::default()
+        };
+        Self {
+            facts,
+            changes: Vec::new(),
+            about_release: vec![Finding::whole(Ruling::Real(Ground::Unverified(reason)))],
+        }
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = (Option<&Change>, &Finding)> {
+        let about_objects =
+            self.changes.iter().flat_map(|change| change.findings.iter().map(move |finding| (Some(change), finding)));
+        self.about_release.iter().map(|finding| (None, finding)).chain(about_objects)
+    }
+
+    fn any(&self, holds: impl Fn(&Finding) -> bool) -> bool {
+        self.findings().any(|(_, finding)| holds(finding))
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match (self.any(Finding::is_real), self.any(|finding| !finding.is_note())) {
+            (true, _) => Verdict::Real,
+            (false, true) => Verdict::Spurious,
+            (false, false) => Verdict::Identical,
+        }
+    }
+
+    /// Whether a traced render could turn the verdict into a skip.
+    pub fn hangs_on_trace(&self) -> bool {
+        self.could_use_trace() && !self.any(|finding| matches!(finding.ruling, Ruling::Real(_)))
+    }
+
+    /// Whether a traced render could excuse any finding at all.
+    pub fn could_use_trace(&self) -> bool {
+        self.any(Finding::needs_trace)
+    }
+
+    pub fn wants_trace(&self, purpose: Purpose) -> bool {
+        // The trace would show whether the chart generated it, which the user is warned of.
+        let may_be_generated = self.credentials().any(|(_, finding)| {
+            finding.difference.strings().is_some()
+                && finding.ruling.why_changed().is_some_and(|why| !matches!(why, Changed::TypedData))
+        });
+        let to_explain = |finding: &Finding| {
+            matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_)))
+                || finding.falls_under(Rule::Checksum)
+        };
+        let for_purpose = match purpose {
+            Purpose::Verdict => self.hangs_on_trace(),
+            Purpose::Hold => self.could_use_trace(),
+            Purpose::Explanation => self.any(to_explain),
+        };
+        self.facts.installed().is_some() && (for_purpose || may_be_generated)
+    }
+
+    /// The deployed objects with a field that no rule has excused.
+    pub fn objects_in_doubt(&self) -> Vec<&Object> {
+        let is_open = |change: &&Change| change.findings.iter().any(|finding| finding.ruling.why_changed().is_some());
+        self.changes.iter().filter(is_open).filter_map(|change| change.pair.old.as_deref()).collect()
+    }
+
+    fn credentials(&self) -> impl Iterator<Item = (&Id, &Finding)> {
+        self.findings().filter_map(|(change, finding)| {
+            let object = change?.pair.object();
+            let in_secret = object.id.is_secret() && object.id.is_data(finding.path());
+            let is_credential = in_secret || finding.path().last_key() == Some("caBundle");
+            (is_credential && object.role() != Role::Test).then_some((&object.id, finding))
+        })
+    }
+
+    /// Generated passwords, keys and certificates that the upgrade replaces, if it is real.
+    pub fn replaced_credentials(&self) -> impl Iterator<Item = (&Id, &Finding)> {
+        let is_real = self.verdict() == Verdict::Real;
+        self.credentials()
+            .filter(move |(_, finding)| is_real && finding.ruling.cause() == Some(Cause::DrawnEveryRender))
+    }
+
+    /// Whether server-side apply will meet a drifted field that another manager owns.
+    pub fn will_conflict(&self) -> bool {
+        self.facts.rendered.as_ref().is_some_and(|rendered| rendered.method() == ApplyMethod::ServerSide)
+            && self.any(|finding| finding.is_drift() && finding.manager().is_some())
+    }
+
+    pub fn restarts(&self) -> Vec<Restart<'_>> {
+        self.changes.iter().filter_map(restart).collect()
+    }
+
+    pub fn deleted(&self) -> impl Iterator<Item = &Id> {
+        let removed = self.changes.iter().filter(|change| change.pair.new.is_none() && !change.findings.is_empty());
+        let objects = removed.map(|change| change.pair.object());
+        objects.filter(|object| object.role() == Role::Resource && !object.is_kept()).map(|object| &object.id)
+    }
+
+    /// The hooks that the upgrade runs if it runs, each with its events.
+    pub fn hooks(&self) -> Vec<(&Id, Vec<&str>)> {
+        let facts = &self.facts;
+        let runs = facts.policy.covers(Part::Hooks) && facts.upgrade().is_some_and(|flags| !flags.has("no-hooks"));
+        let ending = if facts.installed().is_some() { "-upgrade" } else { "-install" };
+        let hooks = facts.new.objects.iter().filter(|_| runs).map(|object| {
+            (
+                &object.id,
+                Vec::from_iter(object.hook_events.iter().map(String::as_str).filter(|on| on.ends_with(ending))),
+            )
+        });
+        hooks.filter(|(_, events)| !events.is_empty()).collect()
+    }
+
+    /// Whether the upgrade runs, and would leave the pods of a held workload running.
+    pub fn allows_holding(&self) -> bool {
+        // After a failed upgrade the stored pod templates need not be the live ones.
+        self.verdict() == Verdict::Real
+            && self.facts.deployed.as_ref().is_some_and(Release::is_deployed)
+            && self.facts.upgrade().is_some_and(|flags| !flags.has("recreate-pods"))
+    }
+
+    /// The places of the user's ignore rules that matched nothing.
+    pub fn unused_rules(&self) -> Vec<String> {
+        let ignored = self.findings().filter(|(_, finding)| finding.falls_under(Rule::Ignored));
+        let places: Vec<_> = ignored.filter_map(|(change, finding)| Some((change?.id(), finding.path()))).collect();
+        self.facts.policy.rules.unused(self.facts.release_name(), &places)
+    }
+}
+
+fn restart(change: &Change) -> Option<Restart<'_>> {
+    let (_, new) = change.pair.both().filter(|(_, new)| new.role() == Role::Resource)?;
+    let in_template = |finding: &&Finding| finding.alters_object() && finding.path().starts_with(&["spec", "template"]);
+    let because: Vec<_> = change.findings.iter().filter(in_template).collect();
+    let tree = (!because.is_empty()).then(|| new.tree())?;
+    (PodTemplate::of(&new.id, &tree).is_some() && rolls_pods(&new.id, &tree)).then_some(Restart { change, because })
+}

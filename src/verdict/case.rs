@@ -1,0 +1,95 @@
+//! What a rule is given: one field that differs, and the facts with what follows from them.
+
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use super::facts::Facts;
+use crate::manifest::diff::Difference;
+use crate::manifest::release::Release;
+use crate::manifest::workload::{PodTemplate, Selectors};
+use crate::manifest::{Object, Path, walk};
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub difference: &'a Difference,
+    pub old: &'a Object,
+    pub new: &'a Object,
+    /// The object's position in the render, which is also that of its change.
+    pub position: usize,
+    pub template: Option<&'a PodTemplate<'a>>,
+    /// The object as the traced render gave it.
+    pub second: Option<&'a Value>,
+}
+
+impl<'a> Field<'a> {
+    pub fn path(&self) -> &'a Path {
+        &self.difference.path
+    }
+
+    /// For a label or annotation of the object or its pod template: which of the two, and its key.
+    pub fn metadata_entry(&self) -> Option<(&'a str, &'a str)> {
+        let keys = self.path().keys();
+        let [owner @ .., "metadata", map @ ("labels" | "annotations"), key] = keys.as_slice() else { return None };
+        let known = owner.is_empty()
+            || self.template.is_some_and(|template| template.keys == owner)
+            || (self.new.id.kind == "CronJob" && owner == ["spec", "jobTemplate"]);
+        known.then_some((map, key))
+    }
+}
+
+pub struct Case<'a> {
+    pub facts: &'a Facts,
+    /// Absent where the two sides are not revisions of one release.
+    pub inputs: Option<Inputs<'a>>,
+    typed: Vec<String>,
+    selectors: OnceCell<Selectors>,
+}
+
+/// What the two sides were rendered from.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub old: &'a Release,
+    pub new: &'a Release,
+    pub same_values: bool,
+    /// Whether the root chart's templates and default values are as deployed, where both are known.
+    pub same_chart: Option<bool>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(facts: &'a Facts) -> Self {
+        let inputs = facts.installed().zip(facts.rendered.as_ref()).map(|(old, new)| Inputs {
+            old,
+            new,
+            same_values: old.values == new.values,
+            same_chart: old.chart.as_ref().zip(new.chart.as_ref()).map(|(old, new)| old.renders_like(new)),
+        });
+        let mut typed = Vec::new();
+        for value in inputs.iter().flat_map(|inputs| inputs.old.values.values().chain(inputs.new.values.values())) {
+            walk("", value, &mut |_, value| match value {
+                Value::String(text) => typed.push(text.clone()),
+                Value::Number(number) => typed.push(number.to_string()),
+                _ => {}
+            });
+        }
+        Self { facts, inputs, typed, selectors: OnceCell::new() }
+    }
+
+    pub fn has_same_values(&self) -> bool {
+        self.inputs.is_some_and(|inputs| inputs.same_values)
+    }
+
+    /// Whether `value` stands in the old or new user values, alone or as a word of a longer text.
+    pub fn is_typed(&self, value: &str) -> bool {
+        let joins = |c: char| c.is_alphanumeric() || c == '.';
+        let stands_in = |text: &String| {
+            text.match_indices(value)
+                .any(|(at, _)| !text[..at].ends_with(joins) && !text[at + value.len()..].starts_with(joins))
+        };
+        !value.is_empty() && self.typed.iter().any(stands_in)
+    }
+
+    pub fn selectors(&self) -> &Selectors {
+        self.selectors.get_or_init(|| Selectors::of(&self.facts.new))
+    }
+}

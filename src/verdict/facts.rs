@@ -1,0 +1,197 @@
+//! All the evidence that the judge has, as plain data.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::rules_file::Rules;
+use super::trace::Trace;
+use crate::manifest::release::{ApplyMethod, Release, Status};
+use crate::manifest::{Id, Manifest, Object, Pair, Role};
+use crate::mask::{Age, Masker};
+
+#[derive(Default)]
+pub struct Facts {
+    pub question: Question,
+    pub policy: Policy,
+    pub old: Manifest,
+    pub new: Manifest,
+    /// The newest stored revision, whatever its status.
+    pub deployed: Option<Release>,
+    pub rendered: Option<Release>,
+    pub live: HashMap<Id, Seen>,
+    /// The server's answers to dry runs of the patches that the upgrade would send.
+    pub patched: HashMap<Id, Patched>,
+    pub trace: Option<Trace>,
+}
+
+/// What the two sides are.
+#[derive(Default)]
+pub enum Question {
+    #[default]
+    Manifests,
+    /// Two releases of one chart, whose objects have other names.
+    Releases,
+    /// The objects of two revisions of one release.
+    Revisions,
+    /// An upgrade that has run. The earlier revision's status and the stored values count too.
+    PastUpgrade,
+    Upgrade(Upgrade),
+}
+
+/// What the user asks to be looked at, and to be excused.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub rules: Arc<Rules>,
+    pub strictness: Strictness,
+    pub left_out: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Strictness {
+    #[default]
+    Excusing,
+    Strict,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Hooks,
+    Tests,
+    /// Objects that leave the chart but stay in the cluster, by `helm.sh/resource-policy: keep`.
+    KeptObjects,
+    Drift,
+}
+
+/// The parts of an upgrade's command line that bear on the verdict, and how it was rendered.
+#[derive(Clone, Default)]
+pub struct Upgrade {
+    /// The switches that are on, such as `force` or `no-hooks`.
+    pub switches: Vec<String>,
+    pub labels: Vec<(String, String)>,
+    pub apply_method: Option<ApplyMethod>,
+    pub values: StoredValues,
+    pub rendered_by: RenderedBy,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum StoredValues {
+    Ignore,
+    #[default]
+    CountUnlessReset,
+    Count,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum RenderedBy {
+    #[default]
+    DryRun,
+    Template,
+    /// `helm template` without the cluster, after the dry run failed.
+    Fallback,
+    /// `helm template`, since there is no cluster at all.
+    NoCluster,
+    /// The check broke off, and the report holds just the reason.
+    Nothing,
+}
+
+#[derive(Clone)]
+pub enum Seen {
+    Found(Value),
+    Missing,
+    Unreadable(String),
+}
+
+pub enum Patched {
+    To(Value),
+    /// The server takes the object for invalid once it is patched.
+    Rejected,
+    Unknown(String),
+}
+
+impl Upgrade {
+    pub fn has(&self, switch: &str) -> bool {
+        self.switches.iter().any(|on| on == switch)
+    }
+}
+
+impl Policy {
+    pub fn covers(&self, part: Part) -> bool {
+        !self.left_out.contains(&part)
+    }
+
+    pub(super) fn includes(&self, pair: &Pair) -> bool {
+        match pair.object().role() {
+            Role::Hook => self.covers(Part::Hooks),
+            Role::Test => self.covers(Part::Hooks) && self.covers(Part::Tests),
+            Role::Resource => self.covers(Part::KeptObjects) || pair.new.is_some() || !pair.object().is_kept(),
+        }
+    }
+}
+
+impl Facts {
+    pub fn of_manifests(old: Manifest, new: Manifest, policy: &Policy) -> Self {
+        Self { old, new, policy: policy.clone(), ..Self::default() }
+    }
+
+    pub fn of_releases(question: Question, earlier: Release, later: Release, policy: &Policy) -> Self {
+        let old = earlier.objects(None);
+        let new = later.objects(Some(&old));
+        Self { question, deployed: Some(earlier), rendered: Some(later), ..Self::of_manifests(old, new, policy) }
+    }
+
+    pub fn upgrade(&self) -> Option<&Upgrade> {
+        if let Question::Upgrade(upgrade) = &self.question { Some(upgrade) } else { None }
+    }
+
+    /// The earlier revision of the same release, unless the upgrade installs it afresh.
+    pub fn installed(&self) -> Option<&Release> {
+        self.deployed.as_ref().filter(|deployed| match self.question {
+            Question::Releases => false,
+            Question::Upgrade(_) => deployed.info.status != Status::Uninstalled,
+            _ => true,
+        })
+    }
+
+    /// The name by which the rules file knows the release.
+    pub fn release_name(&self) -> Option<&str> {
+        self.rendered.as_ref().filter(|_| !matches!(self.question, Question::Releases)).map(|release| &*release.name)
+    }
+
+    /// Whether the live objects are compared with the deployed manifest.
+    pub fn watches_drift(&self) -> bool {
+        self.upgrade().is_some()
+            && self.policy.covers(Part::Drift)
+            && self.installed().is_some_and(Release::is_deployed)
+    }
+
+    /// The objects that are new to the release, if the upgrade may take existing ones over.
+    pub fn may_take_over(&self) -> Vec<&Object> {
+        let takes = self.policy.covers(Part::Drift) && self.upgrade().is_some_and(|flags| flags.has("take-ownership"));
+        let is_new = |id: &Id| self.old.objects.iter().all(|object| object.id != *id);
+        if takes { self.new.resources().into_iter().filter(|object| is_new(&object.id)).collect() } else { Vec::new() }
+    }
+
+    /// A mask for every secret that the facts hold.
+    pub fn masker(&self) -> Masker {
+        let mut masker = Masker::default();
+        for (manifest, release, age) in [(&self.old, &self.deployed, Age::Old), (&self.new, &self.rendered, Age::New)] {
+            manifest.secret_data().for_each(|secret| masker.add(&secret, age));
+            release.iter().for_each(|release| masker.add_values(&release.values, age));
+        }
+        let live =
+            self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id)?["data"].as_object());
+        let live = live.flatten().filter_map(|(_, value)| value.as_str());
+        for secret in live.chain(self.trace.iter().flat_map(Trace::passwords)) {
+            masker.add(secret.as_bytes(), Age::Old);
+            masker.add(&BASE64_STANDARD.decode(secret).unwrap_or_default(), Age::Old);
+        }
+        masker
+    }
+
+    pub fn live_object(&self, id: &Id) -> Option<&Value> {
+        if let Seen::Found(live) = self.live.get(id)? { Some(live) } else { None }
+    }
+}

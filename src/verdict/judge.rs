@@ -1,0 +1,144 @@
+//! Pairing the objects, listing their differences, and putting each before the rules.
+
+use super::assessment::{Assessment, Verdict};
+use super::case::{Case, Field};
+use super::facts::{Facts, Question, Strictness};
+use super::finding::{Change, Finding};
+use super::rules::checksum::{self, Prover, Searched};
+use super::rules::{drift, equivalent, ignored, objects, regenerated, release, variation, version_label};
+use super::ruling::{Changed, Ground, Rule, Ruling};
+use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::workload::PodTemplate;
+use crate::manifest::{self, Pair, Role, yaml};
+
+/// The rules for a field, in their order. The first that has a ruling decides.
+fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
+    type FieldRule<'r> = &'r dyn Fn(&Field, &Case) -> Option<Ruling>;
+    let rules: &[FieldRule] = &[
+        &ignored::rule,
+        &equivalent::rule,
+        &version_label::rule,
+        &regenerated::rule,
+        &|field, _| checksums.rule(field),
+        &variation::rule,
+    ];
+    rules.iter().find_map(|rule| rule(field, case)).unwrap_or(Ruling::changed(Changed::Unexplained))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the {side} manifest{}: {error}", if template.is_empty() { String::new() } else { format!(" of {template}") })]
+pub struct Unreadable {
+    side: &'static str,
+    template: String,
+    error: yaml::Error,
+}
+
+pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
+    check_readable(&facts)?;
+    let case = Case::new(&facts);
+    let mut changes = compare_objects(&case);
+    let mut drift = drift::findings(&case);
+    for change in changes.iter_mut().rev() {
+        if change.pair.object().role() == Role::Resource {
+            change.findings.extend(drift.remove(change.id()).into_iter().flatten());
+        }
+        if !change.findings.is_empty() && !facts.policy.includes(&change.pair) {
+            change.findings.clear();
+        }
+    }
+    let about_release = release::rulings(&facts).into_iter().map(Finding::whole).collect();
+    let values_differ = case.inputs.is_some_and(|inputs| !inputs.same_values);
+    Ok(conclude(Assessment { facts, changes, about_release }, values_differ))
+}
+
+/// The rulings that depend on all the others.
+fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
+    if values_differ && (assessment.verdict() != Verdict::Real || assessment.hangs_on_trace()) {
+        let could_trace = assessment.facts.trace.is_none();
+        overrule(&mut assessment, |ruling| checksum::under_changed_values(ruling, could_trace));
+    }
+    if assessment.findings().any(|(_, finding)| finding.ruling.why_changed().is_some()) {
+        // The values may be what changed the objects, so nothing shows that they are unused.
+        assessment.about_release.retain(|finding| !finding.falls_under(Rule::UnusedValues));
+    }
+    if assessment.verdict() == Verdict::Identical {
+        assessment.about_release.extend(objects::order(&assessment.facts).map(Finding::whole));
+    }
+    if assessment.facts.policy.strictness == Strictness::Strict {
+        overrule(&mut assessment, |ruling| match ruling {
+            Ruling::Excused(excuse) => Some(Ruling::Real(Ground::Strict(excuse.clone()))),
+            Ruling::NeedsTrace(ground) => Some(Ruling::Real(ground.clone())),
+            Ruling::Real(_) | Ruling::Note(_) => None,
+        });
+    }
+    assessment
+}
+
+fn overrule(assessment: &mut Assessment, other: impl Fn(&Ruling) -> Option<Ruling>) {
+    let of_objects = assessment.changes.iter_mut().flat_map(|change| &mut change.findings);
+    for finding in of_objects.chain(&mut assessment.about_release) {
+        if let Some(ruling) = other(&finding.ruling) {
+            finding.ruling = ruling;
+        }
+    }
+}
+
+/// A document that cannot be read is harmless only if the other side has the very same.
+fn check_readable(facts: &Facts) -> Result<(), Unreadable> {
+    for (side, this, other) in [("rendered", &facts.new, &facts.old), ("deployed", &facts.old, &facts.new)] {
+        let mut twins = other.unreadable();
+        for (document, error) in this.unreadable() {
+            if twins.next().is_none_or(|(twin, _)| twin.text != document.text) {
+                return Err(Unreadable { side, template: document.source.to_string(), error: error.clone() });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn compare_objects(case: &Case) -> Vec<Change> {
+    let Facts { old, new, question, .. } = case.facts;
+    let pair = if matches!(question, Question::Releases) { manifest::pair_by_template } else { manifest::pair };
+    let no_search = Searched::default();
+    let unproved = Prover::new(case, &[], &no_search);
+    let change = |(position, pair)| Change { findings: compare(case, &unproved, position, &pair), pair };
+    let mut changes: Vec<Change> = pair(old, new).into_iter().enumerate().map(change).collect();
+
+    // A digest's ruling follows those on the objects that it covers, which may hold digests in turn.
+    let searched = Searched::for_digests_in(&changes, case.facts);
+    let open = |change: &Change| change.findings.iter().filter(|finding| checksum::is_open(finding)).count();
+    loop {
+        let prover = Prover::new(case, &changes, &searched);
+        let undecided = changes.iter().enumerate().filter(|(_, change)| open(change) > 0);
+        let again = undecided.map(|(at, change)| (at, compare(case, &prover, at, &change.pair)));
+        let mut has_progressed = false;
+        for (at, findings) in again.collect::<Vec<_>>() {
+            let excused = |findings: &[Finding]| findings.iter().filter(|finding| !finding.is_real()).count();
+            has_progressed |= excused(&findings) > excused(&changes[at].findings);
+            changes[at].findings = findings;
+        }
+        if !has_progressed {
+            return changes;
+        }
+    }
+}
+
+fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec<Finding> {
+    let Some((old, new)) = pair.both().filter(|(old, new)| old.canonical != new.canonical) else {
+        return objects::rule(case, position, pair).map(Finding::whole).into_iter().collect();
+    };
+    let tree = new.stored_tree();
+    let template = PodTemplate::of(&new.id, &tree);
+    let second = case.facts.trace.as_ref().and_then(|trace| trace.second_tree(position));
+    let finding = |difference: Difference| {
+        let field =
+            Field { difference: &difference, old, new, position, template: template.as_ref(), second: second.as_ref() };
+        let ruling = rule_on(&field, case, checksums);
+        Finding::new(difference, ruling)
+    };
+    let items = if new.role() == Role::Test { Items::ByPosition } else { Items::ByName };
+    let mut findings: Vec<_> = differences(&old.stored_tree(), &tree, items).into_iter().map(finding).collect();
+    findings.extend(equivalent::secret_encoding(old, new));
+    findings.shrink_to_fit();
+    findings
+}

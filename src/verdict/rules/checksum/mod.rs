@@ -1,0 +1,276 @@
+//! The rule `checksum`: a digest is excused by the exact text that was hashed, never by its name.
+
+mod cover;
+mod put_back;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::cell::OnceCell;
+
+use super::variation::{self, at_old_revision};
+use super::{guards, version_label};
+use crate::verdict::case::{Case, Field};
+use crate::verdict::facts::Facts;
+use crate::verdict::finding::{Change, Finding};
+use crate::verdict::ruling::{Cause, Changed, Excuse, Hashed, Objection, Proof, Rule, Ruling};
+use crate::verdict::shape::holds_shifted_time;
+use crate::verdict::trace::Mark;
+use cover::{Cover, Coverage};
+use put_back::PutBack;
+use search::Found;
+
+/// A search tries thousands of texts, so a shorter digest could match one by chance.
+const SEARCH_PROVES_ALONE: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Digest<'a> {
+    old: &'a str,
+    new: &'a str,
+}
+
+/// The words in which two values differ, if they differ in nothing but runs of hex digits.
+fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
+    let is_separator = |c: char| !c.is_ascii_alphanumeric();
+    let is_hex = |word: &str| {
+        (4..=64).contains(&word.len()) && word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
+    if !old.match_indices(is_separator).eq(new.match_indices(is_separator)) || old.len() != new.len() {
+        return None;
+    }
+    let differing = old.split(is_separator).zip(new.split(is_separator)).filter(|(old, new)| old != new);
+    differing.map(|(old, new)| (is_hex(old) && is_hex(new)).then_some(Digest { old, new })).collect()
+}
+
+pub fn may_apply(field: &Field) -> bool {
+    field.metadata_entry().and(field.difference.strings()).and_then(digests).is_some()
+}
+
+/// Whether the ruling could change once those on other objects are known.
+pub fn is_open(finding: &Finding) -> bool {
+    matches!(finding.ruling.why_changed(), Some(Changed::Checksum(..)))
+}
+
+/// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
+pub fn under_changed_values(ruling: &Ruling, could_trace: bool) -> Option<Ruling> {
+    let (Some(Proof::NewSide), hashed) = ruling.checksum()? else { return None };
+    let why = Changed::GuardedChecksum(Objection::ValuesChanged, Proof::NewSide, Box::new(hashed.clone()));
+    Some(Ruling::changed_unless_traced(why, could_trace))
+}
+
+/// The texts of each manifest that hash to the digests in question.
+#[derive(Default)]
+pub struct Searched {
+    old: search::Results,
+    new: search::Results,
+}
+
+impl Searched {
+    pub fn for_digests_in(changes: &[Change], facts: &Facts) -> Self {
+        let open = changes.iter().flat_map(|change| &change.findings).filter(|finding| is_open(finding));
+        let digests: Vec<Digest> =
+            open.filter_map(|finding| digests(finding.difference.strings()?)).flatten().collect();
+        Self {
+            old: search::find(&facts.old, digests.iter().map(|digest| digest.old)),
+            new: search::find(&facts.new, digests.iter().map(|digest| digest.new)),
+        }
+    }
+}
+
+/// What became of one digest whose text was found.
+struct Reading {
+    hashed: Hashed,
+    proof: Option<Proof>,
+    /// Real whatever a trace would show.
+    settled: bool,
+}
+
+pub struct Prover<'a> {
+    case: &'a Case<'a>,
+    /// The rulings so far. There are none in the first round, which leaves every digest open.
+    changes: &'a [Change],
+    searched: &'a Searched,
+    coverage: OnceCell<Coverage<'a>>,
+    put_back: OnceCell<PutBack<'a>>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(case: &'a Case<'a>, changes: &'a [Change], searched: &'a Searched) -> Self {
+        Self { case, changes, searched, coverage: OnceCell::new(), put_back: OnceCell::new() }
+    }
+
+    pub fn rule(&self, field: &Field) -> Option<Ruling> {
+        let digests = field.metadata_entry().and(field.difference.strings()).and_then(digests)?;
+        if let Some(typed) = guards::typed(field, self.case) {
+            return Some(typed);
+        }
+        let objection = guards::objection(field, self.case);
+        let could_trace = self.case.facts.trace.is_none() && objection.is_none();
+        if self.changes.is_empty() {
+            return Some(Ruling::changed_unless_traced(Changed::Checksum("", None), could_trace));
+        }
+        let Some(Reading { hashed, proof, settled }) = self.weakest(field, &digests) else {
+            let why = match variation::of_field(field, self.case) {
+                Some(variation) => Changed::Varies(variation),
+                // Nothing says that this is a digest at all.
+                None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => Changed::Unexplained,
+                None => Changed::Checksum(self.why_unproved(Cause::Unknown), None),
+            };
+            return Some(Ruling::changed_unless_traced(why, could_trace));
+        };
+        Some(match (proof, objection) {
+            (Some(proof), None) => Ruling::Excused(Excuse::Checksum(proof, hashed.into())),
+            (Some(proof), Some(objection)) => {
+                Ruling::changed(Changed::GuardedChecksum(objection, proof, hashed.into()))
+            }
+            (None, _) => {
+                let why = Changed::Checksum(self.why_unproved(hashed.cause), Some(hashed.into()));
+                Ruling::changed_unless_traced(why, could_trace && !settled)
+            }
+        })
+    }
+
+    fn why_unproved(&self, cause: Cause) -> &'static str {
+        match cause {
+            Cause::CoveredObjectChanged => "a checksum of an object that really changes",
+            Cause::TextInNoObject => "a checksum of text that is in no object of the release",
+            Cause::DrawnEveryRender => "a checksum of text that differs on every render",
+            Cause::Clock => "a checksum of the time",
+            Cause::Revision => "a checksum of the release's revision",
+            _ if self.case.facts.trace.is_none() => "looks like a checksum, of no text that the manifest shows",
+            _ => "looks like a checksum, but the text that was hashed was not found",
+        }
+    }
+
+    /// A value with several digests is as good as its weakest.
+    fn weakest(&self, field: &Field, digests: &[Digest]) -> Option<Reading> {
+        let trace = self.case.facts.trace.as_ref();
+        let marks = trace.map(|trace| trace.marks_at(field.position, field.path())).unwrap_or_default();
+        let in_order = |at: usize| marks.get(at).filter(|_| marks.len() == digests.len());
+        let readings = digests.iter().enumerate().map(|(at, digest)| self.read(field, *digest, &marks, in_order(at)));
+        let mut readings: Vec<Reading> = readings.collect::<Option<_>>()?;
+        readings.sort_by_key(|reading| (reading.proof.is_some(), reading.hashed.new_side_suffices));
+        let mut weakest = readings.remove(0);
+        weakest.hashed.covers.extend(readings.into_iter().flat_map(|reading| reading.hashed.covers));
+        Some(weakest)
+    }
+
+    fn read(&self, field: &Field, digest: Digest, marks: &[Mark], in_order: Option<&Mark>) -> Option<Reading> {
+        if let Some(mark) = marks.iter().find(|mark| mark.output == digest.new) {
+            return Some(self.of_text(field, digest, &mark.input, self.cover(&mark.input).as_ref(), Some(mark)));
+        }
+        if let Some(mark) = in_order.filter(|mark| mark.output.len() == digest.new.len()) {
+            return Some(self.of_redrawn_text(field, mark));
+        }
+        let found = self.searched.new.get(digest.new)?;
+        (digest.new.len() >= SEARCH_PROVES_ALONE || self.deployed_text(digest, &found.cover.objects).is_some())
+            .then(|| self.of_text(field, digest, &found.text, Some(&found.cover), None))
+    }
+
+    fn cover(&self, text: &str) -> Option<Cover> {
+        self.coverage.get_or_init(|| Coverage::new(self.case.facts, self.changes)).cover(text)
+    }
+
+    /// The text behind the deployed digest, if that is the deployed text of the same objects.
+    fn deployed_text(&self, digest: Digest, covered: &[usize]) -> Option<&Found> {
+        self.searched.old.get(digest.old).filter(|old| {
+            let ids = old.cover.objects.iter().map(|at| &self.case.facts.old.objects[*at].id);
+            ids.eq(covered.iter().map(|at| self.changes[*at].id()))
+        })
+    }
+
+    /// The findings of the covered objects, but for the digest in question.
+    fn covered_findings(&self, field: &Field, covered: &[usize]) -> Vec<&'a Finding> {
+        let changes = self.changes;
+        let findings = covered.iter().flat_map(|at| changes[*at].findings.iter().map(move |finding| (*at, finding)));
+        let others = findings.filter(|(at, finding)| (*at, finding.path()) != (field.position, field.path()));
+        others.map(|(_, finding)| finding).collect()
+    }
+
+    fn hashed(&self, text: &str, covered: &[usize], mark: Option<&Mark>) -> Hashed {
+        Hashed {
+            text: text.to_owned(),
+            computed_at: mark.map(|mark| mark.call.place.clone()),
+            covers: covered.iter().map(|at| self.changes[*at].id().clone()).collect(),
+            ..Hashed::default()
+        }
+    }
+
+    /// One data value could as well be a value of the user's that happens to stand in an object.
+    fn names_its_objects(&self, cover: &Cover) -> bool {
+        !cover.single_value || self.case.has_same_values()
+    }
+
+    /// `text` hashes to the new digest.
+    fn of_text(
+        &self,
+        field: &Field,
+        digest: Digest,
+        text: &str,
+        cover: Option<&Cover>,
+        mark: Option<&Mark>,
+    ) -> Reading {
+        let covered = cover.map_or(&[][..], |cover| &cover.objects);
+        let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, mark));
+        if findings.iter().any(|finding| finding.is_real()) {
+            let is_settled = |finding: &&Finding| {
+                matches!(finding.ruling, Ruling::Real(_)) && finding.ruling.cause() != Some(Cause::Unknown)
+            };
+            let hashed = Hashed { cause: Cause::CoveredObjectChanged, ..hashed };
+            return Reading { hashed, proof: None, settled: findings.iter().any(is_settled) };
+        }
+        let new_side_suffices = cover.is_some_and(|cover| self.names_its_objects(cover));
+        let put_back = self.put_back.get_or_init(|| PutBack::new(self.changes));
+        let moved = put_back.reproduce(text, digest.old, &field.new.source, covered).or_else(|| {
+            let old = self.deployed_text(digest, covered).filter(|_| new_side_suffices)?;
+            Some(put_back::moved_keys(&old.text, text))
+        });
+        let inputs = self.case.inputs;
+        let after_install = inputs.is_some_and(|inputs| inputs.old.revision == 1);
+        let follows_revision = || {
+            inputs
+                .iter()
+                .flat_map(|inputs| at_old_revision(inputs, text))
+                .any(|old| search::hashes_to(&old, digest.old))
+        };
+        let (proof, cause) = match &moved {
+            Some(moved) => (Some(Proof::BothSides), self.cause_of_move(moved)),
+            None if new_side_suffices && after_install && hashed.covers.iter().any(|id| id.is_secret()) => {
+                (Some(Proof::NewSide), Cause::DrawnTwiceAtInstall)
+            }
+            None if new_side_suffices => {
+                let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
+                (Some(Proof::NewSide), if has_label { Cause::VersionLabel } else { Cause::Unknown })
+            }
+            None if follows_revision() => (None, Cause::Revision),
+            None => (None, if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject }),
+        };
+        let hashed = Hashed { cause, new_side_suffices, moved: moved.unwrap_or_default(), ..hashed };
+        Reading { hashed, proof, settled: false }
+    }
+
+    fn cause_of_move(&self, moved: &[String]) -> Cause {
+        let has_moved = |key: &&str| moved.iter().any(|moved| moved == key);
+        let findings = self.changes.iter().flat_map(|change| &change.findings);
+        let labels = findings.filter(|finding| finding.falls_under(Rule::VersionLabel));
+        let is_label = version_label::KEYS.iter().any(has_moved)
+            && labels.filter_map(|finding| finding.path().last_key()).any(|key| has_moved(&key));
+        if is_label { Cause::VersionLabel } else { Cause::Formatting }
+    }
+
+    /// The call stands at the digest's place, but hashed other text than in the true render.
+    fn of_redrawn_text(&self, field: &Field, mark: &Mark) -> Reading {
+        let cover = self.cover(&mark.input).filter(|cover| cover.redrawn);
+        let covered = cover.as_ref().map_or(&[][..], |cover| &cover.objects);
+        let findings = self.covered_findings(field, covered);
+        let is_unchanged = cover.as_ref().is_some_and(|cover| self.names_its_objects(cover))
+            && !findings.iter().any(|finding| finding.is_real());
+        let is_clock = match &cover {
+            Some(_) => !findings.iter().any(|finding| finding.ruling.cause() == Some(Cause::DrawnEveryRender)),
+            None => self.case.facts.trace.as_ref().is_some_and(|trace| holds_shifted_time(&mark.input, trace)),
+        };
+        let cause = if is_clock { Cause::Clock } else { Cause::DrawnEveryRender };
+        let hashed = Hashed { cause, ..self.hashed(&mark.input, covered, Some(mark)) };
+        Reading { hashed, proof: is_unchanged.then_some(Proof::DrawnAnew), settled: true }
+    }
+}

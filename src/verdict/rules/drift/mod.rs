@@ -1,0 +1,205 @@
+//! Drift: what in the cluster differs from the deployed manifest, and this upgrade would repair.
+
+mod owners;
+mod screen;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::ignored;
+use crate::manifest::diff::Difference;
+use crate::manifest::release::{ApplyMethod, Release};
+use crate::manifest::{Id, Object, Path};
+use crate::verdict::case::Case;
+use crate::verdict::facts::{Facts, Patched, Seen};
+use crate::verdict::finding::{Compared, Finding};
+use crate::verdict::ruling::{Ground, Ruling};
+use owners::Owner;
+
+const MISSING: &str = "is missing from the cluster, and the upgrade would create it again";
+
+pub fn findings<'a>(case: &Case<'a>) -> HashMap<&'a Id, Vec<Finding>> {
+    let (facts, mut found) = (case.facts, HashMap::new());
+    let Some(release) = &facts.rendered else { return found };
+    let whole =
+        |ground| vec![Finding { compared: Compared::WithCluster(None), ..Finding::whole(Ruling::Real(ground)) }];
+    for object in watched(facts) {
+        let findings = match facts.live.get(&object.id) {
+            Some(Seen::Found(live)) => Comparison::new(object, live, release).findings(facts.patched.get(&object.id)),
+            Some(Seen::Missing) => whole(Ground::Drift(MISSING.into())),
+            Some(Seen::Unreadable(problem)) => whole(unverified(problem)),
+            None => whole(unverified("the object was not read")),
+        };
+        found.insert(&object.id, findings);
+    }
+    for object in facts.may_take_over() {
+        let takeover = |live| (&object.id, Comparison::new(object, live, release).takeover());
+        found.extend(facts.live_object(&object.id).map(takeover));
+    }
+    for (id, findings) in &mut found {
+        for finding in findings {
+            if let Some(ignored) = ignored::at(case, id, finding.path()) {
+                finding.ruling = ignored;
+            }
+        }
+    }
+    found
+}
+
+fn watched(facts: &Facts) -> Vec<&Object> {
+    if facts.watches_drift() { facts.old.resources() } else { Vec::new() }
+}
+
+/// For each object of which only the server can tell whether it has drifted: the patch that the upgrade would send.
+pub fn patches_to_try<'a>(facts: &'a Facts, release: &Release) -> Vec<(&'a Object, Value)> {
+    let is_server_side = release.method() == ApplyMethod::ServerSide;
+    let patch = |object: &'a Object| {
+        let live = facts.live_object(&object.id).filter(|_| is_server_side || object.id.is_built_in())?;
+        Comparison::new(object, live, release).suspects.first()?;
+        let mut patch = as_applied(object.tree(), release);
+        if !is_server_side {
+            replace_shared_ports(&mut patch);
+        }
+        Some((object, patch))
+    };
+    watched(facts).into_iter().filter_map(patch).collect()
+}
+
+/// Helm writes these on every object that it applies, and never into the manifest.
+fn ownership(release: &Release) -> [(Path, Value); 3] {
+    [
+        (Path::of(&["metadata", "labels", "app.kubernetes.io/managed-by"]), "Helm".into()),
+        (Path::of(&["metadata", "annotations", "meta.helm.sh/release-name"]), release.name.as_str().into()),
+        (Path::of(&["metadata", "annotations", "meta.helm.sh/release-namespace"]), release.namespace.as_str().into()),
+    ]
+}
+
+/// `tree` as Helm would send it.
+fn as_applied(mut tree: Value, release: &Release) -> Value {
+    for (path, value) in ownership(release) {
+        let map = Path(path.0[..2].to_vec());
+        if map.get(&tree).is_some_and(Value::is_null) {
+            map.set(&mut tree, None);
+        }
+        path.set(&mut tree, Some(value));
+    }
+    tree
+}
+
+/// A strategic merge goes by a port's number, and so cannot merge a list with TCP and UDP on one port.
+fn replace_shared_ports(value: &mut Value) {
+    if let Some(ports) = value.get_mut("ports").and_then(Value::as_array_mut) {
+        let numbers: HashSet<_> =
+            ports.iter().map(|port| port["port"].as_i64().or(port["containerPort"].as_i64())).collect();
+        if numbers.len() < ports.len() && !numbers.contains(&None) {
+            ports.push(json!({"$patch": "replace"}));
+        }
+    }
+    match value {
+        Value::Object(map) => map.values_mut().for_each(replace_shared_ports),
+        Value::Array(items) => items.iter_mut().for_each(replace_shared_ports),
+        _ => {}
+    }
+}
+
+pub fn unverified(problem: &str) -> Ground {
+    Ground::Unverified(format!("drift cannot be ruled out: {problem} (--no-drift skips this check)"))
+}
+
+/// A live object beside what the release says of it.
+struct Comparison<'a> {
+    object: &'a Object,
+    wanted: Value,
+    live: &'a Value,
+    others: Vec<Owner<'a>>,
+    suspects: Vec<Path>,
+    release: &'a Release,
+}
+
+impl<'a> Comparison<'a> {
+    fn new(object: &'a Object, live: &'a Value, release: &'a Release) -> Self {
+        let mut wanted = as_applied(object.stored_tree(), release);
+        for unapplied in [
+            &["status"][..],
+            &["metadata", "namespace"],
+            &["metadata", "creationTimestamp"],
+            &["metadata", "resourceVersion"],
+        ] {
+            Path::of(unapplied).set(&mut wanted, None);
+        }
+        let others = owners::others(live);
+        let suspects = screen::suspects(&object.id, &wanted, live, &others);
+        let mut comparison = Self { object, wanted, live, others, suspects: Vec::new(), release };
+        comparison.suspects = suspects.into_iter().filter(|path| !comparison.is_left_to_others(path)).collect();
+        comparison
+    }
+
+    fn owner(&self, path: &Path) -> Option<&Owner<'_>> {
+        self.others.iter().find(|owner| owner.owns(self.live, path))
+    }
+
+    /// Replicas that an autoscaler set, and empty placeholders that a controller filled.
+    fn is_left_to_others(&self, path: &Path) -> bool {
+        let by_controller = self.owner(path).filter(|owner| !owner.is_by_hand());
+        let is_empty = |value: &Value| {
+            value.is_null() || *value == "" || *value == Value::Array(Vec::new()) || owners::is_whole(value)
+        };
+        match path.keys().as_slice() {
+            ["spec", "replicas"] => by_controller.is_some_and(|owner| owner.subresource == "scale"),
+            _ if !path.get(&self.wanted).is_some_and(is_empty) || path.get(self.live).is_none() => false,
+            [.., "caBundle"] => true,
+            // An empty list of rules denies all, and an empty field of a pod is a setting.
+            _ if self.object.id.kind == "NetworkPolicy" || path.starts_with(&["spec", "template"]) => false,
+            // With no owner, it is the server that filled it in.
+            _ => by_controller.is_some() || (self.owner(path).is_none() && !self.object.id.holds_data()),
+        }
+    }
+
+    /// Under client-side apply Helm patches a custom resource from its two manifests, without looking at it.
+    fn would_be_patched(&self, path: &Path) -> bool {
+        let is_added_by_helm =
+            |(owned, value): &(Path, Value)| owned == path && path.get(&self.object.tree()) != Some(value);
+        self.release.method() == ApplyMethod::ServerSide
+            || self.object.id.is_built_in()
+            || ownership(self.release).iter().any(is_added_by_helm)
+    }
+
+    fn findings(&self, patched: Option<&Patched>) -> Vec<Finding> {
+        let is_repaired =
+            |path: &&Path| !matches!(patched, Some(Patched::To(to)) if path.get(to) == path.get(self.live));
+        let finding = |path: &Path| {
+            let manager = self.owner(path).map(|owner| owner.manager);
+            let what =
+                format!("changed in the cluster{}", manager.map(|name| format!(" by {name}")).unwrap_or_default());
+            let drift = |reason| Ruling::Real(Ground::Drift(reason));
+            let ruling = match patched {
+                _ if !self.would_be_patched(path) => Ruling::Note(what),
+                Some(Patched::Unknown(problem)) => {
+                    drift(format!("{what}, it seems: {problem} (--no-drift skips this check)"))
+                }
+                Some(Patched::Rejected) => drift(format!("{what}, and the server may refuse to change it back")),
+                _ => drift(what),
+            };
+            self.finding(path, manager, ruling)
+        };
+        self.suspects.iter().filter(is_repaired).map(finding).collect()
+    }
+
+    /// For an object that is new to the release but exists already: what taking it over would change.
+    fn takeover(&self) -> Vec<Finding> {
+        let ground = |path: &Path| match ownership(self.release).iter().any(|(owned, _)| owned == path) {
+            true => Ground::Ownership,
+            false => Ground::Drift("differs in the object that is taken over".into()),
+        };
+        self.suspects.iter().map(|path| self.finding(path, None, Ruling::Real(ground(path)))).collect()
+    }
+
+    fn finding(&self, path: &Path, manager: Option<&str>, ruling: Ruling) -> Finding {
+        let [old, new] = [self.live, &self.wanted].map(|tree| path.get(tree).cloned());
+        let compared = Compared::WithCluster(manager.map(Into::into));
+        Finding { difference: Difference { path: path.clone(), old, new }, compared, ruling }
+    }
+}

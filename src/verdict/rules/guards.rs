@@ -1,0 +1,23 @@
+//! What keeps a label or a checksum real although its rule would excuse it.
+
+use crate::manifest::Role;
+use crate::verdict::case::{Case, Field};
+use crate::verdict::ruling::{Changed, Objection, Ruling};
+
+pub fn typed(field: &Field, case: &Case) -> Option<Ruling> {
+    let (old, new) = field.difference.strings()?;
+    (case.is_typed(old) || case.is_typed(new)).then(|| Ruling::changed(Changed::TypedMetadata))
+}
+
+pub fn objection(field: &Field, case: &Case) -> Option<Objection> {
+    let (map, key) = field.metadata_entry().filter(|_| field.new.role() != Role::Test)?;
+    let (old, new) = field.difference.strings()?;
+    if map == "labels" && [old, new].iter().any(|value| case.selectors().depend_on(key, value)) {
+        return Some(Objection::Selected);
+    }
+    let template = field.template.filter(|template| template.holds(field.path()))?;
+    if template.reads_metadata(map, key) {
+        return Some(Objection::ReadByPod);
+    }
+    template.floating_image().map(|_| Objection::FloatingImage)
+}

@@ -1,0 +1,14 @@
+//! The rule `ignored`: what the user's rules file names.
+
+use crate::manifest::{Id, Path};
+use crate::verdict::case::{Case, Field};
+use crate::verdict::ruling::{Excuse, Ruling};
+
+pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+    at(case, &field.new.id, field.path())
+}
+
+pub fn at(case: &Case, id: &Id, path: &Path) -> Option<Ruling> {
+    let cited = case.facts.policy.rules.ignoring(case.facts.release_name(), id, path)?;
+    Some(Ruling::Excused(Excuse::Ignored(cited)))
+}

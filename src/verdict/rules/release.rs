@@ -1,0 +1,100 @@
+//! What makes an upgrade real whatever the manifests say.
+
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use super::drift;
+use crate::manifest::diff::{Items, differences};
+use crate::manifest::release::{Release, Status};
+use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
+use crate::verdict::ruling::{Excuse, Ground, Ruling};
+
+/// Flags that make Helm act on unchanged objects.
+const FORCING: [&str; 3] = ["force", "force-replace", "recreate-pods"];
+
+pub fn rulings(facts: &Facts) -> Vec<Ruling> {
+    let (deployed, Some(rendered)) = (facts.deployed.as_ref(), &facts.rendered) else { return Vec::new() };
+    let changed_values = || changed_values(deployed?, rendered);
+    let rulings = match &facts.question {
+        Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, .. }) => {
+            let reason = "there is no cluster to read the release from, so every object shows as added";
+            vec![Ground::Unverified(reason.into())]
+        }
+        Question::Upgrade(upgrade) => {
+            let values = changed_values().and_then(|keys| match upgrade.values {
+                StoredValues::Ignore => None,
+                StoredValues::CountUnlessReset if upgrade.has("reset-values") => {
+                    Some(Ruling::Excused(Excuse::UnusedValues(keys)))
+                }
+                _ => Some(Ruling::Real(Ground::Values(keys))),
+            });
+            let grounds = grounds(facts, upgrade, rendered).into_iter().map(Ruling::Real);
+            return grounds.chain(values).chain(doubts(facts, upgrade).map(Ruling::Real)).collect();
+        }
+        Question::PastUpgrade => {
+            let failed =
+                deployed.filter(|earlier| !matches!(earlier.info.status, Status::Superseded | Status::Deployed));
+            let failed = failed.map(|earlier| format!("revision {} was {}", earlier.revision, earlier.info.status));
+            failed.map(Ground::Release).into_iter().chain(changed_values().map(Ground::Values)).collect()
+        }
+        _ => Vec::new(),
+    };
+    rulings.into_iter().map(Ruling::Real).collect()
+}
+
+fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> {
+    let Some(latest) = &facts.deployed else { return vec![Ground::Release("the release is not installed".into())] };
+    let mut found = Vec::new();
+    if !latest.is_deployed() {
+        found.push(Ground::Release(format!("revision {} is {}, not deployed", latest.revision, latest.info.status)));
+    } else if rendered.revision != latest.revision + 1 {
+        found.push(Ground::Release("the release's history changed during the check".into()));
+    }
+    let forcing = FORCING.into_iter().filter(|flag| upgrade.has(flag));
+    found.extend(forcing.map(|flag| Ground::Flag(format!("--{flag} acts on unchanged objects too"))));
+    for (key, value) in &upgrade.labels {
+        // The value `null` removes a label.
+        let wanted = Some(value).filter(|value| *value != "null");
+        if latest.labels.as_ref().is_none_or(|stored| stored.get(key) != wanted) {
+            found.push(Ground::Flag(format!("--labels sets the release's label {key}")));
+        }
+    }
+    if upgrade.apply_method.is_some_and(|wanted| wanted != latest.method()) {
+        found.push(Ground::Flag("--server-side switches the release's apply method".into()));
+    }
+    found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(Ground::Always));
+    found
+}
+
+/// Why the evidence cannot support a skip.
+fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
+    let uses_revision = |latest: &Release| {
+        let mut templates = latest.chart.iter().flat_map(|chart| &chart.templates);
+        templates
+            .any(|template| template.name != "templates/NOTES.txt" && template.text().contains(".Release.Revision"))
+    };
+    let of_render = facts.installed().and_then(|latest| match upgrade.rendered_by {
+        RenderedBy::Fallback => Some("the dry run failed, and a render without the cluster cannot support a skip"),
+        RenderedBy::Template if uses_revision(latest) => {
+            Some("the chart uses its revision, which `helm template` cannot render")
+        }
+        _ => None,
+    });
+    let is_unreadable = facts.watches_drift() && facts.old.unreadable().next().is_some();
+    let of_drift = is_unreadable.then(|| drift::unverified("a document of the manifest cannot be read"));
+    of_render.map(|doubt| Ground::Unverified(doubt.into())).into_iter().chain(of_drift)
+}
+
+/// Stored values outlive the manifest: a later upgrade reuses them, unless it resets them.
+fn changed_values(old: &Release, new: &Release) -> Option<String> {
+    const NAMED: usize = 5;
+    let [old, new] = [old, new].map(|release| Value::Object(release.values.clone()));
+    let changed = differences(&old, &new, Items::ByPosition);
+    let mut keys: Vec<String> = changed.iter().take(NAMED).map(|difference| difference.path.to_string()).collect();
+    if changed.len() > NAMED {
+        keys.push(format!("{} more", changed.len() - NAMED));
+    }
+    (!changed.is_empty()).then(|| keys.join(", "))
+}

@@ -1,0 +1,78 @@
+use serde_json::json;
+
+use crate::manifest::release::{ApplyMethod, Status};
+use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Strictness, Upgrade};
+use crate::verdict::rules_file::Rules;
+use crate::verdict::tests::facts::upgrade;
+use crate::verdict::tests::{CONFIG, bumped};
+
+fn flags(facts: &mut Facts) -> &mut Upgrade {
+    let Question::Upgrade(upgrade) = &mut facts.question else { panic!("it is an upgrade") };
+    upgrade
+}
+
+/// The names of the grounds on which `facts` are real.
+fn grounds(facts: Facts) -> String {
+    let assessment = facts.judged();
+    let real = assessment.findings().filter(|(_, finding)| finding.is_real());
+    real.map(|(_, finding)| finding.ruling.name()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_release_and_the_flags_can_make_equal_manifests_real() {
+    type Circumstance = fn(&mut Facts);
+    let cases: &[(Circumstance, &str)] = &[
+        (|_| {}, ""),
+        (|facts| facts.deployed = None, "release"),
+        (|facts| facts.deployed.as_mut().unwrap().info.status = Status::Failed, "release"),
+        (|facts| facts.rendered.as_mut().unwrap().revision = 3, "release"),
+        (|facts| flags(facts).switches = vec!["force".into()], "flag"),
+        (|facts| flags(facts).switches = vec!["wait".into()], ""),
+        (|facts| flags(facts).labels = vec![("team".into(), "web".into())], ""),
+        (|facts| flags(facts).labels = vec![("team".into(), "null".into())], "flag"),
+        (|facts| flags(facts).labels = vec![("other".into(), "null".into())], ""),
+        (|facts| flags(facts).apply_method = Some(ApplyMethod::ServerSide), "flag"),
+        (|facts| flags(facts).apply_method = Some(ApplyMethod::ClientSide), ""),
+        (|facts| flags(facts).rendered_by = RenderedBy::Template, ""),
+        (|facts| flags(facts).rendered_by = RenderedBy::Fallback, "unverified"),
+        (|facts| flags(facts).rendered_by = RenderedBy::NoCluster, "unverified"),
+        (|facts| facts.policy.rules = Rules::parse("", "always: [{namespace: prod}]").unwrap().into(), "always"),
+        (|facts| facts.policy.rules = Rules::parse("", "always: [{release: api}]").unwrap().into(), ""),
+    ];
+    for (at, (change, expected)) in cases.iter().enumerate() {
+        let mut facts = upgrade(CONFIG, CONFIG);
+        facts.deployed.as_mut().unwrap().labels = Some([("team".into(), "web".into())].into());
+        change(&mut facts);
+        assert_eq!(grounds(facts), *expected, "case {at}");
+    }
+}
+
+#[test]
+fn stored_values_count_unless_they_are_always_reset() {
+    for (values, switch, expected) in [
+        (StoredValues::CountUnlessReset, "wait", "values"),
+        (StoredValues::CountUnlessReset, "reset-values", ""),
+        (StoredValues::Count, "reset-values", "values"),
+        (StoredValues::Ignore, "wait", ""),
+    ] {
+        let mut facts = upgrade(CONFIG, CONFIG).with_values(json!({}), json!({"a": 1}));
+        *flags(&mut facts) = Upgrade { values, switches: vec![switch.into()], ..Upgrade::default() };
+        assert_eq!(grounds(facts), expected);
+    }
+}
+
+#[test]
+fn a_past_upgrade_was_real_if_it_followed_a_failure() {
+    for (status, expected) in [(Status::Superseded, ""), (Status::Failed, "release")] {
+        let mut facts = Facts { question: Question::PastUpgrade, ..upgrade(CONFIG, CONFIG) };
+        facts.deployed.as_mut().unwrap().info.status = status;
+        assert_eq!(grounds(facts), expected);
+    }
+}
+
+#[test]
+fn under_strict_a_finding_counts_and_keeps_the_name_of_its_rule() {
+    let mut facts = upgrade(CONFIG, &bumped(CONFIG));
+    facts.policy.strictness = Strictness::Strict;
+    assert_eq!(grounds(facts), "version-label");
+}

@@ -1,0 +1,106 @@
+//! The user's rules file: differences to ignore, and releases that are never skipped.
+
+mod pattern;
+
+use wildmatch::WildMatch;
+
+use crate::manifest::outline::{self, Node};
+use crate::manifest::yaml::Error;
+use crate::manifest::{Id, Path, emit};
+use pattern::Pattern;
+
+const VERSION: &str = "1";
+
+#[derive(Debug, Default)]
+pub struct Rules {
+    ignore: Vec<(UserRule, Pattern)>,
+    always: Vec<UserRule>,
+}
+
+#[derive(Debug)]
+struct UserRule {
+    /// The file and the line.
+    place: String,
+    reason: Option<String>,
+    /// For the release, the namespace, the kind and the name. An absent one matches anything.
+    /// An empty one matches nothing, so that a blank never widens a rule.
+    globs: Vec<Option<WildMatch>>,
+}
+
+impl UserRule {
+    fn new(file: &str, rule: &Node, globs: &[Option<&Node>], reason: Option<&Node>) -> Result<Self, Error> {
+        let globs = globs.iter().map(|glob| glob.map(|glob| glob.text().map(WildMatch::new)).transpose());
+        Ok(Self {
+            place: format!("{file}:{}", rule.line),
+            reason: reason.filter(|reason| !reason.is_null()).map(Node::text).transpose()?.map(str::to_owned),
+            globs: globs.collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn allows(&self, names: &[Option<&str>]) -> bool {
+        let allows = |glob: &WildMatch, name: Option<&str>| name.is_some_and(|name| glob.matches(name));
+        self.globs.iter().zip(names).all(|(glob, name)| glob.as_ref().is_none_or(|glob| allows(glob, *name)))
+    }
+
+    fn cited(&self) -> String {
+        self.reason.iter().fold(self.place.clone(), |place, reason| format!("{place}: {reason}"))
+    }
+}
+
+impl Rules {
+    pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
+        let mut rules = Self::default();
+        for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
+            let [version, ignore, always] = document.fields(["version", "ignore", "always"])?;
+            if let Some(version) = version.filter(|version| !version.is_null() && version.text() != Ok(VERSION)) {
+                let found = version.text()?;
+                return Err(version
+                    .error(format!("it has version {found}, and this release of the plugin reads version {VERSION}")));
+            }
+            for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
+                let [globs @ .., path, reason] =
+                    rule.fields(["release", "namespace", "kind", "name", "path", "reason"])?;
+                let path = path.ok_or_else(|| rule.error("missing field `path`"))?;
+                let pattern =
+                    path.text()?.parse().map_err(|problem| path.error(format!("malformed path: {problem}")))?;
+                rules.ignore.push((UserRule::new(file, rule, &globs, reason)?, pattern));
+            }
+            for rule in always.map_or(Ok(&[][..]), Node::items)? {
+                let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
+                if globs.iter().all(Option::is_none) {
+                    return Err(rule.error("an `always` rule needs `release` or `namespace`"));
+                }
+                rules.always.push(UserRule::new(file, rule, &globs, reason)?);
+            }
+        }
+        Ok(rules)
+    }
+
+    /// The place and reason of the first rule that ignores this field.
+    pub fn ignoring(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<String> {
+        self.ignore.iter().find(|rule| matches(rule, release, id, path)).map(|(rule, _)| rule.cited())
+    }
+
+    /// The place and reason of a rule that forbids skipping this release.
+    pub fn always(&self, release: &str, namespace: &str) -> Option<String> {
+        self.always.iter().find(|rule| rule.allows(&[Some(release), Some(namespace)])).map(UserRule::cited)
+    }
+
+    /// The places of the ignore rules that match none of these fields.
+    pub fn unused(&self, release: Option<&str>, fields: &[(&Id, &Path)]) -> Vec<String> {
+        let unused =
+            self.ignore.iter().filter(|rule| !fields.iter().any(|(id, path)| matches(rule, release, id, path)));
+        unused.map(|(rule, _)| rule.place.clone()).collect()
+    }
+}
+
+fn matches((rule, pattern): &(UserRule, Pattern), release: Option<&str>, id: &Id, path: &Path) -> bool {
+    rule.allows(&[release, Some(&id.namespace), Some(&id.kind), Some(&id.name)]) && pattern.matches(path)
+}
+
+/// A rule, ready to paste, that ignores this field.
+pub fn suggestion(id: &Id, path: &Path) -> String {
+    let path = if path.is_empty() { "**".to_owned() } else { path.to_string() };
+    let [kind, name, path] = [&id.kind, &id.name, &path].map(|text| emit::inline_string(text));
+    format!("ignore:\n  - kind: {kind}\n    name: {name}\n    path: {path}\n")
+}

@@ -1,0 +1,215 @@
+//! What a rule can say of a difference. Each ruling holds its evidence, and prints as its reason.
+
+use derive_more::Display;
+use serde::Serialize;
+use strum::{EnumDiscriminants, IntoStaticStr};
+
+use crate::manifest::Id;
+
+#[derive(Debug, Clone, Display)]
+pub enum Ruling {
+    Excused(Excuse),
+    Real(Ground),
+    /// Real for now, but a traced render could still excuse it.
+    NeedsTrace(Ground),
+    /// Drift that no upgrade would repair. If it counted, the upgrade would repeat for ever.
+    #[display("{_0}; under client-side apply an upgrade leaves a custom resource so")]
+    Note(String),
+}
+
+/// The variants are the rules' names, in the order in which reports list them.
+#[derive(Debug, Clone, Display, EnumDiscriminants)]
+#[strum_discriminants(name(Rule), derive(PartialOrd, Ord, IntoStaticStr), strum(serialize_all = "kebab-case"))]
+pub enum Excuse {
+    Formatting(&'static str),
+    Equivalent(&'static str),
+    #[display("a label that only records a version")]
+    VersionLabel,
+    #[display("{_0}")]
+    Checksum(Proof, Box<Hashed>),
+    #[display("{_0}, and the deployed value has the same shape")]
+    Regenerated(Variation),
+    /// The place and the reason of the user's rule.
+    Ignored(String),
+    #[display("values that make no real difference: {_0}")]
+    UnusedValues(String),
+}
+
+/// The variants are the grounds' names in the JSON.
+#[derive(Debug, Clone, Display, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ground {
+    Changed(Changed),
+    #[display("would be created{}", match _0 {
+        Some(Variation::Revision) => ", named after the revision",
+        Some(_) => ", under another name on every render",
+        None => "",
+    })]
+    Added(Option<Variation>),
+    Removed(&'static str),
+    #[display("the stored values change: {_0}")]
+    Values(String),
+    Release(String),
+    Flag(String),
+    #[display("never skipped, by {_0}")]
+    Always(String),
+    Drift(String),
+    #[display("the release would take the object over")]
+    Ownership,
+    Unverified(String),
+    /// Under `--strict`: what would have excused it.
+    Strict(Excuse),
+}
+
+/// Why no rule excuses a field.
+#[derive(Debug, Clone, Display)]
+pub enum Changed {
+    #[display("")]
+    Unexplained,
+    #[display("")]
+    TypedData,
+    #[display("the value stands in your values")]
+    TypedMetadata,
+    Varies(Variation),
+    #[display("{_0}, but {_1}")]
+    NotRegenerated(Variation, &'static str),
+    GuardedLabel(Objection),
+    #[display("{_0}")]
+    GuardedChecksum(Objection, Proof, Box<Hashed>),
+    #[display("{_0}")]
+    Checksum(&'static str, Option<Box<Hashed>>),
+}
+
+/// Why a label or an annotation matters although its rule would excuse it.
+#[derive(Debug, Clone, Copy, Display)]
+pub enum Objection {
+    #[display("a selector of the release names this label")]
+    Selected,
+    #[display("the pod reads it through the downward API")]
+    ReadByPod,
+    #[display("new pods would pull a floating image, which may have moved")]
+    FloatingImage,
+    #[display("the values changed, and the deployed digest may have covered them")]
+    ValuesChanged,
+}
+
+/// Why a value is another one on each upgrade, with the values key that should pin it.
+#[derive(Debug, Clone, Display)]
+pub enum Variation {
+    #[display("differs on every render")]
+    Drawn(Option<String>),
+    #[display("holds the time of the render")]
+    Clock(Option<String>),
+    #[display("follows the release's revision")]
+    Revision,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Display, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    #[display("both digests reproduced, from text with no real change")]
+    BothSides,
+    #[display("the new digest reproduced, from objects with no real change")]
+    NewSide,
+    #[display("covers an object that differs only in regenerated values")]
+    DrawnAnew,
+}
+
+/// What is known of the text behind a digest.
+#[derive(Debug, Clone, Default)]
+pub struct Hashed {
+    pub text: String,
+    /// The template file and line of the call, where a trace showed it.
+    pub computed_at: Option<String>,
+    pub covers: Vec<Id>,
+    pub cause: Cause,
+    /// Whether the proof stands without the deployed digest, as the check after a hold needs.
+    pub new_side_suffices: bool,
+    /// The keys of the hashed lines that differ from the deployed ones.
+    pub moved: Vec<String>,
+}
+
+/// Why a field moved.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    VersionLabel,
+    Formatting,
+    DrawnTwiceAtInstall,
+    DrawnEveryRender,
+    Clock,
+    Revision,
+    CoveredObjectChanged,
+    TextInNoObject,
+    TypedByUser,
+    #[default]
+    Unknown,
+}
+
+impl Ruling {
+    pub fn changed(why: Changed) -> Self {
+        Self::Real(Ground::Changed(why))
+    }
+
+    pub fn changed_unless_traced(why: Changed, could_trace: bool) -> Self {
+        if could_trace { Self::NeedsTrace(Ground::Changed(why)) } else { Self::changed(why) }
+    }
+
+    pub fn ground(&self) -> Option<&Ground> {
+        if let Self::Real(ground) | Self::NeedsTrace(ground) = self { Some(ground) } else { None }
+    }
+
+    pub fn why_changed(&self) -> Option<&Changed> {
+        if let Ground::Changed(why) = self.ground()? { Some(why) } else { None }
+    }
+
+    /// What excuses it, or under `--strict` what would.
+    fn excuse(&self) -> Option<&Excuse> {
+        if let Self::Excused(excuse) | Self::Real(Ground::Strict(excuse)) = self { Some(excuse) } else { None }
+    }
+
+    pub fn rule(&self) -> Option<Rule> {
+        self.excuse().map(Rule::from)
+    }
+
+    /// The name of its rule or ground.
+    pub fn name(&self) -> &'static str {
+        self.rule().map(Into::into).or(self.ground().map(Into::into)).unwrap_or("drift")
+    }
+
+    pub fn checksum(&self) -> Option<(Option<Proof>, &Hashed)> {
+        match (self.excuse(), self.why_changed()) {
+            (Some(Excuse::Checksum(proof, hashed)), _) | (_, Some(Changed::GuardedChecksum(_, proof, hashed))) => {
+                Some((Some(*proof), hashed))
+            }
+            (_, Some(Changed::Checksum(_, hashed))) => Some((None, hashed.as_deref()?)),
+            _ => None,
+        }
+    }
+
+    fn variation(&self) -> Option<&Variation> {
+        match (self.excuse(), self.ground()) {
+            (Some(Excuse::Regenerated(variation)), _)
+            | (_, Some(Ground::Changed(Changed::Varies(variation) | Changed::NotRegenerated(variation, _))))
+            | (_, Some(Ground::Added(Some(variation)))) => Some(variation),
+            _ => None,
+        }
+    }
+
+    pub fn pinned_by(&self) -> Option<&str> {
+        if let Variation::Drawn(key) | Variation::Clock(key) = self.variation()? { key.as_deref() } else { None }
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        Some(match (self.checksum(), self.variation(), self.why_changed()) {
+            (Some((_, hashed)), ..) => hashed.cause,
+            (_, Some(Variation::Drawn(_)), _) => Cause::DrawnEveryRender,
+            (_, Some(Variation::Clock(_)), _) => Cause::Clock,
+            (_, Some(Variation::Revision), _) => Cause::Revision,
+            (.., Some(Changed::TypedData | Changed::TypedMetadata)) => Cause::TypedByUser,
+            (.., Some(Changed::Checksum(..))) => Cause::Unknown,
+            (.., Some(Changed::GuardedLabel(_))) => Cause::VersionLabel,
+            _ => return (self.rule() == Some(Rule::VersionLabel)).then_some(Cause::VersionLabel),
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! Whether a deployed value could have come from the template that drew two fresh ones.
+//!
+//! What the fresh values share is the template's own text, and the deployed value must have it too.
+//! Where they differ, it must be of the same kind and size.
+
+mod clock;
+mod doubt;
+mod hashes;
+mod pem;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use base64::prelude::*;
+use regex::Regex;
+
+use super::facts::Facts;
+use super::trace::Trace;
+use crate::manifest::Role;
+use doubt::{OTHER_SHAPE, Passed, require};
+use hashes::Hashes;
+
+const CHANGED_VERSION: &str = "it also holds a version that changes";
+
+/// Splits at punctuation, but keeps whole the things whose inner punctuation is a matter of chance.
+fn tokens(text: &str) -> Vec<&str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = [
+            "-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----",
+            r"\$2[abxy]?\$[0-9]{2}\$[./A-Za-z0-9]{53}",
+            "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+            clock::PATTERN,
+            "[A-Za-z0-9+/]+={0,2}",
+            "(?s).",
+        ];
+        Regex::new(&kinds.map(|kind| format!("(?:{kind})")).join("|")).expect("a valid pattern")
+    });
+    TOKEN.find_iter(text).map(|token| token.as_str()).collect()
+}
+
+/// Whether the two renders differ by the amount that the second one's clock was moved.
+pub fn follows_clock(first: &str, second: &str) -> bool {
+    tokens(first).into_iter().zip(tokens(second)).any(|(first, second)| clock::is_shifted(first, second))
+}
+
+/// Whether text of the traced render shows that render's clock.
+pub fn holds_shifted_time(text: &str, trace: &Trace) -> bool {
+    let now = trace.period.1.timestamp().as_second().to_string();
+    tokens(text).into_iter().any(|token| clock::is_shifted(&now, token))
+}
+
+pub struct ShapeTest<'a> {
+    pub facts: &'a Facts,
+    pub trace: &'a Trace,
+    /// That of the object which holds the value.
+    pub role: Role,
+}
+
+impl ShapeTest<'_> {
+    pub fn compare(&self, deployed: &str, first: &str, second: &str) -> Passed {
+        require(!self.holds_changed_version(deployed, first, second), CHANGED_VERSION)?;
+        let [old, one, two] = [deployed, first, second].map(tokens);
+        let is_punctuation = |token: &str| token.chars().count() == 1 && !token.starts_with(char::is_alphanumeric);
+        let same_punctuation = one.len() == two.len()
+            && one.iter().zip(&two).all(|(a, b)| a == b || !(is_punctuation(a) || is_punctuation(b)));
+        let same_lengths = deployed.len() == first.len() && first.len() == second.len();
+        if (!same_punctuation || old.len() != one.len())
+            && same_lengths
+            && is_one_random_string(deployed, first, second)
+        {
+            return Ok(());
+        }
+        require(same_punctuation && old.len() == one.len(), OTHER_SHAPE)?;
+        for dot in (1..one.len().saturating_sub(1)).filter(|at| one[*at] == ".") {
+            let around = [&old, &one, &two].map(|tokens| (tokens[dot - 1].as_bytes(), tokens[dot + 1].as_bytes()));
+            require(keeps_dotted_number(around), CHANGED_VERSION)?;
+        }
+        let hashes = Hashes {
+            facts: self.facts,
+            trace: self.trace,
+            neighbours: two.iter().copied().zip(old.iter().copied()).collect(),
+        };
+        (0..old.len()).try_for_each(|at| self.compare_token(&hashes, old[at], one[at], two[at]))
+    }
+
+    /// A version can run into a random string, and is then too short to be told from it by shape.
+    fn holds_changed_version(&self, deployed: &str, first: &str, second: &str) -> bool {
+        let stands_at =
+            |at: usize, text: &str, version: &str| text.get(at..).is_some_and(|rest| rest.starts_with(version));
+        let charts = [&self.facts.deployed, &self.facts.rendered].map(|release| release.as_ref()?.chart.as_ref());
+        let [Some(old), Some(new)] = charts.map(|chart| Some(&chart?.metadata)) else { return false };
+        let versions = [(&old.version, &new.version), (&old.app_version, &new.app_version)].into_iter();
+        versions.filter(|(old, new)| old != new && !old.is_empty() && !new.is_empty()).any(|(old, new)| {
+            first.match_indices(new).any(|(at, _)| stands_at(at, second, new) && stands_at(at, deployed, old))
+        })
+    }
+
+    fn compare_token(&self, hashes: &Hashes, deployed: &str, first: &str, second: &str) -> Passed {
+        if first == second {
+            return require(deployed == first, "the deployed value also differs in a part that is not generated");
+        }
+        if first.starts_with("-----BEGIN") {
+            return pem::compare(deployed, first, second, self.trace.period.1.timestamp());
+        }
+        if first.starts_with("$2") {
+            return hashes.compare_bcrypt(deployed, second);
+        }
+        hashes.compare_digest(deployed, second)?;
+        if clock::is_shifted(first, second) {
+            return clock::compare(deployed, first, &self.trace.period);
+        }
+        if let (Some(first), Some(second)) = (encoded_text(first), encoded_text(second)) {
+            return self.compare(&encoded_text(deployed).ok_or(OTHER_SHAPE)?, &first, &second);
+        }
+        let is_short_number = |token: &str| token.len() <= 4 && token.bytes().all(|byte| byte.is_ascii_digit());
+        let may_be_a_date = (is_short_number(first) && is_short_number(second)) || first.contains([':', ' ', '.']);
+        require(self.role == Role::Test || !may_be_a_date, "it holds a number that may be part of an expiry date")?;
+        require(deployed.len() == first.len() && first.len() == second.len(), OTHER_SHAPE)?;
+        require(punctuation(deployed).eq(punctuation(first)), OTHER_SHAPE)?;
+        require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
+    }
+}
+
+/// Digits that two draws share around a dot are fixed. They may be a subchart's version, which no record holds.
+/// Takes what stands before and after one dot in each value.
+fn keeps_dotted_number([deployed, first, second]: [(&[u8], &[u8]); 3]) -> bool {
+    let is_shared_digit = |(a, b): &(&u8, &u8)| a == b && a.is_ascii_digit();
+    let shared_with = |(before, after): (&[u8], &[u8])| {
+        let before = first.0.iter().rev().zip(before.iter().rev()).take_while(is_shared_digit).count();
+        (before, first.1.iter().zip(after).take_while(is_shared_digit).count())
+    };
+    let (fixed, kept) = (shared_with(second), shared_with(deployed));
+    fixed.0 == 0 || fixed.1 == 0 || (kept.0 >= fixed.0 && kept.1 >= fixed.1)
+}
+
+/// The marks inside one token, such as a UUID's dashes or base64's padding.
+fn punctuation(token: &str) -> impl Iterator<Item = (usize, &str)> {
+    token.match_indices(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
+}
+
+/// Text in base64, such as a certificate. Random letters of this length never decode to text.
+fn encoded_text(token: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD_NO_PAD.decode(token.trim_end_matches('=')).ok().filter(|bytes| bytes.len() >= 10)?;
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()))
+}
+
+/// A string with random punctuation has no tokens to go by. It passes, between fixed text, if nothing
+/// in it is fixed, which shows in that the punctuation of two draws stands at different places.
+fn is_one_random_string(deployed: &str, first: &str, second: &str) -> bool {
+    let [deployed, first, second] = [deployed, first, second].map(str::as_bytes);
+    let start = fixed_length(first.iter().zip(second));
+    let end = first.len() - fixed_length(first[start..].iter().zip(&second[start..]).rev());
+    let keeps_the_rest = deployed[..start] == first[..start] && deployed[end..] == first[end..];
+    let keeps_numbers = (0..first.len())
+        .filter(|at| first[*at] == b'.' && second[*at] == b'.')
+        .all(|dot| keeps_dotted_number([deployed, first, second].map(|text| (&text[..dot], &text[dot + 1..]))));
+
+    let (first, second) = (&first[start..end], &second[start..end]);
+    let shares_a_run = first.windows(4).zip(second.windows(4)).any(|(a, b)| a == b);
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+    keeps_the_rest
+        && keeps_numbers
+        && !shares_a_run
+        && first.iter().zip(second).any(|(a, b)| is_plain(a) != is_plain(b))
+}
+
+/// The length of what two draws share, but for a last character that may agree by chance.
+fn fixed_length<'a>(pairs: impl Iterator<Item = (&'a u8, &'a u8)>) -> usize {
+    let shared: Vec<&u8> = pairs.take_while(|(first, second)| first == second).map(|(byte, _)| byte).collect();
+    match shared.as_slice() {
+        [.., word, mark] if word.is_ascii_alphanumeric() && !mark.is_ascii_alphanumeric() => shared.len(),
+        [.., last] if !last.is_ascii_graphic() => shared.len(),
+        _ => shared.len().saturating_sub(1),
+    }
+}
+
+/// Fixed text can stand inside one token, as in `/v1/RANDOM` or `prefixRANDOM`.
+fn keeps_fixed_parts(deployed: &[u8], first: &[u8], second: &[u8]) -> bool {
+    // Draws can agree in a few characters by chance, so the inner end of a shared run is left out.
+    const CHANCE: usize = 4;
+    let length = first.len();
+    let start = (0..length).take_while(|at| first[*at] == second[*at]).count();
+    let end = (0..length).rev().take_while(|at| first[*at] == second[*at]).count();
+    let fixed = |shared: usize| if shared >= 2 * CHANCE { shared - CHANCE } else { 0 };
+    let mut parts = vec![0..fixed(start), length - fixed(end)..length];
+    let mut at = 0usize;
+    for piece in first.split(|byte| b"+/".contains(byte)) {
+        let with_separators = at.saturating_sub(1)..length.min(at + piece.len() + 1);
+        if piece.len() >= 2
+            && !piece.ends_with(b"=")
+            && first[with_separators.clone()] == second[with_separators.clone()]
+        {
+            parts.push(with_separators);
+        }
+        at += piece.len() + 1;
+    }
+    parts.into_iter().all(|part| deployed[part.clone()] == first[part])
+}
