@@ -2,6 +2,7 @@
 # Prints the tables of docs/benchmarks.md. Keep the machine otherwise idle.
 #
 #   scripts/bench.sh charts FOLDER   verdicts and times; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
+#   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh growth          time and memory of `compare` as its input grows
 set -euo pipefail
@@ -12,9 +13,9 @@ bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --benc
 
 case ${1:-} in
   growth) bench growth && exit ;;
-  charts) set -- charts "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
+  charts | planted) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   helmfile) use_helmfile ;;
-  *) fail "usage: bench.sh charts FOLDER | helmfile | growth" ;;
+  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | helmfile | growth" ;;
 esac
 
 enter_sandbox

@@ -1,7 +1,7 @@
 //! `helm nochange`: tells real Helm upgrades from spurious ones, and skips the spurious.
 //!
 //! The public interface is the command line, the JSON and the rules file. This library exists so that
-//! the binary, the fuzz targets and the property tests share one build.
+//! the binary, the fuzz targets and the benchmarks share one build.
 
 mod cli;
 mod cluster;
@@ -15,6 +15,8 @@ mod mask;
 mod plan;
 mod report;
 mod settings;
+#[doc(hidden)]
+pub mod trial;
 mod verdict;
 
 pub use cli::run;

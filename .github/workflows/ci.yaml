@@ -21,5 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Install Rust
         run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
+      # Some tests mount the files of a pod in a user namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The scripts fetch their tools with the conda that the runner's image has.
       - run: .ci/run

@@ -1,29 +1,19 @@
 //! Verdicts and times over a folder of charts.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::plant;
 use crate::release::Release;
 use crate::timing::{self, Times};
-use crate::tools::{Helm, succeed, timed};
+use crate::tools::{Helm, timed};
 use crate::verdicts::Verdicts;
 
 pub fn measure(folder: &Path) -> Result<()> {
     let helm = Helm::with_plugins()?;
-    let mut charts: Vec<PathBuf> = fs::read_dir(folder)?
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.join("Chart.yaml").exists())
-        .collect();
-    ensure!(!charts.is_empty(), "{} holds no chart", folder.display());
-    charts.sort();
-
     let (mut verdicts, mut times, mut unfinished) = (Verdicts::default(), Vec::new(), Vec::new());
-    for chart in charts {
-        let release = Release::of(&helm, &chart);
+    for release in Release::each_in(&helm, folder)? {
         eprintln!("{}", release.name);
         match trials(&release, &mut verdicts) {
             Ok(measured) => times.push(measured),
@@ -32,7 +22,7 @@ pub fn measure(folder: &Path) -> Result<()> {
                 unfinished.push(release.name.clone());
             }
         }
-        succeed(&mut release.about("helm uninstall --no-hooks --ignore-not-found"))?;
+        release.uninstall()?;
     }
     verdicts.print();
     timing::print(&times);
@@ -43,7 +33,7 @@ pub fn measure(folder: &Path) -> Result<()> {
 fn trials(release: &Release, verdicts: &mut Verdicts) -> Result<Times> {
     let random = &mut fastrand::Rng::with_seed(1);
     plant::order(release, None)?;
-    succeed(&mut release.with_chart("helm install --create-namespace"))?;
+    release.install()?;
     verdicts.unchanged("unchanged, straight after the install", release)?;
     let mut times = Times::of(release)?;
     let (seconds, upgrade) = timed(&mut release.with_chart("helm upgrade"))?;

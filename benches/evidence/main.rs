@@ -4,6 +4,7 @@ mod charts;
 mod growth;
 mod helmfile;
 mod plant;
+mod planted;
 mod release;
 mod timing;
 mod tools;
@@ -15,6 +16,7 @@ fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["charts", folder] => charts::measure(folder.as_ref()),
+        ["planted", folder] => planted::measure(folder.as_ref()),
         ["helmfile"] => helmfile::measure(),
         ["growth"] => growth::measure(),
         ["plant", folder] => plant::post_render(folder.as_ref()),

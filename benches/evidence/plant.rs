@@ -18,10 +18,15 @@ const ORDER: &str = "plant-order";
 type Place = (String, usize);
 
 /// A line that gives a scalar, up to that scalar's first letter or digit.
-static SCALAR: LazyLock<Regex> =
+pub static SCALAR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^ *(- )?([\w./"-]+: +|- +)["'/-]*[A-Za-z0-9]"#).unwrap());
 
-fn changed(line: &str) -> String {
+/// Version labels, and Helm's own bookkeeping.
+pub static EXCUSED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(helm.sh/chart|\bchart|app.kubernetes.io/version)"?:|postrenderer.helm.sh"#).unwrap()
+});
+
+pub fn changed(line: &str) -> String {
     let at = SCALAR.find(line).map_or(0, |found| found.end() - 1);
     let other = match line.as_bytes()[at] {
         b'7' => '8',
@@ -64,9 +69,8 @@ pub fn places(release: &Release) -> Result<Vec<Place>> {
     let stored = read()?;
     succeed(&mut release.with_chart("helm upgrade --dry-run=server --disable-openapi-validation"))?;
     let (rendered, stored) = (read()?, stored.lines().collect::<HashSet<_>>());
-    let excused = Regex::new(r#"(helm.sh/chart|\bchart|app.kubernetes.io/version)"?:|postrenderer.helm.sh"#)?;
     let mut earlier = std::collections::HashMap::<&str, usize>::new();
     let lines =
-        rendered.lines().filter(|line| SCALAR.is_match(line) && stored.contains(line) && !excused.is_match(line));
+        rendered.lines().filter(|line| SCALAR.is_match(line) && stored.contains(line) && !EXCUSED.is_match(line));
     Ok(lines.map(|line| (line.to_owned(), *earlier.entry(line).and_modify(|count| *count += 1).or_default())).collect())
 }

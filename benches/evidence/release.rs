@@ -1,9 +1,11 @@
 //! A chart as a release in a namespace of its own.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::tools::{Helm, succeed};
@@ -32,6 +34,32 @@ impl<'a> Release<'a> {
 
     pub fn with(&self, flags: impl IntoIterator<Item = String>) -> Self {
         Self { flags: self.flags.iter().cloned().chain(flags).collect(), ..self.clone() }
+    }
+
+    /// With a copy of the chart in which only the version is raised.
+    pub fn bumped(&self) -> Result<Self> {
+        let chart = self.helm.folder().join(&self.name);
+        succeed(self.helm.command("cp -RT").arg(&self.chart).arg(&chart))?;
+        let metadata = fs::read_to_string(chart.join("Chart.yaml"))?;
+        fs::write(chart.join("Chart.yaml"), &*Regex::new("(?m)^version:.*")?.replace(&metadata, "version: 999.0.1"))?;
+        Ok(Self { chart, ..self.clone() })
+    }
+
+    /// Each chart of `folder`, in the order of their names.
+    pub fn each_in(helm: &'a Helm, folder: &Path) -> Result<Vec<Self>> {
+        let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+        let mut charts: Vec<PathBuf> = paths.filter(|path| path.join("Chart.yaml").exists()).collect();
+        ensure!(!charts.is_empty(), "{} holds no chart", folder.display());
+        charts.sort();
+        Ok(charts.iter().map(|chart| Self::of(helm, chart)).collect())
+    }
+
+    pub fn install(&self) -> Result<()> {
+        succeed(&mut self.with_chart("helm install --create-namespace")).map(drop)
+    }
+
+    pub fn uninstall(&self) -> Result<()> {
+        succeed(&mut self.about("helm uninstall --no-hooks --ignore-not-found")).map(drop)
     }
 
     /// `words`, then the release's name and namespace.

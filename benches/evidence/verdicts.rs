@@ -4,7 +4,6 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -44,11 +43,7 @@ impl Verdicts {
     }
 
     pub fn bumped(&mut self, release: &Release) -> Result<()> {
-        let chart = release.helm.folder().join(&release.name);
-        succeed(release.helm.command("cp -R").arg(&release.chart).arg(&chart))?;
-        let metadata = fs::read_to_string(chart.join("Chart.yaml"))?;
-        fs::write(chart.join("Chart.yaml"), &*Regex::new("(?m)^version:.*")?.replace(&metadata, "version: 999.0.1"))?;
-        self.unchanged("only the chart version raised", &Release { chart, ..release.clone() })
+        self.unchanged("only the chart version raised", &release.bumped()?)
     }
 
     /// Changes strings among the values at random, until the render shows one. Stored values do not count.

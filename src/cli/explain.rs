@@ -66,6 +66,7 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
         .with_context(|| format!("revision {} was pruned, so there is nothing to compare with", later.revision - 1))?;
     let earlier = sources.revision(&sources.namespace, name, *before)?;
     let assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
+    let assessment = sources.with_earlier_revisions(assessment)?;
     let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
     Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), assessment })
 }

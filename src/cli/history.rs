@@ -52,7 +52,10 @@ fn read(sources: &Sources, namespace: &str, name: &str, policy: &Policy) -> Resu
             release => release?,
         };
         match previous.take().filter(|previous| previous.revision + 1 == number) {
-            Some(earlier) => match judge(Facts::of_releases(Question::PastUpgrade, earlier, release.clone(), policy)) {
+            Some(earlier) => match judge(Facts::of_releases(Question::PastUpgrade, earlier, release.clone(), policy))
+                .map_err(Into::into)
+                .and_then(|upgrade| sources.with_earlier_revisions(upgrade))
+            {
                 Ok(upgrade) => history.add(&release, &upgrade),
                 Err(error) => history.add_unjudged(&release, error.to_string()),
             },

@@ -98,10 +98,7 @@ fn dispatch(args: &[OsString]) -> Result<u8> {
     }
     let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
     let (cli, line) = parse(&words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
-    let settings = Settings::resolve(|name| {
-        let typed = line.flags().filter(|flag| flag.name == name);
-        typed.map(|flag| flag.value.clone().unwrap_or_else(|| "true".into())).collect()
-    })?;
+    let settings = Settings::resolve(|name| line.typed(name))?;
     interrupt::watch()?;
     match cli.command {
         Command::Upgrade(options) => upgrade::run(&options, line, settings),

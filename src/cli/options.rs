@@ -68,14 +68,7 @@ impl Upgrading {
 
     pub fn request<'a>(&self, line: &'a Line, policy: Policy) -> Request<'a> {
         let purpose = if self.hold { Purpose::Hold } else { Purpose::Verdict };
-        Request {
-            line,
-            policy,
-            values: StoredValues::CountUnlessReset,
-            render: self.rendering.render,
-            purpose,
-            offline: None,
-        }
+        Request::new(line, policy, StoredValues::CountUnlessReset, self.rendering.render, purpose)
     }
 }
 

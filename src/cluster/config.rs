@@ -1,88 +1,120 @@
 //! The cluster, identity and namespace that Helm would use.
 
-use std::env;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::*;
 use kube::Config;
-use kube::config::{
-    AuthInfo, Cluster, Context as KubeContext, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
-};
+use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
 
+use super::{credentials, proxy};
 use crate::settings::Settings;
 
-/// Merges the files as Helm does, which passes over those that are missing.
-fn kubeconfig(settings: &Settings) -> Result<Kubeconfig> {
+/// The kubeconfig files that exist. Helm passes over those that are missing.
+pub fn files(settings: &Settings) -> Vec<PathBuf> {
     let paths: Vec<PathBuf> = match settings.get("kubeconfig") {
         Some(list) => env::split_paths(list).collect(),
         None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
     };
-    paths.iter().filter(|path| path.is_file()).try_fold(Kubeconfig::default(), |merged, path| {
-        // The parser's own message can quote the file, with its tokens.
-        let read = Kubeconfig::read_from(path).and_then(|next| merged.merge(next)).ok();
-        read.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
-    })
+    paths.into_iter().filter(|path| path.is_file()).collect()
 }
 
-fn context(settings: &Settings, file: &Kubeconfig) -> Result<Option<KubeContext>> {
-    let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()).filter(|name| !name.is_empty())
-    else {
-        return Ok(None);
+/// What the context in use names. Each part may be missing.
+#[derive(Default)]
+struct Chosen {
+    context: KubeContext,
+    cluster: Cluster,
+    user: AuthInfo,
+}
+
+fn chosen(settings: &Settings) -> Result<Chosen> {
+    let file = files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
+        // The first file that names a context wins, and kubectl writes an empty name for none.
+        let named = |next: Kubeconfig| Kubeconfig {
+            current_context: next.current_context.filter(|name| !name.is_empty()),
+            ..next
+        };
+        // The parser's own message can quote the file, with its tokens.
+        let read = Kubeconfig::read_from(path).and_then(|next| merged.merge(named(next))).ok();
+        read.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
+    })?;
+    let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()) else {
+        return Ok(Chosen::default());
     };
-    let named = file
-        .contexts
-        .iter()
-        .find(|context| context.name == name)
-        .with_context(|| format!("the kubeconfig has no context {name}"))?;
-    Ok(named.context.clone())
+    let named = file.contexts.iter().find(|context| context.name == name);
+    let context =
+        named.with_context(|| format!("the kubeconfig has no context {name}"))?.context.clone().unwrap_or_default();
+    let cluster =
+        file.clusters.into_iter().find(|cluster| cluster.name == context.cluster).and_then(|named| named.cluster);
+    let user = file
+        .auth_infos
+        .into_iter()
+        .find(|user| Some(&user.name) == context.user.as_ref())
+        .and_then(|named| named.auth_info);
+    Ok(Chosen { context, cluster: cluster.unwrap_or_default(), user: user.unwrap_or_default() })
 }
 
 pub fn namespace(settings: &Settings) -> String {
-    let of_context = || context(settings, &kubeconfig(settings).ok()?).ok()?.map(|context| context.namespace);
-    let of_pod = || Config::incluster().ok().map(|config| config.default_namespace);
-    let found = settings.get("namespace").map(str::to_owned).or_else(|| of_context().unwrap_or_else(of_pod));
-    found.filter(|namespace| !namespace.is_empty()).unwrap_or_else(|| "default".into())
+    let named = |namespace: &String| !namespace.is_empty();
+    let of_context = || chosen(settings).ok()?.context.namespace.filter(named);
+    let of_pod = || {
+        let own = Config::incluster().ok()?.default_namespace.trim().to_owned();
+        env::var("POD_NAMESPACE").ok().filter(named).or(Some(own).filter(named))
+    };
+    settings.get("namespace").map(str::to_owned).or_else(of_context).or_else(of_pod).unwrap_or_else(|| "default".into())
 }
 
-pub async fn load(settings: &Settings) -> Result<Config> {
-    let file = kubeconfig(settings)?;
-    let Some(context) =
-        context(settings, &file)?.or_else(|| settings.get("kube-apiserver").map(|_| KubeContext::default()))
-    else {
-        let mut config = Config::incluster().ok().context("no cluster is configured")?;
-        override_user(settings, &mut config.auth_info);
-        return Ok(config);
-    };
-    let cluster =
-        file.clusters.iter().find(|cluster| cluster.name == context.cluster).and_then(|named| named.cluster.clone());
-    let user = file
-        .auth_infos
-        .iter()
-        .find(|user| Some(&user.name) == context.user.as_ref())
-        .and_then(|named| named.auth_info.clone());
-    let (mut cluster, mut user) = (cluster.unwrap_or_default(), user.unwrap_or_default());
-    override_cluster(settings, &mut cluster);
+pub fn token_file(settings: &Settings) -> Option<PathBuf> {
+    chosen(settings).ok()?.user.token_file.map(PathBuf::from)
+}
 
-    let server = cluster.server.clone().unwrap_or_default();
-    ensure!(server.starts_with("https://") || server.starts_with("http://"), "the cluster's address has no scheme");
-    if server.starts_with("https://") {
-        override_user(settings, &mut user);
-    } else {
+pub fn load(settings: &Settings) -> Result<Config> {
+    let Chosen { mut cluster, mut user, .. } = chosen(settings)?;
+    override_cluster(settings, &mut cluster);
+    let mut config = match cluster.server.as_deref().filter(|server| !server.is_empty()) {
+        None => {
+            let config = Config::incluster().ok().context("no cluster is configured")?;
+            user = config.auth_info.clone();
+            config
+        }
+        Some(server) => {
+            ensure!(
+                server.starts_with("https://") || server.starts_with("http://"),
+                "the cluster's address has no scheme"
+            );
+            let mut config = Config::new(server.parse().ok().context("the cluster's address is no URL")?);
+            config.root_cert = authorities(&cluster).context("cannot read the cluster's certificate authority")?;
+            config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
+            config.tls_server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty());
+            config
+        }
+    };
+    config.proxy_url = proxy::url_for(&config.cluster_url, cluster.proxy_url.as_deref(), |name| env::var(name).ok())?;
+    if config.cluster_url.scheme_str() == Some("http") {
         // Helm sends no credentials in the clear.
         user = AuthInfo::default();
-        impersonate(settings, &mut user);
+    } else {
+        credentials::resolve(&mut user, &cluster, settings)?;
     }
+    user.impersonate = settings.get("kube-as-user").map(str::to_owned).or(user.impersonate);
+    let groups = settings.get("kube-as-group").map(|groups| groups.split(',').map(str::to_owned).collect());
+    user.impersonate_groups = groups.or(user.impersonate_groups);
+    config.auth_info = user;
+    Ok(config)
+}
 
-    let name = || "helm".to_owned();
-    let context = KubeContext { cluster: name(), user: Some(name()), ..KubeContext::default() };
-    let merged = Kubeconfig {
-        clusters: vec![NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
-        auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(user), ..Default::default() }],
-        contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
-        current_context: Some(name()),
-        ..Kubeconfig::default()
+fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
+    let bundle = match [&cluster.certificate_authority_data, &cluster.certificate_authority]
+        .map(|part| part.as_ref().filter(|part| !part.is_empty()))
+    {
+        // The data may be wrapped over lines.
+        [Some(data), _] => BASE64_STANDARD.decode(data.split_whitespace().collect::<String>())?,
+        [None, Some(file)] => fs::read(file)?,
+        [None, None] => return Ok(None),
     };
-    Ok(Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await?)
+    let blocks = pem::parse_many(bundle)?.into_iter().filter(|block| block.tag() == "CERTIFICATE");
+    Ok(Some(blocks.map(pem::Pem::into_contents).collect()))
 }
 
 fn override_cluster(settings: &Settings, cluster: &mut Cluster) {
@@ -96,19 +128,4 @@ fn override_cluster(settings: &Settings, cluster: &mut Cluster) {
         cluster.tls_server_name = setting("kube-tls-server-name");
     }
     cluster.server = setting("kube-apiserver").or(cluster.server.take());
-}
-
-fn override_user(settings: &Settings, user: &mut AuthInfo) {
-    if let Some(token) = settings.get("kube-token") {
-        // Each of these would outrank the token in this client, and not in Helm's.
-        (user.auth_provider, user.exec, user.username, user.password, user.token_file) = (None, None, None, None, None);
-        user.token = Some(token.into());
-    }
-    impersonate(settings, user);
-}
-
-fn impersonate(settings: &Settings, user: &mut AuthInfo) {
-    user.impersonate = settings.get("kube-as-user").map(str::to_owned).or(user.impersonate.take());
-    let groups = settings.get("kube-as-group").map(|groups| groups.split(',').map(str::to_owned).collect());
-    user.impersonate_groups = groups.or(user.impersonate_groups.take());
 }

@@ -24,3 +24,20 @@ pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
         .service(Client::builder(TokioExecutor::new()).build(config.rustls_https_connector_with_connector(connector)?));
     Ok(kube::Client::new(service, config.default_namespace))
 }
+
+/// Certificates that Helm's TLS library takes and ours does not. Ours names these errors only in their text.
+pub fn tls_limit(error: &str) -> Option<&'static str> {
+    let limits = [
+        (
+            "UnsupportedCertVersion",
+            "the plugin's TLS library cannot use an X.509 version 1 certificate; issue it again with any extension, \
+             such as extendedKeyUsage, or use a token",
+        ),
+        (
+            "CaUsedAsEndEntity",
+            "the plugin's TLS library cannot accept a server certificate that is its own authority; give the server \
+             one with CA:FALSE",
+        ),
+    ];
+    limits.into_iter().find(|(name, _)| error.contains(name)).map(|(_, words)| words)
+}

@@ -55,6 +55,12 @@ impl Cluster {
         }))
     }
 
+    pub fn autoscalers(&self, namespace: &str) -> Result<Vec<Value>, Error> {
+        let path = format!("/apis/autoscaling/v1/namespaces/{}/horizontalpodautoscalers", escaped(namespace));
+        let list: Option<Value> = self.runtime.block_on(self.get(path))?;
+        Ok(list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default())
+    }
+
     /// What each object would be after the patch that Helm would send. Nothing is stored.
     pub fn try_patches(&self, patches: &[(&Object, Value)], method: ApplyMethod) -> Vec<Live> {
         let (options, content_type) = match method {

@@ -2,13 +2,15 @@
 
 mod config;
 mod connection;
+mod credentials;
 pub mod live;
 mod pace;
+mod proxy;
 pub mod records;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use http::{Request, StatusCode};
@@ -16,7 +18,7 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::settings::Settings;
-pub use config::namespace;
+pub use config::{files as kubeconfig_files, namespace, token_file};
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
@@ -24,7 +26,7 @@ const MAX_ANSWER_BYTES: usize = 64 << 20;
 /// Absence is never an error, and no error stands for absence.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// The server's own words, which name the user and the missing right.
+    /// The part of the server's words that names the user and the missing right.
     #[error("{0}")]
     Forbidden(String),
     #[error("the API server does not accept the credentials")]
@@ -36,6 +38,8 @@ pub enum Error {
     Refused(StatusCode),
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
+    #[error("{0}")]
+    HelperTimedOut(String),
     #[error("the API server's answer cannot be read")]
     Malformed,
 }
@@ -54,18 +58,23 @@ pub struct Cluster {
     timeout: Duration,
     /// After one timeout the other requests fail at once, or each would take its turn to wait.
     stalled: Cell<bool>,
+    deadline: Cell<Option<Instant>>,
     /// The resources of each API version that has been asked for.
     served: RefCell<HashMap<String, Result<Vec<Resource>, Error>>>,
 }
 
 impl Cluster {
-    pub fn connect(settings: &Settings) -> anyhow::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(async {
-            let config = config::load(settings).await?;
-            // A failed credential helper's output would be in the message.
-            connection::client(config)
-                .map_err(|_| anyhow::anyhow!("the kubeconfig's credentials cannot be used outside Helm"))
+    pub fn connect(settings: &Settings) -> Result<Self, Error> {
+        let config = config::load(settings).map_err(|error| match error.is::<credentials::HelperTimedOut>() {
+            true => Error::HelperTimedOut(error.to_string()),
+            false => Error::Unreachable(format!("{error:#}")),
+        })?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Unreachable(error.to_string()))?;
+        // The client's own message could quote the credentials.
+        let client = runtime.block_on(async { connection::client(config) }).map_err(|error| {
+            let problem = connection::tls_limit(&format!("{error:?}"));
+            Error::Unreachable(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm").into())
         })?;
         Ok(Self {
             client,
@@ -73,8 +82,15 @@ impl Cluster {
             pace: Pace::from_settings(settings),
             timeout: settings.request_timeout,
             stalled: Cell::new(false),
+            deadline: Cell::new(None),
             served: RefCell::default(),
         })
+    }
+
+    /// Gives the requests from now on this long in all, and another chance after a timeout.
+    pub fn allow(&self, time: Duration) {
+        self.deadline.set(Instant::now().checked_add(time));
+        self.stalled.set(false);
     }
 
     /// Runs requests side by side, in bounded number, and returns their results in order.
@@ -91,28 +107,41 @@ impl Cluster {
             return Err(Error::TimedOut(self.timeout));
         }
         self.pace.turn().await;
-        let exchange = async {
-            let response = self.client.send(request.body(body.into())?).await?;
+        let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
+        let exchange = async || {
+            let response = self.client.send(Request::from_parts(request.clone(), body.clone().into())).await?;
             let status = response.status();
-            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES)
-                .collect()
-                .await
-                .map_err(anyhow::Error::from_boxed)?;
-            anyhow::Ok((status, body.to_bytes()))
+            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await;
+            anyhow::Ok((status, body.map_err(anyhow::Error::from_boxed)?.to_bytes()))
         };
-        let answer = tokio::time::timeout(self.timeout, exchange).await.map_err(|_| {
+        // Like Helm, it asks once more while etcd elects a leader.
+        let with_retry = async {
+            let (status, body) = exchange().await?;
+            let is_passing = status.is_server_error() && message_in(&body).ends_with("etcdserver: leader changed");
+            if is_passing { exchange().await } else { Ok((status, body)) }
+        };
+        let left = self.deadline.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let limit = left.map_or(self.timeout, |left| left.min(self.timeout));
+        let answer = tokio::time::timeout(limit, with_retry).await.map_err(|_| {
             self.stalled.set(true);
-            Error::TimedOut(self.timeout)
+            Error::TimedOut(limit)
         })?;
-        let (status, body) = answer.map_err(|error| Error::Unreachable(error.root_cause().to_string()))?;
+        let (status, body) = answer.map_err(|error: anyhow::Error| {
+            let cause = error.root_cause().to_string();
+            Error::Unreachable(connection::tls_limit(&cause).map_or(cause, str::to_owned))
+        })?;
         match status {
             _ if status.is_success() => serde_json::from_slice(&body).map(Some).map_err(|_| Error::Malformed),
             StatusCode::NOT_FOUND => Ok(None),
             StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),
+            // An admission webhook's refusal is also a 403, and may quote the object.
             StatusCode::FORBIDDEN => {
-                let said = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
+                let right = lazy_regex::regex!(
+                    r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
+                );
+                let said = message_in(&body);
                 Err(Error::Forbidden(
-                    said["message"].as_str().unwrap_or("the API server forbids the request").to_owned(),
+                    right.find(&said).map_or("the API server forbids the request", |found| found.as_str()).to_owned(),
                 ))
             }
             _ => Err(Error::Refused(status)),
@@ -122,6 +151,13 @@ impl Cluster {
     async fn get<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, Error> {
         self.send(Request::get(path), Vec::new()).await
     }
+}
+
+fn message_in(status: &[u8]) -> String {
+    serde_json::from_slice::<serde_json::Value>(status).unwrap_or_default()["message"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// A name as part of a URL.

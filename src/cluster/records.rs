@@ -8,7 +8,7 @@ use http::Request;
 use serde::Deserialize;
 
 use super::{Cluster, Error, escaped};
-use crate::manifest::release::{RecordError, Release};
+use crate::manifest::release::{Listed, RecordError, Release};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -30,7 +30,9 @@ struct Item {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
+    resource_version: Option<String>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
 }
@@ -41,11 +43,16 @@ impl Cluster {
         Ok(list.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))?.items.unwrap_or_default())
     }
 
-    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<u32>, Error> {
+    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<Listed>, Error> {
         let path = format!("{}?labelSelector=owner%3Dhelm,name%3D{}", collection(resource, namespace), escaped(name));
         let items = self.list(Request::get(path).header("Accept", METADATA_ONLY))?;
-        let number = |item: &Item| item.metadata.labels.get("version")?.parse().ok();
-        items.iter().map(|item| number(item).ok_or(Error::Malformed)).collect()
+        let listed = |Item { metadata, .. }| {
+            Some(Listed {
+                revision: metadata.labels.get("version")?.parse().ok()?,
+                stored_as: metadata.resource_version,
+            })
+        };
+        items.into_iter().map(|item| listed(item).ok_or(Error::Malformed)).collect()
     }
 
     pub fn record(&self, resource: &str, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
@@ -58,6 +65,6 @@ impl Cluster {
         let release = encoded
             .and_then(|encoded| Release::from_record(&encoded))
             .with_context(|| format!("cannot read the release record {record}"))?;
-        Ok(Some(Release { labels: Some(item.metadata.labels), ..release }))
+        Ok(Some(Release { labels: Some(item.metadata.labels), stored_as: item.metadata.resource_version, ..release }))
     }
 }

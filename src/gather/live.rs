@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use http::StatusCode;
+use serde_json::Value;
 
 use super::Sources;
 use crate::cluster::Error;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
 use crate::verdict::facts::{Facts, Patched, Seen};
-use crate::verdict::patches_to_try;
+use crate::verdict::{namespaces_with_scaling, patches_to_try};
 
 impl Sources {
     pub(super) fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
@@ -23,6 +24,12 @@ impl Sources {
             Err(error) => Seen::Unreadable(error.to_string()),
         });
         objects.iter().map(|object| object.id.clone()).zip(seen).collect()
+    }
+
+    /// Without the right to list them there are none, and the scaling counts as drift.
+    pub(super) fn autoscalers(&self, facts: &Facts, release: &Release) -> Vec<Value> {
+        let listed = |namespace| self.cluster().and_then(|cluster| cluster.autoscalers(namespace)).unwrap_or_default();
+        namespaces_with_scaling(facts, release).into_iter().flat_map(listed).collect()
     }
 
     /// What the patches of an upgrade would make of the suspect objects, by the apply method of `release`.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
-use crate::manifest::release::Release;
+use crate::manifest::release::{Listed, Release};
 use crate::settings::{Driver, Settings};
 pub use upgrade::{Gathered, RenderMode, Request};
 
@@ -18,7 +18,7 @@ pub struct Sources {
     pub helm: Helm,
     /// The namespace of the command.
     pub namespace: String,
-    cluster: OnceCell<Result<Cluster>>,
+    cluster: OnceCell<Result<Cluster, cluster::Error>>,
 }
 
 impl Sources {
@@ -27,8 +27,7 @@ impl Sources {
     }
 
     pub fn cluster(&self) -> Result<&Cluster, cluster::Error> {
-        let connected = self.cluster.get_or_init(|| Cluster::connect(&self.helm.settings));
-        connected.as_ref().map_err(|error| cluster::Error::Unreachable(format!("{error:#}")))
+        self.cluster.get_or_init(|| Cluster::connect(&self.helm.settings)).as_ref().map_err(Clone::clone)
     }
 
     /// Reads records with the client, or with Helm where Helm may get further than the client does.
@@ -54,9 +53,10 @@ impl Sources {
     pub fn latest(&self, namespace: &str, name: &str) -> Result<Option<Release>> {
         let directly =
             |cluster: &Cluster, resource: &str| match cluster.revisions(resource, namespace, name)?.into_iter().max() {
-                Some(newest) => {
-                    cluster.record(resource, namespace, name, newest)?.context("its newest record vanished").map(Some)
-                }
+                Some(newest) => cluster
+                    .record(resource, namespace, name, newest.revision)?
+                    .context("its newest record vanished")
+                    .map(Some),
                 None => Ok(None),
             };
         self.read_records(directly, |helm| helm::records::get(helm, namespace, name, None))
@@ -68,12 +68,18 @@ impl Sources {
             .with_context(|| format!("there is no release {name} in the namespace {namespace}"))
     }
 
+    fn listed(&self, namespace: &str, name: &str) -> Result<Vec<Listed>> {
+        let directly = |cluster: &Cluster, resource: &str| Ok(cluster.revisions(resource, namespace, name)?);
+        let unstamped = |revision| Listed { revision, stored_as: None };
+        self.read_records(directly, |helm| {
+            Ok(helm::records::revisions(helm, namespace, name)?.into_iter().map(unstamped).collect())
+        })
+    }
+
     /// The stored revisions, oldest first. A release without any is an error.
     pub fn revisions(&self, namespace: &str, name: &str) -> Result<Vec<u32>> {
-        let directly = |cluster: &Cluster, resource: &str| Ok(cluster.revisions(resource, namespace, name)?);
-        let mut revisions = self
-            .read_records(directly, |helm| helm::records::revisions(helm, namespace, name))
-            .with_context(|| format!("cannot read the release {name}"))?;
+        let listed = self.listed(namespace, name).with_context(|| format!("cannot read the release {name}"))?;
+        let mut revisions: Vec<u32> = listed.iter().map(|listed| listed.revision).collect();
         anyhow::ensure!(!revisions.is_empty(), "there is no release {name} in the namespace {namespace}");
         revisions.sort_unstable();
         Ok(revisions)

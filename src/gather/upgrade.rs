@@ -11,7 +11,10 @@ use crate::manifest::Manifest;
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, StoredValues, Upgrade};
-use crate::verdict::{Assessment, Purpose, judge};
+use crate::verdict::{Assessment, Purpose, Verdict, judge};
+
+/// How far back a deployed digest is followed through the revisions.
+const MOST_EARLIER: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum RenderMode {
@@ -29,6 +32,12 @@ pub struct Request<'a> {
     pub offline: Option<&'a Line>,
 }
 
+impl<'a> Request<'a> {
+    pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, purpose: Purpose) -> Self {
+        Self { line, policy, values, render, purpose, offline: None }
+    }
+}
+
 pub struct Gathered {
     pub assessment: Assessment,
     /// What could not be fetched.
@@ -37,26 +46,46 @@ pub struct Gathered {
 
 impl Sources {
     pub fn assess(&self, request: &Request) -> Result<Gathered> {
-        let started = jiff::Zoned::now();
+        let (started, (name, _)) = (jiff::Zoned::now(), request.line.release_and_chart()?);
         let (facts, renderer) = self.fetch(request)?;
-        let (mut assessment, mut notes) = (judge(facts)?, Vec::new());
+        let (mut assessment, mut notes) = (self.with_earlier_revisions(judge(facts)?)?, Vec::new());
         let facts = &assessment.facts;
         if let Some(rendered) = facts.rendered.as_ref().filter(|_| assessment.wants_trace(request.purpose)) {
-            match trace::run(&self.helm, &renderer, rendered, &facts.new, started) {
+            match trace::run(&self.helm, &renderer, rendered, started).and_then(|traced| traced.read(&facts.new)) {
                 Ok(trace) => {
                     let mut unread = assessment.objects_in_doubt();
                     unread.retain(|object| !facts.live.contains_key(&object.id));
                     let live = self.read(&unread);
                     assessment.facts.live.extend(live);
-                    assessment = judge(Facts { trace: Some(trace), ..assessment.facts })?;
+                    assessment =
+                        self.with_earlier_revisions(judge(Facts { trace: Some(trace), ..assessment.facts })?)?;
                 }
                 Err(error) => notes.push(why_no_trace(&error)),
             }
         }
+        if assessment.verdict() != Verdict::Real {
+            let newest = self.listed(&self.namespace, name).map(|listed| listed.into_iter().max());
+            assessment = assessment.confirmed_by(newest.map_err(|error| format!("{error:#}")));
+        }
         Ok(Gathered { assessment, notes })
     }
 
-    fn fetch(&self, request: &Request) -> Result<(Facts, Renderer)> {
+    pub fn with_earlier_revisions(&self, mut assessment: Assessment) -> Result<Assessment> {
+        while let Some(revision) = assessment.wants_revision() {
+            let mut facts = assessment.facts;
+            let earlier = facts
+                .deployed
+                .as_ref()
+                .and_then(|later| self.revision(&later.namespace, &later.name, revision).ok())
+                .filter(|_| facts.earlier.len() < MOST_EARLIER);
+            let objects = earlier.as_ref().map(|release| release.objects(Some(&facts.old)));
+            facts.earlier.push(earlier.zip(objects));
+            assessment = judge(facts)?;
+        }
+        Ok(assessment)
+    }
+
+    pub fn fetch(&self, request: &Request) -> Result<(Facts, Renderer)> {
         let (name, _) = request.line.release_and_chart()?;
         let dry_run = Renderer::dry_run(request.line);
         let running = (request.render == RenderMode::Upgrade).then(|| dry_run.start(&self.helm)).transpose()?;
@@ -81,7 +110,8 @@ impl Sources {
             facts.installed().map_or_else(|| Manifest::parse("", &self.namespace, None), |old| old.objects(None));
         let watched = facts.deployed.as_ref().filter(|_| facts.watches_drift());
         if let Some(deployed) = watched {
-            facts.live = self.read(&facts.old.resources()).into_iter().collect();
+            facts.live = self.read(&facts.watched()).into_iter().collect();
+            facts.autoscalers = self.autoscalers(&facts, deployed);
             facts.patched = self.try_patches(&facts, deployed);
         }
 

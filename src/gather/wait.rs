@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::Sources;
+use crate::cluster::{Cluster, Error};
 use crate::helm::line::Line;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Object};
@@ -20,7 +21,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub fn asked_for(line: &Line, rendered: &Release) -> Option<Wait> {
     let strategy =
         line.last("wait").map(|flag| if flag.is_on() { "watcher" } else { flag.value.as_deref().unwrap_or_default() });
-    let implied = ["wait-for-jobs", "atomic", "rollback-on-failure"].iter().any(|flag| line.is_on(flag));
+    let implied = ["atomic", "rollback-on-failure"].iter().any(|flag| line.is_on(flag));
     let is_watcher = rendered.apply_method.is_some() && strategy != Some("legacy");
     (implied || matches!(strategy, Some("watcher" | "legacy"))).then(|| Wait {
         strategy: if is_watcher { Strategy::Watcher } else { Strategy::Legacy },
@@ -32,17 +33,24 @@ impl Sources {
     pub fn wait_until_ready(&self, wait: Wait, line: &Line, deployed: &Manifest) -> Result<()> {
         let timeout = line.value("timeout").map_or(Ok(DEFAULT_TIMEOUT), parse_duration)?;
         let timeout = if timeout.is_zero() && wait.is_watcher() { WATCHERS_FALLBACK } else { timeout };
-        let (cluster, started) = (self.cluster()?, Instant::now());
+        let (first, mut renewed, started) = (self.cluster()?, None, Instant::now());
         let mut pending: Vec<&Object> =
             deployed.resources().into_iter().filter(|object| wait.concerns(&object.id)).collect();
         loop {
             let (mut obstacles, mut is_hopeless) = (Vec::new(), false);
-            let mut states = cluster.read(&pending).into_iter();
+            let cluster: &Cluster = renewed.as_ref().unwrap_or(first);
+            cluster.allow(timeout.saturating_sub(started.elapsed()).max(INTERVAL));
+            let states = cluster.read(&pending);
+            // A token can expire during a long wait.
+            if states.iter().any(|state| matches!(state, Err(Error::Unauthorized))) {
+                renewed = Some(Cluster::connect(&self.helm.settings)?);
+            }
+            let mut states = states.into_iter();
             pending.retain(|object| {
                 let state = match states.next().expect("a state for each object") {
                     Ok(Some(live)) => wait.judge(&object.id, &live),
                     Ok(None) => Readiness::Waiting("it does not exist".into()),
-                    Err(error @ crate::cluster::Error::Forbidden(_)) => Readiness::Failed(error.to_string()),
+                    Err(error @ Error::Forbidden(_)) => Readiness::Failed(error.to_string()),
                     Err(error) => Readiness::Waiting(error.to_string()),
                 };
                 is_hopeless |= matches!(state, Readiness::Failed(_));

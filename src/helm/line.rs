@@ -177,6 +177,12 @@ impl Line {
         self.flags().filter(|flag| names.contains(&flag.name.as_str())).filter_map(|flag| flag.value.as_deref())
     }
 
+    /// Each value that a flag is given, with `true` for a bare switch.
+    pub fn typed(&self, name: &str) -> Vec<String> {
+        let flags = self.flags().filter(|flag| flag.name == name);
+        flags.map(|flag| flag.value.clone().unwrap_or_else(|| "true".into())).collect()
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
         self.last(name).is_some_and(Flag::is_on)
     }

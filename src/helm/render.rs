@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::line::{Flag, Line, VALUES_FLAGS};
 use super::{Failure, Helm, Running};
 use crate::interrupt;
-use crate::manifest::release::Release;
+use crate::manifest::release::{Release, overlay};
 use crate::manifest::{documents, yaml};
 use crate::verdict::facts::RenderedBy;
 
@@ -137,17 +137,6 @@ pub fn template_as_upgrade(
         values = overlay(deployed.values.clone(), values);
     }
     Ok((renderer.with("is-upgrade", "true"), values))
-}
-
-fn overlay(mut base: Map<String, Value>, top: Map<String, Value>) -> Map<String, Value> {
-    for (key, value) in top {
-        let merged = match (base.remove(&key), value) {
-            (Some(Value::Object(base)), Value::Object(top)) => Value::Object(overlay(base, top)),
-            (_, value) => value,
-        };
-        base.insert(key, merged);
-    }
-    base
 }
 
 /// The user's values as Helm merges them, from a chart that prints nothing else.

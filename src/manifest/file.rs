@@ -20,6 +20,9 @@ impl Manifest {
         if let Some((_, error)) = manifest.unreadable().next() {
             return Err(error.clone());
         }
+        if let Some(line) = manifest.documents.iter().find_map(|document| document.joined_at) {
+            return Err(yaml::Error { line, problem: "a second object begins here, with no `---` before it".into() });
+        }
         manifest.objects.iter_mut().for_each(drop_server_fields);
         Ok(manifest)
     }
@@ -28,7 +31,12 @@ impl Manifest {
 /// The objects of a JSON file: one, several in a row, an array or a `List`.
 fn json_as_yaml(text: &str) -> Option<Vec<String>> {
     #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
     struct List<'a> {
+        #[serde(default, rename = "apiVersion")]
+        _version: &'a str,
+        #[serde(default)]
+        metadata: Value,
         kind: &'a str,
         #[serde(borrow)]
         items: Vec<&'a RawValue>,
@@ -37,7 +45,8 @@ fn json_as_yaml(text: &str) -> Option<Vec<String>> {
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let value = value.ok()?;
         let items = match serde_json::from_str::<List>(value.get()) {
-            Ok(list) if list.kind.ends_with("List") => list.items,
+            // A long list is split here, to spare memory, if that loses nothing.
+            Ok(list) if list.kind == "List" && list.metadata["annotations"].is_null() => list.items,
             _ => serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]),
         };
         for item in items {

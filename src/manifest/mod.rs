@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod emit;
 mod file;
+mod list;
 mod object;
 pub mod outline;
 mod pair;
@@ -32,6 +33,8 @@ pub struct Document {
     /// Where its objects are in the manifest: none for comments, several for a `List`.
     pub objects: Range<usize>,
     pub error: Option<yaml::Error>,
+    /// The line at which a second object begins with no `---` before it. Kubernetes reads only the last.
+    pub joined_at: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -75,41 +78,56 @@ impl Manifest {
     }
 
     fn read(&mut self, text: &Text) -> Document {
-        let mut document = Document { source: text.source.into(), text: text.body.into(), objects: 0..0, error: None };
-        if let Err(error) = yaml::parse_document(text.body).and_then(|parsed| self.add_objects(parsed, &document)) {
+        let mut document = Document {
+            source: text.source.into(),
+            text: text.body.into(),
+            objects: 0..0,
+            error: None,
+            joined_at: None,
+        };
+        let parsed = yaml::parse_document(text.body);
+        document.joined_at = parsed.as_ref().ok().and_then(|parsed| Some(parsed.joined_at? + text.lines_before));
+        if let Err(error) = parsed.and_then(|parsed| self.add_objects(parsed, &document)) {
             document.error = Some(yaml::Error { line: error.line + text.lines_before, ..error });
         }
         document
     }
 
-    fn add_objects(&mut self, parsed: yaml::Parsed, document: &Document) -> Read {
-        let is_list = parsed.root["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+    fn add_objects(&mut self, mut parsed: yaml::Parsed, document: &Document) -> Read {
         // Helm reads the hook annotation of a document, never that of a list's item.
         let events = hook_events(&parsed.root);
-        match parsed.items {
-            Some(items) if is_list => items
-                .into_iter()
-                .try_for_each(|item| self.add_tree(&yaml::from_canonical(&item), document, &events, true)),
-            _ => self.add_tree(&parsed.into_tree(), document, &events, false),
+        let first = parsed.items.iter().flatten().next().map(|item| yaml::from_canonical(item));
+        match parsed.items.take_if(|_| list::is_list(&parsed.root, first.as_ref())) {
+            Some(items) => {
+                let list = Some(list::envelope(&parsed.root));
+                items.iter().try_for_each(|item| self.add_tree(&yaml::from_canonical(item), document, &events, &list))
+            }
+            None => self.add_tree(&parsed.into_tree(), document, &events, &None),
         }
     }
 
-    fn add_tree(&mut self, tree: &Value, document: &Document, events: &[String], in_list: bool) -> Read {
-        if tree["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && tree["metadata"]["name"].is_null() {
+    /// `list` is the envelope of the list that the tree is an item of.
+    fn add_tree(&mut self, tree: &Value, document: &Document, events: &[String], list: &Option<Arc<str>>) -> Read {
+        if (tree["items"].is_array() || tree["items"].is_null()) && list::is_list(tree, tree["items"].get(0)) {
+            let list = list.clone().or(Some(list::envelope(tree)));
             let mut items = tree["items"].as_array().into_iter().flatten();
-            return items.try_for_each(|item| self.add_tree(item, document, events, true));
+            return items.try_for_each(|item| self.add_tree(item, document, events, &list));
         }
         if tree.is_null() {
             return Ok(());
         }
-        let problem = "not a Kubernetes object: it needs apiVersion, kind and metadata.name";
+        let problem = match tree["kind"] == "List" {
+            true => "the `items` of a List have to be a list",
+            false => "not a Kubernetes object: it needs apiVersion, kind and metadata.name",
+        };
+        let id = Id::of(tree, &self.namespace).filter(|id| !id.is("", "List"));
         self.objects.push(Arc::new(Object {
-            id: Id::of(tree, &self.namespace).ok_or_else(|| yaml::Error { line: 1, problem: problem.into() })?,
+            id: id.ok_or_else(|| yaml::Error { line: 1, problem: problem.into() })?,
             api_version: tree["apiVersion"].as_str().unwrap_or_default().to_owned(),
             hook_events: events.to_vec(),
             source: document.source.clone(),
             document: document.text.clone(),
-            in_list,
+            envelope: list.clone(),
             canonical: tree.to_string().into(),
         }));
         Ok(())

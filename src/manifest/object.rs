@@ -58,6 +58,19 @@ impl Id {
         bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| text.to_owned())
     }
 
+    /// Whether it is of a built-in kind from which nothing goes into a pod when that starts.
+    pub fn feeds_no_pod(&self) -> bool {
+        let groups =
+            ["apps", "batch", "autoscaling", "policy", "networking", "rbac", "admissionregistration", "apiextensions"];
+        match self.group.split('.').next().unwrap_or_default() {
+            "" => matches!(
+                self.kind.as_str(),
+                "Service" | "Endpoints" | "Pod" | "ReplicationController" | "ResourceQuota"
+            ),
+            group => self.is_built_in() && groups.contains(&group),
+        }
+    }
+
     /// Whether Helm has a Go type for the kind. It treats all others as custom resources.
     pub fn is_built_in(&self) -> bool {
         const GROUPS: [&str; 15] = [
@@ -99,7 +112,8 @@ pub struct Object {
     pub source: Arc<str>,
     /// The document that it stands in, which for an item of a `List` is the whole list.
     pub document: Arc<str>,
-    pub in_list: bool,
+    /// For an item of a list: the fields of the list itself that can matter, as JSON.
+    pub envelope: Option<Arc<str>>,
     /// The tree as JSON with sorted keys: equal here means equal to Kubernetes.
     pub canonical: Box<str>,
 }
@@ -111,6 +125,27 @@ impl Object {
             events if events.iter().all(|event| matches!(event.as_str(), "test" | "test-success")) => Role::Test,
             _ => Role::Hook,
         }
+    }
+
+    pub fn is_in_list(&self) -> bool {
+        self.envelope.is_some()
+    }
+
+    pub fn runs_at_install_only(&self) -> bool {
+        self.role() == Role::Hook && self.hook_events.iter().all(|event| event.ends_with("-install"))
+    }
+
+    /// Whether an upgrade that runs its hooks creates or patches the object.
+    pub fn is_applied_by_upgrade(&self) -> bool {
+        self.role() == Role::Resource || self.hook_events.iter().any(|event| event.ends_with("-upgrade"))
+    }
+
+    /// Whether it is a hook whose object Helm leaves in the cluster once it has run.
+    pub fn outlives_its_run(&self) -> bool {
+        let own = self.envelope.as_deref().unwrap_or(&self.canonical);
+        let policy = &yaml::from_canonical(own)["metadata"]["annotations"]["helm.sh/hook-delete-policy"];
+        self.role() == Role::Hook
+            && !policy.as_str().is_some_and(|policy| policy.to_lowercase().contains("hook-succeeded"))
     }
 
     pub fn tree(&self) -> Value {
@@ -127,7 +162,7 @@ impl Object {
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        if self.in_list { emit::to_yaml(&self.tree()).into() } else { (*self.document).into() }
+        if self.is_in_list() { emit::to_yaml(&self.tree()).into() } else { (*self.document).into() }
     }
 
     /// Whether Helm leaves the object in the cluster when it leaves the chart.

@@ -46,6 +46,9 @@ pub struct Release {
     /// The labels of the record, where it was read directly.
     #[serde(skip)]
     pub labels: Option<BTreeMap<String, String>>,
+    /// The record's `resourceVersion`, where it was read directly.
+    #[serde(skip)]
+    pub stored_as: Option<String>,
     #[serde(skip)]
     pub json: Vec<u8>,
 }
@@ -55,6 +58,7 @@ pub struct Release {
 pub struct Info {
     pub status: Status,
     pub description: String,
+    pub first_deployed: String,
     pub last_deployed: String,
 }
 
@@ -96,7 +100,10 @@ pub struct Hook {
 pub struct Chart {
     pub metadata: Metadata,
     #[serde(default, deserialize_with = "or_default")]
-    pub templates: Vec<Template>,
+    pub templates: Vec<ChartFile>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub files: Vec<ChartFile>,
+    pub lock: Option<Lock>,
     #[serde(default, deserialize_with = "or_default")]
     pub values: Map<String, Value>,
 }
@@ -107,30 +114,88 @@ pub struct Metadata {
     pub version: String,
     #[serde(default, rename = "appVersion")]
     pub app_version: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Lock {
+    #[serde(default, deserialize_with = "or_default")]
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Dependency {
+    pub name: String,
+    pub alias: String,
+    pub version: String,
+}
+
+impl Dependency {
+    /// Its name in the paths of templates.
+    pub fn folder(&self) -> &str {
+        if self.alias.is_empty() { &self.name } else { &self.alias }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct Template {
+pub struct ChartFile {
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
     data: String,
 }
 
-impl Template {
+impl ChartFile {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.data).unwrap_or_default()).into_owned()
     }
 }
 
 impl Chart {
-    /// Whether the templates and default values are the same, in whatever order they were packed.
-    pub fn renders_like(&self, other: &Self) -> bool {
-        self.values == other.values && self.templates_by_name() == other.templates_by_name()
+    /// Whether the templates, in whatever order they were packed, and the defaults that `values` leave are the same.
+    pub fn renders_like(&self, other: &Self, values: &Map<String, Value>) -> bool {
+        self.has_defaults_of(other, values) && self.templates_by_name() == other.templates_by_name()
     }
 
-    fn templates_by_name(&self) -> BTreeMap<&str, &Template> {
+    /// `--reuse-values` folds the user's values into the stored defaults, so only those that they leave are compared.
+    pub fn has_defaults_of(&self, other: &Self, values: &Map<String, Value>) -> bool {
+        let in_effect = |chart: &Self| settled(overlay(chart.values.clone(), values.clone()), 0);
+        self.values == other.values || in_effect(self) == in_effect(other)
+    }
+
+    fn templates_by_name(&self) -> BTreeMap<&str, &ChartFile> {
         self.templates.iter().map(|template| (template.name.as_str(), template)).collect()
     }
+}
+
+/// `top` merged into `base`, as Helm merges values.
+pub fn overlay(mut base: Map<String, Value>, top: Map<String, Value>) -> Map<String, Value> {
+    for (key, value) in top {
+        let merged = match (base.remove(&key), value) {
+            (Some(Value::Object(base)), Value::Object(top)) => Value::Object(overlay(base, top)),
+            (_, value) => value,
+        };
+        base.insert(key, merged);
+    }
+    base
+}
+
+/// Without what Helm adds or drops as it folds values: nulls, empty maps, and each subchart's copy of `global`.
+fn settled(values: Map<String, Value>, depth: usize) -> Map<String, Value> {
+    let entries = values.into_iter().filter(|(key, value)| !value.is_null() && (depth == 0 || key != "global"));
+    let entries = entries.map(|(key, value)| match value {
+        Value::Object(map) => (key, settled(map, depth + 1).into()),
+        value => (key, value),
+    });
+    entries.filter(|(_, value)| value.as_object().is_none_or(|map| !map.is_empty())).collect()
+}
+
+/// A revision, as a list of the records shows it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub revision: u32,
+    pub stored_as: Option<String>,
 }
 
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {

@@ -55,6 +55,15 @@ impl<'a> PodTemplate<'a> {
         reads
     }
 
+    /// Whether the object's name stands anywhere in the template, or it is the ServiceAccount that pods get by default.
+    pub fn mentions(&self, id: &Id) -> bool {
+        let account = self.tree["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
+        let mut annotations = self.tree["metadata"]["annotations"].as_object().into_iter().flatten();
+        (id.is("", "ServiceAccount") && id.name == account.unwrap_or("default"))
+            || mentions(self.tree, &id.name)
+            || annotations.any(|(key, _)| holds_name(key, &id.name))
+    }
+
     /// The ConfigMaps and Secrets that the pod refers to.
     pub fn references(&self, namespace: &str) -> Vec<Id> {
         let mut found = Vec::new();
@@ -77,6 +86,18 @@ impl<'a> PodTemplate<'a> {
     }
 }
 
+/// Whether `name` stands in any string of the tree, and not just as a part of a longer name.
+pub fn mentions(tree: &Value, name: &str) -> bool {
+    let mut is_found = false;
+    walk("", tree, &mut |_, value| is_found |= value.as_str().is_some_and(|text| holds_name(text, name)));
+    is_found
+}
+
+fn holds_name(text: &str, name: &str) -> bool {
+    let joins = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
+}
+
 /// Whether a new pod template makes the object's controller replace running pods.
 pub fn rolls_pods(id: &Id, object: &Value) -> bool {
     let built_in_that_rolls = id.group == "apps" && id.kind != "ReplicaSet";
@@ -91,11 +112,15 @@ impl Selectors {
     pub fn of(manifest: &Manifest) -> Self {
         let mut selectors = Self::default();
         for object in manifest.objects.iter().filter(|object| object.id.kind != "CustomResourceDefinition") {
-            if !object.canonical.contains("elector") && !object.canonical.contains("LabelKeys") {
+            if !["elector", "LabelKeys", "matchLabels", "matchExpressions"]
+                .iter()
+                .any(|word| object.canonical.contains(word))
+            {
                 continue;
             }
             walk("", &object.tree(), &mut |field, value| {
-                if (field.contains("elector") && field != "nodeSelector") || field.ends_with("LabelKeys") {
+                let is_selector = field.contains("elector") && field != "nodeSelector";
+                if is_selector || field.ends_with("LabelKeys") || matches!(field, "matchLabels" | "matchExpressions") {
                     walk("key", value, &mut |field, value| selectors.add(field, value));
                 }
             });

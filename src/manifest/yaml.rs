@@ -28,6 +28,8 @@ pub struct Error {
 pub struct Parsed {
     pub root: Value,
     pub items: Option<Vec<String>>,
+    /// The line at which an object has its `kind` or `metadata` a second time.
+    pub joined_at: Option<usize>,
 }
 
 impl Parsed {
@@ -85,6 +87,7 @@ pub(super) struct Builder<'a> {
     pub line: usize,
     anchors: HashMap<String, (Value, Size)>,
     copied: Size,
+    joined_at: Option<usize>,
     items: Option<Vec<String>>,
 }
 
@@ -94,7 +97,7 @@ impl<'a> Builder<'a> {
         let end: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
         let mut parser = Parser::new();
         parser.set_input(BufReader::new(text.as_bytes().chain(end)));
-        Self { parser, line: 1, anchors: HashMap::new(), copied: Size::default(), items: None }
+        Self { parser, line: 1, anchors: HashMap::new(), copied: Size::default(), joined_at: None, items: None }
     }
 
     pub fn error(&self, problem: impl Into<String>) -> Error {
@@ -124,7 +127,9 @@ impl<'a> Builder<'a> {
         let mut root = None;
         loop {
             match self.next()? {
-                EventData::StreamEnd => return Ok(Parsed { root: root.unwrap_or_default(), items: self.items }),
+                EventData::StreamEnd => {
+                    return Ok(Parsed { root: root.unwrap_or_default(), items: self.items, joined_at: self.joined_at });
+                }
                 EventData::DocumentStart { .. } if root.is_some() => {
                     return Err(self.error("text after the document's end"));
                 }
@@ -211,6 +216,9 @@ impl<'a> Builder<'a> {
                 }
                 first => self.key(first, depth)?,
             };
+            if matches!(&*key, "kind" | "metadata") && map.contains_key(&key) && map.contains_key("apiVersion") {
+                self.joined_at.get_or_insert(self.line);
+            }
             let first = self.next()?;
             if depth == 1 && key == "items" {
                 self.items = None;

@@ -14,11 +14,20 @@ pub struct Edit {
     /// Where any other value stands, the edit is not made.
     pub expected: Value,
     pub replacement: Value,
+    /// Comments to put at the top of the document, which Helm stores and the cluster never sees.
+    pub comments: Vec<String>,
 }
 
 impl Edit {
     pub fn new(object: &Object, path: Path, expected: Value, replacement: Value) -> Self {
-        Self { id: object.id.clone(), hook_events: object.hook_events.clone(), path, expected, replacement }
+        Self {
+            id: object.id.clone(),
+            hook_events: object.hook_events.clone(),
+            path,
+            expected,
+            replacement,
+            comments: Vec::new(),
+        }
     }
 }
 
@@ -50,7 +59,8 @@ fn edit_document<'e>(text: &str, namespace: &str, edits: &'e [Edit]) -> Option<(
             }
         }
     }
-    let text = (!made.is_empty()).then(|| emit::to_yaml(&tree))?;
+    let comments: String = made.iter().flat_map(|edit| &edit.comments).map(|line| format!("{line}\n")).collect();
+    let text = (!made.is_empty()).then(|| comments + &emit::to_yaml(&tree))?;
     (yaml::parse(&text).ok()? == tree).then_some((text, made))
 }
 

@@ -3,16 +3,16 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::Digest;
 
 use super::edit::Edit;
-use crate::manifest::workload::{PodTemplate, Selectors};
+use crate::manifest::workload::{PodTemplate, Selectors, mentions};
 use crate::manifest::{DATA_BLOCKS, Id, Manifest, Object, Path, Role};
-use crate::verdict::ruling::Rule;
+use crate::verdict::ruling::{Hashed, Proof, Rule};
 use crate::verdict::{Assessment, Change, Finding};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,13 +33,10 @@ pub struct Holds {
 impl Holds {
     pub fn of(assessment: &Assessment) -> Self {
         let rendered = &assessment.facts.new;
-        let touches_data = |finding: &Finding| {
-            finding.alters_object() && finding.path().keys().first().is_none_or(|key| DATA_BLOCKS.contains(key))
-        };
-        let changed = assessment.changes.iter().filter(|change| change.id().holds_data());
-        let changed = changed.filter(|change| change.findings.iter().any(touches_data));
+        let changed = assessment.changes.iter().filter(|change| is_changed(change));
         let planner = Planner {
-            changed_data: changed.map(Change::id).collect(),
+            rendered,
+            changed: changed.collect(),
             selectors: Selectors::of(rendered),
             data: data_digests(rendered),
         };
@@ -63,7 +60,8 @@ pub fn edits(holds: &[Hold], arrived: &Manifest) -> Vec<Edit> {
 }
 
 struct Planner<'a> {
-    changed_data: HashSet<&'a Id>,
+    rendered: &'a Manifest,
+    changed: Vec<&'a Change>,
     selectors: Selectors,
     data: HashMap<&'a Id, String>,
 }
@@ -78,32 +76,111 @@ impl Planner<'_> {
         if moved.is_empty() || moved.iter().any(|finding| finding.is_real()) {
             return None;
         }
-        let covered =
-            moved.iter().filter_map(|finding| finding.ruling.checksum()).flat_map(|(_, hashed)| hashed.covers.clone());
-        let depends_on: Vec<Id> = judged.references(&new.id.namespace).into_iter().chain(covered).collect();
-        if let Some(changed) = depends_on.iter().find(|id| self.changed_data.contains(id)) {
-            return Some(Err(format!("it depends on {changed}, whose data changes")));
+        let checksums: Vec<_> = moved.iter().filter_map(|finding| finding.ruling.checksum()).collect();
+        let pod = Pod { workload: &new.id, template: &judged, checksums: &checksums, rendered: self.rendered };
+        if let Some(changed) = self.changed.iter().find(|changed| pod.may_be_fed_by(changed)) {
+            return Some(Err(format!("it depends on {}, which this upgrade changes", changed.id())));
         }
         if let Some(reason) = moved.iter().find_map(|finding| self.objection(finding)) {
             return Some(Err(reason));
         }
-        let data = depends_on.into_iter().filter_map(|id| Some((id.clone(), self.data.get(&id)?.clone()))).collect();
-        Some(Ok(Hold { edit: Edit::new(new, Path::of(judged.keys), judged.tree.clone(), deployed.tree.clone()), data }))
+        let data = self.data.iter().filter(|(id, _)| pod.covers(id) || judged.mentions(id));
+        let data = data.map(|(id, digest)| ((*id).clone(), digest.clone())).collect();
+        let comments = checksums.iter().flat_map(|(_, hashed)| hashed.hold_records.clone()).collect();
+        let edit = Edit::new(new, Path::of(judged.keys), judged.tree.clone(), deployed.tree.clone());
+        Some(Ok(Hold { edit: Edit { comments, ..edit }, data }))
     }
 
     fn objection(&self, finding: &Finding) -> Option<String> {
         let key = finding.path().last_key().unwrap_or_default();
-        match finding.ruling.rule() {
-            _ if finding.path().keys().contains(&"labels") && self.selectors.name(key) => {
-                Some(format!("a selector names its label {key}"))
+        let label = finding.difference.strings().filter(|_| finding.path().keys().contains(&"labels"));
+        if label.is_some() && self.selectors.name(key) {
+            return Some(format!("a selector names its label {key}"));
+        }
+        if let Some(user) =
+            label.and_then(|(_, value)| self.rendered.objects.iter().find(|object| uses_label(object, key, value)))
+        {
+            return Some(format!("{} names the new value of its label {key}", user.id));
+        }
+        match (finding.ruling.rule(), finding.ruling.checksum()) {
+            (Some(Rule::VersionLabel), _) => None,
+            (_, Some((_, hashed))) => {
+                hashed.hold_records.is_empty().then(|| format!("the next check could not prove a held {key}"))
             }
-            Some(Rule::VersionLabel) => None,
-            Some(Rule::Checksum) if finding.ruling.checksum().is_some_and(|(_, hashed)| hashed.new_side_suffices) => {
-                None
-            }
-            Some(Rule::Checksum) => Some(format!("the next check could not prove a held {key}")),
             _ => Some(format!("{} is neither a version label nor a checksum", finding.path())),
         }
+    }
+}
+
+/// Whether the upgrade changes, adds or removes the object, by more than a version label or a checksum.
+fn is_changed(change: &Change) -> bool {
+    let matters = |finding: &Finding| {
+        finding.alters_object() && !matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum))
+    };
+    change.pair.object().is_applied_by_upgrade() && change.findings.iter().any(matters)
+}
+
+/// The pods of a workload, with the checksums that a hold would keep.
+struct Pod<'a> {
+    workload: &'a Id,
+    template: &'a PodTemplate<'a>,
+    checksums: &'a [(Option<Proof>, &'a Hashed)],
+    rendered: &'a Manifest,
+}
+
+impl Pod<'_> {
+    fn covers(&self, id: &Id) -> bool {
+        self.checksums.iter().any(|(_, hashed)| hashed.covers.contains(id))
+    }
+
+    /// No list of reference fields is complete, so this asks what could reach the pods at all.
+    fn may_be_fed_by(&self, change: &Change) -> bool {
+        let (object, id) = (change.pair.object(), change.id());
+        if self.covers(id) || (change.pair.new.is_none() && self.may_have_covered(object)) {
+            return true;
+        }
+        let namespace = &self.workload.namespace;
+        // A controller may make a Secret of another name from it, as from a Certificate or an ExternalSecret.
+        let names_a_reference = || {
+            let sides = [&change.pair.old, &change.pair.new].into_iter().flatten().map(|side| side.tree());
+            let references = self.template.references(namespace);
+            sides.into_iter().any(|tree| references.iter().any(|reference| mentions(&tree["spec"], &reference.name)))
+        };
+        match (id.group.as_str(), id.kind.as_str()) {
+            // Admission reads these when a pod starts, to inject a sidecar or to set default resources.
+            ("", "Namespace") => id.name == *namespace,
+            ("", "LimitRange") => id.namespace == *namespace,
+            _ => !id.feeds_no_pod() && (self.template.mentions(id) || (!id.is_built_in() && names_a_reference())),
+        }
+    }
+
+    /// Whether a deployed digest that was not reproduced may be of text that held an object which is now removed.
+    fn may_have_covered(&self, removed: &Object) -> bool {
+        let is_from_its_file =
+            |id: &Id| self.rendered.objects.iter().any(|object| object.id == *id && object.source == removed.source);
+        let mut presumed =
+            self.checksums.iter().filter(|(proof, _)| !matches!(proof, Some(Proof::BothSides | Proof::Held)));
+        presumed.any(|(_, hashed)| removed.id.holds_data() || hashed.covers.iter().any(is_from_its_file))
+    }
+}
+
+/// Whether the label's key and value both stand in the object, outside the labels that it sets on itself or its pods.
+fn uses_label(object: &Object, key: &str, value: &str) -> bool {
+    fn without_labels(parent: &str, tree: &mut Value) {
+        match tree {
+            Value::Object(map) => {
+                map.retain(|key, _| key != "labels" || !parent.ends_with("etadata"));
+                map.iter_mut().for_each(|(key, child)| without_labels(key, child));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| without_labels(parent, item)),
+            _ => {}
+        }
+    }
+    let holds_both = |text: &str| text.contains(key) && text.contains(value);
+    holds_both(&object.canonical) && {
+        let mut tree = object.tree();
+        without_labels("", &mut tree);
+        holds_both(&tree.to_string())
     }
 }
 

@@ -14,7 +14,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use crate::manifest::release::Release;
-use crate::manifest::{Id, Path};
+use crate::manifest::{Id, Path, Role};
 use crate::mask::Masker;
 use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Proof};
@@ -72,14 +72,17 @@ impl<'a> Report<'a> {
     pub fn new(assessment: &'a Assessment, show_secrets: bool) -> Self {
         const TEMPLATE_NOTE: &str =
             "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
+        const STALE_NOTE: &str =
+            "the chart's default values differ from those on record, and a later --reuse-values will use the old ones";
         let rendered_by = assessment.facts.upgrade().map(|upgrade| upgrade.rendered_by);
         let by_template = !matches!(rendered_by, None | Some(RenderedBy::DryRun | RenderedBy::Nothing));
+        let notes = [(by_template, TEMPLATE_NOTE), (assessment.leaves_stale_defaults(), STALE_NOTE)];
         Self {
             assessment,
             masker: if show_secrets { Masker::revealing() } else { assessment.facts.masker() },
             verdict: assessment.verdict(),
             held: Vec::new(),
-            notes: Vec::from_iter(by_template.then(|| TEMPLATE_NOTE.into())),
+            notes: notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect(),
         }
     }
 
@@ -140,8 +143,8 @@ impl<'a> Report<'a> {
                 text: self.masker.reveals().then_some(&hashed.text),
             }),
             ignore_rule: change
-                .filter(|_| finding.comes_back())
-                .map(|change| rules_file::suggestion(change.id(), path)),
+                .filter(|change| change.pair.object().role() != Role::Test && finding.suits_an_ignore_rule())
+                .map(|change| rules_file::suggestion((change.id(), path, finding.concern()))),
         }
     }
 

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::facts::{Facts, Part, Question, RenderedBy, Upgrade};
+use super::facts::{Facts, Question, RenderedBy, Upgrade};
 use super::finding::{Change, Finding};
-use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
-use crate::manifest::release::{ApplyMethod, Release};
+use super::ruling::{Cause, Changed, Ground, HISTORY_CHANGED, Rule, Ruling};
+use crate::manifest::release::{ApplyMethod, Listed, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, Object, Role};
 
@@ -105,6 +105,39 @@ impl Assessment {
         self.facts.installed().is_some() && (for_purpose || may_be_generated)
     }
 
+    /// The earlier revision that could show what a deployed digest stands for.
+    pub fn wants_revision(&self) -> Option<u32> {
+        let oldest = self.facts.earlier.last().map_or(self.facts.installed(), |earlier| Some(&earlier.as_ref()?.0))?;
+        let is_open = |finding: &Finding| finding.ruling.checksum().is_some_and(|(_, hashed)| hashed.needs_earlier);
+        self.any(is_open).then(|| oldest.revision - 1)
+    }
+
+    /// The last read before a skip is the list of revisions, in which the deployed one must still be the newest.
+    pub fn confirmed_by(mut self, newest: Result<Option<Listed>, String>) -> Self {
+        let deployed = self.facts.deployed.as_ref();
+        let expected =
+            deployed.map(|release| Listed { revision: release.revision, stored_as: release.stored_as.clone() });
+        let ground = match newest {
+            Ok(newest) if newest == expected => return self,
+            Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
+            Err(problem) => Ground::Unverified(format!("the release's revisions could not be listed again: {problem}")),
+        };
+        self.about_release.push(Finding::whole(Ruling::Real(ground)));
+        self
+    }
+
+    /// Whether a skip leaves other default values on record than the chart has now.
+    pub fn leaves_stale_defaults(&self) -> bool {
+        let is_stale = |(old, new): (&Release, &Release)| {
+            old.chart
+                .as_ref()
+                .zip(new.chart.as_ref())
+                .is_some_and(|(one, other)| !one.has_defaults_of(other, &old.values))
+        };
+        let sides = self.facts.upgrade().and(self.facts.installed()).zip(self.facts.rendered.as_ref());
+        self.verdict() != Verdict::Real && sides.is_some_and(is_stale)
+    }
+
     /// The deployed objects with a field that no rule has excused.
     pub fn objects_in_doubt(&self) -> Vec<&Object> {
         let is_open = |change: &&Change| change.findings.iter().any(|finding| finding.ruling.why_changed().is_some());
@@ -116,7 +149,7 @@ impl Assessment {
             let object = change?.pair.object();
             let in_secret = object.id.is_secret() && object.id.is_data(finding.path());
             let is_credential = in_secret || finding.path().last_key() == Some("caBundle");
-            (is_credential && object.role() != Role::Test).then_some((&object.id, finding))
+            (is_credential && object.is_applied_by_upgrade()).then_some((&object.id, finding))
         })
     }
 
@@ -146,9 +179,8 @@ impl Assessment {
     /// The hooks that the upgrade runs if it runs, each with its events.
     pub fn hooks(&self) -> Vec<(&Id, Vec<&str>)> {
         let facts = &self.facts;
-        let runs = facts.policy.covers(Part::Hooks) && facts.upgrade().is_some_and(|flags| !flags.has("no-hooks"));
         let ending = if facts.installed().is_some() { "-upgrade" } else { "-install" };
-        let hooks = facts.new.objects.iter().filter(|_| runs).map(|object| {
+        let hooks = facts.new.objects.iter().filter(|_| facts.runs_hooks()).map(|object| {
             (
                 &object.id,
                 Vec::from_iter(object.hook_events.iter().map(String::as_str).filter(|on| on.ends_with(ending))),
@@ -168,7 +200,8 @@ impl Assessment {
     /// The places of the user's ignore rules that matched nothing.
     pub fn unused_rules(&self) -> Vec<String> {
         let ignored = self.findings().filter(|(_, finding)| finding.falls_under(Rule::Ignored));
-        let places: Vec<_> = ignored.filter_map(|(change, finding)| Some((change?.id(), finding.path()))).collect();
+        let places: Vec<_> =
+            ignored.filter_map(|(change, finding)| Some((change?.id(), finding.path(), finding.concern()))).collect();
         self.facts.policy.rules.unused(self.facts.release_name(), &places)
     }
 }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
+use super::draws::Draws;
 use super::facts::Facts;
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
@@ -44,6 +45,7 @@ pub struct Case<'a> {
     pub inputs: Option<Inputs<'a>>,
     typed: Vec<String>,
     selectors: OnceCell<Selectors>,
+    related_otherwise: OnceCell<Vec<(usize, Path)>>,
 }
 
 /// What the two sides were rendered from.
@@ -62,7 +64,11 @@ impl<'a> Case<'a> {
             old,
             new,
             same_values: old.values == new.values,
-            same_chart: old.chart.as_ref().zip(new.chart.as_ref()).map(|(old, new)| old.renders_like(new)),
+            same_chart: old
+                .chart
+                .as_ref()
+                .zip(new.chart.as_ref())
+                .map(|(one, other)| one.renders_like(other, &old.values)),
         });
         let mut typed = Vec::new();
         for value in inputs.iter().flat_map(|inputs| inputs.old.values.values().chain(inputs.new.values.values())) {
@@ -72,7 +78,7 @@ impl<'a> Case<'a> {
                 _ => {}
             });
         }
-        Self { facts, inputs, typed, selectors: OnceCell::new() }
+        Self { facts, inputs, typed, selectors: OnceCell::new(), related_otherwise: OnceCell::new() }
     }
 
     pub fn has_same_values(&self) -> bool {
@@ -87,6 +93,12 @@ impl<'a> Case<'a> {
                 .any(|(at, _)| !text[..at].ends_with(joins) && !text[at + value.len()..].starts_with(joins))
         };
         !value.is_empty() && self.typed.iter().any(stands_in)
+    }
+
+    /// Whether the field's deployed value is tied to other values otherwise than the fresh one is.
+    pub fn is_related_otherwise(&self, field: &Field) -> bool {
+        let fields = self.related_otherwise.get_or_init(|| Draws::of(self.facts).related_otherwise(self.facts));
+        fields.iter().any(|(position, path)| *position == field.position && path == field.path())
     }
 
     pub fn selectors(&self) -> &Selectors {

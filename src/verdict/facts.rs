@@ -9,10 +9,11 @@ use serde_json::Value;
 use super::rules_file::Rules;
 use super::trace::Trace;
 use crate::manifest::release::{ApplyMethod, Release, Status};
+use crate::manifest::workload::{PodTemplate, mentions};
 use crate::manifest::{Id, Manifest, Object, Pair, Role};
 use crate::mask::{Age, Masker};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     pub question: Question,
     pub policy: Policy,
@@ -24,11 +25,15 @@ pub struct Facts {
     pub live: HashMap<Id, Seen>,
     /// The server's answers to dry runs of the patches that the upgrade would send.
     pub patched: HashMap<Id, Patched>,
+    /// The HorizontalPodAutoscalers in the cluster, where someone has scaled a workload.
+    pub autoscalers: Vec<Value>,
+    /// The revisions before the deployed one, as far as they were asked for, the newest first. `None` is pruned.
+    pub earlier: Vec<Option<(Release, Manifest)>>,
     pub trace: Option<Trace>,
 }
 
 /// What the two sides are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Question {
     #[default]
     Manifests,
@@ -104,6 +109,7 @@ pub enum Seen {
     Unreadable(String),
 }
 
+#[derive(Clone)]
 pub enum Patched {
     To(Value),
     /// The server takes the object for invalid once it is patched.
@@ -165,6 +171,36 @@ impl Facts {
         self.upgrade().is_some()
             && self.policy.covers(Part::Drift)
             && self.installed().is_some_and(Release::is_deployed)
+    }
+
+    /// The deployed objects whose loss or change in the cluster is drift.
+    pub fn watched(&self) -> Vec<&Object> {
+        let hooks = self.old.objects.iter().map(Arc::as_ref).filter(|object| self.is_needed_hook(object));
+        if self.watches_drift() { self.old.resources().into_iter().chain(hooks).collect() } else { Vec::new() }
+    }
+
+    pub fn has_to_exist(&self, object: &Object) -> bool {
+        object.role() == Role::Resource || self.is_needed_hook(object)
+    }
+
+    pub fn runs_hooks(&self) -> bool {
+        self.policy.covers(Part::Hooks) && self.upgrade().is_some_and(|flags| !flags.has("no-hooks"))
+    }
+
+    /// A hook that stays in the cluster, that this upgrade would create again, and that a workload refers to.
+    fn is_needed_hook(&self, hook: &Object) -> bool {
+        let refers_to_it = |object: &&Object| {
+            let tree = object.canonical.contains(&hook.id.name).then(|| object.tree()).unwrap_or_default();
+            match PodTemplate::of(&object.id, &tree) {
+                Some(template) => template.mentions(&hook.id),
+                None => !object.id.is_built_in() && mentions(&tree["spec"], &hook.id.name),
+            }
+        };
+        let is_created = hook.role() == Role::Hook && hook.is_applied_by_upgrade() && self.runs_hooks();
+        is_created
+            && !hook.id.feeds_no_pod()
+            && hook.outlives_its_run()
+            && self.old.resources().iter().any(refers_to_it)
     }
 
     /// The objects that are new to the release, if the upgrade may take existing ones over.

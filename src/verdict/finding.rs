@@ -1,8 +1,9 @@
 //! A difference with its ruling, and an object with its findings.
 
+use super::rules_file::Concern;
 use super::ruling::{Cause, Ground, Rule, Ruling};
 use crate::manifest::diff::Difference;
-use crate::manifest::{Id, Pair, Path};
+use crate::manifest::{DATA_BLOCKS, Id, Pair, Path};
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -16,6 +17,8 @@ pub enum Compared {
     Manifests,
     /// The old value is the live one, which this field manager wrote.
     WithCluster(Option<Box<str>>),
+    /// The cluster lacks the object.
+    WithNothing,
 }
 
 impl Finding {
@@ -70,9 +73,21 @@ impl Finding {
         matches!(self.ruling.cause(), Some(Cause::DrawnEveryRender | Cause::Clock))
     }
 
-    /// Whether it counts, and would be found again after the upgrade.
-    pub fn comes_back(&self) -> bool {
-        self.is_real() && (self.is_volatile() || self.ruling.cause() == Some(Cause::Revision) || self.is_drift())
+    /// Whether it would be found again after the upgrade, and an ignore rule could name it and nothing more.
+    pub fn suits_an_ignore_rule(&self) -> bool {
+        let varies = self.is_volatile() || self.ruling.cause() == Some(Cause::Revision);
+        // A rule for a generated password would also hide one that the user sets later.
+        let is_data = self.path().keys().first().is_some_and(|key| DATA_BLOCKS.contains(key))
+            || self.path().last_key() == Some("caBundle");
+        self.is_drift() || (self.is_real() && varies && !self.path().is_empty() && !is_data)
+    }
+
+    pub fn concern(&self) -> Concern {
+        match self.compared {
+            Compared::Manifests => Concern::Manifests,
+            Compared::WithCluster(_) => Concern::Drift,
+            Compared::WithNothing => Concern::Missing,
+        }
     }
 }
 

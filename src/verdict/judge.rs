@@ -39,9 +39,8 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
     let mut changes = compare_objects(&case);
     let mut drift = drift::findings(&case);
     for change in changes.iter_mut().rev() {
-        if change.pair.object().role() == Role::Resource {
-            change.findings.extend(drift.remove(change.id()).into_iter().flatten());
-        }
+        let key = (change.pair.object().role(), change.id().clone());
+        change.findings.extend(drift.remove(&key).into_iter().flatten());
         if !change.findings.is_empty() && !facts.policy.includes(&change.pair) {
             change.findings.clear();
         }
@@ -124,8 +123,11 @@ fn compare_objects(case: &Case) -> Vec<Change> {
 }
 
 fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec<Finding> {
+    let mut findings = objects::envelope(case, pair);
     let Some((old, new)) = pair.both().filter(|(old, new)| old.canonical != new.canonical) else {
-        return objects::rule(case, position, pair).map(Finding::whole).into_iter().collect();
+        findings.extend(objects::rule(case, position, pair).map(Finding::whole));
+        findings.shrink_to_fit();
+        return findings;
     };
     let tree = new.stored_tree();
     let template = PodTemplate::of(&new.id, &tree);
@@ -137,7 +139,7 @@ fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec
         Finding::new(difference, ruling)
     };
     let items = if new.role() == Role::Test { Items::ByPosition } else { Items::ByName };
-    let mut findings: Vec<_> = differences(&old.stored_tree(), &tree, items).into_iter().map(finding).collect();
+    findings.extend(differences(&old.stored_tree(), &tree, items).into_iter().map(finding));
     findings.extend(equivalent::secret_encoding(old, new));
     findings.shrink_to_fit();
     findings

@@ -2,6 +2,7 @@
 
 mod assessment;
 mod case;
+pub mod draws;
 pub mod facts;
 mod finding;
 pub mod history;
@@ -12,7 +13,8 @@ pub mod readiness;
 mod rules;
 pub mod rules_file;
 pub mod ruling;
-mod shape;
+pub mod shape;
+mod subcharts;
 #[cfg(test)]
 pub mod tests;
 pub mod trace;
@@ -20,4 +22,4 @@ pub mod trace;
 pub use assessment::{Assessment, Purpose, Restart, Verdict};
 pub use finding::{Change, Compared, Finding};
 pub use judge::judge;
-pub use rules::drift::patches_to_try;
+pub use rules::drift::{namespaces_with_scaling, patches_to_try};

@@ -6,6 +6,8 @@ use strum::{EnumDiscriminants, IntoStaticStr};
 
 use crate::manifest::Id;
 
+pub const HISTORY_CHANGED: &str = "the release's history changed during the check";
+
 #[derive(Debug, Clone, Display)]
 pub enum Ruling {
     Excused(Excuse),
@@ -109,8 +111,16 @@ pub enum Variation {
 pub enum Proof {
     #[display("both digests reproduced, from text with no real change")]
     BothSides,
-    #[display("the new digest reproduced, from objects with no real change")]
-    NewSide,
+    #[display(
+        "the new digest reproduced, from objects with no real change; the deployed one is of a value that was drawn and not stored"
+    )]
+    #[serde(rename = "new-side")]
+    LostDraw,
+    #[display(
+        "the new digest reproduced, from objects with no real change; the deployed one was held for the same objects"
+    )]
+    #[serde(rename = "new-side")]
+    Held,
     #[display("covers an object that differs only in regenerated values")]
     DrawnAnew,
 }
@@ -123,8 +133,11 @@ pub struct Hashed {
     pub computed_at: Option<String>,
     pub covers: Vec<Id>,
     pub cause: Cause,
-    /// Whether the proof stands without the deployed digest, as the check after a hold needs.
-    pub new_side_suffices: bool,
+    /// The comments that a hold leaves in the manifest, so that the next check can account for the deployed digest.
+    /// There are none if the text is more than whole objects: that check could then not prove the new digest.
+    pub hold_records: Vec<String>,
+    /// Whether one more earlier revision could account for the deployed digest.
+    pub needs_earlier: bool,
     /// The keys of the hashed lines that differ from the deployed ones.
     pub moved: Vec<String>,
 }

@@ -62,9 +62,10 @@ pub struct Mark {
     pub output: String,
 }
 
+#[derive(Clone)]
 pub struct Trace {
     calls: Vec<Call>,
-    /// The chart's templates before they were rewritten, by path.
+    /// The templates and `values.yaml` of the chart and its subcharts before they were rewritten, by path.
     pub templates: Vec<(String, String)>,
     /// For each object of the true render, by position: the same in this render, without and with marks.
     seconds: HashMap<usize, (Arc<Object>, Arc<Object>)>,
@@ -153,9 +154,10 @@ impl Trace {
             marks.extend(self.read_mark(&found, &mut plain));
         }
         plain.push_str(&text[done..]);
-        let resolve_encoded = |found: &Captures| match decode(&found[0]).filter(|inner| inner.contains(MARK_START)) {
-            Some(inner) => BASE64_STANDARD.encode(self.resolve(&inner, marks)),
-            None => found[0].to_owned(),
+        let resolve_encoded = |found: &Captures| {
+            let resolved = decode(&found[0])
+                .and_then(|inner| Some(self.resolve(&inner, marks)).filter(|resolved| *resolved != inner));
+            resolved.map_or_else(|| found[0].to_owned(), |resolved| BASE64_STANDARD.encode(resolved))
         };
         regex!("[A-Za-z0-9+/]{24,}={0,2}").replace_all(&plain, resolve_encoded).into_owned()
     }

@@ -91,7 +91,7 @@ fn sync_skips_and_holds_through_the_wrapper() {
     assert_eq!(revisions_after(&site, &sync), [1, 1, 1]);
     assert_eq!(revisions_after(&site, &sync.replace("sync", "apply")), [1, 1, 1]);
 
-    site.write("app/templates/account.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}");
+    site.write("app/templates/account.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: backup}}");
     assert_eq!(revisions_after(&site, &format!("HELM_NOCHANGE_HOLD=true {sync}")), [2, 1, 1]);
     assert_eq!(site.live("deployment/app", ".spec.template.metadata.labels.helm\\.sh/chart"), "app-1.0.0");
 }

@@ -197,3 +197,45 @@ fn a_killed_upgrade_leaves_no_plugin_that_helm_would_load() {
         }
     }
 }
+
+#[test]
+fn the_next_check_skips_after_twelve_holds_have_pruned_the_history() {
+    let site = umbrella();
+    site.write("app/charts/broker/templates/secret.yaml", &kept_secret());
+    site.edit(BROKER, "owner: tests", &format!("{CONFIG_CHECKSUM}\n        {SECRET_CHECKSUM}"));
+    site.install("");
+    for release in 1..=12 {
+        bump_both(&site);
+        site.upgrade(&format!("--hold --set tag=3.{release}")).exits(0).says("held StatefulSet/broker");
+    }
+    site.run("helm get manifest web --revision 1").exits(1);
+    site.skips("--set tag=3.12");
+    assert_eq!(generations(&site), [13, 1]);
+}
+
+#[test]
+fn a_hold_that_left_no_record_is_shown_by_the_earlier_revisions() {
+    let site = umbrella();
+    site.edit(BROKER, "owner: tests", CONFIG_CHECKSUM);
+    site.install("");
+    let digest = site.live("statefulset/broker", "..annotations.checksum/config");
+    bump_both(&site);
+    let hold = site.post_renderer(&format!("sed 's|checksum/config: .*|checksum/config: {digest}|'"));
+    site.ok(&format!("helm upgrade web app {hold}; helm upgrade web app {hold}"));
+    site.skips("");
+    site.ok("kubectl delete secret sh.helm.release.v1.web.v1");
+    site.check("").exits(2);
+}
+
+#[test]
+fn a_workload_whose_service_account_changes_restarts() {
+    let site = umbrella();
+    let account =
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, annotations: {role: {{ .Values.level }} }}}";
+    site.write("app/charts/broker/templates/account.yaml", account);
+    site.edit(BROKER, "      containers:", "      serviceAccountName: robot\n      containers:");
+    site.ok("rm app/charts/broker/templates/config.yaml");
+    release_with(&site, "").says("held StatefulSet/broker");
+    site.upgrades("--hold --set tag=3,broker.level=other").says("depends on ServiceAccount/robot");
+    assert_eq!(generations(&site), [2, 2]);
+}

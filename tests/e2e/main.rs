@@ -1,6 +1,8 @@
 //! The installed plugin, with the Helm on PATH and a real API server. `scripts/test.sh` sets both up.
 
 mod chart_sources;
+mod connections;
+mod deployed;
 mod diff;
 mod docs;
 mod drift;

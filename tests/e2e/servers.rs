@@ -49,6 +49,8 @@ pub enum Fault {
     /// The answer begins, and the connection ends.
     Cut,
     Status(u16),
+    /// A status with this message, for as many requests.
+    Message(u16, &'static str, usize),
 }
 
 #[derive(Default)]
@@ -116,12 +118,22 @@ fn carry(mut client: TcpStream, upstream: &str, traffic: &Mutex<Traffic>) -> io:
         let fault = text.lines().next().filter(|line| line.ends_with(" HTTP/1.1")).and_then(|line| {
             let mut traffic = traffic.lock().unwrap();
             traffic.requests.push(line.to_owned());
-            traffic.fault.as_ref().filter(|(text, _)| line.contains(text)).map(|(_, fault)| *fault)
+            match traffic.fault.as_mut().filter(|(text, _)| line.contains(text))? {
+                (_, Fault::Message(code, message, left)) => {
+                    *left = left.checked_sub(1)?;
+                    Some(Fault::Message(*code, message, 1))
+                }
+                (_, fault) => Some(*fault),
+            }
         });
         match fault {
             None => server.write_all(&buffer[..length])?,
             Some(Fault::Stall) => {}
             Some(Fault::Status(code)) => write!(client, "HTTP/1.1 {code} Spoiled\r\nContent-Length: 0\r\n\r\n")?,
+            Some(Fault::Message(code, message, _)) => {
+                let body = serde_json::json!({"kind": "Status", "code": code, "message": message}).to_string();
+                write!(client, "HTTP/1.1 {code} Spoiled\r\nContent-Length: {}\r\n\r\n{body}", body.len())?
+            }
             Some(Fault::Cut) => {
                 client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 900\r\n\r\n{}")?;
                 client.shutdown(Shutdown::Both)?;

@@ -12,11 +12,12 @@ fn make_ready(site: &Site) {
 #[test]
 fn a_skip_fails_while_a_workload_is_not_ready() {
     let site = Site::installed();
-    let flags = ["--wait", "--atomic", if *IS_HELM_4 { "--rollback-on-failure" } else { "--wait-for-jobs" }];
+    let flags = ["--wait", "--atomic", if *IS_HELM_4 { "--rollback-on-failure" } else { "--wait --wait-for-jobs" }];
     for flag in flags {
         site.upgrade(&format!("{flag} --timeout 1s")).exits(1).says("not ready").says("Deployment/app");
     }
     site.skips("--wait=false");
+    site.skips("--wait-for-jobs --timeout 1s");
     make_ready(&site);
     for flag in flags {
         site.skips(&format!("{flag} --timeout 1s"));

@@ -82,3 +82,46 @@ fn limits_refuse_bombs_and_admit_real_use() {
     std::fs::File::options().write(true).open(folder.0.path().join("new")).unwrap().set_len(257 << 20).unwrap();
     folder.run("compare old new").exits(1).says("limit of 256 MiB");
 }
+
+#[test]
+fn what_the_reader_would_drop_is_compared_or_refused() {
+    let config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {k: VALUE}\n";
+    let item = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+    let custom = |rest: &str| format!("{{apiVersion: x.test/v1, kind: AllowList, {rest}}}");
+    for (text, code, words) in [
+        (format!("{config}{}", config.replace("VALUE", "x")), 1, "line 6: a second object begins"),
+        ("apiVersion: v1\nkind: List\nitems: {a: VALUE}\n".into(), 1, "have to be a list"),
+        (custom("metadata: {generateName: a-}, spec: VALUE"), 2, "one -> two"),
+        (custom("metadata: {name: a}, items: [], spec: VALUE"), 2, "one -> two"),
+        (custom("metadata: {name: a, labels: {a: VALUE}}, items: []"), 2, "one -> two"),
+        (custom("metadata: {name: a}, items: [VALUE]"), 2, "one -> two"),
+        (custom(&format!("metadata: {{name: a}}, items: [{item}], spec: VALUE")), 2, "list.spec: one -> two"),
+        (custom("spec: VALUE"), 1, "not a Kubernetes object"),
+        (
+            format!(
+                "{{apiVersion: v1, kind: List, metadata: {{annotations: {{helm.sh/hook: VALUE}}}}, items: [{item}]}}"
+            ),
+            2,
+            "one -> two",
+        ),
+        (
+            format!("{{apiVersion: v1, kind: List, metadata: {{resourceVersion: VALUE}}, items: [{item}]}}"),
+            0,
+            "identical",
+        ),
+    ] {
+        let [old, new] = ["one", "two"].map(|value| format!("{}\n---\n{OLD}", text.replace("VALUE", value)));
+        compare(&old, &new, "").exits(code).says(words);
+        if !text.starts_with(config) {
+            let tree: Value = yaml_serde::from_str(&text).unwrap();
+            let [old, new] = ["one", "two"].map(|value| tree.to_string().replace("VALUE", value));
+            compare(&old, &new, "").exits(code);
+        }
+    }
+}
+
+#[test]
+fn a_deployed_digest_that_nothing_explains_is_a_difference() {
+    let digest = OLD.lines().find_map(|line| line.trim().strip_prefix("checksum/config: ")).unwrap();
+    compare(&OLD.replace(digest, &"ab".repeat(32)), OLD, "").exits(2).says("nothing shows what the deployed one is of");
+}

@@ -11,6 +11,8 @@ fn the_rules_schema_accepts_what_the_plugin_accepts() {
         ("kind:", "name:"),
         ("kind:", "knid:"),
         ("path:", "name:"),
+        ("kind: Deployment", "only: drift"),
+        ("kind: Deployment", "only: live"),
         ("version: 1", "version: 2"),
         ("release:", "reason:"),
         ("release:", "namespace:"),

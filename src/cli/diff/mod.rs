@@ -129,8 +129,7 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
     };
     let left_out = match &command {
         Command::Upgrade(args) => [args.no_hooks.then_some(Part::Hooks), (!args.counts_drift()).then_some(Part::Drift)],
-        Command::Local(_) => [None, None],
-        _ => [Some(Part::Hooks), None],
+        _ => [None, None],
     };
     let (policy, options) = (showing.policy(&left_out)?, showing.options()?);
     let judged = |facts| anyhow::Ok(Gathered { assessment: judge(facts)?, notes: Vec::new() });
@@ -140,7 +139,8 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
             Some(revision) => sources.revision(&sources.namespace, release, revision),
             None => sources.existing(&sources.namespace, release),
         });
-        judged(Facts::of_releases(Question::Revisions, from?, to?, &policy))
+        let assessment = judge(Facts::of_releases(Question::Revisions, from?, to?, &policy))?;
+        anyhow::Ok(Gathered { assessment: sources.with_earlier_revisions(assessment)?, notes: Vec::new() })
     };
     let Gathered { assessment, notes } = match &command {
         Command::Upgrade(args) => upgrade(args, policy.clone(), settings.clone())?,

@@ -18,10 +18,11 @@ const HELPERS: &str = "templates/_nochange.tpl";
 /// A loop of links would otherwise never end.
 const MAX_DEPTH: usize = 64;
 
+#[derive(Clone)]
 pub struct ChartCopy {
     pub path: PathBuf,
     pub calls: Vec<Call>,
-    /// The templates as they were, by the path that Helm names them with.
+    /// The templates and default values as they were, by the path that Helm names them with.
     pub templates: Vec<(String, String)>,
 }
 
@@ -110,11 +111,10 @@ impl Copier<'_> {
             (["charts", archive], _) if archive.ends_with(".tgz") => {
                 self.archive(&content, &name[..name.len() - archive.len()])?
             }
-            (["templates", ..], text) => {
+            (["templates", ..] | ["values.yaml"], text) => {
                 self.templates.push((name.to_owned(), String::from_utf8_lossy(&content).replace('\u{feff}', "")));
                 text.map(|text| self.rewriter.rewrite(name, text).into_bytes()).unwrap_or(content)
             }
-            (["values.yaml"], Ok(text)) => self.rewriter.rewrite(name, text).into_bytes(),
             (["Chart.yaml"], Ok(text)) if self.rewriter.edits.bumped_version && !name.contains("/charts/") => {
                 bumped(text)?.into_bytes()
             }

@@ -72,14 +72,24 @@ impl Renderer {
     }
 }
 
+/// What the rewritten chart printed.
+#[derive(Clone)]
+pub struct TracedRender {
+    pub release: Release,
+    copy: ChartCopy,
+    period: (jiff::Zoned, jiff::Zoned),
+}
+
+impl TracedRender {
+    /// As evidence about the true render.
+    pub fn read(self, rendered: &Manifest) -> Result<Trace> {
+        Trace::new(rendered, &self.release, self.copy.calls, self.copy.templates, self.period)
+            .context("its marks could not be read")
+    }
+}
+
 /// The traced render of what `renderer` has rendered as `release`, starting at `started`.
-pub fn run(
-    helm: &Helm,
-    renderer: &Renderer,
-    release: &Release,
-    objects: &Manifest,
-    started: jiff::Zoned,
-) -> Result<Trace> {
+pub fn run(helm: &Helm, renderer: &Renderer, release: &Release, started: jiff::Zoned) -> Result<TracedRender> {
     let chart = release.chart.as_ref();
     let source = locate(helm, &renderer.line, chart.map(|chart| chart.metadata.version.as_str()))?;
     let copy = ChartCopy::new(&source, Edits { marks: true, moved_clock: true, ..Edits::default() })?;
@@ -95,6 +105,5 @@ pub fn run(
 
     let traced = renderer.of_chart(&copy.path).run(helm, &release.namespace)?;
     ensure!(chart.is_none() || traced.revision == release.revision, "the release changed since it was rendered");
-    Trace::new(objects, &traced, copy.calls, copy.templates, (started, jiff::Zoned::now()))
-        .context("its marks could not be read")
+    Ok(TracedRender { release: traced, copy, period: (started, jiff::Zoned::now()) })
 }

@@ -4,9 +4,10 @@ use super::{Holds, edits};
 use crate::manifest::Manifest;
 use crate::manifest::release::Status;
 use crate::plan::edit;
+use crate::verdict::Verdict;
 use crate::verdict::facts::Facts;
 use crate::verdict::rules_file::Rules;
-use crate::verdict::tests::facts::{sha256, traced_sha256, upgrade};
+use crate::verdict::tests::facts::{secret, sha256, traced_sha256, upgrade};
 use crate::verdict::tests::{CONFIG, WORKLOAD, bumped, edited, joined, widget};
 
 /// An upgrade that is real for its values, and raises the chart's version.
@@ -21,7 +22,7 @@ fn outcome(facts: Facts) -> String {
 }
 
 fn with_config(config: &str, container: &str) -> String {
-    joined(&[config, &edited(WORKLOAD, "args: [a, b]", container)])
+    joined(&[config, &edited(WORKLOAD, "resources: {limits: {cpu: 500m}}", container)])
 }
 
 #[test]
@@ -95,4 +96,74 @@ fn the_hold_is_made_only_where_the_template_and_its_data_arrive_as_judged() {
         assert_eq!(applied.contains("web-1.0.0"), is_held, "{applied}");
         assert_eq!(applied == *stream, !is_held);
     }
+}
+
+#[test]
+fn whatever_could_feed_the_pods_blocks_the_hold_when_it_changes() {
+    let object = |kind: &str, name: &str, value: &str| {
+        let (api_version, kind) = kind.split_once(' ').unwrap();
+        format!(
+            "{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}, spec: {{target: tls, a: {value}}}}}\n"
+        )
+    };
+    for (kind, name, container, is_held) in [
+        ("v1 ServiceAccount", "robot", "tty: true\n      serviceAccountName: robot", false),
+        ("v1 ServiceAccount", "default", "tty: true", false),
+        ("v1 ServiceAccount", "default", "tty: true\n      serviceAccountName: robot", true),
+        ("v1 ConfigMap", "routes", "args: [--from=prod/routes]", false),
+        ("v1 ConfigMap", "routes", "args: [--from=prod/routes-b]", true),
+        ("v1 ConfigMap", "digest", "tty: true", false),
+        ("x.test/v1 Sealed", "auth", "envFrom: [{secretRef: {name: auth}}]", false),
+        ("x.test/v1 Certificate", "other", "envFrom: [{secretRef: {name: tls}}]", false),
+        ("x.test/v1 Certificate", "other", "envFrom: [{secretRef: {name: auth}}]", true),
+        ("v1 Namespace", "prod", "tty: true", false),
+        ("v1 LimitRange", "limits", "tty: true", false),
+        ("v1 Service", "web", "tty: true", true),
+        ("networking.k8s.io/v1 Ingress", "web", "tty: true", true),
+    ] {
+        let [old, new] = ["1", "2"].map(|value| with_config(&object(kind, name, value), container));
+        let alone = with_config("", container);
+        for (old, new) in [(&old, &new), (&alone, &new), (&old, &alone)] {
+            assert_eq!(outcome(real_upgrade(old, new)) == "held", is_held, "{new}");
+        }
+        assert_eq!(outcome(real_upgrade(&old, &old)), "held");
+    }
+}
+
+#[test]
+fn a_label_whose_new_value_another_object_names_is_not_held() {
+    for (spec, is_held) in [
+        ("{from: ['k8s:helm.sh/chart=web-1.1.0-rc.1_build5']}", false),
+        ("{podMetadata: {labels: {helm.sh/chart: web-1.1.0-rc.1_build5}}}", true),
+        ("{other: web-1.1.0-rc.1_build5}", true),
+    ] {
+        let manifest = joined(&[WORKLOAD, &widget(spec)]);
+        assert_eq!(outcome(real_upgrade(&manifest, &manifest)) == "held", is_held, "{spec}");
+    }
+}
+
+#[test]
+fn a_removed_secret_may_have_been_under_a_digest_that_cannot_be_reproduced() {
+    let [kept, removed] =
+        [("red", "Qm3xT8vLp2Zr"), ("blue", "h7KdW1nB9sYe")].map(|(name, value)| secret(name, &[("a", value)]));
+    let side = |objects: &[&str], text: &str| joined(&[&joined(objects), &edited(WORKLOAD, "none", &sha256(text))]);
+    let scaled = edited(&side(&[&kept], &kept), "  selector:", "  replicas: 3\n  selector:");
+    assert_eq!(outcome(upgrade(&side(&[&kept], "lost"), &scaled)), "held");
+    assert!(outcome(upgrade(&side(&[&kept, &removed], "lost"), &scaled)).contains("depends on Secret/blue"));
+}
+
+#[test]
+fn the_record_of_a_hold_accounts_for_its_digest_once_the_history_is_pruned() {
+    let side = |config: &str| joined(&[config, &edited(WORKLOAD, "none", &sha256(config))]);
+    let new = bumped(&side(&bumped(CONFIG)));
+    let holds = Holds::of(&real_upgrade(&side(CONFIG), &side(&bumped(CONFIG))).judged()).holds;
+    let (applied, _) = edit::apply(&new, "prod", &edits(&holds, &Manifest::parse(&new, "prod", None)));
+    let next = |applied: &str, new: &str| upgrade(applied, new).after(9, &[None]).judged().verdict();
+    assert_eq!(next(&applied, &new), Verdict::Spurious);
+    assert_eq!(next(&edited(&applied, "# helm nochange held", "#"), &new), Verdict::Real);
+
+    // The record is for the objects that the digest covered, and for no others.
+    let other = edited(&bumped(CONFIG), "name: web", "name: other");
+    let moved = joined(&[&other, &edited(&new, &sha256(&bumped(CONFIG)), &sha256(&other))]);
+    assert_eq!(next(&joined(&[&other, &applied]), &moved), Verdict::Real);
 }

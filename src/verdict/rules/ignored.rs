@@ -2,13 +2,14 @@
 
 use crate::manifest::{Id, Path};
 use crate::verdict::case::{Case, Field};
+use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Excuse, Ruling};
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
-    at(case, &field.new.id, field.path())
+    at(case, &field.new.id, field.path(), Concern::Manifests)
 }
 
-pub fn at(case: &Case, id: &Id, path: &Path) -> Option<Ruling> {
-    let cited = case.facts.policy.rules.ignoring(case.facts.release_name(), id, path)?;
+pub fn at(case: &Case, id: &Id, path: &Path, concern: Concern) -> Option<Ruling> {
+    let cited = case.facts.policy.rules.ignoring(case.facts.release_name(), (id, path, concern))?;
     Some(Ruling::Excused(Excuse::Ignored(cited)))
 }

@@ -1,15 +1,22 @@
 //! Whole objects: those that come or go, and the rule `formatting` for those that parse alike.
 
+use serde_json::json;
+
 use super::{ignored, variation};
-use crate::manifest::{Manifest, Pair, Path, Role};
+use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::{Manifest, Pair, Path, Role, yaml};
 use crate::verdict::case::Case;
 use crate::verdict::facts::Facts;
-use crate::verdict::ruling::{Excuse, Ground, Ruling};
+use crate::verdict::finding::Finding;
+use crate::verdict::rules_file::Concern;
+use crate::verdict::ruling::{Changed, Excuse, Ground, Ruling};
 
 pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
     let object = pair.object();
     let ground = match (&pair.old, &pair.new) {
-        (Some(old), Some(new)) if !(old.in_list && new.in_list) && old.document.trim() != new.document.trim() => {
+        (Some(old), Some(new))
+            if !(old.is_in_list() && new.is_in_list()) && old.document.trim() != new.document.trim() =>
+        {
             return formatting(true, "other text, the same object");
         }
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
@@ -18,7 +25,21 @@ pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
         _ if object.is_kept() => Ground::Removed("would leave the release, and stay in the cluster"),
         _ => Ground::Removed("would be deleted"),
     };
-    ignored::at(case, &object.id, &Path::default()).or(Some(Ruling::Real(ground)))
+    ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(ground)))
+}
+
+/// The differences in the list that an object is an item of, such as the event of a list that is a hook.
+pub fn envelope(case: &Case, pair: &Pair) -> Vec<Finding> {
+    let Some((old, new)) = pair.both().filter(|(old, new)| old.envelope != new.envelope) else { return Vec::new() };
+    // An object that stands alone is compared by its own annotations.
+    let plain = json!({"metadata": {"annotations": {}}});
+    let [old, new] = [old, new]
+        .map(|object| json!({"list": object.envelope.as_deref().map_or(plain.clone(), yaml::from_canonical)}));
+    let finding = |difference: Difference| {
+        let ignored = ignored::at(case, &pair.object().id, &difference.path, Concern::Manifests);
+        Finding::new(difference, ignored.unwrap_or(Ruling::changed(Changed::Unexplained)))
+    };
+    differences(&old, &new, Items::ByName).into_iter().map(finding).collect()
 }
 
 pub fn order(facts: &Facts) -> Option<Ruling> {

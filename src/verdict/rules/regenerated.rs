@@ -8,6 +8,7 @@ use crate::manifest::Role;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::ruling::{Changed, Excuse, Ruling, Variation};
 use crate::verdict::shape::ShapeTest;
+use crate::verdict::subcharts;
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
     // A digest in a test hook that is not excused here is for the next rule.
@@ -39,12 +40,20 @@ fn ruling(field: &Field, case: &Case) -> Option<Ruling> {
         Err("the values changed too")
     } else if !same_inputs {
         Err("the chart's templates or default values are not known to be as deployed")
+    } else if subcharts::may_have_moved(case.facts, &object.source) {
+        Err("the version of a subchart may have moved, and no record holds the templates of the deployed one")
     } else if again == old {
         Err("only with the clock as it is now, so a rotation is due")
-    } else if object.role() == Role::Resource && case.facts.live_object(&object.id).is_none() {
+    } else if case.facts.has_to_exist(object) && case.facts.live_object(&object.id).is_none() {
         Err("the object was not seen in the cluster")
     } else {
         ShapeTest { facts: case.facts, trace, role: object.role() }.compare(&old, &new, &again)
+    };
+    let proven = match proven {
+        Ok(()) if case.is_related_otherwise(field) => {
+            Err("the deployed value is tied to others otherwise than the fresh one")
+        }
+        proven => proven,
     };
     Some(match proven {
         Ok(()) => Ruling::Excused(Excuse::Regenerated(variation)),

@@ -9,7 +9,7 @@ use super::drift;
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::release::{Release, Status};
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
-use crate::verdict::ruling::{Excuse, Ground, Ruling};
+use crate::verdict::ruling::{Excuse, Ground, HISTORY_CHANGED, Ruling};
 
 /// Flags that make Helm act on unchanged objects.
 const FORCING: [&str; 3] = ["force", "force-replace", "recreate-pods"];
@@ -50,7 +50,10 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
     if !latest.is_deployed() {
         found.push(Ground::Release(format!("revision {} is {}, not deployed", latest.revision, latest.info.status)));
     } else if rendered.revision != latest.revision + 1 {
-        found.push(Ground::Release("the release's history changed during the check".into()));
+        found.push(Ground::Release(HISTORY_CHANGED.into()));
+    } else if upgrade.rendered_by == RenderedBy::DryRun && first_deployed(latest) != first_deployed(rendered) {
+        let reason = "Helm found another release of this name than the plugin did, perhaps in another cluster";
+        found.push(Ground::Release(reason.into()));
     }
     let forcing = FORCING.into_iter().filter(|flag| upgrade.has(flag));
     found.extend(forcing.map(|flag| Ground::Flag(format!("--{flag} acts on unchanged objects too"))));
@@ -66,6 +69,10 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
     }
     found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(Ground::Always));
     found
+}
+
+fn first_deployed(release: &Release) -> Option<jiff::Timestamp> {
+    release.info.first_deployed.parse().ok()
 }
 
 /// Why the evidence cannot support a skip.

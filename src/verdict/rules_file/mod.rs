@@ -13,8 +13,36 @@ const VERSION: &str = "1";
 
 #[derive(Debug, Default)]
 pub struct Rules {
-    ignore: Vec<(UserRule, Pattern)>,
+    ignore: Vec<FieldRule>,
     always: Vec<UserRule>,
+}
+
+/// What a difference is between.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Concern {
+    Manifests,
+    /// A live field and the chart's.
+    Drift,
+    /// An object that the cluster lacks, and the chart's.
+    Missing,
+}
+
+pub type Target<'a> = (&'a Id, &'a Path, Concern);
+
+#[derive(Debug)]
+struct FieldRule {
+    rule: UserRule,
+    path: Pattern,
+    only: Option<Concern>,
+}
+
+impl FieldRule {
+    fn matches(&self, release: Option<&str>, (id, path, concern): Target) -> bool {
+        let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
+        let is_concerned =
+            self.only.is_none_or(|only| only == concern || (only, concern) == (Concern::Drift, Concern::Missing));
+        is_concerned && self.rule.allows(&names) && self.path.matches(path)
+    }
 }
 
 #[derive(Debug)]
@@ -58,12 +86,21 @@ impl Rules {
                     .error(format!("it has version {found}, and this release of the plugin reads version {VERSION}")));
             }
             for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
-                let [globs @ .., path, reason] =
-                    rule.fields(["release", "namespace", "kind", "name", "path", "reason"])?;
+                let [globs @ .., path, only, reason] =
+                    rule.fields(["release", "namespace", "kind", "name", "path", "only", "reason"])?;
                 let path = path.ok_or_else(|| rule.error("missing field `path`"))?;
                 let pattern =
                     path.text()?.parse().map_err(|problem| path.error(format!("malformed path: {problem}")))?;
-                rules.ignore.push((UserRule::new(file, rule, &globs, reason)?, pattern));
+                let only = only.map(|only| match only.text()? {
+                    "drift" => Ok(Concern::Drift),
+                    "missing" => Ok(Concern::Missing),
+                    _ => Err(only.error("`only` takes `drift` or `missing`")),
+                });
+                rules.ignore.push(FieldRule {
+                    rule: UserRule::new(file, rule, &globs, reason)?,
+                    path: pattern,
+                    only: only.transpose()?,
+                });
             }
             for rule in always.map_or(Ok(&[][..]), Node::items)? {
                 let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
@@ -77,8 +114,8 @@ impl Rules {
     }
 
     /// The place and reason of the first rule that ignores this field.
-    pub fn ignoring(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<String> {
-        self.ignore.iter().find(|rule| matches(rule, release, id, path)).map(|(rule, _)| rule.cited())
+    pub fn ignoring(&self, release: Option<&str>, target: Target) -> Option<String> {
+        self.ignore.iter().find(|rule| rule.matches(release, target)).map(|found| found.rule.cited())
     }
 
     /// The place and reason of a rule that forbids skipping this release.
@@ -87,20 +124,20 @@ impl Rules {
     }
 
     /// The places of the ignore rules that match none of these fields.
-    pub fn unused(&self, release: Option<&str>, fields: &[(&Id, &Path)]) -> Vec<String> {
-        let unused =
-            self.ignore.iter().filter(|rule| !fields.iter().any(|(id, path)| matches(rule, release, id, path)));
-        unused.map(|(rule, _)| rule.place.clone()).collect()
+    pub fn unused(&self, release: Option<&str>, fields: &[Target]) -> Vec<String> {
+        let unused = self.ignore.iter().filter(|rule| !fields.iter().any(|field| rule.matches(release, *field)));
+        unused.map(|unused| unused.rule.place.clone()).collect()
     }
 }
 
-fn matches((rule, pattern): &(UserRule, Pattern), release: Option<&str>, id: &Id, path: &Path) -> bool {
-    rule.allows(&[release, Some(&id.namespace), Some(&id.kind), Some(&id.name)]) && pattern.matches(path)
-}
-
-/// A rule, ready to paste, that ignores this field.
-pub fn suggestion(id: &Id, path: &Path) -> String {
+/// A rule, ready to paste, that ignores this difference and as little else as a rule can.
+pub fn suggestion((id, path, concern): Target) -> String {
+    let only = match concern {
+        Concern::Manifests => "",
+        Concern::Drift => "    only: drift\n",
+        Concern::Missing => "    only: missing\n",
+    };
     let path = if path.is_empty() { "**".to_owned() } else { path.to_string() };
     let [kind, name, path] = [&id.kind, &id.name, &path].map(|text| emit::inline_string(text));
-    format!("ignore:\n  - kind: {kind}\n    name: {name}\n    path: {path}\n")
+    format!("ignore:\n  - kind: {kind}\n    name: {name}\n{only}    path: {path}\n")
 }

@@ -6,38 +6,19 @@
 mod clock;
 mod doubt;
 mod hashes;
-mod pem;
+pub mod pem;
 #[cfg(test)]
 mod tests;
-
-use std::sync::LazyLock;
-
-use base64::prelude::*;
-use regex::Regex;
+pub mod tokens;
 
 use super::facts::Facts;
 use super::trace::Trace;
 use crate::manifest::Role;
 use doubt::{OTHER_SHAPE, Passed, require};
 use hashes::Hashes;
+use tokens::{encoded_text, have_same_punctuation, tokens};
 
 const CHANGED_VERSION: &str = "it also holds a version that changes";
-
-/// Splits at punctuation, but keeps whole the things whose inner punctuation is a matter of chance.
-fn tokens(text: &str) -> Vec<&str> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let kinds = [
-            "-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----",
-            r"\$2[abxy]?\$[0-9]{2}\$[./A-Za-z0-9]{53}",
-            "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
-            clock::PATTERN,
-            "[A-Za-z0-9+/]+={0,2}",
-            "(?s).",
-        ];
-        Regex::new(&kinds.map(|kind| format!("(?:{kind})")).join("|")).expect("a valid pattern")
-    });
-    TOKEN.find_iter(text).map(|token| token.as_str()).collect()
-}
 
 /// Whether the two renders differ by the amount that the second one's clock was moved.
 pub fn follows_clock(first: &str, second: &str) -> bool {
@@ -61,9 +42,7 @@ impl ShapeTest<'_> {
     pub fn compare(&self, deployed: &str, first: &str, second: &str) -> Passed {
         require(!self.holds_changed_version(deployed, first, second), CHANGED_VERSION)?;
         let [old, one, two] = [deployed, first, second].map(tokens);
-        let is_punctuation = |token: &str| token.chars().count() == 1 && !token.starts_with(char::is_alphanumeric);
-        let same_punctuation = one.len() == two.len()
-            && one.iter().zip(&two).all(|(a, b)| a == b || !(is_punctuation(a) || is_punctuation(b)));
+        let same_punctuation = have_same_punctuation(&one, &two);
         let same_lengths = deployed.len() == first.len() && first.len() == second.len();
         if (!same_punctuation || old.len() != one.len())
             && same_lengths
@@ -118,6 +97,7 @@ impl ShapeTest<'_> {
         require(self.role == Role::Test || !may_be_a_date, "it holds a number that may be part of an expiry date")?;
         require(deployed.len() == first.len() && first.len() == second.len(), OTHER_SHAPE)?;
         require(punctuation(deployed).eq(punctuation(first)), OTHER_SHAPE)?;
+        require(has_same_alphabet(deployed, first, second), "the deployed value is drawn from other characters")?;
         require(keeps_fixed_parts(deployed.as_bytes(), first.as_bytes(), second.as_bytes()), OTHER_SHAPE)
     }
 }
@@ -134,17 +114,26 @@ fn keeps_dotted_number([deployed, first, second]: [(&[u8], &[u8]); 3]) -> bool {
     fixed.0 == 0 || fixed.1 == 0 || (kept.0 >= fixed.0 && kept.1 >= fixed.1)
 }
 
+/// Whether all three are hexadecimal or none is, and likewise for one case. Short draws can be so by chance.
+fn has_same_alphabet(deployed: &str, first: &str, second: &str) -> bool {
+    let is_hex = |text: &str| !text.contains(|c: char| c.is_ascii_alphabetic() && !c.is_ascii_hexdigit());
+    let alphabets: [(&dyn Fn(&str) -> bool, usize, usize); 3] = [
+        (&is_hex, 8, 20),
+        (&|text| !text.contains(char::is_uppercase), 16, 32),
+        (&|text| !text.contains(char::is_lowercase), 16, 32),
+    ];
+    alphabets.into_iter().all(|(is_within, enough_for_two, enough_for_one)| {
+        match (is_within(deployed), is_within(first), is_within(second)) {
+            (false, true, true) => first.len() < enough_for_two,
+            (true, false, false) => first.len() < enough_for_one,
+            _ => true,
+        }
+    })
+}
+
 /// The marks inside one token, such as a UUID's dashes or base64's padding.
 fn punctuation(token: &str) -> impl Iterator<Item = (usize, &str)> {
     token.match_indices(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
-}
-
-/// Text in base64, such as a certificate. Random letters of this length never decode to text.
-fn encoded_text(token: &str) -> Option<String> {
-    let bytes = BASE64_STANDARD_NO_PAD.decode(token.trim_end_matches('=')).ok().filter(|bytes| bytes.len() >= 10)?;
-    String::from_utf8(bytes)
-        .ok()
-        .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()))
 }
 
 /// A string with random punctuation has no tokens to go by. It passes, between fixed text, if nothing

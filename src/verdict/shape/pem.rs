@@ -7,9 +7,10 @@ use x509_cert::der::Decode;
 use super::doubt::{OTHER_SHAPE, Passed, require};
 
 const LEAST_SECONDS_LEFT: i64 = 30 * 86_400;
+const SUBJECT_KEY: &str = "2.5.29.14";
 const AUTHORITY_KEY: &str = "2.5.29.35";
 /// Extensions that are derived from the keys, and so differ with them.
-const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", AUTHORITY_KEY];
+const KEY_IDENTIFIERS: [&str; 2] = [SUBJECT_KEY, AUTHORITY_KEY];
 /// The numbers in keys of one size differ by a few leading zeros; those of two sizes by far more.
 const KEY_LENGTH_SPREAD: usize = 16;
 
@@ -32,15 +33,49 @@ pub fn compare(deployed: &str, fresh: &str, second: &str, now: Timestamp) -> Pas
     )
 }
 
+/// What ties one key or certificate to another.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tie {
+    /// The first is a certificate of the key that the second is, or is also a certificate of.
+    SameKey,
+    SignedBy,
+    SameAuthority,
+    /// An Ed25519 key does not hold its public half, so it may be that of any such certificate.
+    PerhapsSameKey,
+}
+
+pub fn ties(one: &str, other: &str) -> Vec<Tie> {
+    const ED25519_KEY_BYTES: usize = 32;
+    const IDENTIFIER_BYTES: usize = 20;
+    let Some(((_, one), (_, other))) = decode(one).zip(decode(other)) else { return Vec::new() };
+    let Ok(one) = Certificate::from_der(&one) else { return Vec::new() };
+    let [key, signer] = keys(&one).map(Option::unwrap_or_default);
+    // A private key holds the numbers of the public one, in another wrapping.
+    let core = key.get(key.len() / 4..key.len() * 3 / 4).unwrap_or_default();
+    let certificate = Certificate::from_der(&other).ok();
+    let names_signer = |identifier: &str| {
+        let named = certificate.as_ref().and_then(|certificate| extension(certificate, identifier));
+        let digits = signer.len().checked_sub(IDENTIFIER_BYTES).map(|start| &signer[start..]);
+        named.zip(digits).is_some_and(|(named, digits)| named.ends_with(digits))
+    };
+    let holds = [
+        (Tie::SameKey, memchr::memmem::find(&other, core).is_some()),
+        (Tie::SignedBy, names_signer(SUBJECT_KEY)),
+        (Tie::SameAuthority, names_signer(AUTHORITY_KEY)),
+        (Tie::PerhapsSameKey, key.len() == ED25519_KEY_BYTES && other.len() < 2 * ED25519_KEY_BYTES),
+    ];
+    holds.into_iter().filter_map(|(tie, holds)| holds.then_some(tie)).collect()
+}
+
+fn extension<'a>(certificate: &'a Certificate, identifier: &str) -> Option<&'a [u8]> {
+    let mut all = certificate.tbs_certificate().extensions().into_iter().flatten();
+    Some(all.find(|extension| extension.extn_id.to_string() == identifier)?.extn_value.as_bytes())
+}
+
 /// The certificate's own key, and the identifier of the key that signed it.
 fn keys(certificate: &Certificate) -> [Option<&[u8]>; 2] {
-    let content = certificate.tbs_certificate();
-    let signer =
-        content.extensions().into_iter().flatten().find(|extension| extension.extn_id.to_string() == AUTHORITY_KEY);
-    [
-        Some(content.subject_public_key_info().subject_public_key.raw_bytes()),
-        signer.map(|extension| extension.extn_value.as_bytes()),
-    ]
+    let own = certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes();
+    [Some(own), extension(certificate, AUTHORITY_KEY)]
 }
 
 fn decode(block: &str) -> Option<(String, Vec<u8>)> {

@@ -42,6 +42,10 @@ fn text_has_the_fixed_parts_and_the_lengths_of_the_fresh_values() {
         ("1.2.4QmxT", "1.2.3hKdW", "1.2.3uRcJ", "a version that changes"),
         ("QmxT17.1", "hKdW16.1", "uRcJ16.1", "a version that changes"),
         ("QmxT7.a", "hKdW6.a", "uRcJ6.a", ""),
+        ("0f3a9c1e", "7b2d40e5", "c81f6a93", ""),
+        ("Qm3xT8vL", "7b2d40e5", "c81f6a93", "other characters"),
+        ("0f3a9c1e7b2d40e5c81f", "h7KdW1nB9sYeQm3xT8vL", "u5RcJ0fA6gXop2ZrE4tM", "other characters"),
+        ("Qm3xT8vLp2ZrE4tM", "h7kdw1nb9syeqm3x", "u5rcj0fa6gxop2zr", "other characters"),
         ("17", "23", "48", "expiry date"),
         ("17204", "23961", "48537", ""),
     ] {

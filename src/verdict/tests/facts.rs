@@ -46,6 +46,15 @@ impl Facts {
         self
     }
 
+    /// As an upgrade from a later revision, with the manifests of those before it, the newest first.
+    pub fn after(mut self, revision: u32, earlier: &[Option<&str>]) -> Self {
+        (self.deployed.as_mut().unwrap().revision, self.rendered.as_mut().unwrap().revision) = (revision, revision + 1);
+        let stored =
+            (1..revision).rev().zip(earlier).map(|(number, manifest)| Some(release(number, (*manifest)?, &json!({}))));
+        self.earlier = stored.map(|release| release.map(|release| (release.clone(), release.objects(None)))).collect();
+        self
+    }
+
     pub fn judged(self) -> Assessment {
         judge(self).unwrap()
     }

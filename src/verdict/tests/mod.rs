@@ -214,6 +214,10 @@ fn a_label_that_a_selector_or_the_user_names_is_real() {
     with_values(json!({}), json!({"other": "v80"})).excuses(Rule::VersionLabel, &other_old, &other_new);
 }
 
+fn generated() -> String {
+    facts::secret("auth", &[("password", "Qm3xT8vLp2Zr")])
+}
+
 fn with_digest(config: &str, function: Function, hashed: &str) -> String {
     joined(&[config, &edited(WORKLOAD, "none", &format!("'{}'", function.digest(hashed).unwrap()))])
 }
@@ -225,8 +229,8 @@ fn a_checksum_is_excused_by_the_text_behind_it() {
         plain().excuses(Rule::Checksum, &side(CONFIG), &side(&bumped(CONFIG)));
         plain().upholds(&side(CONFIG), &side(&edited(&bumped(CONFIG), "info", "debug")));
     }
-    let lost = with_digest(CONFIG, Function::Sha256, "a password that was never deployed");
-    plain().excuses(Rule::Checksum, &lost, &with_digest(CONFIG, Function::Sha256, "level: info"));
+    let unexplained = with_digest(CONFIG, Function::Sha256, "text that nothing shows");
+    plain().upholds(&unexplained, &with_digest(CONFIG, Function::Sha256, "level: info"));
 }
 
 #[test]
@@ -244,14 +248,15 @@ fn a_checksum_is_not_excused_by_its_name_its_shape_or_text_that_names_no_object(
 
 #[test]
 fn a_checksum_of_one_value_needs_unchanged_user_values() {
-    let [old, new] = ["lost", "info"].map(|hashed| with_digest(CONFIG, Function::Sha256, hashed));
+    let [old, new] = ["lost", "Qm3xT8vLp2Zr"].map(|hashed| with_digest(&generated(), Function::Sha256, hashed));
     with_values(json!({}), json!({})).excuses(Rule::Checksum, &old, &new);
     with_values(json!({}), json!({"other": 1})).upholds(&old, &new);
 }
 
 #[test]
 fn a_deployed_digest_that_stays_unexplained_may_have_covered_changed_values() {
-    let [old, new] = [&format!("{CONFIG}token"), CONFIG].map(|hashed| with_digest(CONFIG, Function::Sha256, hashed));
+    let [old, new] = [format!("{}token", generated()), generated()]
+        .map(|hashed| with_digest(&generated(), Function::Sha256, &hashed));
     with_values(json!({}), json!({})).excuses(Rule::Checksum, &old, &new);
     with_values(json!({"restart": "token"}), json!({})).upholds(&old, &new);
 
@@ -297,4 +302,19 @@ fn a_rule_for_a_field_does_not_excuse_the_loss_of_what_holds_it() {
         &edited(CONFIG, "level: info", "level: info\n  other: x"),
         &edited(CONFIG, "data:\n  level: info\n", ""),
     );
+}
+
+#[test]
+fn a_rule_can_be_limited_to_drift_or_to_a_missing_object() {
+    use super::rules_file::Concern::{Drift, Manifests, Missing};
+    let facts = facts::upgrade(CONFIG, CONFIG);
+    for (only, matched) in
+        [("", [true; 3]), ("only: drift", [false, true, true]), ("only: missing", [false, false, true])]
+    {
+        let rules = Rules::parse("rules", &format!("ignore: [{{path: '**', {only}}}]")).unwrap();
+        let ignores =
+            |concern| rules.ignoring(None, (&facts.old.objects[0].id, &Default::default(), concern)).is_some();
+        assert_eq!([Manifests, Drift, Missing].map(ignores), matched);
+    }
+    assert!(Rules::parse("rules", "ignore: [{path: a, only: live}]").is_err());
 }

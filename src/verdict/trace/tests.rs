@@ -21,7 +21,7 @@ fn marks_go_and_leave_what_the_chart_would_have_printed() {
             format!("{}-{}", sha256("a"), sha256("b")),
             vec!["a".into(), "b".into()],
         ),
-        (encoded(&inner), encoded(&sha256("inner")), vec!["inner".into()]),
+        (encoded(&encoded(&inner)), encoded(&encoded(&sha256("inner"))), vec!["inner".into()]),
         // The chart hashed a mark in base64, so the digest that it printed is not the true one.
         (traced_sha256(&encoded(&inner)), sha256(&encoded(&sha256("inner"))), vec![encoded(&sha256("inner"))]),
         (encoded("a long text with no mark in it"), encoded("a long text with no mark in it"), vec![]),

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::{self, DATA_BLOCKS, Id, Object, Path, decode_data, fold_string_data, walk, yaml};
 use crate::verdict::facts::Facts;
-use crate::verdict::finding::Change;
+use crate::verdict::finding::{Change, Finding};
 use crate::verdict::ruling::Rule;
 
 #[derive(Default)]
@@ -17,6 +17,14 @@ pub struct Cover {
     pub single_value: bool,
     /// The text differs from the objects, in fields that differ on every render.
     pub redrawn: bool,
+}
+
+impl Cover {
+    pub fn add(&mut self, object: usize) {
+        if !self.objects.contains(&object) {
+            self.objects.push(object);
+        }
+    }
 }
 
 /// Text that any chart could print, and that so names no object.
@@ -68,26 +76,26 @@ impl<'a> Coverage<'a> {
         if let Some(items) = tree["items"].as_array().filter(|_| tree["kind"] == "List") {
             return items.iter().try_for_each(|item| self.add_tree(item.clone(), cover));
         }
-        let (at, redrawn) = match Id::of(&tree, &self.facts.new.namespace) {
+        let matching: Vec<(usize, bool)> = match Id::of(&tree, &self.facts.new.namespace) {
             Some(id) => {
                 if id.is_secret() {
                     fold_string_data(&mut tree);
                 }
-                let mut same_id = (0..self.facts.new.objects.len()).filter(|at| self.object(*at).id == id);
-                same_id.find_map(|at| Some((at, self.matches(at, &self.object(at).stored_tree(), &tree)?)))?
+                let same_id = (0..self.facts.new.objects.len()).filter(|at| self.object(*at).id == id);
+                same_id.filter_map(|at| Some((at, self.matches(at, &self.object(at).stored_tree(), &tree)?))).collect()
             }
+            // Where several objects hold the same data, the text may be that of any of them.
             None => {
-                let matching = self
-                    .with_data
+                let map = tree.as_object()?;
+                self.with_data
                     .iter()
-                    .filter_map(|(at, stored)| Some((*at, self.matches_data(*at, stored, tree.as_object()?)?)));
-                // Of two objects with the same data, the one that changes is the one to answer for.
-                matching.max_by_key(|(at, _)| self.changes[*at].is_real())?
+                    .filter_map(|(at, stored)| Some((*at, self.matches_data(*at, stored, map)?)))
+                    .collect()
             }
         };
-        cover.objects.push(at);
-        cover.redrawn |= redrawn;
-        Some(())
+        cover.redrawn |= matching.iter().all(|(_, redrawn)| *redrawn);
+        matching.iter().for_each(|(at, _)| cover.add(*at));
+        (!matching.is_empty()).then_some(())
     }
 
     /// `Some` if the trees differ in volatile fields at most, with whether they do.
@@ -98,11 +106,12 @@ impl<'a> Coverage<'a> {
         explained.then_some(!found.is_empty())
     }
 
+    /// Whether the field differs between the renders, or the user has said that it may.
     fn is_volatile(&self, at: usize, path: &Path) -> bool {
-        self.changes[at]
-            .findings
-            .iter()
-            .any(|finding| (finding.is_volatile() || finding.falls_under(Rule::Ignored)) && finding.path() == path)
+        let is_ignored = |finding: &Finding| finding.falls_under(Rule::Ignored) && finding.path() == path;
+        let second = self.facts.trace.as_ref().and_then(|trace| trace.second_tree(at));
+        second.is_some_and(|second| path.get(&second) != path.get(&self.object(at).stored_tree()))
+            || self.changes[at].findings.iter().any(is_ignored)
     }
 
     /// Reads `map` as the object's data, bare or under its key with other whole fields beside it.
@@ -138,9 +147,10 @@ impl<'a> Coverage<'a> {
                     .filter(|path| self.is_volatile(*at, path))
             };
             let redrawn = holds_text(*at, stored).map(|_| false).or_else(|| drawn_again().map(|_| true))?;
-            Some(Cover { objects: vec![*at], single_value: true, redrawn })
+            Some((*at, redrawn))
         });
-        matching.max_by_key(|cover| self.changes[cover.objects[0]].is_real())
+        let (objects, redrawn): (Vec<_>, Vec<_>) = matching.unzip();
+        (!objects.is_empty()).then(|| Cover { objects, single_value: true, redrawn: !redrawn.contains(&false) })
     }
 
     /// A comment that only the hashed text has could carry anything, such as an outside object's version.

@@ -1,22 +1,27 @@
 //! The rule `checksum`: a digest is excused by the exact text that was hashed, never by its name.
 
 mod cover;
+mod deployed;
 mod put_back;
 mod search;
 #[cfg(test)]
 mod tests;
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use super::variation::{self, at_old_revision};
 use super::{guards, version_label};
+use crate::manifest::Object;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Finding};
 use crate::verdict::ruling::{Cause, Changed, Excuse, Hashed, Objection, Proof, Rule, Ruling};
 use crate::verdict::shape::holds_shifted_time;
 use crate::verdict::trace::Mark;
+use base64::prelude::*;
 use cover::{Cover, Coverage};
+use deployed::{Account, Accountant, Claim, hold_record};
 use put_back::PutBack;
 use search::Found;
 
@@ -53,8 +58,8 @@ pub fn is_open(finding: &Finding) -> bool {
 
 /// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
 pub fn under_changed_values(ruling: &Ruling, could_trace: bool) -> Option<Ruling> {
-    let (Some(Proof::NewSide), hashed) = ruling.checksum()? else { return None };
-    let why = Changed::GuardedChecksum(Objection::ValuesChanged, Proof::NewSide, Box::new(hashed.clone()));
+    let (Some(Proof::LostDraw), hashed) = ruling.checksum()? else { return None };
+    let why = Changed::GuardedChecksum(Objection::ValuesChanged, Proof::LostDraw, Box::new(hashed.clone()));
     Some(Ruling::changed_unless_traced(why, could_trace))
 }
 
@@ -92,11 +97,19 @@ pub struct Prover<'a> {
     searched: &'a Searched,
     coverage: OnceCell<Coverage<'a>>,
     put_back: OnceCell<PutBack<'a>>,
+    accountant: Accountant<'a>,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(case: &'a Case<'a>, changes: &'a [Change], searched: &'a Searched) -> Self {
-        Self { case, changes, searched, coverage: OnceCell::new(), put_back: OnceCell::new() }
+        Self {
+            case,
+            changes,
+            searched,
+            coverage: OnceCell::new(),
+            put_back: OnceCell::new(),
+            accountant: Accountant::new(case),
+        }
     }
 
     pub fn rule(&self, field: &Field) -> Option<Ruling> {
@@ -114,7 +127,7 @@ impl<'a> Prover<'a> {
                 Some(variation) => Changed::Varies(variation),
                 // Nothing says that this is a digest at all.
                 None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => Changed::Unexplained,
-                None => Changed::Checksum(self.why_unproved(Cause::Unknown), None),
+                None => Changed::Checksum(self.why_unproved(&Hashed::default()), None),
             };
             return Some(Ruling::changed_unless_traced(why, could_trace));
         };
@@ -124,19 +137,22 @@ impl<'a> Prover<'a> {
                 Ruling::changed(Changed::GuardedChecksum(objection, proof, hashed.into()))
             }
             (None, _) => {
-                let why = Changed::Checksum(self.why_unproved(hashed.cause), Some(hashed.into()));
+                let why = Changed::Checksum(self.why_unproved(&hashed), Some(hashed.into()));
                 Ruling::changed_unless_traced(why, could_trace && !settled)
             }
         })
     }
 
-    fn why_unproved(&self, cause: Cause) -> &'static str {
-        match cause {
+    fn why_unproved(&self, hashed: &Hashed) -> &'static str {
+        match hashed.cause {
             Cause::CoveredObjectChanged => "a checksum of an object that really changes",
             Cause::TextInNoObject => "a checksum of text that is in no object of the release",
             Cause::DrawnEveryRender => "a checksum of text that differs on every render",
             Cause::Clock => "a checksum of the time",
             Cause::Revision => "a checksum of the release's revision",
+            _ if !hashed.covers.is_empty() => {
+                "the new digest is of objects with no real change, but nothing shows what the deployed one is of"
+            }
             _ if self.case.facts.trace.is_none() => "looks like a checksum, of no text that the manifest shows",
             _ => "looks like a checksum, but the text that was hashed was not found",
         }
@@ -149,9 +165,18 @@ impl<'a> Prover<'a> {
         let in_order = |at: usize| marks.get(at).filter(|_| marks.len() == digests.len());
         let readings = digests.iter().enumerate().map(|(at, digest)| self.read(field, *digest, &marks, in_order(at)));
         let mut readings: Vec<Reading> = readings.collect::<Option<_>>()?;
-        readings.sort_by_key(|reading| (reading.proof.is_some(), reading.hashed.new_side_suffices));
+        readings.sort_by_key(|reading| match reading.proof {
+            None => 0,
+            Some(Proof::LostDraw) => 1,
+            Some(_) => 2,
+        });
+        let can_be_held = readings.iter().all(|reading| !reading.hashed.hold_records.is_empty());
         let mut weakest = readings.remove(0);
-        weakest.hashed.covers.extend(readings.into_iter().flat_map(|reading| reading.hashed.covers));
+        for Reading { hashed, .. } in readings {
+            weakest.hashed.covers.extend(hashed.covers);
+            weakest.hashed.hold_records.extend(hashed.hold_records);
+        }
+        weakest.hashed.hold_records.retain(|_| can_be_held);
         Some(weakest)
     }
 
@@ -160,7 +185,7 @@ impl<'a> Prover<'a> {
             return Some(self.of_text(field, digest, &mark.input, self.cover(&mark.input).as_ref(), Some(mark)));
         }
         if let Some(mark) = in_order.filter(|mark| mark.output.len() == digest.new.len()) {
-            return Some(self.of_redrawn_text(field, mark));
+            return Some(self.of_redrawn_text(field, digest, mark));
         }
         let found = self.searched.new.get(digest.new)?;
         (digest.new.len() >= SEARCH_PROVES_ALONE || self.deployed_text(digest, &found.cover.objects).is_some())
@@ -174,8 +199,8 @@ impl<'a> Prover<'a> {
     /// The text behind the deployed digest, if that is the deployed text of the same objects.
     fn deployed_text(&self, digest: Digest, covered: &[usize]) -> Option<&Found> {
         self.searched.old.get(digest.old).filter(|old| {
-            let ids = old.cover.objects.iter().map(|at| &self.case.facts.old.objects[*at].id);
-            ids.eq(covered.iter().map(|at| self.changes[*at].id()))
+            let ids: HashSet<_> = old.cover.objects.iter().map(|at| &self.case.facts.old.objects[*at].id).collect();
+            ids == covered.iter().map(|at| self.changes[*at].id()).collect()
         })
     }
 
@@ -194,6 +219,10 @@ impl<'a> Prover<'a> {
             covers: covered.iter().map(|at| self.changes[*at].id().clone()).collect(),
             ..Hashed::default()
         }
+    }
+
+    fn objects(&self, covered: &[usize]) -> Vec<&'a Object> {
+        covered.iter().map(|at| &*self.case.facts.new.objects[*at]).collect()
     }
 
     /// One data value could as well be a value of the user's that happens to stand in an object.
@@ -225,28 +254,29 @@ impl<'a> Prover<'a> {
             let old = self.deployed_text(digest, covered).filter(|_| new_side_suffices)?;
             Some(put_back::moved_keys(&old.text, text))
         });
-        let inputs = self.case.inputs;
-        let after_install = inputs.is_some_and(|inputs| inputs.old.revision == 1);
+        let objects = self.objects(covered);
+        let hold_records = Vec::from_iter(new_side_suffices.then(|| hold_record(digest.old, &objects)));
+        if let Some(moved) = moved {
+            let hashed = Hashed { cause: self.cause_of_move(&moved), hold_records, moved, ..hashed };
+            return Reading { hashed, proof: Some(Proof::BothSides), settled: false };
+        }
+        let is_hashed = |value: &str| cover.is_some_and(|cover| !cover.single_value) || is_spelled(text, value);
+        let holds_draw = || objects.iter().any(|object| self.accountant.holds_generated(object, is_hashed));
+        let claim = Claim { field, digest: digest.old, text, covered: &objects };
+        let account = if new_side_suffices { self.accountant.account(&claim, holds_draw) } else { Account::Lacking };
         let follows_revision = || {
-            inputs
-                .iter()
-                .flat_map(|inputs| at_old_revision(inputs, text))
-                .any(|old| search::hashes_to(&old, digest.old))
+            let mut earlier = self.case.inputs.iter().flat_map(|inputs| at_old_revision(inputs, text));
+            earlier.any(|old| search::hashes_to(&old, digest.old))
         };
-        let (proof, cause) = match &moved {
-            Some(moved) => (Some(Proof::BothSides), self.cause_of_move(moved)),
-            None if new_side_suffices && after_install && hashed.covers.iter().any(|id| id.is_secret()) => {
-                (Some(Proof::NewSide), Cause::DrawnTwiceAtInstall)
-            }
-            None if new_side_suffices => {
-                let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
-                (Some(Proof::NewSide), if has_label { Cause::VersionLabel } else { Cause::Unknown })
-            }
-            None if follows_revision() => (None, Cause::Revision),
-            None => (None, if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject }),
+        let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
+        let (proof, cause) = match account {
+            Account::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall),
+            Account::Proved(proof) => (Some(proof), if has_label { Cause::VersionLabel } else { Cause::Unknown }),
+            _ if follows_revision() => (None, Cause::Revision),
+            _ => (None, if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject }),
         };
-        let hashed = Hashed { cause, new_side_suffices, moved: moved.unwrap_or_default(), ..hashed };
-        Reading { hashed, proof, settled: false }
+        let needs_earlier = matches!(account, Account::NeedsEarlier);
+        Reading { hashed: Hashed { cause, hold_records, needs_earlier, ..hashed }, proof, settled: false }
     }
 
     fn cause_of_move(&self, moved: &[String]) -> Cause {
@@ -259,18 +289,40 @@ impl<'a> Prover<'a> {
     }
 
     /// The call stands at the digest's place, but hashed other text than in the true render.
-    fn of_redrawn_text(&self, field: &Field, mark: &Mark) -> Reading {
+    fn of_redrawn_text(&self, field: &Field, digest: Digest, mark: &Mark) -> Reading {
         let cover = self.cover(&mark.input).filter(|cover| cover.redrawn);
         let covered = cover.as_ref().map_or(&[][..], |cover| &cover.objects);
         let findings = self.covered_findings(field, covered);
         let is_unchanged = cover.as_ref().is_some_and(|cover| self.names_its_objects(cover))
             && !findings.iter().any(|finding| finding.is_real());
         let is_clock = match &cover {
-            Some(_) => !findings.iter().any(|finding| finding.ruling.cause() == Some(Cause::DrawnEveryRender)),
+            Some(_) => {
+                findings.iter().any(|finding| finding.is_volatile())
+                    && !findings.iter().any(|finding| finding.ruling.cause() == Some(Cause::DrawnEveryRender))
+            }
             None => self.case.facts.trace.as_ref().is_some_and(|trace| holds_shifted_time(&mark.input, trace)),
         };
-        let cause = if is_clock { Cause::Clock } else { Cause::DrawnEveryRender };
-        let hashed = Hashed { cause, ..self.hashed(&mark.input, covered, Some(mark)) };
-        Reading { hashed, proof: is_unchanged.then_some(Proof::DrawnAnew), settled: true }
+        let objects = self.objects(covered);
+        let claim = Claim { field, digest: digest.old, text: &mark.input, covered: &objects };
+        let account = match is_unchanged {
+            // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
+            true if self.case.inputs.is_some_and(|inputs| inputs.same_chart == Some(true)) => {
+                Account::Proved(Proof::DrawnAnew)
+            }
+            true => self.accountant.account(&claim, || true),
+            false => Account::Lacking,
+        };
+        let hashed = Hashed {
+            cause: if is_clock { Cause::Clock } else { Cause::DrawnEveryRender },
+            hold_records: Vec::from_iter(is_unchanged.then(|| hold_record(digest.old, &objects))),
+            needs_earlier: matches!(account, Account::NeedsEarlier),
+            ..self.hashed(&mark.input, covered, Some(mark))
+        };
+        Reading { hashed, proof: matches!(account, Account::Proved(_)).then_some(Proof::DrawnAnew), settled: true }
     }
+}
+
+/// Whether `text` is `value`, as it is or in base64.
+fn is_spelled(text: &str, value: &str) -> bool {
+    text.trim() == value.trim() || BASE64_STANDARD.encode(value) == text
 }

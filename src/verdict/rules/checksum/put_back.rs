@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::search::hashes_to;
 use crate::manifest::Object;
+use crate::manifest::diff::{Items, differences};
 use crate::verdict::finding::Change;
+use crate::verdict::rules::version_label;
+use crate::verdict::subcharts::folder_of;
 
 /// A line as it is deployed, and the template file that it came from.
 type Deployed<'a> = (&'a str, &'a str);
@@ -35,27 +38,42 @@ impl<'a> PutBack<'a> {
             let sides = covered.iter().filter_map(|at| excused_sides(&self.changes[*at]));
             sides.fold(text.to_owned(), |text, (old, new)| text.replace(new.document.trim(), old.document.trim()))
         };
+        // A post-renderer may have written the objects anew, so that their lines are not those that were hashed.
+        let labels_alone = || {
+            let mut sides = covered.iter().filter_map(|at| self.changes[*at].pair.both());
+            sides.try_fold(text.to_owned(), |text, (old, new)| with_labels_of(old, new, text))
+        };
         let matches = |old: &String| hashes_to(old, digest);
         let old = Some(self.line_by_line(text, source))
             .filter(matches)
-            .or_else(|| Some(whole_documents()).filter(matches))?;
+            .or_else(|| Some(whole_documents()).filter(matches))
+            .or_else(|| labels_alone().filter(matches))?;
         Some(moved_keys(&old, text))
     }
 
     fn line_by_line(&self, text: &str, source: &str) -> String {
-        let chart = |source: &'_ str| source.rsplit_once("/templates/").map(|(chart, _)| chart.to_owned());
         let put_back = |line: &str| {
             let known = self.lines.get(line.trim())?;
-            let (before, _) = known.iter().find(|(_, from)| chart(from) == chart(source)).or(known.first())?;
+            let (before, _) = known.iter().find(|(_, from)| folder_of(from) == folder_of(source)).or(known.first())?;
             Some(line.replacen(line.trim(), before, 1))
         };
         text.split_inclusive('\n').map(|line| put_back(line).unwrap_or_else(|| line.to_owned())).collect()
     }
 }
 
+/// `text` with the version labels of `old` in place of those of `new`, if the two objects differ in nothing else.
+pub fn with_labels_of(old: &Object, new: &Object, text: String) -> Option<String> {
+    differences(&old.stored_tree(), &new.stored_tree(), Items::ByName).iter().try_fold(text, |text, difference| {
+        let [.., "labels", key] = difference.path.keys()[..] else { return None };
+        let (old, new) = difference.strings().filter(|_| version_label::KEYS.contains(&key))?;
+        let put_back = |line: &str| if key_of(line.trim()) == key { line.replace(new, old) } else { line.to_owned() };
+        Some(text.split_inclusive('\n').map(put_back).collect())
+    })
+}
+
 fn excused_sides(change: &Change) -> Option<(&Object, &Object)> {
     let is_excused = !change.findings.is_empty() && !change.is_real();
-    change.pair.both().filter(|(old, new)| is_excused && !old.in_list && !new.in_list)
+    change.pair.both().filter(|(old, new)| is_excused && !old.is_in_list() && !new.is_in_list())
 }
 
 fn key_of(line: &str) -> &str {

@@ -41,6 +41,11 @@ pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> 
     if !search.wanted.is_empty() {
         search.files(manifest);
     }
+    // A document names its object. Data does not, so the search for that goes on to every object that holds the same.
+    search.wanted.retain(|_, digests| {
+        digests.retain(|digest| !search.results.contains_key(*digest));
+        !digests.is_empty()
+    });
     for (at, object) in manifest.objects.iter().enumerate().filter(|(_, object)| object.id.holds_data()) {
         if !search.wanted.is_empty() {
             search.data(at, object);
@@ -108,14 +113,13 @@ impl Search<'_> {
             for end in ENDS {
                 let hash = hasher.clone().chain_update(end).finalize();
                 let index = u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]);
-                let Some(wanted) = self.wanted.get_mut(&index) else { continue };
+                let Some(wanted) = self.wanted.get(&index) else { continue };
                 let full = hex::encode(hash);
-                for digest in wanted.extract_if(.., |digest| full.starts_with(*digest)) {
-                    let cover = Cover { objects: objects.to_vec(), single_value, redrawn: false };
-                    self.results.insert(digest.to_owned(), Found { text: [start, text, end].concat(), cover });
-                }
-                if wanted.is_empty() {
-                    self.wanted.remove(&index);
+                for digest in wanted.iter().filter(|digest| full.starts_with(**digest)) {
+                    let found = || Found { text: [start, text, end].concat(), cover: Cover::default() };
+                    let cover = &mut self.results.entry((*digest).to_owned()).or_insert_with(found).cover;
+                    objects.iter().for_each(|at| cover.add(*at));
+                    cover.single_value |= single_value;
                 }
             }
         }

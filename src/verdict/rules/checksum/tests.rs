@@ -103,3 +103,90 @@ fn a_digest_over_an_object_with_a_digest_follows_that_one() {
     let changed = upgrade(&sides(CONFIG), &sides(&edited(CONFIG, "info", "debug"))).judged();
     assert!(changed.at("digest").is_real());
 }
+
+const DRAWN: &str = "Qm3xT8vLp2Zr";
+
+#[test]
+fn a_lost_draw_needs_a_value_that_stands_nowhere_in_the_inputs() {
+    let lost = |objects: &str| upgrade(&side(objects, &sha256("lost")), &side(objects, &sha256(objects)));
+    let with = |value: &str| secret("auth", &[("password", value)]);
+    expect(lost(&with(DRAWN)), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
+    expect(lost(&edited(CONFIG, "info", DRAWN)), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
+    expect(lost(CONFIG), None, Cause::Unknown);
+    expect(lost(&edited(CONFIG, "info", &format!("\"a\\n{DRAWN}{DRAWN}\""))), None, Cause::Unknown);
+    for value in [DRAWN, &format!("db://app:{DRAWN}@prod/web"), "UW0zeFQ4dkxwMlpy"] {
+        let values = json!({"password": DRAWN});
+        expect(lost(&with(value)).with_values(values.clone(), values), None, Cause::Unknown);
+    }
+    let mut as_default = lost(&with(DRAWN));
+    for release in [&mut as_default.deployed, &mut as_default.rendered] {
+        release.as_mut().unwrap().chart.as_mut().unwrap().values.insert("password".into(), DRAWN.into());
+    }
+    expect(as_default, None, Cause::Unknown);
+}
+
+#[test]
+fn only_the_trace_shows_that_a_subcharts_value_is_not_written_in_it() {
+    let text = secret("auth", &[("password", DRAWN)]);
+    let objects = format!("# Source: web/charts/db/templates/a.yaml\n{text}");
+    assert!(upgrade(&side(&objects, &sha256("lost")), &side(&objects, &sha256(&text))).judged().hangs_on_trace());
+    let mut facts = traced([(&objects, "lost"), (&objects, &text), (&objects, &text)]);
+    facts.trace.as_mut().unwrap().templates.push(("web/charts/db/values.yaml".into(), format!("password: {DRAWN}")));
+    expect(facts, None, Cause::Unknown);
+    expect(
+        traced([(&objects, "lost"), (&objects, &text), (&objects, &text)]),
+        Some(Proof::LostDraw),
+        Cause::DrawnTwiceAtInstall,
+    );
+}
+
+#[test]
+fn a_lost_draw_is_of_the_revision_that_stored_the_data() {
+    let [now, before] = [DRAWN, "h7KdW1nB9sYe"].map(|value| secret("auth", &[("password", value)]));
+    let (deployed, lagging, other) =
+        (side(&now, &sha256("lost")), side(&before, &sha256("lost")), side(&before, &sha256("a")));
+    let same_data = side(&now, &sha256("a"));
+    let facts = |earlier: &[Option<&str>]| upgrade(&deployed, &side(&now, &sha256(&now))).after(3, earlier);
+    for (earlier, is_excused) in [
+        (&[Some(&*deployed), Some(&deployed)][..], true),
+        (&[Some(&*other)], true),
+        (&[Some(&*lagging)], false),
+        (&[Some(&*deployed), Some(&lagging)], false),
+        (&[Some(&*same_data)], false),
+        (&[Some(&*deployed), None], false),
+    ] {
+        let assessment = facts(earlier).judged();
+        assert_eq!(
+            (assessment.at("digest").is_real(), assessment.wants_revision()),
+            (!is_excused, None),
+            "{earlier:?}"
+        );
+    }
+    assert_eq!(facts(&[]).judged().wants_revision(), Some(2));
+    assert_eq!(facts(&[Some(&deployed)]).judged().wants_revision(), Some(1));
+
+    let mut rolled_back = facts(&[Some(&same_data)]);
+    rolled_back.deployed.as_mut().unwrap().info.description = "Rollback to 1".into();
+    assert!(!rolled_back.judged().at("digest").is_real());
+}
+
+#[test]
+fn a_held_digest_is_shown_by_the_earlier_revisions() {
+    let next = bumped(CONFIG);
+    let facts =
+        |first: &str| upgrade(&side(&next, &sha256(CONFIG)), &side(&next, &sha256(&next))).after(2, &[Some(first)]);
+    expect(facts(&side(CONFIG, &sha256(CONFIG))), Some(Proof::Held), Cause::Unknown);
+    expect(facts(&side(&edited(CONFIG, "info", "debug"), &sha256(CONFIG))), None, Cause::Unknown);
+    expect(facts(&side(&next, &sha256(CONFIG))), None, Cause::Unknown);
+}
+
+#[test]
+fn every_object_that_holds_the_hashed_data_is_covered() {
+    let twin = |level: &str| edited(&edited(CONFIG, "name: web", "name: twin"), "info", level);
+    let objects = joined(&[CONFIG, &twin("info")]);
+    let old = joined(&[CONFIG, &twin("debug")]);
+    let searched = upgrade(&side(&old, &sha256("level: debug")), &side(&objects, &sha256("level: info")));
+    for facts in [searched, traced([(&old, "level: debug"), (&objects, "level: info"), (&objects, "level: info")])] {
+        expect(facts, None, Cause::CoveredObjectChanged);
+    }
+}

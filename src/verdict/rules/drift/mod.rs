@@ -1,18 +1,19 @@
 //! Drift: what in the cluster differs from the deployed manifest, and this upgrade would repair.
 
 mod owners;
+mod scaling;
 mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::ignored;
-use crate::manifest::diff::Difference;
+use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::release::{ApplyMethod, Release};
-use crate::manifest::{Id, Object, Path};
+use crate::manifest::{Id, Object, Path, Role};
 use crate::verdict::case::Case;
 use crate::verdict::facts::{Facts, Patched, Seen};
 use crate::verdict::finding::{Compared, Finding};
@@ -21,27 +22,30 @@ use owners::Owner;
 
 const MISSING: &str = "is missing from the cluster, and the upgrade would create it again";
 
-pub fn findings<'a>(case: &Case<'a>) -> HashMap<&'a Id, Vec<Finding>> {
+pub fn findings(case: &Case) -> HashMap<(Role, Id), Vec<Finding>> {
     let (facts, mut found) = (case.facts, HashMap::new());
     let Some(release) = &facts.rendered else { return found };
-    let whole =
-        |ground| vec![Finding { compared: Compared::WithCluster(None), ..Finding::whole(Ruling::Real(ground)) }];
-    for object in watched(facts) {
+    let whole = |compared, ground| vec![Finding { compared, ..Finding::whole(Ruling::Real(ground)) }];
+    for object in facts.watched() {
         let findings = match facts.live.get(&object.id) {
-            Some(Seen::Found(live)) => Comparison::new(object, live, release).findings(facts.patched.get(&object.id)),
-            Some(Seen::Missing) => whole(Ground::Drift(MISSING.into())),
-            Some(Seen::Unreadable(problem)) => whole(unverified(problem)),
-            None => whole(unverified("the object was not read")),
+            Some(Seen::Found(live)) if object.role() == Role::Hook => edited_hook_data(object, live),
+            Some(Seen::Found(live)) => {
+                Comparison::new(object, live, release, facts).findings(facts.patched.get(&object.id))
+            }
+            Some(Seen::Missing) => whole(Compared::WithNothing, Ground::Drift(MISSING.into())),
+            Some(Seen::Unreadable(problem)) => whole(Compared::WithCluster(None), unverified(problem)),
+            None => whole(Compared::WithCluster(None), unverified("the object was not read")),
         };
-        found.insert(&object.id, findings);
+        found.insert((object.role(), object.id.clone()), findings);
     }
     for object in facts.may_take_over() {
-        let takeover = |live| (&object.id, Comparison::new(object, live, release).takeover());
+        let takeover =
+            |live| ((Role::Resource, object.id.clone()), Comparison::new(object, live, release, facts).takeover());
         found.extend(facts.live_object(&object.id).map(takeover));
     }
-    for (id, findings) in &mut found {
+    for ((_, id), findings) in &mut found {
         for finding in findings {
-            if let Some(ignored) = ignored::at(case, id, finding.path()) {
+            if let Some(ignored) = ignored::at(case, id, finding.path(), finding.concern()) {
                 finding.ruling = ignored;
             }
         }
@@ -49,8 +53,27 @@ pub fn findings<'a>(case: &Case<'a>) -> HashMap<&'a Id, Vec<Finding>> {
     found
 }
 
-fn watched(facts: &Facts) -> Vec<&Object> {
-    if facts.watches_drift() { facts.old.resources() } else { Vec::new() }
+/// The upgrade creates the hook anew, with the chart's data. An empty value is there for others to fill.
+fn edited_hook_data(hook: &Object, live: &Value) -> Vec<Finding> {
+    let all = differences(live, &hook.stored_tree(), Items::ByName).into_iter();
+    let is_set = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
+    let edited =
+        all.filter(|difference| hook.id.is_data(&difference.path) && difference.new.as_ref().is_some_and(is_set));
+    let ruling =
+        Ruling::Real(Ground::Drift("changed in the cluster, and the upgrade would create the hook anew".into()));
+    edited
+        .map(|difference| Finding { difference, compared: Compared::WithCluster(None), ruling: ruling.clone() })
+        .collect()
+}
+
+/// The namespaces in which a workload has been scaled, and only an autoscaler that targets it would excuse that.
+pub fn namespaces_with_scaling<'a>(facts: &'a Facts, release: &Release) -> BTreeSet<&'a str> {
+    let is_scaled = |object: &&Object| {
+        let comparison = |live| Comparison::new(object, live, release, facts);
+        let live = facts.live_object(&object.id).filter(|_| object.canonical.contains("\"replicas\""));
+        live.is_some_and(|live| comparison(live).suspects.contains(&Path::of(&["spec", "replicas"])))
+    };
+    facts.watched().into_iter().filter(is_scaled).map(|object| object.id.namespace.as_str()).collect()
 }
 
 /// For each object of which only the server can tell whether it has drifted: the patch that the upgrade would send.
@@ -58,14 +81,14 @@ pub fn patches_to_try<'a>(facts: &'a Facts, release: &Release) -> Vec<(&'a Objec
     let is_server_side = release.method() == ApplyMethod::ServerSide;
     let patch = |object: &'a Object| {
         let live = facts.live_object(&object.id).filter(|_| is_server_side || object.id.is_built_in())?;
-        Comparison::new(object, live, release).suspects.first()?;
+        Comparison::new(object, live, release, facts).suspects.first()?;
         let mut patch = as_applied(object.tree(), release);
         if !is_server_side {
             replace_shared_ports(&mut patch);
         }
         Some((object, patch))
     };
-    watched(facts).into_iter().filter_map(patch).collect()
+    facts.watched().into_iter().filter(|object| object.role() == Role::Resource).filter_map(patch).collect()
 }
 
 /// Helm writes these on every object that it applies, and never into the manifest.
@@ -117,10 +140,11 @@ struct Comparison<'a> {
     others: Vec<Owner<'a>>,
     suspects: Vec<Path>,
     release: &'a Release,
+    facts: &'a Facts,
 }
 
 impl<'a> Comparison<'a> {
-    fn new(object: &'a Object, live: &'a Value, release: &'a Release) -> Self {
+    fn new(object: &'a Object, live: &'a Value, release: &'a Release, facts: &'a Facts) -> Self {
         let mut wanted = as_applied(object.stored_tree(), release);
         for unapplied in [
             &["status"][..],
@@ -132,7 +156,7 @@ impl<'a> Comparison<'a> {
         }
         let others = owners::others(live);
         let suspects = screen::suspects(&object.id, &wanted, live, &others);
-        let mut comparison = Self { object, wanted, live, others, suspects: Vec::new(), release };
+        let mut comparison = Self { object, wanted, live, others, suspects: Vec::new(), release, facts };
         comparison.suspects = suspects.into_iter().filter(|path| !comparison.is_left_to_others(path)).collect();
         comparison
     }
@@ -148,7 +172,12 @@ impl<'a> Comparison<'a> {
             value.is_null() || *value == "" || *value == Value::Array(Vec::new()) || owners::is_whole(value)
         };
         match path.keys().as_slice() {
-            ["spec", "replicas"] => by_controller.is_some_and(|owner| owner.subresource == "scale"),
+            ["spec", "replicas"] => {
+                // An autoscaler leaves a workload alone that has been scaled to nothing.
+                let is_targeted =
+                    || self.live["spec"]["replicas"] != 0 && scaling::is_targeted(&self.object.id, self.facts);
+                self.owner(path).is_some_and(scaling::is_autoscaler) || is_targeted()
+            }
             _ if !path.get(&self.wanted).is_some_and(is_empty) || path.get(self.live).is_none() => false,
             [.., "caBundle"] => true,
             // An empty list of rules denies all, and an empty field of a pod is a setting.

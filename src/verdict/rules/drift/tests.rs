@@ -6,6 +6,7 @@ use crate::manifest::{Path, yaml};
 use crate::verdict::Verdict;
 use crate::verdict::facts::{Facts, Patched, Policy, Question, Seen, Upgrade};
 use crate::verdict::tests::facts::upgrade;
+use crate::verdict::tests::{CONFIG, WORKLOAD, edited, joined};
 
 const DEPLOYMENT: &str = "apps/v1 Deployment";
 const WIDGET: &str = "x.test/v1 Widget";
@@ -75,6 +76,7 @@ fn it_matters_who_wrote_a_field() {
     let (item, more) = ("{env: [{name: a, all: {x: 1}}]}", "{env: [{name: a, all: {x: 1, z: 2}}]}");
     for (wanted, live, owner, expected) in [
         ("{replicas: 2}", "{replicas: 5}", scales("kube-controller-manager"), ""),
+        ("{replicas: 2}", "{replicas: 5}", scales("OpenAPI-Generator"), "spec.replicas"),
         ("{replicas: 2}", "{replicas: 5}", scales("kubectl"), "spec.replicas"),
         ("{replicas: 2}", "{replicas: 5}", owns("kube-controller-manager", "replicas"), "spec.replicas"),
         ("{token: ''}", "{token: x}", owns("issuer", "token"), ""),
@@ -166,4 +168,36 @@ fn taking_an_object_over_shows_its_ownership_and_its_fields() {
     facts.question = Question::Upgrade(Upgrade { switches: vec!["take-ownership".into()], ..Upgrade::default() });
     let assessment = facts.judged();
     assert_eq!(["spec.a", "release-name\"]"].map(|path| assessment.at(path).ruling.name()), ["drift", "ownership"]);
+}
+
+#[test]
+fn anyone_may_scale_a_workload_that_an_autoscaler_targets_but_not_to_nothing() {
+    for (live, target, expected) in
+        [("{replicas: 5}", "a", ""), ("{replicas: 5}", "b", "spec.replicas"), ("{replicas: 0}", "a", "spec.replicas")]
+    {
+        let mut facts = facts(DEPLOYMENT, "{replicas: 2}", live, &[manager("k3s", "scale", json!({"f:replicas": {}}))]);
+        assert_eq!(super::namespaces_with_scaling(&facts, facts.rendered.as_ref().unwrap()), ["prod"].into());
+        facts.autoscalers.push(json!({"metadata": {"namespace": "prod"}, "spec": {"scaleTargetRef": {"kind": "Deployment", "name": target}}}));
+        assert_eq!(drifted(facts), expected);
+    }
+}
+
+#[test]
+fn a_hook_is_watched_if_it_lasts_runs_again_and_is_referred_to() {
+    let user = edited(WORKLOAD, "args: [a, b]", "envFrom: [{configMapRef: {name: settings}}]");
+    for (annotations, workload, is_watched) in [
+        ("helm.sh/hook: 'pre-install,pre-upgrade'", &*user, true),
+        ("helm.sh/hook: post-upgrade, helm.sh/hook-delete-policy: before-hook-creation", &user, true),
+        ("helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded", &user, false),
+        ("helm.sh/hook: pre-install", &user, false),
+        ("helm.sh/hook: pre-upgrade", WORKLOAD, false),
+    ] {
+        let hook = edited(CONFIG, "name: web", &format!("name: settings\n  annotations: {{{annotations}}}"));
+        let manifest = joined(&[&hook, workload]);
+        for seen in [Seen::Missing, Seen::Found(json!({"data": {"level": "edited"}}))] {
+            let mut facts = Facts { policy: Policy::default(), ..upgrade(&manifest, &manifest) };
+            facts.live.insert(facts.old.objects[0].id.clone(), seen);
+            assert_eq!(facts.judged().changes[0].is_real(), is_watched, "{annotations}");
+        }
+    }
 }

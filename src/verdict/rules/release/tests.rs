@@ -1,6 +1,7 @@
 use serde_json::json;
 
-use crate::manifest::release::{ApplyMethod, Status};
+use crate::manifest::release::{ApplyMethod, Listed, Status};
+use crate::verdict::Verdict;
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Strictness, Upgrade};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::upgrade;
@@ -26,6 +27,7 @@ fn the_release_and_the_flags_can_make_equal_manifests_real() {
         (|facts| facts.deployed = None, "release"),
         (|facts| facts.deployed.as_mut().unwrap().info.status = Status::Failed, "release"),
         (|facts| facts.rendered.as_mut().unwrap().revision = 3, "release"),
+        (|facts| facts.rendered.as_mut().unwrap().info.first_deployed = "2030-01-01T00:00:00Z".into(), "release"),
         (|facts| flags(facts).switches = vec!["force".into()], "flag"),
         (|facts| flags(facts).switches = vec!["wait".into()], ""),
         (|facts| flags(facts).labels = vec![("team".into(), "web".into())], ""),
@@ -75,4 +77,31 @@ fn under_strict_a_finding_counts_and_keeps_the_name_of_its_rule() {
     let mut facts = upgrade(CONFIG, &bumped(CONFIG));
     facts.policy.strictness = Strictness::Strict;
     assert_eq!(grounds(facts), "version-label");
+}
+
+#[test]
+fn a_skip_needs_the_deployed_revision_to_be_still_the_newest() {
+    let listed =
+        |revision, stored_as: Option<&str>| Ok(Some(Listed { revision, stored_as: stored_as.map(Into::into) }));
+    for (newest, is_skip) in [
+        (listed(1, None), true),
+        (listed(2, None), false),
+        (listed(1, Some("7")), false),
+        (Ok(None), false),
+        (Err("no".into()), false),
+    ] {
+        assert_eq!(upgrade(CONFIG, CONFIG).judged().confirmed_by(newest).verdict() != Verdict::Real, is_skip);
+    }
+}
+
+#[test]
+fn defaults_are_stale_only_where_the_users_values_leave_them() {
+    let folded = json!({"a": 5, "b": 1, "db": {"global": {"c": 1}}, "none": null});
+    for (defaults, is_stale) in [(json!({"a": 2, "b": 1}), false), (folded, false), (json!({"a": 1, "b": 2}), true)] {
+        let mut facts = upgrade(CONFIG, CONFIG).with_values(json!({"a": 5}), json!({"a": 5}));
+        for (release, defaults) in [(&mut facts.deployed, json!({"a": 1, "b": 1})), (&mut facts.rendered, defaults)] {
+            release.as_mut().unwrap().chart.as_mut().unwrap().values = defaults.as_object().unwrap().clone();
+        }
+        assert_eq!(facts.judged().leaves_stale_defaults(), is_stale);
+    }
 }

@@ -1,0 +1,173 @@
+//! Wherever Helm reaches the cluster, the plugin's own client does too. Only that client can rule out drift.
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::servers::{Fault, Relay};
+use crate::site::{Site, eventually};
+
+struct Access {
+    server: String,
+    authority: String,
+    token: String,
+}
+
+impl Access {
+    fn of(site: &Site) -> Self {
+        let setting = |path: &str| site.ok(&format!("kubectl config view --raw -o 'jsonpath={{{path}}}'")).stdout;
+        let [server, authority, token] = ["..server", "..certificate-authority", ".users[0].user.token"].map(setting);
+        Self { server, authority: site.path("..").join(authority).display().to_string(), token }
+    }
+
+    fn cluster(&self) -> Value {
+        json!({"server": self.server, "certificate-authority": self.authority})
+    }
+}
+
+fn kubeconfig(cluster: Value, user: Value) -> String {
+    let config = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "c", "clusters": [{"name": "c", "cluster": cluster}],
+        "users": [{"name": "c", "user": user}], "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
+    });
+    config.to_string()
+}
+
+/// Runs `script` where the files and variables of a pod's service account are those of the folder `pod`.
+fn in_pod(site: &Site, server: &str, script: &str) -> crate::run::Run {
+    let (account, port) = ("/var/run/secrets/kubernetes.io/serviceaccount", server.rsplit(':').next().unwrap());
+    site.write_script(
+        "in-pod",
+        &format!("set -e; mount -t tmpfs none /var/run; mkdir -p {account}; cp pod/* {account}; {script}"),
+    );
+    site.run(&format!("KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT={port} unshare -rm ./in-pod"))
+}
+
+fn make_pod_folder(site: &Site, access: &Access, token: &str) {
+    site.write("pod/token", token);
+    site.write("pod/namespace", &site.namespace);
+    site.ok(&format!("cp {} pod/ca.crt", access.authority));
+}
+
+#[test]
+fn tokens_in_files_and_wrapped_data_are_read_as_helm_reads_them() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    site.write("token", &format!("{}\n", access.token));
+    let data = BASE64_STANDARD.encode(std::fs::read(&access.authority).unwrap());
+    let wrapped: Vec<_> = data.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+    for (cluster, user) in [
+        (access.cluster(), json!({"tokenFile": "token"})),
+        (access.cluster(), json!({"tokenFile": "token", "token": "stale"})),
+        (
+            json!({"server": access.server, "certificate-authority-data": wrapped.join("\n")}),
+            json!({"token": access.token}),
+        ),
+    ] {
+        site.write("config", &kubeconfig(cluster, user));
+        site.check("--kubeconfig config").exits(0);
+    }
+}
+
+#[test]
+fn a_proxy_is_passed_over_where_helm_passes_it_over() {
+    let site = Site::installed();
+    let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for no_proxy in ["", "a.test,", "127.0.0.1:1,b.test"] {
+        site.ok(&format!(
+            "HTTPS_PROXY=http://{} NO_PROXY={no_proxy} helm nochange check web app",
+            unused.local_addr().unwrap()
+        ));
+    }
+}
+
+#[test]
+fn an_empty_current_context_leaves_the_choice_to_the_next_file_and_not_to_the_pod() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    make_pod_folder(&site, &access, "the-pods-own-token");
+    site.write("first", "{apiVersion: v1, kind: Config, current-context: ''}");
+    let check = || in_pod(&site, &access.server, "KUBECONFIG=$PWD/first:$KUBECONFIG helm nochange check web app");
+    check().exits(0);
+    site.ok("kubectl delete configmap app");
+    check().exits(2).says("missing from the cluster");
+}
+
+#[test]
+fn inside_a_pod_a_context_may_lack_its_namespace_or_have_nothing_else() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    make_pod_folder(&site, &access, &access.token);
+    let context = json!({"name": "c", "context": {"namespace": site.namespace}});
+    site.write(
+        "bare",
+        &json!({"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [context]}).to_string(),
+    );
+    site.write("whole", &kubeconfig(access.cluster(), json!({"token": access.token})));
+    for (config, own) in [("whole", &*site.namespace), ("bare", &site.namespace), ("bare", "default")] {
+        site.write("pod/namespace", own);
+        let script = "unset HELM_NAMESPACE; helm status web; helm nochange check web app; nochange/bin/helm-nochange check web app";
+        in_pod(&site, &access.server, &format!("export KUBECONFIG={config}; {script}")).exits(0);
+    }
+}
+
+#[test]
+fn a_credential_helper_runs_once_for_the_plugin_and_within_the_time_limit() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    let version = "client.authentication.k8s.io/v1";
+    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": access.token}});
+    site.write_script("helper", &format!("echo $(cat /proc/$PPID/comm) >>callers; echo '{answer}'"));
+    let helper = json!({"exec": {"apiVersion": version, "command": "./helper", "interactiveMode": "Never"}});
+    site.write("config", &kubeconfig(access.cluster(), helper));
+    site.check("--kubeconfig $PWD/config").exits(0);
+    assert_eq!(site.read("callers").matches("helm-nochange").count(), 1);
+
+    site.write_script("helper", "exec sleep 5");
+    let run = site.run("HELM_NOCHANGE_REQUEST_TIMEOUT=1s helm nochange check web app --kubeconfig $PWD/config");
+    run.exits(1).says("credential helper gave no answer in 1 s");
+}
+
+#[test]
+fn certificates_that_the_tls_library_refuses_are_named_with_their_cure() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    site.ok("openssl req -x509 -x509v1 -config /dev/null -newkey rsa:2048 -noenc -subj /CN=old -out old.crt -keyout old.key");
+    let user = json!({"token": access.token, "client-certificate": "old.crt", "client-key": "old.key"});
+    site.write("config", &kubeconfig(access.cluster(), user));
+    site.check("--kubeconfig config").exits(2).says("cannot use an X.509 version 1 certificate; issue it again");
+
+    site.ok("openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=own -addext subjectAltName=IP:127.0.0.1 -out own.crt -keyout own.key");
+    site.write("log", "");
+    let mut server = site
+        .command("exec openssl s_server -accept 127.0.0.1:0 -www -cert own.crt -key own.key >log 2>&1")
+        .spawn()
+        .unwrap();
+    eventually("the server listens", || site.read("log").contains("ACCEPT "));
+    let address = site.read("log").split("ACCEPT ").nth(1).unwrap().trim().to_owned();
+    let cluster = json!({"server": format!("https://{address}"), "certificate-authority": "own.crt"});
+    site.write("config", &kubeconfig(cluster, json!({"token": "any"})));
+    let run = site.check("--kubeconfig config");
+    server.kill().unwrap();
+    server.wait().unwrap();
+    run.exits(1).says("a server certificate that is its own authority; give the server");
+}
+
+#[test]
+fn a_change_of_etcds_leader_is_retried_and_a_refusal_is_not_quoted() {
+    let (site, relay) = (Site::installed(), Relay::start());
+    let flags = format!("--kube-apiserver {}", relay.url);
+    relay.spoil("/configmaps/app", Fault::Message(500, "rpc error: etcdserver: leader changed", 1));
+    site.check(&flags).exits(0);
+    relay.spoil("/configmaps/app", Fault::Message(403, "the webhook denies shy-vole-7731", usize::MAX));
+    site.check(&format!("{flags} -o json")).exits(2).says("forbids the request").hides("shy-vole-7731");
+}
+
+#[test]
+fn waiting_ends_at_the_timeout_although_the_server_keeps_asking_for_patience() {
+    let (site, relay) = (Site::installed(), Relay::start());
+    relay.spoil("/deployments/app", Fault::Status(429));
+    // A request may take an hour, so only the timeout can end this.
+    let upgrade =
+        format!("helm nochange upgrade web app --no-drift --wait --timeout 2s --kube-apiserver {}", relay.url);
+    site.run(&format!("HELM_NOCHANGE_REQUEST_TIMEOUT=1h {upgrade}")).exits(1).says("not ready").says("gave no answer");
+}
