@@ -3,6 +3,9 @@
 //! The public interface is the command line, the JSON and the rules file. This library exists so that
 //! the binary, the fuzz targets and the benchmarks share one build.
 
+// Text leaves through `cli::output` alone, which masks it.
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
+
 mod cli;
 mod cluster;
 #[doc(hidden)]

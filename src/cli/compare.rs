@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::exit::exit_code;
 use super::options::{Judging, read_text};
-use super::output::{self, Output};
+use super::output::{Console, Output};
 use crate::manifest::Manifest;
-use crate::report::{Report, markdown, text};
+use crate::report::{markdown, text};
 use crate::settings::Settings;
 use crate::verdict::facts::Facts;
 use crate::verdict::judge;
@@ -35,7 +35,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: &Args, settings: &Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
     ensure!(
         args.old != Path::new("-") || args.new != Path::new("-"),
         "only one of the two manifests can be standard input"
@@ -48,9 +48,10 @@ pub fn run(args: &Args, settings: &Settings) -> Result<u8> {
     ensure!(!old.objects.is_empty() || !new.objects.is_empty(), "neither manifest holds an object");
 
     let assessment = judge(Facts::of_manifests(old, new, &policy))?;
-    let report = Report::new(&assessment, args.judging.show_secrets);
-    output::append_report(args.judging.report.as_deref(), &report);
-    args.output.print(&report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
+    let report = console.report(&assessment, args.judging.show_secrets);
+    console.append_report(args.judging.report.as_deref(), &report);
+    args.output
+        .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
     Ok(exit_code(report.verdict))
 }
 

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::check;
 use super::exit::SUCCESS;
-use super::{check, output};
+use super::output::Console;
 use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
 use crate::report::{explain, markdown};
@@ -28,10 +29,10 @@ pub struct Args {
     check: check::Args,
 }
 
-pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let options = &args.check.upgrading;
     let policy = options.policy()?;
-    let sources = check::sources_for(&mut line, settings)?;
+    let sources = check::sources_for(console, &mut line, settings)?;
     let gathered = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
@@ -44,13 +45,13 @@ pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
         check::assess(&sources, &Request { purpose: Purpose::Explanation, ..options.request(&line, policy) })?
     };
-    let (mut report, _) = check::report(&gathered, options);
+    let (mut report, _) = check::report(console, &gathered, options);
     let unused = gathered.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
-    output::append_report(options.judging.report.as_deref(), &report);
+    console.append_report(options.judging.report.as_deref(), &report);
     args.check
         .output
-        .print(&report, &|out| explain::write(&report, out), &|out| markdown::write(&report, true, out))?;
+        .print(console, &report, &|out| explain::write(&report, out), &|out| markdown::write(&report, true, out))?;
     Ok(SUCCESS)
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::exit::SUCCESS;
 use super::options::RulesFile;
-use super::output::{self, Output};
+use super::output::{self, Console, Output};
 use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
 use crate::report::history::History;
@@ -31,12 +31,12 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: &Args, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(if args.strict { Strictness::Strict } else { Strictness::Excusing })?;
     let sources = Sources::new(settings)?;
     let history =
         output::with_spinner("reading revisions", || read(&sources, &sources.namespace, &args.release, &policy))?;
-    args.output.print(&history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
+    args.output.print(console, &history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
     Ok(SUCCESS)
 }
 

@@ -6,7 +6,7 @@ use serde_json::Map;
 use super::check;
 use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
-use super::output::{self, Output};
+use super::output::{self, Console, Output};
 use crate::gather::Sources;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
@@ -30,16 +30,15 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(Strictness::Excusing)?;
     ensure!(line.names(1).len() == 1, "expected one name, CHART, and found {}", line.names(1).len());
     ensure!(line.last("output-dir").is_none(), "--output-dir would keep the render from being read");
-    let sources = check::sources_for(&mut line, settings)?;
+    let sources = check::sources_for(console, &mut line, settings)?;
     let line = Line::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
-    let problems = output::with_spinner("rendering", || find(&sources, &line, &policy))
-        .map_err(|error| check::hide_arguments(&error, &line))?;
+    let problems = output::with_spinner("rendering", || find(&sources, &line, &policy))?;
     let report = Lint::new(&problems);
-    args.output.print(&report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
+    args.output.print(console, &report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
     Ok(if problems.is_empty() { SUCCESS } else { CHANGES })
 }
 

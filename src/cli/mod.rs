@@ -6,6 +6,7 @@ mod diff;
 mod exit;
 mod explain;
 mod history;
+mod inputs;
 mod lint;
 mod options;
 mod output;
@@ -17,6 +18,7 @@ mod wrapper;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anstream::ColorChoice;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -24,6 +26,7 @@ use crate::helm::line::Line;
 use crate::interrupt;
 use crate::settings::Settings;
 use exit::{ERROR, SUCCESS};
+use output::Console;
 
 /// Tell real Helm upgrades from spurious ones, and skip the spurious
 #[derive(Parser)]
@@ -77,41 +80,46 @@ enum Command {
 
 /// Runs the program, and returns its exit code.
 pub fn run(args: Vec<OsString>) -> u8 {
-    let result = panics::as_errors(|| dispatch(&args));
+    let console = &Console::default();
+    let result = panics::as_errors(|| dispatch(console, &args));
     interrupt::clean_up();
     result.unwrap_or_else(|error| match error.downcast_ref::<clap::Error>() {
-        Some(usage) => {
-            let _ = usage.print();
-            if usage.use_stderr() { ERROR } else { SUCCESS }
+        Some(usage) if usage.use_stderr() => {
+            console.to_stderr(|out| out.write_all(console.masked(&usage.to_string()).as_bytes()));
+            ERROR
         }
+        Some(help) => console
+            .coloured(ColorChoice::Auto, |out| write!(out, "{}", help.render().ansi()))
+            .map_or(ERROR, |()| SUCCESS),
         None => {
-            output::say("Error", &format!("{error:#}"));
+            console.say("Error", &format!("{error:#}"));
             ERROR
         }
     })
 }
 
-fn dispatch(args: &[OsString]) -> Result<u8> {
+fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let Some((program, args)) = args.split_first() else { return Ok(ERROR) };
     if wrapper::is_called_as_helm(program) {
         wrapper::pass_on_unless_ours(args)?;
     }
     let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
-    let (cli, line) = parse(&words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
+    let (cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
     let settings = Settings::resolve(|name| line.typed(name))?;
+    console.learn(|masker| inputs::teach_connection(masker, &settings));
     interrupt::watch()?;
     match cli.command {
-        Command::Upgrade(options) => upgrade::run(&options, line, settings),
-        Command::Check(args) => check::run(&args, line, settings),
-        Command::Explain(args) => explain::run(&args, line, settings),
-        Command::History(args) => history::run(&args, settings),
-        Command::Compare(args) => compare::run(&args, &settings),
-        Command::Lint(args) => lint::run(&args, line, settings),
-        Command::Diff(command) => diff::run(command, settings),
-        Command::Shim(command) => shim::run(&command, settings),
+        Command::Upgrade(options) => upgrade::run(console, &options, line, settings),
+        Command::Check(args) => check::run(console, &args, line, settings),
+        Command::Explain(args) => explain::run(console, &args, line, settings),
+        Command::History(args) => history::run(console, &args, settings),
+        Command::Compare(args) => compare::run(console, &args, &settings),
+        Command::Lint(args) => lint::run(console, &args, line, settings),
+        Command::Diff(command) => diff::run(console, command, settings),
+        Command::Shim(command) => shim::run(console, &command, settings),
         Command::PostRender { folder } => {
             let manifest = crate::helm::hold::post_render(&folder)?;
-            output::verbatim(|out| out.write_all(manifest.as_bytes())).map(|()| SUCCESS)
+            console.unmasked(manifest.as_bytes()).map(|()| SUCCESS)
         }
     }
 }
@@ -120,10 +128,13 @@ fn definition() -> clap::Command {
     options::in_helms_style(Cli::command())
 }
 
+/// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
+const OWN_WITH_VALUE: [&str; 6] = ["rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
+
 /// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
-fn parse(words: &[String]) -> Result<(Cli, Line)> {
+fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {
     let definition = definition();
-    let mut line = Line::parse(words, &["rules", "render", "report", "revision"]);
+    let mut line = Line::parse(words, &OWN_WITH_VALUE);
     let name = line.take_first_name();
     output::follow_helms_colour(line.clone().take_colour().as_deref());
     let runs_a_chart = name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "lint"));
@@ -139,7 +150,7 @@ fn parse(words: &[String]) -> Result<(Cli, Line)> {
     };
     let mut own: Vec<String> = ["helm nochange".to_owned()].into_iter().chain(name.clone()).chain(own.args()).collect();
     let cli = match name.as_deref() {
-        Some("diff") => diff::parse(&definition, &mut own, |words| parse_own(&definition, words)),
+        Some("diff") => diff::parse(console, &definition, &mut own, |words| parse_own(&definition, words)),
         _ => parse_own(&definition, &own),
     };
     Ok((cli?, line))

@@ -1,5 +1,7 @@
-//! Where output goes. A closed pipe is no error: the exit code is the verdict, and has to survive it.
+//! Where output goes. All text leaves through `Console::deliver`, which masks it.
+//! A closed pipe is no error: the exit code is the verdict, and has to survive it.
 
+use std::cell::RefCell;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::sync::mpsc;
@@ -11,7 +13,11 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::manifest::emit;
+use crate::mask::Masker;
 use crate::report::{Report, markdown, printable};
+use crate::verdict::Assessment;
+
+const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -32,14 +38,14 @@ pub struct Output {
 type Writing<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 impl Output {
-    pub fn print(&self, data: &impl Serialize, text: Writing, markdown: Writing) -> Result<()> {
+    pub fn print(&self, console: &Console, data: &impl Serialize, text: Writing, markdown: Writing) -> Result<()> {
         match self.output {
-            Format::Text => coloured(ColorChoice::Auto, text),
-            Format::Markdown => verbatim(markdown),
-            Format::Json => verbatim(|out| {
+            Format::Text => console.coloured(ColorChoice::Auto, text),
+            Format::Markdown => console.plain(markdown),
+            Format::Json => console.plain(|out| {
                 serde_json::to_writer_pretty(&mut *out, data).map_err(io::Error::from).and_then(|()| writeln!(out))
             }),
-            Format::Yaml => verbatim(|out| out.write_all(emit::to_yaml(&serde_json::to_value(data)?).as_bytes())),
+            Format::Yaml => console.plain(|out| out.write_all(emit::to_yaml(&serde_json::to_value(data)?).as_bytes())),
         }
     }
 }
@@ -52,57 +58,122 @@ pub fn follow_helms_colour(choice: Option<&str>) {
     }
 }
 
-fn deliver(sink: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, sink);
-    match write(&mut out).and_then(|()| out.flush()) {
+/// Standard output, standard error and report files, with the secrets that this run has come across.
+#[derive(Default)]
+pub struct Console(RefCell<Masker>);
+
+/// Passes whole lines on, masked, so that a long report needs little memory.
+struct Masking<'a, W: Write> {
+    masker: &'a Masker,
+    pending: Vec<u8>,
+    sink: W,
+}
+
+impl<W: Write> Masking<'_, W> {
+    fn pass_on(&mut self, length: usize) -> io::Result<()> {
+        let masked = self.masker.output(&String::from_utf8_lossy(&self.pending[..length]));
+        self.pending.drain(..length);
+        self.sink.write_all(masked.as_bytes())
+    }
+}
+
+impl<W: Write> Write for Masking<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pending.extend_from_slice(bytes);
+        if let Some(newline) = memchr::memrchr(b'\n', bytes).filter(|_| self.pending.len() >= BUFFER_BYTES) {
+            self.pass_on(self.pending.len() - bytes.len() + newline + 1)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.pass_on(self.pending.len())?;
+        self.sink.flush()
+    }
+}
+
+fn unless_pipe_is_closed(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }
 }
 
-pub fn verbatim(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    deliver(io::stdout().lock(), write)
-}
+impl Console {
+    pub fn learn(&self, teach: impl FnOnce(&mut Masker)) {
+        teach(&mut self.0.borrow_mut());
+    }
 
-pub fn coloured(choice: ColorChoice, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let choice = if choice == ColorChoice::Auto { AutoStream::choice(&io::stdout()) } else { choice };
-    // Stripping leaves many short pieces, which a second buffer joins again.
-    let buffered: Box<dyn Write> = Box::new(BufWriter::with_capacity(1 << 16, io::stdout().lock()));
-    deliver(AutoStream::new(buffered, choice), write)
-}
-
-pub fn to_stderr(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
-    let _ = deliver(anstream::stderr().lock(), write);
-}
-
-pub fn say(lead: &str, message: &str) {
-    let lines: Vec<String> = message.lines().map(printable).collect();
-    to_stderr(|out| writeln!(out, "{lead}: {}", lines.join("\n")));
-}
-
-pub fn warn(message: &str) {
-    say("nochange: warning", message);
-}
-
-/// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
-pub fn append_report(path: Option<&Path>, report: &Report) {
-    let Some(path) = path else { return };
-    let append = || {
-        let is_job_summary = env::var_os("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == summary);
-        let mut entry = Vec::new();
-        if is_job_summary || path.extension().is_some_and(|ending| ending == "md" || ending == "markdown") {
-            markdown::write(report, false, &mut entry)?;
-        } else {
-            serde_json::to_writer(&mut entry, report)?;
-            entry.push(b'\n');
+    pub fn report<'a>(&self, assessment: &'a Assessment, show_secrets: bool) -> Report<'a> {
+        if show_secrets {
+            self.learn(Masker::reveal);
         }
-        let mut file = fs::File::options().create(true).append(true).open(path)?;
-        // Where there are no locks, one write in append mode is the next best.
-        let _ = file.lock();
-        file.write_all(&entry)
-    };
-    if let Err(error) = append() {
-        warn(&format!("cannot write the report to {}: {error}", path.display()));
+        // With no finding, the report holds no value.
+        if assessment.findings().next().is_some() {
+            self.learn(|masker| assessment.facts.teach(masker));
+        }
+        Report::new(assessment, self.0.borrow().clone())
+    }
+
+    /// An error's text, fit to be shown or to be put into a report.
+    pub fn masked(&self, message: &str) -> String {
+        self.0.borrow().message(message)
+    }
+
+    fn deliver(&self, sink: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let mut out = Masking { masker: &self.0.borrow(), pending: Vec::new(), sink };
+        unless_pipe_is_closed(write(&mut out).and_then(|()| out.flush()))
+    }
+
+    pub fn plain(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.deliver(io::stdout().lock(), write)
+    }
+
+    pub fn coloured(&self, choice: ColorChoice, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let choice = if choice == ColorChoice::Auto { AutoStream::choice(&io::stdout()) } else { choice };
+        // Stripping leaves many short pieces, which a buffer joins again.
+        let buffered: Box<dyn Write> = Box::new(BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock()));
+        self.deliver(AutoStream::new(buffered, choice), write)
+    }
+
+    /// For data that a program has asked for with its secrets in it, such as the manifest that Helm is to apply.
+    pub fn unmasked(&self, data: &[u8]) -> Result<()> {
+        unless_pipe_is_closed(io::stdout().write_all(data).and_then(|()| io::stdout().flush()))
+    }
+
+    pub fn to_stderr(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let _ = self.deliver(anstream::stderr().lock(), write);
+    }
+
+    pub fn say(&self, lead: &str, message: &str) {
+        let lines: Vec<String> = self.masked(message).lines().map(printable).collect();
+        self.to_stderr(|out| writeln!(out, "{lead}: {}", lines.join("\n")));
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.say("nochange: warning", message);
+    }
+
+    /// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
+    pub fn append_report(&self, path: Option<&Path>, report: &Report) {
+        let Some(path) = path else { return };
+        let is_job_summary = env::var_os("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == summary);
+        let is_markdown =
+            is_job_summary || path.extension().is_some_and(|ending| ending == "md" || ending == "markdown");
+        let append = || {
+            let mut entry = Vec::new();
+            self.deliver(&mut entry, |out| match is_markdown {
+                true => markdown::write(report, false, out),
+                false => serde_json::to_writer(&mut *out, report).map_err(io::Error::from).and_then(|()| writeln!(out)),
+            })?;
+            let mut file = fs::File::options().create(true).append(true).open(path)?;
+            // Where there are no locks, one write in append mode is the next best.
+            let _ = file.lock();
+            anyhow::Ok(file.write_all(&entry)?)
+        };
+        if let Err(error) = append() {
+            self.warn(&format!("cannot write the report to {}: {error}", path.display()));
+        }
     }
 }
 

@@ -4,8 +4,10 @@ use anyhow::{Result, bail};
 
 use super::exit::SUCCESS;
 use super::options::Upgrading;
+use super::output::Console;
 use super::{check, output, panics};
 use crate::gather::{Gathered, Sources, wait};
+use crate::helm::NoFolder;
 use crate::helm::hold::Holding;
 use crate::helm::line::Line;
 use crate::manifest::emit;
@@ -23,48 +25,55 @@ Examples:
   helm nochange upgrade --install web ./chart -f prod.yaml --wait
   helm nochange upgrade shop ./umbrella --set app.tag=2.5.0 --hold";
 
-pub fn run(options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
     let policy = options.policy()?;
     if line.is_dry_run() {
         if options.hold {
-            output::warn("Helm's dry run shows the upgrade without --hold; `check --hold` predicts what is held");
+            console.warn("Helm's dry run shows the upgrade without --hold; `check --hold` predicts what is held");
         }
         return Sources::new(settings)?.helm.upgrade(&line, &[]);
     }
-    let sources = check::sources_for(&mut line, settings)?;
+    let sources = match check::sources_for(console, &mut line, settings.clone()) {
+        Err(error) if error.is::<NoFolder>() => {
+            console.warn(&format!("cannot judge this upgrade, so Helm runs it: {error}"));
+            return Sources::new(settings)?.helm.upgrade(&line, &[]);
+        }
+        sources => sources?,
+    };
     let request = options.request(&line, policy);
     let judged = panics::as_errors(|| check::assess(&sources, &request));
     let was_judged = judged.is_ok();
     let gathered = judged.unwrap_or_else(|error| {
-        let reason = format!("cannot judge this upgrade, so Helm runs it: {error:#}");
-        output::warn(&reason);
+        let reason = console.masked(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
+        console.warn(&reason);
         let name = line.names(2).first().copied().unwrap_or_default();
         Gathered { assessment: Assessment::of_doubt(name, &sources.namespace, reason), notes: Vec::new() }
     });
-    let (assessment, (mut report, holds)) = (&gathered.assessment, check::report(&gathered, options));
+    let (assessment, (mut report, holds)) = (&gathered.assessment, check::report(console, &gathered, options));
 
     let outcome = if report.verdict == Verdict::Real {
         if was_judged {
-            output::to_stderr(|out| text::upgrading(&report, out));
+            console.to_stderr(|out| text::upgrading(&report, out));
         }
-        upgrade(&sources, &line, assessment, holds, &mut report)
+        upgrade(console, &sources, &line, assessment, holds, &mut report)
     } else {
-        skip(&sources, &line, assessment, &report).map(|()| SUCCESS)
+        skip(console, &sources, &line, assessment, &report).map(|()| SUCCESS)
     };
     match &outcome {
         Ok(SUCCESS) if options.hold && report.verdict == Verdict::Real => {
-            output::to_stderr(|out| text::held(&report, out))
+            console.to_stderr(|out| text::held(&report, out))
         }
         Ok(SUCCESS) => {}
         Ok(code) => report.notes.push(format!("the upgrade failed: Helm exited with {code}")),
-        Err(error) => report.notes.push(format!("{error:#}")),
+        Err(error) => report.notes.push(console.masked(&format!("{error:#}"))),
     }
-    output::append_report(options.judging.report.as_deref(), &report);
+    console.append_report(options.judging.report.as_deref(), &report);
     outcome
 }
 
 /// Runs Helm, and leaves in the report the workloads that were really held.
 fn upgrade(
+    console: &Console,
     sources: &Sources,
     line: &Line,
     assessment: &Assessment,
@@ -78,7 +87,7 @@ fn upgrade(
     let holding = match Holding::prepare(&sources.helm, line, rendered, holds) {
         Ok(holding) => holding,
         Err(error) => {
-            output::warn(&format!("nothing is held: {error:#}"));
+            console.warn(&format!("nothing is held: {error:#}"));
             return sources.helm.upgrade(line, &[]);
         }
     };
@@ -90,18 +99,18 @@ fn upgrade(
     Ok(code)
 }
 
-fn skip(sources: &Sources, line: &Line, assessment: &Assessment, report: &Report) -> Result<()> {
+fn skip(console: &Console, sources: &Sources, line: &Line, assessment: &Assessment, report: &Report) -> Result<()> {
     let (Some(deployed), Some(rendered)) = (&assessment.facts.deployed, &assessment.facts.rendered) else {
         unreachable!("only a deployed release is skipped")
     };
     let printed = as_helm_prints(deployed, line.value("output"))?;
-    output::to_stderr(|out| text::skipped(report, out));
+    console.to_stderr(|out| text::skipped(report, out));
     if let Some(wait) = wait::asked_for(line, rendered) {
         output::with_spinner("waiting for the release to be ready", || {
             sources.wait_until_ready(wait, line, &assessment.facts.old)
         })?;
     }
-    output::verbatim(|out| out.write_all(&printed))
+    console.unmasked(&printed)
 }
 
 fn as_helm_prints(release: &Release, format: Option<&str>) -> Result<Vec<u8>> {

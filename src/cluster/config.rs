@@ -1,12 +1,13 @@
 //! The cluster, identity and namespace that Helm would use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
+use serde_json::Value;
 
 use super::{credentials, proxy};
 use crate::settings::Settings;
@@ -28,6 +29,19 @@ struct Chosen {
     user: AuthInfo,
 }
 
+/// `Kubeconfig::read_from` refuses a context that names no cluster, which is usual inside a pod.
+fn with_bare_contexts(path: &Path) -> Option<Kubeconfig> {
+    let mut tree = crate::manifest::yaml::parse(&fs::read_to_string(path).ok()?).ok()?;
+    let contexts = tree.get_mut("contexts").and_then(Value::as_array_mut).into_iter().flatten();
+    let mut bare: Vec<_> = contexts.filter_map(|named| named.get_mut("context")?.as_object_mut()).collect();
+    bare.retain(|context| !context.contains_key("cluster"));
+    if bare.is_empty() {
+        return None;
+    }
+    bare.into_iter().for_each(|context| drop(context.insert("cluster".into(), "".into())));
+    serde_json::from_value(tree).ok()
+}
+
 fn chosen(settings: &Settings) -> Result<Chosen> {
     let file = files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
         // The first file that names a context wins, and kubectl writes an empty name for none.
@@ -36,7 +50,10 @@ fn chosen(settings: &Settings) -> Result<Chosen> {
             ..next
         };
         // The parser's own message can quote the file, with its tokens.
-        let read = Kubeconfig::read_from(path).and_then(|next| merged.merge(named(next))).ok();
+        let read = Kubeconfig::read_from(path)
+            .ok()
+            .or_else(|| with_bare_contexts(path))
+            .and_then(|next| merged.merge(named(next)).ok());
         read.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
     })?;
     let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()) else {

@@ -12,7 +12,7 @@ use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release};
 use crate::settings::{Driver, Settings};
-pub use upgrade::{Gathered, RenderMode, Request};
+pub use upgrade::{Gathered, IfRefused, RenderMode, Request};
 
 pub struct Sources {
     pub helm: Helm,

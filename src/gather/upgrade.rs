@@ -1,6 +1,6 @@
 //! The facts about one `helm upgrade`, fetched with the cheapest first.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::Sources;
 use crate::cluster;
@@ -9,8 +9,9 @@ use crate::helm::render::{Renderer, template_as_upgrade};
 use crate::helm::{Failure, Running, trace};
 use crate::manifest::Manifest;
 use crate::manifest::release::{ApplyMethod, Release};
+use crate::mask::Masker;
 use crate::settings::is_true;
-use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, StoredValues, Upgrade};
+use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
 use crate::verdict::{Assessment, Purpose, Verdict, judge};
 
 /// How far back a deployed digest is followed through the revisions.
@@ -22,21 +23,32 @@ pub enum RenderMode {
     Template,
 }
 
+/// What to do if Helm refuses the dry run for the state of the release or of its objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfRefused {
+    Fail,
+    /// As helm-diff goes on, so that one release does not stop a whole helmfile.
+    RenderTemplate,
+}
+
 pub struct Request<'a> {
     pub line: &'a Line,
     pub policy: Policy,
     pub values: StoredValues,
     pub render: RenderMode,
     pub purpose: Purpose,
+    pub if_refused: IfRefused,
     /// The line for `helm template`, if that may stand in where the cluster or its CRDs are missing.
     pub offline: Option<&'a Line>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, purpose: Purpose) -> Self {
-        Self { line, policy, values, render, purpose, offline: None }
+        Self { line, policy, values, render, purpose, if_refused: IfRefused::Fail, offline: None }
     }
 }
+
+type Rendered = (Renderer, Release, RenderedBy);
 
 pub struct Gathered {
     pub assessment: Assessment,
@@ -117,9 +129,13 @@ impl Sources {
 
         let rendered = match request.offline.filter(|_| !has_cluster).map(Renderer::offline) {
             Some(offline) => offline.run(&self.helm, &self.namespace).map(|new| (offline, new, RenderedBy::NoCluster)),
-            None => self.render(request, facts.installed(), running.map(|running| (dry_run, running))),
+            None => self.render(request, &facts, running.map(|running| (dry_run, running))),
         };
-        let (renderer, rendered, rendered_by) = rendered.map_err(|error| facts.masker().mask_error(&error))?;
+        let (renderer, rendered, rendered_by) = rendered.map_err(|error| {
+            let mut masker = Masker::default();
+            facts.teach(&mut masker);
+            anyhow!(masker.message(&format!("{error:#}")))
+        })?;
         let same_release = rendered.name == name && rendered.namespace == self.namespace;
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
         // Helm 3 applies client-side to a release that Helm 4 applied server-side.
@@ -128,33 +144,47 @@ impl Sources {
         }
         facts.new = rendered.objects(Some(&facts.old));
         (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
-        let taken_over = self.read(&facts.may_take_over());
+        let taken_over = self.read(&facts.may_exist_already());
         facts.live.extend(taken_over);
         Ok((facts, renderer))
     }
 
-    fn render(
-        &self,
-        request: &Request,
-        installed: Option<&Release>,
-        dry_run: Option<(Renderer, Running)>,
-    ) -> Result<(Renderer, Release, RenderedBy)> {
-        let (line, rendered_by) = match dry_run {
-            None => (request.line, RenderedBy::Template),
-            Some((renderer, running)) => match (renderer.finish(&self.helm, running, &self.namespace), request.offline)
-            {
-                (Err(error), Some(offline)) if matches!(error.downcast_ref(), Some(Failure::Exited { .. })) => {
-                    (offline, RenderedBy::Fallback)
-                }
-                (release, _) => return Ok((renderer, release?, RenderedBy::DryRun)),
-            },
+    fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {
+        let installed = facts.installed();
+        let Some((renderer, running)) = dry_run else { return self.template(request, installed, RenderedBy::Template) };
+        let refusal = match renderer.finish(&self.helm, running, &self.namespace) {
+            Err(error) if matches!(error.downcast_ref(), Some(Failure::Exited { .. })) => error,
+            release => return Ok((renderer, release?, RenderedBy::DryRun)),
         };
+        if request.offline.is_none() && request.if_refused == IfRefused::Fail {
+            return Err(refusal);
+        }
+        // With the cluster, `lookup` works. Without it, Helm does not mind objects that exist already.
+        let with_cluster = installed.and_then(|_| self.template(request, installed, RenderedBy::Template).ok());
+        let rendered = with_cluster.map_or_else(|| self.template(request, installed, RenderedBy::Fallback), Ok);
+        let is_explained = |(_, release, _): &Rendered| {
+            let new = release.objects(Some(&facts.old));
+            let is_there = |(_, seen): &(_, Seen)| matches!(seen, Seen::Found(_));
+            installed.is_some_and(Release::is_pending)
+                || self.read(&new.resources_beyond(&facts.old)).iter().any(is_there)
+        };
+        match rendered {
+            rendered if request.offline.is_some() || rendered.as_ref().is_ok_and(is_explained) => {
+                rendered.map(|(renderer, release, _)| (renderer, release, RenderedBy::Fallback))
+            }
+            _ => Err(refusal),
+        }
+    }
+
+    fn template(&self, request: &Request, installed: Option<&Release>, rendered_by: RenderedBy) -> Result<Rendered> {
+        let line = request.offline.filter(|_| rendered_by == RenderedBy::Fallback).unwrap_or(request.line);
         // The dry run leaves these two refusals to Helm.
         ensure!(
             installed.is_some() || line.is_on("install"),
             "the release is not installed, and --install is not given"
         );
-        ensure!(!installed.is_some_and(Release::is_pending), "another operation on the release is in progress");
+        let is_refused = installed.is_some_and(Release::is_pending) && request.if_refused == IfRefused::Fail;
+        ensure!(!is_refused, "another operation on the release is in progress");
 
         let (renderer, values) = template_as_upgrade(&self.helm, line, installed, rendered_by)?;
         let revision = installed.map_or(1, |latest| latest.revision + 1);

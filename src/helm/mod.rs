@@ -18,6 +18,7 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::settings::Settings;
 use line::Line;
+pub use pipes::NoFolder;
 pub use process::{Failure, Running};
 
 const OLDEST: (u32, u32) = (3, 14);
@@ -73,6 +74,10 @@ impl Helm {
     pub fn buffer_pipes(&mut self, line: &mut Line) -> Result<()> {
         self.stdin = pipes::buffer(line)?;
         Ok(())
+    }
+
+    pub fn stdin(&self) -> &[u8] {
+        self.stdin.as_deref().unwrap_or_default()
     }
 
     /// Starts a call of our own, with its output captured.

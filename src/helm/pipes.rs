@@ -10,6 +10,11 @@ use anyhow::{Context, Result};
 use super::line::{Flag, Line};
 use crate::interrupt;
 
+/// Nothing has been read that Helm could not still read itself.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot make a temporary folder for a copy of the pipe: {0}")]
+pub struct NoFolder(io::Error);
+
 /// Copies each pipe to a private file, and returns standard input if the line reads it.
 pub fn buffer(line: &mut Line) -> Result<Option<Arc<[u8]>>> {
     let mut reads_stdin = false;
@@ -45,7 +50,7 @@ fn is_read_once(path: &str) -> bool {
 }
 
 fn copy(pipe: &str) -> Result<String> {
-    let file = interrupt::scratch_folder()?.join("input");
+    let file = interrupt::scratch_folder().map_err(NoFolder)?.join("input");
     fs::write(&file, fs::read(pipe).with_context(|| format!("cannot read {pipe}"))?)?;
     Ok(file.to_string_lossy().into_owned())
 }

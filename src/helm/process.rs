@@ -13,14 +13,19 @@ use crate::interrupt::{self, OnSignal};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("`helm {verb}` failed:\n{stderr}")]
+    #[error("{} failed:\n{}", call(verb), stderr.replace("UPGRADE FAILED: ", ""))]
     Exited { verb: &'static str, stderr: String },
-    #[error("`helm {verb}` was killed by signal {signal}")]
+    #[error("{} was killed by signal {signal}", call(verb))]
     Killed { verb: &'static str, signal: i32 },
-    #[error("`helm {verb}` gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", limit.as_secs())]
+    #[error("{} gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", call(verb), limit.as_secs())]
     TimedOut { verb: &'static str, limit: Duration },
     #[error("cannot read from Helm")]
     Io(#[from] std::io::Error),
+}
+
+/// The only upgrades whose output is captured are dry runs.
+fn call(verb: &str) -> String {
+    if verb == "upgrade" { "Helm's dry run".into() } else { format!("`helm {verb}`") }
 }
 
 /// A Helm call under way. Dropping it ends it.

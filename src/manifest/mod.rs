@@ -14,7 +14,7 @@ mod scalar;
 pub mod workload;
 pub mod yaml;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -137,10 +137,10 @@ impl Manifest {
         self.documents.iter().filter_map(|document| Some((document, document.error.as_ref()?)))
     }
 
-    /// The decoded data of its Secrets.
-    pub fn secret_data(&self) -> impl Iterator<Item = Vec<u8>> {
-        let secrets = self.objects.iter().filter(|object| object.id.is_secret());
-        secrets.flat_map(|secret| secret.data()).map(|(_, value)| value)
+    /// The objects that are not hooks, and that `other` does not have.
+    pub fn resources_beyond(&self, other: &Self) -> Vec<&Object> {
+        let known: HashSet<&Id> = other.objects.iter().map(|object| &object.id).collect();
+        self.resources().into_iter().filter(|object| !known.contains(&object.id)).collect()
     }
 
     /// The objects that are not hooks. Of two with one identity the later counts, as it does in the cluster.

@@ -29,7 +29,7 @@ impl Step {
         }
     }
 
-    fn position(&self, items: &[Value]) -> Option<usize> {
+    pub fn position(&self, items: &[Value]) -> Option<usize> {
         match self {
             Self::Item { name: Some(name), .. } => items.iter().position(|item| item["name"] == **name),
             Self::Item { index, name: None } => Some(*index as usize).filter(|index| *index < items.len()),
@@ -37,7 +37,7 @@ impl Step {
         }
     }
 
-    fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+    pub fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         match value {
             Value::Array(items) => items.get(self.position(items)?),
             _ => value.get(self.key()?),
@@ -72,11 +72,6 @@ impl Path {
 
     pub fn last_key(&self) -> Option<&str> {
         self.0.last()?.key()
-    }
-
-    /// The name of the list item that holds the field.
-    pub fn item_name(&self) -> Option<&str> {
-        if let [.., Step::Item { name, .. }, _] = self.0.as_slice() { name.as_deref() } else { None }
     }
 
     pub fn starts_with(&self, keys: &[&str]) -> bool {

@@ -1,33 +1,21 @@
 //! The ways in which a template can spell a secret.
 
-use std::sync::LazyLock;
-
 use base64::prelude::*;
-use lazy_regex::regex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
 use serde_json::Value;
 
 /// Passwords are this long, and stand inside other text. Longer secrets are files.
 const PASSWORD_BYTES: std::ops::RangeInclusive<usize> = 8..=128;
 
-pub fn names_a_secret(key: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        let endings =
-            "passw(or)?d|passphrase|pwd|secret|token|credentials?|cookie|(api|access|private|secret|license)[_-]?key";
-        Regex::new(&format!("(?-u)((?i:{endings})|^pass|Pass|_PASS)$")).expect("a valid pattern")
-    });
-    NAME.is_match(key) && !key.to_lowercase().contains("existing")
-}
-
-/// The secret as it is, and as `b64enc`, `quote`, `toJson` and `urlquery` print it.
+/// The secret as it is, and as `b64enc`, `quote`, `toJson`, `toYaml` and `urlquery` print it.
 pub fn spellings(secret: &[u8]) -> Vec<String> {
     const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     let text = std::str::from_utf8(secret).unwrap_or_default().trim();
     let quoted = Value::from(text).to_string();
     let quoted = &quoted[1..quoted.len() - 1];
     let in_json = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-    let mut spellings = vec![text.to_owned(), BASE64_STANDARD.encode(secret), quoted.to_owned(), in_json];
+    let mut spellings =
+        vec![text.to_owned(), BASE64_STANDARD.encode(secret), quoted.to_owned(), in_json, text.replace('\'', "''")];
     if !text.contains('\n') {
         let in_url = utf8_percent_encode(text, ESCAPED_IN_URLS).to_string();
         spellings.extend([in_url.replace("%20", "+"), in_url]);
@@ -38,16 +26,6 @@ pub fn spellings(secret: &[u8]) -> Vec<String> {
         spellings.extend((0..3).map(|skipped| whole_groups(&secret[skipped..])));
     }
     spellings
-}
-
-/// The passwords inside a secret that is a URL or a file of settings.
-pub fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
-    regex!(r#"://[^:/@\s]*:([^@\s]+)@|([\w.-]+)"?[ \t]*[=:][ \t]*["']?([^\s"',;/][^\s"',;]*)"#)
-        .captures_iter(text)
-        .filter_map(|found| {
-            let setting = found.get(3).filter(|_| found.get(2).is_some_and(|key| names_a_secret(key.as_str())));
-            Some(found.get(1).or(setting)?.as_str())
-        })
 }
 
 /// The length of `secret` at the start of `text`, however its lines are indented there.

@@ -20,6 +20,7 @@ pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
         (Cause::DrawnEveryRender, true) => "the hashed text holds a value that the chart draws anew on every render",
         (Cause::Clock, _) => "the chart uses the time at which it is rendered",
         (Cause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
+        (Cause::ChartVersion, _) => "the chart writes its own version into this field, so each version changes it",
         (Cause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
         (Cause::TextInNoObject, _) => {
             "the digest covers values, or an object outside the release, and that text changed"
@@ -48,6 +49,9 @@ pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Optio
         (Cause::Clock, ..) => return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}")),
         (Cause::Revision, ..) => {
             "drop `.Release.Revision` from the template, unless it is meant to act on every upgrade"
+        }
+        (Cause::ChartVersion, ..) => {
+            "have the chart leave its version out of this field, unless the application needs it"
         }
         (Cause::CoveredObjectChanged | Cause::TextInNoObject | Cause::TypedByUser, ..) => {
             "none needed: the upgrade delivers this change"

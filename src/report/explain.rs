@@ -15,7 +15,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let restarts = report.restarts();
     let restart = |change: &Change| restarts.iter().find(|restart| std::ptr::eq(restart.change, change));
     let mut changes: Vec<&Change> = report.changes().collect();
-    changes.sort_by_cached_key(|change| (!change.is_real(), restart(change).is_none()));
+    let [_, riders] = report.assessment.real_changes();
+    let rides_along = |change: &Change| riders.iter().any(|rider| std::ptr::eq(*rider, change));
+    changes.sort_by_cached_key(|change| (!change.is_real(), rides_along(change), restart(change).is_none()));
 
     let mut explained = HashSet::new();
     for change in changes {

@@ -44,7 +44,8 @@ pub fn write(report: &Report, explains: bool, out: &mut dyn Write) -> Result<()>
     for line in report.release_reasons().chain(report.left_as_it_was()) {
         writeln!(out, "{}\n", plain(&line))?;
     }
-    for change in report.changes().filter(|change| explains || change.is_real()) {
+    let [own, _] = report.assessment.real_changes();
+    for change in if explains { report.changes().collect() } else { own } {
         writeln!(out, "**{}**\n", code(&report.label(change.id())))?;
         for finding in change.findings.iter().filter(|finding| explains || finding.is_real()) {
             field(&report.entry(Some(change), finding), explains, out)?;

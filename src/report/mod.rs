@@ -9,13 +9,18 @@ pub mod lint;
 pub mod markdown;
 mod summary;
 pub mod text;
+mod warnings;
+
+use std::cell::RefCell;
+use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
+use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
-use crate::manifest::{Id, Path, Role};
-use crate::mask::Masker;
+use crate::manifest::{Id, Object, Path, Role};
+use crate::mask::{Masker, Spot};
 use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
@@ -26,6 +31,8 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report<'a> {
     assessment: &'a Assessment,
     masker: Masker,
+    /// Both sides of the object that was last shown. The place of a field in them says whether it is a secret.
+    trees: RefCell<Option<(Arc<Object>, [Value; 2])>>,
     pub verdict: Verdict,
     /// The workloads that keep their pod template under `--hold`.
     pub held: Vec<Id>,
@@ -69,7 +76,7 @@ struct Checksum<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(assessment: &'a Assessment, show_secrets: bool) -> Self {
+    pub fn new(assessment: &'a Assessment, masker: Masker) -> Self {
         const TEMPLATE_NOTE: &str =
             "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
         const STALE_NOTE: &str =
@@ -79,7 +86,8 @@ impl<'a> Report<'a> {
         let notes = [(by_template, TEMPLATE_NOTE), (assessment.leaves_stale_defaults(), STALE_NOTE)];
         Self {
             assessment,
-            masker: if show_secrets { Masker::revealing() } else { assessment.facts.masker() },
+            masker,
+            trees: RefCell::default(),
             verdict: assessment.verdict(),
             held: Vec::new(),
             notes: notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect(),
@@ -109,17 +117,29 @@ impl<'a> Report<'a> {
         self.assessment.changes.iter().filter(|change| !change.findings.is_empty())
     }
 
+    /// The finding's two values, masked.
+    fn masked(&self, change: &'a Change, finding: &Finding) -> [Option<Value>; 2] {
+        let mut cached = self.trees.borrow_mut();
+        cached.take_if(|(known, _)| !Arc::ptr_eq(known, change.pair.object()));
+        let sides = [&change.pair.old, &change.pair.new].map(|side| side.as_ref().unwrap_or(change.pair.object()));
+        let (_, trees) =
+            cached.get_or_insert_with(|| (change.pair.object().clone(), sides.map(|side| side.stored_tree())));
+        let Difference { path, old, new } = &finding.difference;
+        [(old, &trees[0]), (new, &trees[1])]
+            .map(|(value, tree)| Some(self.masker.value(spot_of(path, tree), value.as_ref()?)))
+    }
+
+    /// The same, with a Secret's data decoded if it is to be shown.
+    fn shown(&self, change: &'a Change, finding: &Finding) -> [Option<Value>; 2] {
+        let (id, path) = (change.id(), finding.path());
+        let decodes = self.masker.reveals() && id.is_secret() && matches!(path.keys()[..], ["data", _]);
+        let decoded = |value: Value| if decodes && value.is_string() { id.text_at(path, &value).into() } else { value };
+        self.masked(change, finding).map(|value| value.map(decoded))
+    }
+
     fn entry(&self, change: Option<&'a Change>, finding: &'a Finding) -> Entry<'a> {
         let (path, ruling) = (finding.path(), &finding.ruling);
-        let shown = |value: &Option<Value>| {
-            let (id, value) = (change?.id(), value.as_ref()?);
-            let decodes = self.masker.reveals() && id.is_secret() && matches!(path.keys()[..], ["data", _]);
-            Some(if decodes && value.is_string() {
-                id.text_at(path, value).into()
-            } else {
-                masked(&self.masker, id, path, value)
-            })
-        };
+        let [old, new] = change.map(|change| self.shown(change, finding)).unwrap_or_default();
         Entry {
             finding,
             object: change.map_or_else(|| format!("Release/{}", self.name()), |change| change.id().to_string()),
@@ -128,8 +148,8 @@ impl<'a> Report<'a> {
             real: finding.is_real(),
             rule: ruling.name(),
             reason: if self.is_past() { ruling.to_string().replace("would be ", "was ") } else { ruling.to_string() },
-            old: shown(&finding.difference.old),
-            new: shown(&finding.difference.new),
+            old,
+            new,
             cause: ruling.cause(),
             cure: advice::cure(finding),
             template: change.map_or("", |change| &change.pair.object().source),
@@ -147,20 +167,18 @@ impl<'a> Report<'a> {
                 .map(|change| rules_file::suggestion((change.id(), path, finding.concern()))),
         }
     }
-
-    pub fn warnings(&self) -> Vec<String> {
-        const CONFLICT: &str = "another manager owns a drifted field: under server-side apply the upgrade will conflict without --force-conflicts";
-        let replaced = self.assessment.replaced_credentials().map(|(id, finding)| {
-            let pin =
-                finding.ruling.pinned_by().map(|key| format!("; setting {key} should pin it")).unwrap_or_default();
-            format!("the upgrade also replaces the generated {} of {}{pin}", finding.path(), self.label(id))
-        });
-        replaced.chain(self.assessment.will_conflict().then(|| CONFLICT.into())).collect()
-    }
 }
 
-fn masked(masker: &Masker, id: &Id, path: &Path, value: &Value) -> Value {
-    masker.field(id.is_secret(), &path.keys(), path.item_name(), value)
+fn spot_of(path: &Path, tree: &Value) -> Spot {
+    let (spot, _) = path.0.iter().fold((Spot::default(), tree), |(spot, parent), step| {
+        let position = parent.as_array().and_then(|items| step.position(items));
+        let inner = match (step.key(), position) {
+            (Some(key), _) => spot.of_field(parent, key),
+            (None, position) => position.map_or(spot, |position| spot.of_item(parent, position)),
+        };
+        (inner, step.get(parent).unwrap_or(&Value::Null))
+    });
+    spot
 }
 
 /// Findings are masked one at a time as they are written, so that many of them cost no more memory.

@@ -24,8 +24,11 @@ pub fn short_path(finding: &Finding) -> String {
 impl<'a> Report<'a> {
     /// What follows the verdict on the first line.
     pub(super) fn headline(&self) -> String {
-        let objects = count(self.changes().filter(|change| change.is_real()).count(), "object");
-        let any_object = self.changes().any(|change| change.is_real());
+        let [own, riders] = self.assessment.real_changes();
+        let (mut objects, any_object) = (count(own.len(), "object"), !own.is_empty());
+        if !riders.is_empty() {
+            objects += &format!(", and draws new values for {} more", riders.len());
+        }
         let (name, revision) = (self.name(), self.release().map_or(0, |release| release.revision));
         let nothing = if self.verdict == Verdict::Identical { "nothing" } else { "nothing that matters" };
         match (&self.assessment.facts.question, self.verdict) {
@@ -95,7 +98,15 @@ impl<'a> Report<'a> {
             Some((self.label(change?.id()), format!("{}: {}", finding.path(), finding.ruling)))
         });
         let hooks = self.assessment.hooks().into_iter().map(|(id, events)| (self.label(id), events.join(", ")));
-        let mut sections = Vec::from(self.restart_sections());
+        let [_, riders] = self.assessment.real_changes();
+        let riders = riders.into_iter().map(|change| {
+            (
+                self.label(change.id()),
+                some_of(change.findings.iter().filter(|finding| finding.is_real()).map(short_path)),
+            )
+        });
+        let mut sections = vec![("Also changed, because the chart draws these values anew", riders.collect())];
+        sections.extend(self.restart_sections());
         sections.extend([
             ("Deleted", self.assessment.deleted().map(|id| (self.label(id), String::new())).collect()),
             (

@@ -24,7 +24,8 @@ pub(super) fn headline(report: &Report, out: &mut dyn Write) -> Result<()> {
 }
 
 pub(super) fn real_changes(report: &Report, out: &mut dyn Write) -> Result<()> {
-    for change in report.changes().filter(|change| change.is_real()) {
+    let [own, _] = report.assessment.real_changes();
+    for change in own {
         writeln!(out, "\n{}", printable(&report.label(change.id())).bold())?;
         for finding in change.findings.iter().filter(|finding| finding.is_real()) {
             let entry = report.entry(Some(change), finding);
@@ -108,7 +109,8 @@ pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
 
 /// The few lines that come before Helm's own output.
 pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let objects = report.changes().filter(|change| change.is_real()).map(|change| report.label(change.id()));
+    let [own, _] = report.assessment.real_changes();
+    let objects = own.into_iter().map(|change| report.label(change.id()));
     let reasons = report.release_reasons();
     let doubt = report.assessment.findings().find(|(change, finding)| change.is_some() && finding.is_doubt());
     let objects = Some(some_of(objects)).filter(|objects| !objects.is_empty());

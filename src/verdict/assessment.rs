@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::draws::Draws;
 use super::facts::{Facts, Question, RenderedBy, Upgrade};
 use super::finding::{Change, Finding};
 use super::ruling::{Cause, Changed, Ground, HISTORY_CHANGED, Rule, Ruling};
@@ -149,15 +150,64 @@ impl Assessment {
             let object = change?.pair.object();
             let in_secret = object.id.is_secret() && object.id.is_data(finding.path());
             let is_credential = in_secret || finding.path().last_key() == Some("caBundle");
-            (is_credential && object.is_applied_by_upgrade()).then_some((&object.id, finding))
+            (is_credential && self.facts.applies(object)).then_some((&object.id, finding))
         })
     }
 
-    /// Generated passwords, keys and certificates that the upgrade replaces, if it is real.
-    pub fn replaced_credentials(&self) -> impl Iterator<Item = (&Id, &Finding)> {
-        let is_real = self.verdict() == Verdict::Real;
-        self.credentials()
-            .filter(move |(_, finding)| is_real && finding.ruling.cause() == Some(Cause::DrawnEveryRender))
+    /// Generated passwords, keys and certificates that the upgrade replaces, if it is real. Fields that belong
+    /// together, as a certificate does with its key and its bundles, are in one group.
+    pub fn replaced_credentials(&self) -> Vec<Vec<(&Id, &Finding)>> {
+        let mut replaced = self
+            .credentials()
+            .filter(|(_, finding)| finding.ruling.cause() == Some(Cause::DrawnEveryRender))
+            .peekable();
+        if self.verdict() != Verdict::Real || replaced.peek().is_none() {
+            return Vec::new();
+        }
+        let draws = Draws::of(&self.facts);
+        let (groups, mut found) = (draws.groups(&[]), Vec::<(Option<usize>, Vec<_>)>::new());
+        for (id, finding) in replaced {
+            let place = draws
+                .places
+                .iter()
+                .find(|place| self.changes[place.position].id() == id && place.path == *finding.path());
+            let group = place.and_then(|place| Some(groups[*place.pattern.draws().first()?]));
+            match found.iter_mut().find(|(known, _)| group.is_some() && *known == group) {
+                Some((_, fields)) => fields.push((id, finding)),
+                None => found.push((group, vec![(id, finding)])),
+            }
+        }
+        found.into_iter().map(|(_, fields)| fields).collect()
+    }
+
+    /// The objects that really change, and then those that change only because the upgrade draws their values anew.
+    /// If nothing else changes, those are what it is about.
+    pub fn real_changes(&self) -> [Vec<&Change>; 2] {
+        let is_drawn = |finding: &Finding| finding.is_volatile() && finding.ruling.checksum().is_none();
+        let only_drawn = |id: &Id| {
+            let findings = self.changes.iter().filter(|change| change.id() == id).flat_map(|change| &change.findings);
+            findings.filter(|finding| finding.is_real()).all(is_drawn)
+        };
+        let rides_along = |finding: &Finding| match finding.ruling.checksum() {
+            Some((_, hashed)) if !hashed.covers.is_empty() => {
+                (finding.is_volatile() || hashed.cause == Cause::CoveredObjectChanged)
+                    && hashed.covers.iter().all(only_drawn)
+            }
+            _ => finding.is_volatile(),
+        };
+        let real = self.changes.iter().filter(|change| change.is_real());
+        let (riders, own): (Vec<_>, Vec<_>) =
+            real.partition(|change| change.findings.iter().filter(|finding| finding.is_real()).all(rides_along));
+        if own.is_empty() && !self.about_release.iter().any(Finding::is_real) { [riders, own] } else { [own, riders] }
+    }
+
+    /// The objects that the upgrade would create but that exist already, each with the release that owns it.
+    pub fn in_the_way(&self) -> Vec<(&Id, Option<&str>)> {
+        let takes_over = self.facts.upgrade().is_some_and(|flags| flags.has("take-ownership"));
+        let live = self.facts.may_exist_already().into_iter().filter(|_| !takes_over);
+        let live = live.filter_map(|object| Some((&object.id, self.facts.live_object(&object.id)?)));
+        let owned = live.map(|(id, live)| (id, live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str()));
+        owned.filter(|(_, owner)| *owner != self.facts.release_name()).collect()
     }
 
     /// Whether server-side apply will meet a drifted field that another manager owns.

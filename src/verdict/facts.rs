@@ -1,17 +1,16 @@
 //! All the evidence that the judge has, as plain data.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use base64::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rules_file::Rules;
 use super::trace::Trace;
 use crate::manifest::release::{ApplyMethod, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions};
 use crate::manifest::{Id, Manifest, Object, Pair, Role};
-use crate::mask::{Age, Masker};
+use crate::mask::{Age, Masker, may_hold_secrets};
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -94,7 +93,7 @@ pub enum RenderedBy {
     #[default]
     DryRun,
     Template,
-    /// `helm template` without the cluster, after the dry run failed.
+    /// `helm template`, after the dry run failed.
     Fallback,
     /// `helm template`, since there is no cluster at all.
     NoCluster,
@@ -187,6 +186,10 @@ impl Facts {
         self.policy.covers(Part::Hooks) && self.upgrade().is_some_and(|flags| !flags.has("no-hooks"))
     }
 
+    pub fn applies(&self, object: &Object) -> bool {
+        object.role() == Role::Resource || (object.is_applied_by_upgrade() && self.runs_hooks())
+    }
+
     /// A hook that stays in the cluster, that this upgrade would create again, and that a workload refers to.
     fn is_needed_hook(&self, hook: &Object) -> bool {
         let refers_to_it = |object: &&Object| {
@@ -196,7 +199,7 @@ impl Facts {
                 None => !object.id.is_built_in() && mentions(&tree["spec"], &hook.id.name),
             }
         };
-        let is_created = hook.role() == Role::Hook && hook.is_applied_by_upgrade() && self.runs_hooks();
+        let is_created = hook.role() == Role::Hook && self.applies(hook);
         is_created
             && !hook.id.feeds_no_pod()
             && hook.outlives_its_run()
@@ -206,25 +209,35 @@ impl Facts {
     /// The objects that are new to the release, if the upgrade may take existing ones over.
     pub fn may_take_over(&self) -> Vec<&Object> {
         let takes = self.policy.covers(Part::Drift) && self.upgrade().is_some_and(|flags| flags.has("take-ownership"));
-        let is_new = |id: &Id| self.old.objects.iter().all(|object| object.id != *id);
-        if takes { self.new.resources().into_iter().filter(|object| is_new(&object.id)).collect() } else { Vec::new() }
+        if takes { self.new.resources_beyond(&self.old) } else { Vec::new() }
     }
 
-    /// A mask for every secret that the facts hold.
-    pub fn masker(&self) -> Masker {
-        let mut masker = Masker::default();
+    /// The objects that are new to the release, if it matters whether the cluster has them.
+    pub fn may_exist_already(&self) -> Vec<&Object> {
+        let was_refused = self.upgrade().is_some_and(|upgrade| upgrade.rendered_by == RenderedBy::Fallback);
+        if was_refused { self.new.resources_beyond(&self.old) } else { self.may_take_over() }
+    }
+
+    /// Shows `masker` every secret that the facts hold.
+    pub fn teach(&self, masker: &mut Masker) {
+        let mut seen = HashSet::new();
         for (manifest, release, age) in [(&self.old, &self.deployed, Age::Old), (&self.new, &self.rendered, Age::New)] {
-            manifest.secret_data().for_each(|secret| masker.add(&secret, age));
-            release.iter().for_each(|release| masker.add_values(&release.values, age));
+            for object in manifest.objects.iter().filter(|object| seen.insert(Arc::as_ptr(object))) {
+                masker.add_public(&object.id.name);
+                // A schema speaks of passwords, and holds none.
+                if object.id.kind != "CustomResourceDefinition" && may_hold_secrets(&object.canonical) {
+                    masker.learn(&object.tree(), age);
+                }
+            }
+            for release in release.iter() {
+                masker.add_public(&release.name);
+                let defaults = release.chart.iter().map(|chart| &chart.values);
+                defaults.chain([&release.values]).for_each(|values| masker.learn(&values.clone().into(), age));
+            }
         }
-        let live =
-            self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id)?["data"].as_object());
-        let live = live.flatten().filter_map(|(_, value)| value.as_str());
-        for secret in live.chain(self.trace.iter().flat_map(Trace::passwords)) {
-            masker.add(secret.as_bytes(), Age::Old);
-            masker.add(&BASE64_STANDARD.decode(secret).unwrap_or_default(), Age::Old);
-        }
-        masker
+        let live = self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id));
+        live.for_each(|secret| masker.learn(&json!({"kind": "Secret", "data": secret["data"]}), Age::Old));
+        self.trace.iter().flat_map(Trace::passwords).for_each(|password| masker.add(password.as_bytes(), Age::Old));
     }
 
     pub fn live_object(&self, id: &Id) -> Option<&Value> {

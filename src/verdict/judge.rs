@@ -56,7 +56,9 @@ fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
         let could_trace = assessment.facts.trace.is_none();
         overrule(&mut assessment, |ruling| checksum::under_changed_values(ruling, could_trace));
     }
-    if assessment.findings().any(|(_, finding)| finding.ruling.why_changed().is_some()) {
+    if assessment.findings().any(|(_, finding)| {
+        matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_) | Ground::Removed(_)))
+    }) {
         // The values may be what changed the objects, so nothing shows that they are unused.
         assessment.about_release.retain(|finding| !finding.falls_under(Rule::UnusedValues));
     }

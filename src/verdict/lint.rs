@@ -11,6 +11,7 @@ use super::judge::{Unreadable, judge};
 use super::pinning::pinning_key;
 use super::ruling::{Cause, Ground, Rule};
 use super::shape::follows_clock;
+use super::templates::reads_only_the_clock;
 use crate::manifest::{Id, Manifest, Path, Role};
 
 pub struct Renders<'a> {
@@ -73,6 +74,9 @@ fn problem(renders: &Renders, churn: Churn, change: &Change, finding: &Finding) 
     let is_digest = finding.ruling.checksum().is_some() || finding.ruling.cause() == Some(Cause::Unknown);
     let cause = match churn {
         Churn::EveryRender if old.zip(new).is_some_and(|(old, new)| follows_clock(&old, &new)) => Cause::Clock,
+        Churn::EveryRender if reads_only_the_clock(renders.templates, &object.source, finding.path().last_key()) => {
+            Cause::Clock
+        }
         Churn::EveryRender => Cause::DrawnEveryRender,
         Churn::FirstUpgrade if finding.ruling.cause() == Some(Cause::Formatting) => Cause::Formatting,
         Churn::FirstUpgrade if is_digest => Cause::DrawnTwiceAtInstall,

@@ -15,6 +15,7 @@ pub mod rules_file;
 pub mod ruling;
 pub mod shape;
 mod subcharts;
+pub mod templates;
 #[cfg(test)]
 pub mod tests;
 pub mod trace;

@@ -2,18 +2,12 @@
 
 use lazy_regex::regex;
 
+use super::templates::{file_of, lines_that_print, used_by};
+
 /// Looks at the template line that prints `field`, and at the variables and helpers that it uses.
 pub fn pinning_key(templates: &[(String, String)], source: &str, field: &str) -> Option<String> {
-    let (charts, file) = source.rsplit_once("/templates/")?;
-    let in_file = || templates.iter().filter(|(path, _)| path.ends_with(&format!("/templates/{file}")));
-    // An alias hides the subchart's own name, so any subchart with that file is the next best.
-    let depth = |path: &str| path.matches("/charts/").count();
-    let (_, text) = in_file()
-        .find(|(path, _)| path == source)
-        .or_else(|| in_file().find(|(path, _)| depth(path) == depth(source)))?;
-
-    let prints_field = |line: &&str| line.contains(&format!("{field}:")) || line.contains(&format!("{field}\":"));
-    let lines: Vec<&str> = text.lines().filter(prints_field).collect();
+    let ((charts, _), text) = source.rsplit_once("/templates/").zip(file_of(templates, source))?;
+    let lines = lines_that_print(text, field);
     let key = (0..3).find_map(|depth| lines.iter().find_map(|line| values_key(line, text, templates, depth)))?;
     let subcharts = charts.split("/charts/").skip(1).filter(|_| !key.starts_with("global."));
     Some(subcharts.chain([key.as_str()]).collect::<Vec<_>>().join("."))
@@ -32,16 +26,7 @@ fn values_key(code: &str, file: &str, templates: &[(String, String)], depth: usi
             .find(|key| !key.to_lowercase().contains("existing") && !key.ends_with("enabled"))
             .map(str::to_owned);
     }
-    regex!(r#"(\$\w+)|(?:include|template) ("[^"]+")"#).captures_iter(code).find_map(|found| {
-        let definition = match (found.get(1), found.get(2)) {
-            (Some(variable), _) => file.lines().find(|line| line.contains(&format!("{} :=", variable.as_str())))?,
-            (_, name) => {
-                let opening = format!("define {}", name?.as_str());
-                templates.iter().find_map(|(_, text)| text.split_once(&opening))?.1.split("define \"").next()?
-            }
-        };
-        values_key(definition, file, templates, depth - 1)
-    })
+    used_by(code, file, templates).into_iter().find_map(|used| values_key(used, file, templates, depth - 1))
 }
 
 #[cfg(test)]

@@ -95,7 +95,7 @@ pub enum Objection {
     ValuesChanged,
 }
 
-/// Why a value is another one on each upgrade, with the values key that should pin it.
+/// Why a value moves although nobody changed it, with the values key that should pin it.
 #[derive(Debug, Clone, Display)]
 pub enum Variation {
     #[display("differs on every render")]
@@ -104,6 +104,8 @@ pub enum Variation {
     Clock(Option<String>),
     #[display("follows the release's revision")]
     Revision,
+    #[display("holds the chart's version")]
+    ChartVersion,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Display, Serialize)]
@@ -152,6 +154,7 @@ pub enum Cause {
     DrawnEveryRender,
     Clock,
     Revision,
+    ChartVersion,
     CoveredObjectChanged,
     TextInNoObject,
     TypedByUser,
@@ -219,6 +222,7 @@ impl Ruling {
             (_, Some(Variation::Drawn(_)), _) => Cause::DrawnEveryRender,
             (_, Some(Variation::Clock(_)), _) => Cause::Clock,
             (_, Some(Variation::Revision), _) => Cause::Revision,
+            (_, Some(Variation::ChartVersion), _) => Cause::ChartVersion,
             (.., Some(Changed::TypedData | Changed::TypedMetadata)) => Cause::TypedByUser,
             (.., Some(Changed::Checksum(..))) => Cause::Unknown,
             (.., Some(Changed::GuardedLabel(_))) => Cause::VersionLabel,

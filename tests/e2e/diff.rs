@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::run::Run;
 use crate::site::{IS_OLDEST_HELM, Site};
-use crate::templates::{CONFIG_CHECKSUM, UPGRADE_HOOK, secret};
+use crate::templates::{CONFIG_CHECKSUM, UPGRADE_HOOK, WIDGET, secret};
 
 fn diff(site: &Site, flags: &str) -> Run {
     site.run(&format!("helm nochange diff upgrade web app --detailed-exitcode {flags}"))
@@ -207,4 +207,28 @@ fn many_runs_at_once_each_add_their_whole_entry_to_the_report() {
         site.read("all.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((entries.len(), entries.iter().filter(|entry| entry["verdict"] == "real").count()), (6, 5));
     assert_eq!(site.read("all.md").lines().filter(|line| line.starts_with("### ")).count(), 6);
+}
+
+#[test]
+fn an_object_that_moves_between_releases_and_a_pending_release_are_changes() {
+    let site = Site::installed();
+    site.write("other/Chart.yaml", "{apiVersion: v2, name: other, version: 1.0.0}");
+    site.write("other/templates/widget.yaml", WIDGET);
+    site.ok("helm install other other");
+    site.template("widget", WIDGET);
+    diff(&site, "").exits(2).says("Widget/knob belongs to the release other");
+
+    site.ok("rm app/templates/widget.yaml");
+    site.ok("kubectl get secret sh.helm.release.v1.web.v1 -o 'jsonpath={.data.release}' | base64 -d | base64 -d | gunzip |
+        sed 's/\"status\":\"deployed\"/\"status\":\"pending-upgrade\"/' | gzip | base64 -w0 >record
+        kubectl patch secret sh.helm.release.v1.web.v1 -p \"{stringData: {release: $(cat record)}, metadata: {labels: {status: pending-upgrade}}}\"");
+    diff(&site, "").exits(2).says("another operation on the release is in progress");
+}
+
+#[test]
+fn suppression_matches_lines_as_the_chart_wrote_them_and_helmfiles_flags_pass() {
+    let site = Site::installed();
+    diff(&site, r#"--set level=debug --suppress-output-line-regex 'level: "\w+"'"#).hides("level: debug");
+    diff(&site, "--set level=debug --suppress-output-line-regex -name").exits(2).says("level: debug");
+    diff(&site, "--set level=debug --server-side=false").exits(2);
 }

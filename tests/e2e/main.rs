@@ -22,6 +22,7 @@ mod run;
 mod scalars;
 #[path = "../support/schema.rs"]
 mod schema;
+mod secrets;
 mod servers;
 mod shim;
 mod site;
@@ -29,3 +30,5 @@ mod situations;
 mod templates;
 mod upgrade;
 mod wait;
+
+mod wording;

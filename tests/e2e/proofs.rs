@@ -236,3 +236,16 @@ fn a_drawn_password_is_excused_inside_a_file_and_beside_its_own_hash() {
     site.install("");
     site.skips("");
 }
+
+#[test]
+fn a_drawn_value_is_spurious_however_the_values_come_and_a_hash_in_a_charts_file_is_traced() {
+    let site = Site::new();
+    site.write("app/users", r#"{{ htpasswd "admin" .Values.word }}"#);
+    site.template("secret", &format!("{}  users: {{{{ tpl (.Files.Get \"users\") . | b64enc }}}}\n", drawn_secret()));
+    site.write("values.yaml", "word: amber-otter-51");
+    site.install("-f values.yaml");
+    site.skips("--reuse-values");
+    site.adds(1, "helm upgrade web app --reuse-values");
+    site.skips("-f values.yaml");
+    site.check("--set word=brisk-heron-63").exits(2);
+}

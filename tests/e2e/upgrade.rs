@@ -230,3 +230,10 @@ fn the_report_file_has_an_entry_for_an_upgrade_that_was_not_judged_or_failed() {
         site.ok("cat report.json").says("cannot judge").says("Helm exited with 1").hides("lone-curlew-28").json();
     assert_eq!([&report["verdict"], &report["release"]], ["real", "web"]);
 }
+
+#[test]
+fn without_a_temporary_folder_piped_values_still_reach_helm() {
+    let site = Site::installed();
+    site.ok("TMPDIR=$PWD/missing helm nochange upgrade web app -f <(echo 'level: debug')").says("so Helm runs it");
+    assert_eq!(site.live("configmap/app", ".data.level"), "debug");
+}

@@ -142,3 +142,12 @@ fn a_public_type_has_a_name_of_its_own() {
         assert!(["Args", "Command", "Error"].contains(&name.as_str()) || seen.insert(name.clone()), "{name}");
     }
 }
+
+#[test]
+fn only_the_console_can_print() {
+    for (name, module) in modules().into_iter().filter(|(name, _)| *name != ["cli", "output"]) {
+        let prints =
+            |path: &&Name| matches!(path.last().map(String::as_str), Some("stdout" | "stderr")) && path[0] != "Stdio";
+        assert_eq!(module.paths.iter().find(prints), None, "{name:?}");
+    }
+}

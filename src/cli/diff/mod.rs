@@ -6,12 +6,13 @@ mod go_regex;
 use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
+use super::check;
 use super::exit::{CHANGES, SUCCESS};
-use super::{check, output};
-use crate::gather::{Gathered, Request, Sources};
+use super::output::Console;
+use crate::gather::{Gathered, IfRefused, Request, Sources};
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
-use crate::report::{Report, helm_diff, text};
+use crate::report::{helm_diff, text};
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Part, Policy, Question, StoredValues};
 use crate::verdict::{Purpose, Verdict, judge};
@@ -75,6 +76,7 @@ pub struct Local {
 
 /// Parses `words`, which start with the program and `diff`, as leniently as helm-diff does.
 pub(super) fn parse<T>(
+    console: &Console,
     definition: &clap::Command,
     words: &mut Vec<String>,
     parse_strictly: impl Fn(&[String]) -> Result<T, clap::Error>,
@@ -88,7 +90,7 @@ pub(super) fn parse<T>(
     match first_name {
         Some(at) if is_subcommand(&words[at]) => words[2..=at].rotate_right(1),
         Some(_) => {
-            output::warn("`helm diff` without a subcommand is deprecated; use `helm diff upgrade`");
+            console.warn("`helm diff` without a subcommand is deprecated; use `helm diff upgrade`");
             words.insert(2, "upgrade".into());
         }
         None if words[2..] == ["--version"] => words[2] = "version".into(),
@@ -110,7 +112,7 @@ pub(super) fn parse<T>(
         else {
             return parsed;
         };
-        output::warn(&format!("ignoring the unknown flag {flag}"));
+        console.warn(&format!("ignoring the unknown flag {flag}"));
         let takes_next = words.remove(at) == flag && words.get(at).is_some_and(|next| !next.starts_with('-'));
         if takes_next {
             words.remove(at);
@@ -118,9 +120,9 @@ pub(super) fn parse<T>(
     }
 }
 
-pub fn run(command: Command, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8> {
     let showing = match &command {
-        Command::Version => return output::verbatim(|out| writeln!(out, "{VERSION}")).map(|()| SUCCESS),
+        Command::Version => return console.plain(|out| writeln!(out, "{VERSION}")).map(|()| SUCCESS),
         Command::Upgrade(args) => &args.showing,
         Command::Local(args) => &args.showing,
         Command::Revision { showing, .. } | Command::Rollback { showing, .. } | Command::Release { showing, .. } => {
@@ -143,28 +145,30 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
         anyhow::Ok(Gathered { assessment: sources.with_earlier_revisions(assessment)?, notes: Vec::new() })
     };
     let Gathered { assessment, notes } = match &command {
-        Command::Upgrade(args) => upgrade(args, policy.clone(), settings.clone())?,
-        Command::Local(args) => judged(local(args, &policy, settings.clone())?)?,
+        Command::Upgrade(args) => upgrade(console, args, policy.clone(), settings.clone())?,
+        Command::Local(args) => judged(local(console, args, &policy, settings.clone())?)?,
         Command::Revision { release, first, second: Some(second), .. } => {
             stored(release, Some(*first.min(second)), Some(*first.max(second)))?
         }
         Command::Revision { release, first, .. } => stored(release, Some(*first), None)?,
         Command::Rollback { release, revision, .. } => stored(release, None, Some(*revision))?,
-        Command::Release { first, second, .. } => match two_releases([first, second], &policy, settings.clone())? {
-            Some(facts) => judged(facts)?,
-            None => return Ok(SUCCESS),
-        },
+        Command::Release { first, second, .. } => {
+            match two_releases(console, [first, second], &policy, settings.clone())? {
+                Some(facts) => judged(facts)?,
+                None => return Ok(SUCCESS),
+            }
+        }
         Command::Version => unreachable!("answered above"),
     };
 
-    let mut report = Report::new(&assessment, showing.shows_secrets());
+    let mut report = console.report(&assessment, showing.shows_secrets());
     report.notes.extend(notes);
-    output::append_report(showing.judging.report.as_deref(), &report);
+    console.append_report(showing.judging.report.as_deref(), &report);
     let text = helm_diff::render(&report, &options)?;
-    output::coloured(showing.colour(), |out| out.write_all(&text))?;
+    console.coloured(showing.colour(), |out| out.write_all(&text))?;
     match report.verdict {
-        Verdict::Spurious => output::to_stderr(|out| text::skipped(&report, out)),
-        Verdict::Real if !options.takes_remarks() => output::to_stderr(|out| helm_diff::remarks(&report, out)),
+        Verdict::Spurious => console.to_stderr(|out| text::skipped(&report, out)),
+        Verdict::Real if !options.takes_remarks() => console.to_stderr(|out| helm_diff::remarks(&report, out)),
         _ => {}
     }
     // helm-diff never signals changes between one revision and the newest.
@@ -172,17 +176,21 @@ pub fn run(command: Command, settings: Settings) -> Result<u8> {
     if report.verdict != Verdict::Real || !signals {
         return Ok(SUCCESS);
     }
-    output::say("Error", "identified at least one change, so the exit code is 2 (--detailed-exitcode)");
+    console.say("Error", "identified at least one change, so the exit code is 2 (--detailed-exitcode)");
     Ok(CHANGES)
 }
 
-fn upgrade(args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Result<Gathered> {
+fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Result<Gathered> {
     ensure!(
         !args.include_crds,
         "--include-crds is not supported here: no upgrade applies the files under crds/. `diff local` compares them"
     );
     let mut offline = args.line();
-    let sources = check::sources_for(&mut offline, settings)?;
+    let sources = check::sources_for(console, &mut offline, settings)?;
+    // Helm 3 has no such flag, and applies client-side whatever it says.
+    if offline.last("server-side").is_some() && sources.helm.version()?.0 < 4 {
+        offline.take(&["server-side"]);
+    }
     let line = offline.without(&flags::OFFLINE_ONLY);
     let counts_values = args.include_values || args.showing.judging.strict;
     let request = Request {
@@ -191,12 +199,13 @@ fn upgrade(args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Re
         values: if counts_values { StoredValues::Count } else { StoredValues::Ignore },
         render: args.rendering.render,
         purpose: Purpose::Verdict,
+        if_refused: IfRefused::RenderTemplate,
         offline: args.may_render_offline().then_some(&offline),
     };
     let gathered = check::assess(&sources, &request)?;
     if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
         let stars = "*".repeat(20);
-        output::to_stderr(|out| {
+        console.to_stderr(|out| {
             writeln!(
                 out,
                 "{stars}\n\n\tRelease was not present in Helm. Give --allow-unreleased to see it as all added.\n\n{stars}"
@@ -205,24 +214,24 @@ fn upgrade(args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Re
         bail!("there is no release {} in the namespace {}", args.release, sources.namespace);
     }
     if offline.last("api-versions").is_some() && !args.may_render_offline() {
-        output::warn("--api-versions has no effect: like the real upgrade, the render asks the cluster");
+        console.warn("--api-versions has no effect: like the real upgrade, the render asks the cluster");
     }
     Ok(gathered)
 }
 
-fn local(args: &Local, policy: &Policy, settings: Settings) -> Result<Facts> {
+fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -> Result<Facts> {
     let crds = Flag::with_value("include-crds", &args.include_crds.to_string()).words;
     let mut line = args.templating.line(crds, &args.release, &args.first);
-    let sources = check::sources_for(&mut line, settings)?;
+    let sources = check::sources_for(console, &mut line, settings)?;
     let [old, new] = [&args.first, &args.second].map(|chart| {
         let release = Renderer::offline(&line.with_chart(chart)).run(&sources.helm, &sources.namespace);
-        release.map(|release| release.objects(None)).map_err(|error| check::hide_arguments(&error, &line))
+        release.map(|release| release.objects(None))
     });
     Ok(Facts::of_manifests(old?, new?, policy))
 }
 
 /// `None` for releases of different charts, which helm-diff does not compare and does not fail on.
-fn two_releases(names: [&String; 2], policy: &Policy, settings: Settings) -> Result<Option<Facts>> {
+fn two_releases(console: &Console, names: [&String; 2], policy: &Policy, settings: Settings) -> Result<Option<Facts>> {
     let sources = Sources::new(settings)?;
     let [first, second] = names.map(|name| {
         let (namespace, name) = name.split_once('/').unwrap_or((&sources.namespace, name));
@@ -233,7 +242,7 @@ fn two_releases(names: [&String; 2], policy: &Policy, settings: Settings) -> Res
         releases.each_ref().map(|release| release.chart.as_ref().map(|chart| &chart.metadata.name))
         && first != second
     {
-        output::say(
+        console.say(
             "Error",
             &format!("the releases cannot be compared: one is of the chart {first}, the other of {second}"),
         );

@@ -7,8 +7,9 @@ use std::{fs, process};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::diff;
 use super::exit::SUCCESS;
-use super::{diff, output};
+use super::output::Console;
 use crate::helm::Helm;
 use crate::helm::plugins::{self, Plugin};
 use crate::report::printable;
@@ -44,7 +45,7 @@ struct Site {
     program: PathBuf,
 }
 
-pub fn run(command: &Command, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, command: &Command, settings: Settings) -> Result<u8> {
     let site = Site::find(settings)?;
     if !matches!(command, Command::Status) {
         fs::create_dir_all(&site.home)?;
@@ -55,7 +56,7 @@ pub fn run(command: &Command, settings: Settings) -> Result<u8> {
             _ => site.uninstall(),
         }?;
     }
-    output::verbatim(|out| site.status().iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
+    console.plain(|out| site.status().iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
     Ok(SUCCESS)
 }
 

@@ -17,6 +17,9 @@ use crate::verdict::trace::Call;
 const HELPERS: &str = "templates/_nochange.tpl";
 /// A loop of links would otherwise never end.
 const MAX_DEPTH: usize = 64;
+/// How far the chart's other files are searched for templates.
+const MAX_FILE_DEPTH: usize = 4;
+const MAX_TEMPLATE_BYTES: u64 = 256 << 10;
 
 #[derive(Clone)]
 pub struct ChartCopy {
@@ -61,6 +64,27 @@ fn within_chart(name: &str) -> Vec<&str> {
     rest.to_vec()
 }
 
+/// Any file of a chart can be a template, by `tpl (.Files.Get …)`. Others hold actions of their own, such as
+/// Prometheus's, which must stay as they are. So only those that hash a password are taken for templates.
+fn calls_a_password_hash(text: &str) -> bool {
+    lazy_regex::regex!(r"\{\{[^}]*\b(htpasswd|bcrypt)\b").is_match(text)
+}
+
+fn hashes_passwords(path: &Path, depth: usize) -> bool {
+    let is_passed_over =
+        path.file_name().is_some_and(|name| name == "crds" || name.as_encoded_bytes().starts_with(b"."));
+    match fs::read_dir(path) {
+        _ if is_passed_over || depth > MAX_FILE_DEPTH => false,
+        Ok(entries) => entries.flatten().any(|entry| hashes_passwords(&entry.path(), depth + 1)),
+        Err(_) => {
+            let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() < MAX_TEMPLATE_BYTES);
+            is_small
+                && path.extension().is_none_or(|ending| ending != "md")
+                && fs::read_to_string(path).is_ok_and(|text| calls_a_password_hash(&text))
+        }
+    }
+}
+
 impl Copier<'_> {
     /// What holds no template is linked, so that a large `.git` or `files` folder costs nothing.
     fn folder(&mut self, from: &Path, to: &Path, name: &str) -> Result<()> {
@@ -75,6 +99,8 @@ impl Copier<'_> {
                 ["templates" | "charts" | "values.yaml" | "Chart.yaml", ..] if from.is_file() => {
                     fs::write(to, self.file(&name, fs::read(from)?)?)?
                 }
+                _ if hashes_passwords(&from, 0) && from.is_dir() => self.folder(&from, &to, &name)?,
+                _ if hashes_passwords(&from, 0) => fs::write(to, self.file(&name, fs::read(from)?)?)?,
                 _ => std::os::unix::fs::symlink(from, to)?,
             }
         }
@@ -118,6 +144,7 @@ impl Copier<'_> {
             (["Chart.yaml"], Ok(text)) if self.rewriter.edits.bumped_version && !name.contains("/charts/") => {
                 bumped(text)?.into_bytes()
             }
+            (_, Ok(text)) if calls_a_password_hash(text) => self.rewriter.rewrite(name, text).into_bytes(),
             _ => content,
         })
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::options::Options;
 use super::sides::Sides;
-use crate::manifest::Object;
+use crate::manifest::{Object, yaml};
 use crate::report::Report;
 use crate::report::display::DiffLine;
 use crate::verdict::ruling::Ground;
@@ -98,7 +98,19 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
 
 fn suppress_lines(item: &mut Item, options: &Options) {
     let before = item.lines.len();
-    item.lines.retain(|(_, text)| !options.suppressed_lines.iter().any(|pattern| pattern.is_match(text)));
+    let matches = |text: &str| options.suppressed_lines.iter().any(|pattern| pattern.is_match(text));
+    // A line may be shown with other quotes or another indentation than the chart's, for which the pattern was written.
+    let sides = [&item.change.pair.old, &item.change.pair.new]
+        .into_iter()
+        .flatten()
+        .filter(|_| !options.suppressed_lines.is_empty());
+    let written = sides.flat_map(|object| object.document.lines()).filter(|line| matches(line));
+    let content =
+        |line: &str| yaml::parse(line.trim_start().trim_start_matches("- ")).ok().filter(|content| !content.is_null());
+    let suppressed: Vec<_> = written.filter_map(content).collect();
+    let was_matched =
+        |text: &str| !suppressed.is_empty() && content(text).is_some_and(|content| suppressed.contains(&content));
+    item.lines.retain(|(_, text)| !matches(text) && !was_matched(text));
     if item.kind == Kind::Modify && item.lines.len() < before && item.lines.iter().all(|line| line.0 == ' ') {
         (item.kind, item.lines) = (Kind::ModifySuppressed, Vec::new());
     }

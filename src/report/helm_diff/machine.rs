@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::items::{Item, Kind};
 use super::options::Options;
 use crate::manifest::Step;
-use crate::report::{Report, masked};
+use crate::report::Report;
 use crate::verdict::Finding;
 
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ pub fn template(source: &str, items: &[Item]) -> Result<String> {
     Ok(template.execute_to_string(&gotmpl::to_value(&Value::from_iter(rows))?).context("HELM_DIFF_TPL failed")? + "\n")
 }
 
-pub fn structured(report: &Report, items: &[Item], options: &Options) -> Result<String> {
+pub fn structured<'a>(report: &Report<'a>, items: &[Item<'a>], options: &Options) -> Result<String> {
     let entries = items.iter().map(|item| {
         let id = &item.object.id;
         let mut entry = json!({
@@ -66,7 +66,7 @@ pub fn structured(report: &Report, items: &[Item], options: &Options) -> Result<
     Ok(serde_json::to_string_pretty(&Value::from_iter(entries))? + "\n")
 }
 
-fn field_change(report: &Report, item: &Item, finding: &Finding) -> Value {
+fn field_change<'a>(report: &Report<'a>, item: &Item<'a>, finding: &Finding) -> Value {
     let mut steps: Vec<String> = finding
         .path()
         .0
@@ -83,8 +83,7 @@ fn field_change(report: &Report, item: &Item, finding: &Finding) -> Value {
         (_, None) => "remove",
         _ => "replace",
     };
-    let [old, new] = [&finding.difference.old, &finding.difference.new]
-        .map(|value| value.as_ref().map(|value| masked(&report.masker, &item.object.id, finding.path(), value)));
+    let [old, new] = report.masked(item.change, finding);
     let mut members = json!({"path": steps.concat().strip_prefix('.'), "field": field, "change": change, "oldValue": old, "newValue": new});
     members.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
     members

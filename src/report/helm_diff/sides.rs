@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use super::options::Options;
 use crate::manifest::{Object, Path, decode_data, emit, yaml};
-use crate::mask::Masker;
+use crate::mask::{Masker, Spot};
 use crate::report::display::{DiffLine, line_diff};
-use crate::report::masked;
 use crate::verdict::{Change, Compared, Finding};
 
 /// helm-diff's stand-ins for the old and the new value of a Secret.
@@ -82,7 +81,11 @@ impl<'a> Sides<'a> {
         let as_written = diff(texts);
         let changed = |lines: &[DiffLine]| lines.iter().filter(|line| line.0 != ' ').count();
         let is_one_sided = shown.iter().any(Option::is_none);
-        if options.strict || is_one_sided || changed(&as_written) <= changed(&normalized) {
+        if options.strict
+            || !options.suppressed_lines.is_empty()
+            || is_one_sided
+            || changed(&as_written) <= changed(&normalized)
+        {
             as_written
         } else {
             normalized
@@ -101,7 +104,7 @@ impl<'a> Sides<'a> {
 
     fn shown_tree(&self, side: usize, masker: &Masker, options: &Options) -> Option<Value> {
         let (object, tree) = (self.objects[side]?, self.trees[side].as_ref()?);
-        let mut shown = masked(masker, &object.id, &Path::default(), tree);
+        let mut shown = masker.value(Spot::default(), tree);
         let data = shown.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.id.is_secret());
         for (key, value) in data.into_iter().flatten() {
             let is_same = self.trees[1 - side].as_ref().is_some_and(|other| other["data"][key] == tree["data"][key]);

@@ -83,6 +83,18 @@ impl Draws {
         Self { links: links::between(&splitter.draws), draws: splitter.draws, places, unread }
     }
 
+    /// For each draw, the lowest number among the draws that links or `more` pairs tie it to, directly or not.
+    pub fn groups(&self, more: &[[usize; 2]]) -> Vec<usize> {
+        let mut groups: Vec<usize> = (0..self.draws.len()).collect();
+        for pair in self.links.iter().map(|link| &link.between).chain(more) {
+            let [one, other] = pair.map(|draw| groups[draw]);
+            if one != other {
+                groups.iter_mut().filter(|group| **group == one.max(other)).for_each(|group| *group = one.min(other));
+            }
+        }
+        groups
+    }
+
     /// For each draw, the values that are deployed in its places. Hooks that only an install runs are left out:
     /// they are stored, but nothing applies them again.
     pub fn deployed_values(&self, facts: &Facts) -> Vec<BTreeSet<&str>> {

@@ -83,7 +83,9 @@ fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
             .any(|template| template.name != "templates/NOTES.txt" && template.text().contains(".Release.Revision"))
     };
     let of_render = facts.installed().and_then(|latest| match upgrade.rendered_by {
-        RenderedBy::Fallback => Some("the dry run failed, and a render without the cluster cannot support a skip"),
+        RenderedBy::Fallback => {
+            Some("Helm refused the dry run, and a render by `helm template` in its place cannot support a skip")
+        }
         RenderedBy::Template if uses_revision(latest) => {
             Some("the chart uses its revision, which `helm template` cannot render")
         }

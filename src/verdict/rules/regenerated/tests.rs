@@ -80,6 +80,6 @@ fn a_typed_value_is_not_worth_a_trace() {
 
 #[test]
 fn only_a_real_upgrade_replaces_a_credential() {
-    assert_eq!(password().judged().replaced_credentials().count(), 0);
-    assert_eq!(password().with_values(json!({}), json!({"a": 1})).judged().replaced_credentials().count(), 1);
+    assert_eq!(password().judged().replaced_credentials().len(), 0);
+    assert_eq!(password().with_values(json!({}), json!({"a": 1})).judged().replaced_credentials().len(), 1);
 }

@@ -1,0 +1,100 @@
+//! What its place in an object says about a value.
+
+use serde_json::Value;
+
+use super::names::{may_name_an_object, names_a_secret, names_something_public};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Spot {
+    #[default]
+    Ordinary,
+    /// A name, an image, a port or a label.
+    Public,
+    Annotations,
+    /// Under a name such as `password`.
+    Named,
+    /// Under a name such as `secret`, where the name of a Secret can stand too.
+    NamedOrReference,
+    /// The data of a Secret as a whole, which may stand inside another object.
+    DataBlock {
+        is_base64: bool,
+    },
+    Data {
+        is_base64: bool,
+        key: DataKey,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DataKey {
+    Public,
+    Neutral,
+    Secret,
+}
+
+impl Spot {
+    fn by_name(name: &str) -> Self {
+        match name {
+            _ if names_a_secret(name) && may_name_an_object(name) => Self::NamedOrReference,
+            _ if names_a_secret(name) => Self::Named,
+            "key" => Self::Public,
+            _ if names_something_public(name) => Self::Public,
+            _ => Self::Ordinary,
+        }
+    }
+
+    /// That of the field `key` of `parent`, which is at this one.
+    pub fn of_field(self, parent: &Value, key: &str) -> Self {
+        let is_named = matches!(self, Self::Named | Self::NamedOrReference);
+        match (self, key) {
+            (Self::Data { .. }, _) => self,
+            (Self::DataBlock { is_base64 }, _) => {
+                let key = match Self::by_name(key) {
+                    Self::Public if key != "key" => DataKey::Public,
+                    Self::Named | Self::NamedOrReference => DataKey::Secret,
+                    _ => DataKey::Neutral,
+                };
+                Self::Data { is_base64, key }
+            }
+            // A copy of the whole object, in which the data is in base64.
+            (Self::Annotations, _) if key.contains("last-applied") || key == "kapp.k14s.io/original" => {
+                Self::Data { is_base64: false, key: DataKey::Public }
+            }
+            (Self::Annotations, _) if may_name_an_object(key) => Self::Ordinary,
+            (_, "stringData") => Self::DataBlock { is_base64: false },
+            (_, "data" | "binaryData") if parent["kind"] == "Secret" || is_named => Self::DataBlock { is_base64: true },
+            (_, "annotations") => Self::Annotations,
+            (_, "labels" | "matchLabels" | "selector") => Self::Public,
+            (_, "value" | "default") if is_named => Self::Named,
+            (_, "value") => parent["name"].as_str().or(parent["key"].as_str()).map_or(Self::Ordinary, Self::by_name),
+            (Self::Public, _) if !names_a_secret(key) && parent[key].is_string() && key.contains(['/', '.']) => {
+                Self::Public
+            }
+            _ => Self::by_name(key),
+        }
+    }
+
+    /// That of an item of a list, which may follow a flag such as `--password`.
+    pub fn of_item(self, list: &Value, index: usize) -> Self {
+        let is_flag = |text: &str| text.starts_with('-') && !text.contains([' ', '=']);
+        let flag = index.checked_sub(1).and_then(|before| list[before].as_str()).filter(|text| is_flag(text));
+        let is_value = !list[index].as_str().is_some_and(|text| text.starts_with("--"));
+        match flag.filter(|flag| is_value && names_a_secret(flag)) {
+            Some(flag) => Self::by_name(flag),
+            None => self,
+        }
+    }
+
+    /// Calls `visit` with each scalar under `value`, and its spot.
+    pub fn each_scalar(self, value: &Value, visit: &mut impl FnMut(Self, &Value)) {
+        match value {
+            Value::Object(map) => {
+                map.iter().for_each(|(key, child)| self.of_field(value, key).each_scalar(child, visit))
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(at, item)| self.of_item(value, at).each_scalar(item, visit))
+            }
+            _ => visit(self, value),
+        }
+    }
+}

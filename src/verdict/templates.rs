@@ -1,0 +1,65 @@
+//! Reading a chart's templates, for advice and for doubt. Nothing here excuses a difference.
+
+use std::collections::HashSet;
+
+use lazy_regex::regex;
+
+/// Each with the path that Helm names it by.
+pub type Templates = [(String, String)];
+
+/// The text of the template file that an object's `source` names.
+pub fn file_of<'t>(templates: &'t Templates, source: &str) -> Option<&'t str> {
+    let (_, file) = source.rsplit_once("/templates/")?;
+    let in_file = || templates.iter().filter(|(path, _)| path.ends_with(&format!("/templates/{file}")));
+    // An alias hides the subchart's own name, so any subchart with that file is the next best.
+    let depth = |path: &str| path.matches("/charts/").count();
+    let found =
+        in_file().find(|(path, _)| path == source).or_else(|| in_file().find(|(path, _)| depth(path) == depth(source)));
+    found.map(|(_, text)| text.as_str())
+}
+
+pub fn lines_that_print<'t>(file: &'t str, field: &str) -> Vec<&'t str> {
+    file.lines().filter(|line| line.contains(&format!("{field}:")) || line.contains(&format!("{field}\":"))).collect()
+}
+
+/// The lines that set the variables which `code` uses, and the helpers that it includes.
+pub fn used_by<'t>(code: &str, file: &'t str, templates: &'t Templates) -> Vec<&'t str> {
+    let definitions =
+        regex!(r#"(\$\w+)|(?:include|template) ("[^"]+")"#).captures_iter(code).flat_map(|found| match found.get(1) {
+            Some(variable) => {
+                let sets = |line: &&str| {
+                    [":=", "="].iter().any(|sign| line.contains(&format!("{} {sign}", variable.as_str())))
+                };
+                file.lines().filter(sets).collect()
+            }
+            None => {
+                let opening = format!("define {}", &found[2]);
+                Vec::from_iter(
+                    templates.iter().find_map(|(_, text)| text.split_once(&opening)?.1.split("define \"").next()),
+                )
+            }
+        });
+    definitions.collect()
+}
+
+/// The actions behind a field, or behind the whole file, with all that they use, the nearest first.
+pub fn code_behind(templates: &Templates, source: &str, field: Option<&str>) -> String {
+    let Some(file) = file_of(templates, source) else { return String::new() };
+    let mut found =
+        field.map(|field| lines_that_print(file, field)).filter(|lines| !lines.is_empty()).unwrap_or(vec![file]);
+    let (mut seen, mut at) = (HashSet::new(), 0);
+    while let Some(code) = found.get(at) {
+        found.extend(used_by(code, file, templates).into_iter().filter(|used| seen.insert(*used)));
+        at += 1;
+    }
+    let actions =
+        found.into_iter().flat_map(|code| regex!(r"(?s)\{\{-?\s*/\*.*?\*/|(\{\{.*?\}\})").captures_iter(code));
+    actions.filter_map(|action| Some(action.get(1)?.as_str())).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether the clock is all that could move the field, as in a schedule that is made from the minute of the render.
+pub fn reads_only_the_clock(templates: &Templates, source: &str, field: Option<&str>) -> bool {
+    let code = code_behind(templates, source, field);
+    regex!(r"[\s({|]now\b").is_match(&code)
+        && !regex!(r"\b(rand[A-Z]|gen[A-Z]|uuidv4|shuffle|bcrypt|htpasswd|encryptAES)").is_match(&code)
+}
