@@ -6,6 +6,9 @@ commands:
   - show-secrets
   - no-drift
   - hold
+  - keep
+  - renew
+  - record
   - render
   name: upgrade
 - flags:
@@ -15,6 +18,9 @@ commands:
   - show-secrets
   - no-drift
   - hold
+  - keep
+  - renew
+  - record
   - render
   - output
   name: check
@@ -26,9 +32,18 @@ commands:
   - show-secrets
   - no-drift
   - hold
+  - keep
+  - renew
+  - record
   - render
   - output
   name: explain
+- flags:
+  - to
+  - for
+  - show-secrets
+  - output
+  name: pin
 - flags:
   - strict
   - rules
@@ -56,6 +71,9 @@ commands:
     - disable-validation
     - dry-run
     - render
+    - hold
+    - keep
+    - renew
     - detailed-exitcode
     - include-tests
     - normalize-manifests

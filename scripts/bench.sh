@@ -3,6 +3,7 @@
 #
 #   scripts/bench.sh charts FOLDER   verdicts and times; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
 #   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
+#   scripts/bench.sh keep FOLDER     what `--keep` and `pin` leave alone in those charts
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh growth          time and memory of `compare` as its input grows
 set -euo pipefail
@@ -13,14 +14,15 @@ bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --benc
 
 case ${1:-} in
   growth) bench growth && exit ;;
-  charts | planted) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
+  charts | planted | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   helmfile) use_helmfile ;;
-  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | helmfile | growth" ;;
+  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | keep FOLDER | helmfile | growth" ;;
 esac
 
 enter_sandbox
 for version in ${HELMS:-3 4}; do
   use_helm "$version"
+  stop_cluster 0
   start_cluster
   printf '\n## Helm %s\n' "$(helm version --short)"
   bench "$@"

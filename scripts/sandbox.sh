@@ -41,7 +41,7 @@ use_helmfile() { use_tools helmfile helmfile=1.5.2; }
 # Makes the folder $sandbox, which holds all state and goes when the script ends.
 enter_sandbox() {
   sandbox=$(mktemp -d)
-  trap 'stop_cluster; rm -rf "$sandbox"' EXIT
+  trap 'stop_cluster 0; rm -rf "$sandbox"' EXIT
   trap 'exit 130' INT TERM HUP
   unset "${!HELM_@}" "${!HELMFILE_@}"
   export KUBECONFIG=$sandbox/kubeconfig
@@ -49,20 +49,22 @@ enter_sandbox() {
   export KUBECACHEDIR=$sandbox/kube-cache
 }
 
+# stop_cluster [KEPT]: ends all servers but the first KEPT.
 stop_cluster() {
-  ((${#servers[@]})) || return 0
-  kill -KILL "${servers[@]}" 2>/dev/null || true
-  wait "${servers[@]}" 2>/dev/null || true
-  servers=()
+  local kept=${1:-0}
+  ((${#servers[@]} > kept)) || return 0
+  kill -KILL "${servers[@]:kept}" 2>/dev/null || true
+  wait "${servers[@]:kept}" 2>/dev/null || true
+  servers=("${servers[@]:0:kept}")
 }
 
-# An API server with no nodes and no controllers. The context `admin` may do anything.
+# An API server with no nodes and no controllers, in $KUBECONFIG. The context `admin` may do anything.
 start_cluster() {
   use_tools cluster kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 openssl
-  local state=$sandbox/cluster
+  local state=$KUBECONFIG.cluster others=${#servers[@]}
   # The ports are drawn at random, so a taken one costs another try.
   for _ in 1 2 3; do
-    stop_cluster
+    stop_cluster "$others"
     rm -rf "$state"
     mkdir "$state"
     launch_servers "$state" $((20000 + RANDOM % 12000))
@@ -70,6 +72,20 @@ start_cluster() {
   done
   tail -n 5 "$state"/*.log >&2
   fail "the API server did not start"
+}
+
+# The controllers that turn a new pod template into a ReplicaSet or a ControllerRevision.
+start_controllers() {
+  kube-controller-manager --kubeconfig="$KUBECONFIG" --controllers=deployment,statefulset,daemonset \
+    --leader-elect=false --secure-port=0 --kube-api-qps=200 >"$KUBECONFIG.cluster/controllers.log" 2>&1 &
+  servers+=($!)
+}
+
+# Most tests write the status of workloads themselves, so the controllers get a cluster of their own.
+start_test_clusters() {
+  start_cluster
+  KUBECONFIG=$sandbox/with-controllers start_cluster
+  KUBECONFIG=$sandbox/with-controllers start_controllers
 }
 
 launch_servers() {
@@ -102,7 +118,7 @@ launch_servers() {
 
 await_servers() {
   local deadline=$((SECONDS + 90))
-  while ((SECONDS < deadline)) && kill -0 "${servers[0]}" 2>/dev/null && kill -0 "${servers[1]}" 2>/dev/null; do
+  while ((SECONDS < deadline)) && kill -0 "${servers[@]: -2:1}" 2>/dev/null && kill -0 "${servers[@]: -1}" 2>/dev/null; do
     if grep -q 'Serving securely' "$1/apiserver.log" && kubectl get namespace default --request-timeout=2s >/dev/null 2>&1; then
       return 0
     fi

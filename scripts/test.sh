@@ -12,7 +12,7 @@ cargo test --locked -- "$@"
 
 use_helmfile
 enter_sandbox
-start_cluster
+start_test_clusters
 for version in ${HELMS:-3 4}; do
   use_helm "$version"
   echo "End to end, with Helm $(helm version --short)"

@@ -6,9 +6,10 @@ use crate::gather::{RenderMode, Request, Sources};
 use crate::helm::line::Line;
 use crate::helm::trace::{self, TracedRender};
 use crate::manifest::release::Release;
+use crate::plan::Intent;
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Policy, StoredValues};
-use crate::verdict::{Purpose, Verdict, judge};
+use crate::verdict::{Verdict, judge};
 
 pub struct Trial {
     facts: Facts,
@@ -25,7 +26,7 @@ impl Trial {
         let (line, started) = (Line::parse(args, &[]), jiff::Zoned::now());
         let sources = Sources::new(Settings::resolve(|name| line.typed(name))?)?;
         let (policy, values) = (Policy::default(), StoredValues::CountUnlessReset);
-        let request = Request::new(&line, policy, values, RenderMode::Upgrade, Purpose::Verdict);
+        let request = Request::new(&line, policy, values, RenderMode::Upgrade, Intent::default());
         let (facts, renderer) = sources.fetch(&request)?;
         let traced = trace::run(&sources.helm, &renderer, facts.rendered.as_ref().context("no render")?, started)?;
         let facts = Facts { trace: Some(traced.clone().read(&facts.new)?), ..facts };

@@ -3,6 +3,7 @@
 mod charts;
 mod growth;
 mod helmfile;
+mod keep;
 mod plant;
 mod planted;
 mod release;
@@ -17,6 +18,7 @@ fn main() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["charts", folder] => charts::measure(folder.as_ref()),
         ["planted", folder] => planted::measure(folder.as_ref()),
+        ["keep", folder] => keep::measure(folder.as_ref()),
         ["helmfile"] => helmfile::measure(),
         ["growth"] => growth::measure(),
         ["plant", folder] => plant::post_render(folder.as_ref()),

@@ -1,6 +1,6 @@
 //! `check`, and the steps that every command with a chart shares with it.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::exit::exit_code;
 use super::inputs;
@@ -8,7 +8,8 @@ use super::options::Upgrading;
 use super::output::{self, Console, Output};
 use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
-use crate::plan::hold::{Hold, Holds};
+use crate::plan::Intent;
+use crate::plan::keep::Keeping;
 use crate::report::{Report, markdown, text};
 use crate::settings::Settings;
 
@@ -31,10 +32,11 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let policy = args.upgrading.policy()?;
     let sources = sources_for(console, &mut line, settings)?;
     let gathered = assess(&sources, &args.upgrading.request(&line, policy))?;
-    let (report, _) = report(console, &gathered, &args.upgrading);
+    let report = report(console, &gathered, args.upgrading.judging.show_secrets);
     console.append_report(args.upgrading.judging.report.as_deref(), &report);
     args.output
         .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
+    ensure_kept(&gathered, &args.upgrading.intent())?;
     Ok(exit_code(report.verdict))
 }
 
@@ -49,12 +51,22 @@ pub fn assess(sources: &Sources, request: &Request) -> Result<Gathered> {
     output::with_spinner("rendering", || sources.assess(request))
 }
 
-/// The report on an upgrade, and what `--hold` would hold in it.
-pub fn report<'a>(console: &Console, gathered: &'a Gathered, options: &Upgrading) -> (Report<'a>, Vec<Hold>) {
-    let mut report = console.report(&gathered.assessment, options.judging.show_secrets);
-    let Holds { holds, refused } = if options.hold { Holds::of(&gathered.assessment) } else { Holds::default() };
-    report.held = holds.iter().map(|hold| hold.edit.id.clone()).collect();
+pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool) -> Report<'a> {
+    let mut report = console.report(&gathered.assessment, show_secrets);
     report.notes.extend(gathered.notes.iter().cloned());
-    report.notes.extend(refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
-    (report, holds)
+    report.add_plan(&gathered.plan);
+    report
+}
+
+/// Stops an upgrade under `--keep=required` that would replace a value which `--renew` does not name.
+pub fn ensure_kept(gathered: &Gathered, intent: &Intent) -> Result<()> {
+    let forced = gathered.plan.keeping.iter().filter(|_| intent.requires_keeping()).flat_map(Keeping::forced);
+    let mut fields: Vec<String> = forced.map(|fate| format!("{} of {}", fate.path, fate.id)).collect();
+    fields.dedup();
+    ensure!(
+        fields.is_empty(),
+        "--keep=required stops the upgrade, which would replace {}; name them with --renew to allow that",
+        fields.join(", ")
+    );
+    Ok(())
 }

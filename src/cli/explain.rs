@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::check;
 use super::exit::SUCCESS;
-use super::output::Console;
+use super::output::{self, Console};
 use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
 use crate::report::{explain, markdown};
@@ -33,19 +33,21 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let options = &args.check.upgrading;
     let policy = options.policy()?;
     let sources = check::sources_for(console, &mut line, settings)?;
-    let gathered = if let [release] = line.names(2).as_slice() {
+    let (gathered, pinning) = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
                 "--{} needs a CHART: a stored revision is explained as it is",
                 flag.name.trim_start_matches('-')
             );
         }
-        stored_revision(&sources, release, args.revision, &policy)?
+        (stored_revision(&sources, release, args.revision, &policy)?, None)
     } else {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
-        check::assess(&sources, &Request { purpose: Purpose::Explanation, ..options.request(&line, policy) })?
+        let request = Request { purpose: Purpose::Explanation, ..options.request(&line, policy) };
+        output::with_spinner("rendering", || sources.assess_and_pin(&request))?
     };
-    let (mut report, _) = check::report(console, &gathered, options);
+    let mut report = check::report(console, &gathered, options.judging.show_secrets);
+    report.pinning = pinning.as_ref();
     let unused = gathered.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
     console.append_report(options.judging.report.as_deref(), &report);
@@ -69,5 +71,5 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
     let assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
     let assessment = sources.with_earlier_revisions(assessment)?;
     let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
-    Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), assessment })
+    Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), ..assessment.into() })
 }

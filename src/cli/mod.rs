@@ -11,6 +11,7 @@ mod lint;
 mod options;
 mod output;
 mod panics;
+mod pin;
 mod shim;
 mod upgrade;
 mod wrapper;
@@ -39,6 +40,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   helm nochange upgrade --install web ./chart -f prod.yaml   upgrade only if it matters
+  helm nochange upgrade web ./chart -f prod.yaml --keep      and keep passwords and idle pods
   helm nochange check web ./chart -f prod.yaml               exit 0 to skip, 2 to upgrade
   helm nochange explain web ./chart -f prod.yaml             why does this keep upgrading?
   helm nochange history web                                  which past upgrades changed nothing?
@@ -58,6 +60,9 @@ enum Command {
         after_help = explain::HELP
     )]
     Explain(explain::Args),
+    /// Write the values under which the chart renders its generated passwords and certificates as deployed
+    #[command(override_usage = "helm nochange pin RELEASE CHART --to FILE [helm upgrade flags] [OPTIONS]", after_help = pin::HELP)]
+    Pin(pin::Args),
     /// Give a verdict on each stored revision of a release
     #[command(after_help = history::HELP)]
     History(history::Args),
@@ -112,13 +117,14 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
         Command::Upgrade(options) => upgrade::run(console, &options, line, settings),
         Command::Check(args) => check::run(console, &args, line, settings),
         Command::Explain(args) => explain::run(console, &args, line, settings),
+        Command::Pin(args) => pin::run(console, &args, line, settings),
         Command::History(args) => history::run(console, &args, settings),
         Command::Compare(args) => compare::run(console, &args, &settings),
         Command::Lint(args) => lint::run(console, &args, line, settings),
         Command::Diff(command) => diff::run(console, command, settings),
         Command::Shim(command) => shim::run(console, &command, settings),
         Command::PostRender { folder } => {
-            let manifest = crate::helm::hold::post_render(&folder)?;
+            let manifest = crate::helm::post_renderer::post_render(&folder)?;
             console.unmasked(manifest.as_bytes()).map(|()| SUCCESS)
         }
     }
@@ -129,7 +135,8 @@ fn definition() -> clap::Command {
 }
 
 /// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
-const OWN_WITH_VALUE: [&str; 6] = ["rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
+const OWN_WITH_VALUE: [&str; 9] =
+    ["renew", "to", "for", "rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
 
 /// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
 fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {
@@ -137,7 +144,8 @@ fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {
     let mut line = Line::parse(words, &OWN_WITH_VALUE);
     let name = line.take_first_name();
     output::follow_helms_colour(line.clone().take_colour().as_deref());
-    let runs_a_chart = name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "lint"));
+    let runs_a_chart =
+        name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "pin" | "lint"));
     let own = match name.as_ref().and_then(|name| definition.find_subcommand(name)).filter(|_| runs_a_chart) {
         Some(command) => {
             line.take(&command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help"]).collect::<Vec<_>>())

@@ -11,7 +11,8 @@ use clap::{ArgAction, Args};
 
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
-use crate::verdict::Purpose;
+use crate::plan::keep::Renew;
+use crate::plan::{Insistence, Intent};
 use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
@@ -54,11 +55,47 @@ pub struct Upgrading {
     /// Do not compare the live objects with the deployed manifest
     #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT")]
     no_drift: bool,
-    /// In a real upgrade, keep the pod templates that differ only by version labels and checksums
-    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
-    pub hold: bool,
+    #[command(flatten)]
+    pub editing: Editing,
+    /// Run a spurious upgrade if its chart or values are not those on record, with no restart and no hook
+    #[arg(long, env = "HELM_NOCHANGE_RECORD")]
+    record: bool,
     #[command(flatten)]
     rendering: Rendering,
+}
+
+#[derive(Args)]
+pub struct Editing {
+    /// In a real upgrade, keep the pod templates that differ only by version labels and checksums
+    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
+    hold: bool,
+    /// In a real upgrade, keep generated values as deployed, and hold; with `=required`, stop if one cannot be kept
+    #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "required", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = keep_mode)]
+    keep: Option<KeepMode>,
+    /// Keep all generated values but these, which are drawn anew
+    #[arg(long, value_name = "KIND/NAME[:KEY]")]
+    renew: Vec<Renew>,
+}
+
+#[derive(Clone, Copy)]
+struct KeepMode(Option<Insistence>);
+
+fn keep_mode(text: &str) -> Result<KeepMode, &'static str> {
+    Ok(KeepMode(match text.to_lowercase().as_str() {
+        "required" => Some(Insistence::KeptValues),
+        "true" | "t" | "1" | "yes" | "y" | "on" => Some(Insistence::Nothing),
+        "false" | "f" | "0" | "no" | "n" | "off" => None,
+        _ => return Err("it takes true, false or required"),
+    }))
+}
+
+impl Editing {
+    pub fn intent(&self) -> Intent {
+        let implied = (!self.renew.is_empty()).then_some(Insistence::Nothing);
+        let keep = self.keep.and_then(|mode| mode.0).or(implied);
+        Intent { hold: self.hold, keep, renew: self.renew.clone(), record: false }
+    }
 }
 
 impl Upgrading {
@@ -67,8 +104,11 @@ impl Upgrading {
     }
 
     pub fn request<'a>(&self, line: &'a Line, policy: Policy) -> Request<'a> {
-        let purpose = if self.hold { Purpose::Hold } else { Purpose::Verdict };
-        Request::new(line, policy, StoredValues::CountUnlessReset, self.rendering.render, purpose)
+        Request::new(line, policy, StoredValues::CountUnlessReset, self.rendering.render, self.intent())
+    }
+
+    pub fn intent(&self) -> Intent {
+        Intent { record: self.record, ..self.editing.intent() }
     }
 }
 

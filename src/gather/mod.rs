@@ -1,6 +1,8 @@
 //! Fetching the evidence that the judge asks for, from Helm and from the cluster.
 
+mod edits;
 mod live;
+mod pin;
 mod upgrade;
 pub mod wait;
 
@@ -12,6 +14,7 @@ use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release};
 use crate::settings::{Driver, Settings};
+pub use edits::CannotKeep;
 pub use upgrade::{Gathered, IfRefused, RenderMode, Request};
 
 pub struct Sources {

@@ -10,6 +10,7 @@ use crate::helm::{Failure, Running, trace};
 use crate::manifest::Manifest;
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::mask::Masker;
+use crate::plan::{Intent, Plan};
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
 use crate::verdict::{Assessment, Purpose, Verdict, judge};
@@ -37,14 +38,24 @@ pub struct Request<'a> {
     pub values: StoredValues,
     pub render: RenderMode,
     pub purpose: Purpose,
+    pub intent: Intent,
     pub if_refused: IfRefused,
     /// The line for `helm template`, if that may stand in where the cluster or its CRDs are missing.
     pub offline: Option<&'a Line>,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, purpose: Purpose) -> Self {
-        Self { line, policy, values, render, purpose, if_refused: IfRefused::Fail, offline: None }
+    pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, intent: Intent) -> Self {
+        Self {
+            line,
+            policy,
+            values,
+            render,
+            purpose: intent.purpose(),
+            intent,
+            if_refused: IfRefused::Fail,
+            offline: None,
+        }
     }
 }
 
@@ -54,11 +65,23 @@ pub struct Gathered {
     pub assessment: Assessment,
     /// What could not be fetched.
     pub notes: Vec<String>,
+    pub plan: Plan,
+}
+
+impl From<Assessment> for Gathered {
+    fn from(assessment: Assessment) -> Self {
+        Self { assessment, notes: Vec::new(), plan: Plan::default() }
+    }
 }
 
 impl Sources {
     pub fn assess(&self, request: &Request) -> Result<Gathered> {
-        let (started, (name, _)) = (jiff::Zoned::now(), request.line.release_and_chart()?);
+        self.conclude(self.judge_render(request)?.0, request)
+    }
+
+    /// The judgement of the render as Helm made it.
+    pub(super) fn judge_render(&self, request: &Request) -> Result<(Gathered, Renderer)> {
+        let started = jiff::Zoned::now();
         let (facts, renderer) = self.fetch(request)?;
         let (mut assessment, mut notes) = (self.with_earlier_revisions(judge(facts)?)?, Vec::new());
         let facts = &assessment.facts;
@@ -75,11 +98,17 @@ impl Sources {
                 Err(error) => notes.push(why_no_trace(&error)),
             }
         }
-        if assessment.verdict() != Verdict::Real {
-            let newest = self.listed(&self.namespace, name).map(|listed| listed.into_iter().max());
-            assessment = assessment.confirmed_by(newest.map_err(|error| format!("{error:#}")));
+        Ok((Gathered { notes, ..assessment.into() }, renderer))
+    }
+
+    pub(super) fn conclude(&self, judged: Gathered, request: &Request) -> Result<Gathered> {
+        let mut gathered = self.plan(judged, &request.intent)?;
+        if gathered.assessment.verdict() != Verdict::Real {
+            let newest = self.listed(&self.namespace, request.line.release_and_chart()?.0);
+            let newest = newest.map(|listed| listed.into_iter().max()).map_err(|error| format!("{error:#}"));
+            gathered.assessment = gathered.assessment.confirmed_by(newest);
         }
-        Ok(Gathered { assessment, notes })
+        Ok(gathered)
     }
 
     pub fn with_earlier_revisions(&self, mut assessment: Assessment) -> Result<Assessment> {

@@ -218,6 +218,12 @@ impl Line {
         self.0.insert(0, Word::Flag(flag));
     }
 
+    /// Adds a flag so that it follows all others of its name, and so has the last word.
+    pub fn add_last(&mut self, flag: Flag) {
+        let last = self.0.iter().rposition(|word| matches!(word, Word::Flag(other) if other.name == flag.name));
+        self.0.insert(last.map_or(0, |at| at + 1), Word::Flag(flag));
+    }
+
     /// The positions of the words that are no flag's value, when `expected` of them are wanted.
     fn name_positions(&self, expected: usize) -> Vec<usize> {
         let plain: Vec<usize> = (0..self.0.len()).filter(|at| matches!(self.0[*at], Word::Plain(_))).collect();

@@ -1,9 +1,9 @@
 //! Running the user's own Helm.
 
-pub mod hold;
 pub mod line;
 mod pipes;
 pub mod plugins;
+pub mod post_renderer;
 mod process;
 pub mod records;
 pub mod render;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{self, Id, Object, Path, emit, hook_events, yaml};
+use crate::manifest::{self, Document, Id, Manifest, Object, Path, Text, emit, hook_events, yaml};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Edit {
@@ -29,6 +29,42 @@ impl Edit {
             comments: Vec::new(),
         }
     }
+
+    /// For a text as the API server stores it, which has a Secret's `stringData` in its `data`.
+    pub fn of_stored_text(object: &Object, path: &Path, expected: &str, replacement: &str) -> Self {
+        let written = as_written(object, &object.tree(), path);
+        let [expected, replacement] = [expected, replacement].map(|text| match written == *path {
+            true => text.into(),
+            false => object.id.text_at(path, &text.into()).into(),
+        });
+        Self::new(object, written, expected, replacement)
+    }
+}
+
+/// Where the chart wrote a field that the API server stores at `path`.
+pub fn as_written(object: &Object, tree: &Value, path: &Path) -> Path {
+    match path.keys()[..] {
+        ["data", key] if object.id.is_secret() && tree["stringData"].get(key).is_some() => {
+            Path::of(&["stringData", key])
+        }
+        _ => path.clone(),
+    }
+}
+
+/// The manifest with the edits made, and every object in its position.
+pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
+    let edited = |document: &Document| {
+        let objects = &manifest.objects[document.objects.clone()];
+        let is_concerned = objects.iter().any(|object| edits.iter().any(|edit| edit.id == object.id));
+        Some(edit_document(is_concerned.then_some(&document.text)?, &manifest.namespace, edits)?.0)
+    };
+    let texts: Vec<Option<String>> = manifest.documents.iter().map(edited).collect();
+    let documents = manifest.documents.iter().zip(&texts).map(|(document, edited)| Text {
+        source: &document.source,
+        body: edited.as_deref().unwrap_or(&document.text),
+        ..Text::default()
+    });
+    Manifest::from_documents(documents, &manifest.namespace, Some(manifest))
 }
 
 /// The edited stream, and the edits that were made. Documents without one keep their bytes.
@@ -67,7 +103,6 @@ fn edit_document<'e>(text: &str, namespace: &str, edits: &'e [Edit]) -> Option<(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifest::Manifest;
     use crate::verdict::tests::{CONFIG, edited};
 
     fn with_level_changed(stream: &str) -> String {

@@ -15,12 +15,14 @@ use crate::manifest::{DATA_BLOCKS, Id, Manifest, Object, Path, Role};
 use crate::verdict::ruling::{Hashed, Proof, Rule};
 use crate::verdict::{Assessment, Change, Finding};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Hold {
     /// Puts the deployed pod template in place of the one that the check judged. Any other is applied as it comes.
     pub edit: Edit,
     /// Digests of the data that the pod depends on, as the check saw it.
     data: Vec<(Id, String)>,
+    /// The checksums in the template that every render draws anew.
+    drawn: Vec<Path>,
 }
 
 #[derive(Debug, Default)]
@@ -56,7 +58,18 @@ impl Holds {
 pub fn edits(holds: &[Hold], arrived: &Manifest) -> Vec<Edit> {
     let data = data_digests(arrived);
     let is_as_judged = |hold: &&Hold| hold.data.iter().all(|(id, digest)| data.get(id) == Some(digest));
-    holds.iter().filter(is_as_judged).map(|hold| hold.edit.clone()).collect()
+    holds.iter().filter(is_as_judged).filter_map(|hold| hold.edit_of(arrived)).collect()
+}
+
+impl Hold {
+    fn edit_of(&self, arrived: &Manifest) -> Option<Edit> {
+        let mut edit = self.edit.clone();
+        let tree = arrived.resources().into_iter().find(|object| object.id == edit.id)?.tree();
+        for path in &self.drawn {
+            Path(path.0[edit.path.0.len()..].to_vec()).set(&mut edit.expected, path.get(&tree).cloned());
+        }
+        Some(edit)
+    }
 }
 
 struct Planner<'a> {
@@ -88,7 +101,8 @@ impl Planner<'_> {
         let data = data.map(|(id, digest)| ((*id).clone(), digest.clone())).collect();
         let comments = checksums.iter().flat_map(|(_, hashed)| hashed.hold_records.clone()).collect();
         let edit = Edit::new(new, Path::of(judged.keys), judged.tree.clone(), deployed.tree.clone());
-        Some(Ok(Hold { edit: Edit { comments, ..edit }, data }))
+        let drawn = moved.iter().filter(|finding| finding.is_volatile()).map(|finding| finding.path().clone());
+        Some(Ok(Hold { edit: Edit { comments, ..edit }, data, drawn: drawn.collect() }))
     }
 
     fn objection(&self, finding: &Finding) -> Option<String> {

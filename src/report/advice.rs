@@ -6,6 +6,21 @@ use crate::verdict::ruling::{Cause, Rule};
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
 const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
 
+/// The values key that takes the place of a generated value.
+pub enum Advice {
+    /// A render with it gave the deployed value.
+    Proved(String),
+    /// It was read from the template's text.
+    Untried(String),
+    NoKey,
+}
+
+impl Advice {
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Proved(key) | Self::Untried(key) = self { Some(key) } else { None }
+    }
+}
+
 pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
     match (cause, is_digest) {
         (Cause::VersionLabel, false) => "the chart writes its version into a label",
@@ -30,9 +45,12 @@ pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
     }
 }
 
-pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Option<String> {
-    let cure = match (cause, is_digest, pinned_by) {
-        (Cause::DrawnEveryRender | Cause::Clock, _, Some(key)) => {
+pub fn cure_for(cause: Cause, is_digest: bool, pin: &Advice) -> Option<String> {
+    let cure = match (cause, is_digest, pin) {
+        (Cause::DrawnEveryRender | Cause::Clock, _, Advice::Proved(key)) => {
+            return Some(format!("set {key} as `helm nochange pin` writes it; a render proved that this pins it"));
+        }
+        (Cause::DrawnEveryRender | Cause::Clock, _, Advice::Untried(key)) => {
             return Some(format!("set {key} in your values, which should pin it"));
         }
         (Cause::VersionLabel | Cause::Formatting, true, _) => HASH_THE_DATA,
@@ -44,7 +62,7 @@ pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Optio
         }
         (Cause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
         (Cause::DrawnEveryRender, false, _) => {
-            return Some(format!("give a value of your own if the chart takes one, or {KEEP_WITH_LOOKUP}"));
+            return Some(format!("upgrade with --keep, or {KEEP_WITH_LOOKUP}"));
         }
         (Cause::Clock, ..) => return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}")),
         (Cause::Revision, ..) => {
@@ -61,12 +79,12 @@ pub fn cure_for(cause: Cause, is_digest: bool, pinned_by: Option<&str>) -> Optio
     Some(cure.to_owned())
 }
 
-pub fn cure(finding: &Finding) -> Option<String> {
+pub fn cure(finding: &Finding, pin: &Advice) -> Option<String> {
     if finding.is_drift() {
         return Some("let the upgrade repair it, or put the live value into your values".into());
     }
     // On an object's own labels a version restarts nothing, so there is nothing to cure.
     let is_harmless = finding.falls_under(Rule::VersionLabel) && finding.path().starts_with(&["metadata"]);
     let ruling = &finding.ruling;
-    cure_for(ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some(), ruling.pinned_by())
+    cure_for(ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some(), pin)
 }

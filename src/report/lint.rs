@@ -50,7 +50,7 @@ fn fix(problem: &Problem) -> String {
         (Churn::FirstUpgrade, _) if problem.cause == Cause::DrawnTwiceAtInstall => {
             "draw the password once, for both the Secret and its checksum".into()
         }
-        _ => advice::cure_for(problem.cause, problem.is_digest, None)
+        _ => advice::cure_for(problem.cause, problem.is_digest, &advice::Advice::NoKey)
             .unwrap_or_else(|| "render the same pod template on an install and on an upgrade".into()),
     }
 }

@@ -5,8 +5,11 @@ mod display;
 pub mod explain;
 pub mod helm_diff;
 pub mod history;
+mod kept;
 pub mod lint;
 pub mod markdown;
+pub mod pin;
+mod snippets;
 mod summary;
 pub mod text;
 mod warnings;
@@ -21,12 +24,16 @@ use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Spot};
+use crate::plan::keep::Fate;
+use crate::plan::pin::Pinning;
 use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
+use advice::Advice;
 pub use display::printable;
 
 pub const SCHEMA_VERSION: u32 = 1;
+const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
 
 pub struct Report<'a> {
     assessment: &'a Assessment,
@@ -36,6 +43,13 @@ pub struct Report<'a> {
     pub verdict: Verdict,
     /// The workloads that keep their pod template under `--hold`.
     pub held: Vec<Id>,
+    /// What becomes of each generated value, if any is to be kept.
+    fates: Option<Vec<Fate>>,
+    records: bool,
+    /// Whether the user asked for edits that the upgrade will not make.
+    is_unedited: bool,
+    /// The values keys that renders have tried, if any have.
+    pub pinning: Option<&'a Pinning>,
     pub notes: Vec<String>,
 }
 
@@ -59,7 +73,8 @@ pub struct Entry<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     template: &'a str,
     manager: Option<&'a str>,
-    pinned_by: Option<&'a str>,
+    pinned_by: Option<String>,
+    pin_proved: Option<bool>,
     checksum: Option<Checksum<'a>>,
     ignore_rule: Option<String>,
 }
@@ -79,8 +94,6 @@ impl<'a> Report<'a> {
     pub fn new(assessment: &'a Assessment, masker: Masker) -> Self {
         const TEMPLATE_NOTE: &str =
             "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
-        const STALE_NOTE: &str =
-            "the chart's default values differ from those on record, and a later --reuse-values will use the old ones";
         let rendered_by = assessment.facts.upgrade().map(|upgrade| upgrade.rendered_by);
         let by_template = !matches!(rendered_by, None | Some(RenderedBy::DryRun | RenderedBy::Nothing));
         let notes = [(by_template, TEMPLATE_NOTE), (assessment.leaves_stale_defaults(), STALE_NOTE)];
@@ -90,6 +103,10 @@ impl<'a> Report<'a> {
             trees: RefCell::default(),
             verdict: assessment.verdict(),
             held: Vec::new(),
+            fates: None,
+            records: false,
+            is_unedited: false,
+            pinning: None,
             notes: notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect(),
         }
     }
@@ -137,9 +154,17 @@ impl<'a> Report<'a> {
         self.masked(change, finding).map(|value| value.map(decoded))
     }
 
+    fn advice(&self, id: &Id, finding: &Finding) -> Advice {
+        match self.pinning {
+            Some(pinning) => pinning.key_of(id, finding.path()).map_or(Advice::NoKey, Advice::Proved),
+            None => finding.ruling.pinned_by().map_or(Advice::NoKey, |key| Advice::Untried(key.to_owned())),
+        }
+    }
+
     fn entry(&self, change: Option<&'a Change>, finding: &'a Finding) -> Entry<'a> {
         let (path, ruling) = (finding.path(), &finding.ruling);
         let [old, new] = change.map(|change| self.shown(change, finding)).unwrap_or_default();
+        let pin = change.map_or(Advice::NoKey, |change| self.advice(change.id(), finding));
         Entry {
             finding,
             object: change.map_or_else(|| format!("Release/{}", self.name()), |change| change.id().to_string()),
@@ -151,10 +176,11 @@ impl<'a> Report<'a> {
             old,
             new,
             cause: ruling.cause(),
-            cure: advice::cure(finding),
+            cure: advice::cure(finding, &pin),
             template: change.map_or("", |change| &change.pair.object().source),
             manager: finding.manager(),
-            pinned_by: ruling.pinned_by(),
+            pinned_by: pin.key().map(str::to_owned),
+            pin_proved: pin.key().map(|_| matches!(pin, Advice::Proved(_))),
             checksum: ruling.checksum().map(|(proof, hashed)| Checksum {
                 proof,
                 computed_at: hashed.computed_at.as_deref(),
@@ -207,6 +233,9 @@ impl Serialize for Report<'_> {
         let restarts = Vec::from_iter(self.restarts().iter().map(|restart| restart.change.id().to_string()));
         map.serialize_entry("restarts", &restarts)?;
         map.serialize_entry("held", &Vec::from_iter(self.held.iter().map(Id::to_string)))?;
+        map.serialize_entry("kept", &self.kept_fields())?;
+        map.serialize_entry("renewed", &self.renewed_fields())?;
+        map.serialize_entry("recorded", &self.records)?;
         map.serialize_entry("deleted", &Vec::from_iter(self.assessment.deleted().map(Id::to_string)))?;
         map.serialize_entry("hooks", &Vec::from_iter(self.assessment.hooks().iter().map(|(id, _)| id.to_string())))?;
         map.serialize_entry("warnings", &self.warnings())?;

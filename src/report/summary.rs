@@ -106,6 +106,7 @@ impl<'a> Report<'a> {
             )
         });
         let mut sections = vec![("Also changed, because the chart draws these values anew", riders.collect())];
+        sections.extend(self.keep_sections());
         sections.extend(self.restart_sections());
         sections.extend([
             ("Deleted", self.assessment.deleted().map(|id| (self.label(id), String::new())).collect()),
@@ -124,6 +125,13 @@ impl<'a> Report<'a> {
     pub(super) fn left_as_it_was(&self) -> Option<String> {
         let facts = &self.assessment.facts;
         let deployed = facts.upgrade().and(facts.deployed.as_ref()).filter(|_| self.verdict != Verdict::Real)?;
+        if self.records {
+            let chart = facts.rendered.as_ref()?.chart_label()?;
+            return Some(format!(
+                "--record stores revision {} with chart {chart}, with no restart and no hook",
+                deployed.revision + 1
+            ));
+        }
         let chart = match (deployed.chart_label(), facts.rendered.as_ref().and_then(Release::chart_label)) {
             (Some(old), Some(new)) if old != new => format!(", with chart {old} on record and not {new}"),
             (Some(old), _) => format!(", with chart {old}"),

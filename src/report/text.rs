@@ -117,10 +117,26 @@ pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
     let why: Vec<String> =
         objects.into_iter().chain(reasons).chain(doubt.map(|(_, finding)| finding.ruling.to_string())).collect();
     writeln!(out, "nochange: {}: {}", "real".yellow().bold(), printable(&why.join("; ")))?;
+    keeps(report, out)?;
     warnings(report, out)
 }
 
-/// What `--hold` came to.
+/// The same for a spurious upgrade that runs under `--record`.
+pub fn recording(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let outcome = report.left_as_it_was().unwrap_or_default();
+    writeln!(out, "nochange: {}: {}", name_of(report.verdict).green().bold(), printable(&outcome))?;
+    keeps(report, out)
+}
+
+pub(super) fn keeps(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let [(_, kept), (_, renewed)] = report.keep_sections();
+    let rows = kept.iter().map(|row| ("keeps", row)).chain(renewed.iter().map(|row| ("renews", row)));
+    rows.into_iter().try_for_each(|(verb, (object, fields))| {
+        writeln!(out, "nochange: {verb} {} {}", printable(object), printable(fields))
+    })
+}
+
+/// What holding came to.
 pub fn held(report: &Report, out: &mut dyn Write) -> Result<()> {
     let [(_, restarts), (_, held)] = report.restart_sections();
     held.iter().try_for_each(|(name, remark)| writeln!(out, "nochange: held {}, which {remark}", printable(name)))?;

@@ -1,10 +1,12 @@
 //! What the user should know before the upgrade runs.
 
 use super::Report;
+use super::advice::Advice;
 use super::display::{count, some_of};
 use crate::manifest::Id;
 use crate::manifest::release::Release;
-use crate::verdict::Finding;
+use crate::plan::keep::{Fate, Renewal};
+use crate::verdict::{Finding, Verdict};
 
 const CONFLICT: &str =
     "another manager owns a drifted field: under server-side apply the upgrade will conflict without --force-conflicts";
@@ -13,8 +15,11 @@ const PENDING: &str = "another operation on the release is in progress, or was c
 impl Report<'_> {
     pub fn warnings(&self) -> Vec<String> {
         let assessment = self.assessment;
-        let mut warnings: Vec<String> =
-            assessment.replaced_credentials().iter().map(|fields| self.replaced(fields)).collect();
+        let mut warnings: Vec<String> = match &self.fates {
+            None => assessment.replaced_credentials().iter().map(|fields| self.replaced(fields)).collect(),
+            Some(fates) => self.unkept(fates).into_iter().collect(),
+        };
+        warnings.extend(self.unedited());
         warnings.extend(assessment.will_conflict().then(|| CONFLICT.into()));
         let is_pending =
             assessment.facts.upgrade().and(assessment.facts.deployed.as_ref()).is_some_and(Release::is_pending);
@@ -40,7 +45,31 @@ impl Report<'_> {
             0 => String::new(),
             others => format!(" and {} ({})", count(others, "related field"), some_of(objects)),
         };
-        let pin = first.ruling.pinned_by().map(|key| format!("; setting {key} should pin it")).unwrap_or_default();
-        format!("the upgrade also replaces the generated {} of {}{others}{pin}", first.path(), self.label(id))
+        let pin = match self.advice(id, first) {
+            Advice::Proved(key) => format!(", and setting {key} pins it"),
+            Advice::Untried(key) => format!(", and setting {key} should pin it"),
+            Advice::NoKey => String::new(),
+        };
+        format!(
+            "the upgrade also replaces the generated {} of {}{others}; --keep leaves it as deployed{pin}",
+            first.path(),
+            self.label(id)
+        )
+    }
+
+    fn unkept(&self, fates: &[Fate]) -> Option<String> {
+        let forced = fates.iter().filter(|fate| matches!(fate.renewal, Some(Renewal::Forced(_))));
+        let mut objects: Vec<String> = forced.map(|fate| self.label(&fate.id)).collect();
+        objects.dedup();
+        (!objects.is_empty())
+            .then(|| format!("the upgrade replaces generated values that cannot be kept, in {}", some_of(objects)))
+    }
+
+    fn unedited(&self) -> Option<String> {
+        let restarts: Vec<String> = self.restarts().iter().map(|restart| self.label(restart.change.id())).collect();
+        let restarts = if restarts.is_empty() { "nothing".into() } else { restarts.join(", ") };
+        (self.is_unedited && self.verdict == Verdict::Real).then(|| {
+            format!("only the wrapper can hold or keep (see `helm nochange shim status`); Helm's own upgrade will restart {restarts}")
+        })
     }
 }

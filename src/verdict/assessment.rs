@@ -1,10 +1,12 @@
 //! The judge's answer, and what follows from it.
 
 use serde::Serialize;
+use serde_json::Value;
 
+use super::case::Inputs;
 use super::draws::Draws;
-use super::facts::{Facts, Question, RenderedBy, Upgrade};
-use super::finding::{Change, Finding};
+use super::facts::{Facts, Question, RenderedBy, Strictness, Upgrade};
+use super::finding::{Change, Compared, Finding};
 use super::ruling::{Cause, Changed, Ground, HISTORY_CHANGED, Rule, Ruling};
 use crate::manifest::release::{ApplyMethod, Listed, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
@@ -23,6 +25,7 @@ pub enum Verdict {
 pub enum Purpose {
     Verdict,
     Hold,
+    Keep,
     Explanation,
 }
 
@@ -98,10 +101,22 @@ impl Assessment {
             matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_)))
                 || finding.falls_under(Rule::Checksum)
         };
+        // A rule of the user's hides a generated value from the verdict, and does not keep an upgrade from replacing it.
+        let may_be_drawn = |finding: &Finding| {
+            let holds_text =
+                |value: &Option<Value>| value.as_ref().is_some_and(|value| value.to_string().contains('"'));
+            finding.compared == Compared::Manifests
+                && (finding.ruling.why_changed().is_some()
+                    || finding.falls_under(Rule::Ignored)
+                    || self.facts.policy.strictness == Strictness::Strict)
+                && holds_text(&finding.difference.old)
+                && holds_text(&finding.difference.new)
+        };
         let for_purpose = match purpose {
             Purpose::Verdict => self.hangs_on_trace(),
             Purpose::Hold => self.could_use_trace(),
-            Purpose::Explanation => self.any(to_explain),
+            Purpose::Keep => self.could_use_trace() || self.any(may_be_drawn),
+            Purpose::Explanation => self.any(to_explain) || self.any(may_be_drawn),
         };
         self.facts.installed().is_some() && (for_purpose || may_be_generated)
     }
@@ -125,6 +140,33 @@ impl Assessment {
         };
         self.about_release.push(Finding::whole(Ruling::Real(ground)));
         self
+    }
+
+    /// For a judgement of the render with its generated values kept. Less is proved of those than of values that are
+    /// excused, so they support a skip only if the upgrade was rendered from what the release has on record.
+    pub fn under_keep(mut self) -> Self {
+        let ground = if !self.facts.decided.renewed.is_empty() {
+            Some(Ground::Flag("--renew asks for new values".into()))
+        } else {
+            let reason = "the chart or the values differ from those on record, and the generated values are kept";
+            (self.verdict() != Verdict::Real && !self.has_recorded_inputs()).then(|| Ground::Release(reason.into()))
+        };
+        self.about_release.extend(ground.map(|ground| Finding::whole(Ruling::Real(ground))));
+        self
+    }
+
+    fn has_recorded_inputs(&self) -> bool {
+        let inputs = Inputs::of(&self.facts);
+        inputs.is_some_and(|inputs| inputs.same_values && inputs.same_chart == Some(true))
+    }
+
+    /// Whether the release has another chart, another version of it or other values on record than the upgrade's.
+    pub fn has_stale_record(&self) -> bool {
+        let [old, new] = [&self.facts.deployed, &self.facts.rendered].map(|release| {
+            let metadata = &release.as_ref()?.chart.as_ref()?.metadata;
+            Some((&metadata.name, &metadata.version, &metadata.app_version))
+        });
+        old.is_some() && new.is_some() && (old != new || !self.has_recorded_inputs())
     }
 
     /// Whether a skip leaves other default values on record than the chart has now.
@@ -239,11 +281,10 @@ impl Assessment {
         hooks.filter(|(_, events)| !events.is_empty()).collect()
     }
 
-    /// Whether the upgrade runs, and would leave the pods of a held workload running.
+    /// Whether the upgrade would leave the pods of a held workload running.
     pub fn allows_holding(&self) -> bool {
         // After a failed upgrade the stored pod templates need not be the live ones.
-        self.verdict() == Verdict::Real
-            && self.facts.deployed.as_ref().is_some_and(Release::is_deployed)
+        self.facts.deployed.as_ref().is_some_and(Release::is_deployed)
             && self.facts.upgrade().is_some_and(|flags| !flags.has("recreate-pods"))
     }
 

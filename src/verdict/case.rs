@@ -9,7 +9,7 @@ use super::facts::Facts;
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::workload::{PodTemplate, Selectors};
-use crate::manifest::{Object, Path, walk};
+use crate::manifest::{Id, Object, Path, walk};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -26,6 +26,10 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     pub fn path(&self) -> &'a Path {
         &self.difference.path
+    }
+
+    pub fn is_among(&self, fields: &[(Id, Path)]) -> bool {
+        fields.iter().any(|(id, path)| *id == self.new.id && path == self.path())
     }
 
     /// For a label or annotation of the object or its pod template: which of the two, and its key.
@@ -58,18 +62,18 @@ pub struct Inputs<'a> {
     pub same_chart: Option<bool>,
 }
 
+impl<'a> Inputs<'a> {
+    pub fn of(facts: &'a Facts) -> Option<Self> {
+        let (old, new) = facts.installed().zip(facts.rendered.as_ref())?;
+        let charts = old.chart.as_ref().zip(new.chart.as_ref());
+        let same_chart = charts.map(|(one, other)| one.renders_like(other, &old.values));
+        Some(Self { old, new, same_values: old.values == new.values, same_chart })
+    }
+}
+
 impl<'a> Case<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        let inputs = facts.installed().zip(facts.rendered.as_ref()).map(|(old, new)| Inputs {
-            old,
-            new,
-            same_values: old.values == new.values,
-            same_chart: old
-                .chart
-                .as_ref()
-                .zip(new.chart.as_ref())
-                .map(|(one, other)| one.renders_like(other, &old.values)),
-        });
+        let inputs = Inputs::of(facts);
         let mut typed = Vec::new();
         for value in inputs.iter().flat_map(|inputs| inputs.old.values.values().chain(inputs.new.values.values())) {
             walk("", value, &mut |_, value| match value {

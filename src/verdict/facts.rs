@@ -9,7 +9,7 @@ use super::rules_file::Rules;
 use super::trace::Trace;
 use crate::manifest::release::{ApplyMethod, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions};
-use crate::manifest::{Id, Manifest, Object, Pair, Role};
+use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_hold_secrets};
 
 #[derive(Clone, Default)]
@@ -29,6 +29,16 @@ pub struct Facts {
     /// The revisions before the deployed one, as far as they were asked for, the newest first. `None` is pruned.
     pub earlier: Vec<Option<(Release, Manifest)>>,
     pub trace: Option<Trace>,
+    pub decided: Decided,
+}
+
+/// The fields of `new` whose generated values have been dealt with, where that is the render as it will be applied.
+#[derive(Clone, Default)]
+pub struct Decided {
+    /// Whatever still differs in these is not generated.
+    pub kept: Vec<(Id, Path)>,
+    /// The user asked for new values in these.
+    pub renewed: Vec<(Id, Path)>,
 }
 
 /// What the two sides are.

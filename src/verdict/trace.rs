@@ -26,7 +26,7 @@ pub const CLOCK_SHIFT_SECONDS: i64 = 400 * 86_400 + 3_661;
 /// The salt and hash that end a bcrypt string.
 pub const BCRYPT_TAIL: usize = 53;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Function {
     Sha256,
     Sha1,

@@ -219,9 +219,12 @@ fn an_object_that_moves_between_releases_and_a_pending_release_are_changes() {
     diff(&site, "").exits(2).says("Widget/knob belongs to the release other");
 
     site.ok("rm app/templates/widget.yaml");
-    site.ok("kubectl get secret sh.helm.release.v1.web.v1 -o 'jsonpath={.data.release}' | base64 -d | base64 -d | gunzip |
+    site.ok(
+        "kubectl get secret sh.helm.release.v1.web.v1 -o 'jsonpath={.data.release}' | base64 -d | base64 -d | gunzip |
         sed 's/\"status\":\"deployed\"/\"status\":\"pending-upgrade\"/' | gzip | base64 -w0 >record
-        kubectl patch secret sh.helm.release.v1.web.v1 -p \"{stringData: {release: $(cat record)}, metadata: {labels: {status: pending-upgrade}}}\"");
+        kubectl patch secret sh.helm.release.v1.web.v1 --patch-file <(echo \"stringData: {release: $(cat record)}\")
+        kubectl label secret sh.helm.release.v1.web.v1 --overwrite status=pending-upgrade",
+    );
     diff(&site, "").exits(2).says("another operation on the release is in progress");
 }
 
@@ -229,6 +232,10 @@ fn an_object_that_moves_between_releases_and_a_pending_release_are_changes() {
 fn suppression_matches_lines_as_the_chart_wrote_them_and_helmfiles_flags_pass() {
     let site = Site::installed();
     diff(&site, r#"--set level=debug --suppress-output-line-regex 'level: "\w+"'"#).hides("level: debug");
-    diff(&site, "--set level=debug --suppress-output-line-regex -name").exits(2).says("level: debug");
+    for flags in
+        ["--suppress-output-line-regex -name --namespace $HELM_NAMESPACE", "--suppress-output-line-regex=-name"]
+    {
+        diff(&site, &format!("--set level=debug {flags}")).exits(2).says("debug");
+    }
     diff(&site, "--set level=debug --server-side=false").exits(2);
 }

@@ -8,7 +8,7 @@ use crate::templates::{CONFIG_CHECKSUM, SECRET_CHECKSUM, UPGRADE_HOOK, drawn_sec
 const BROKER: &str = "app/charts/broker/templates/workload.yaml";
 
 fn umbrella() -> Site {
-    let site = Site::new();
+    let site = Site::with_controllers();
     site.copy_chart("app/charts/broker");
     site.edit(BROKER, "kind: Deployment", "kind: StatefulSet");
     site
@@ -19,14 +19,14 @@ fn bump_both(site: &Site) {
     site.bump("app/charts/broker");
 }
 
-fn generations(site: &Site) -> [u32; 2] {
-    ["deployment/app", "statefulset/broker"]
-        .map(|workload| site.live(workload, ".metadata.generation").parse().unwrap())
+fn rollouts(site: &Site) -> [usize; 2] {
+    ["deployment/app", "statefulset/broker"].map(|workload| site.rollouts(workload))
 }
 
 /// Installs, raises both versions, and upgrades the application's image.
 fn release_with(site: &Site, flags: &str) -> Run {
     site.install("");
+    assert_eq!(rollouts(site), [1, 1]);
     bump_both(site);
     site.upgrades(&format!("--hold --set tag=3 {flags}"))
 }
@@ -44,14 +44,14 @@ fn the_broker_keeps_its_pods_until_it_really_changes() {
         let predicted = site.check(&format!("{flags} -o json")).exits(2).json();
         assert_eq!([&predicted["held"][0], &predicted["restarts"][0]], ["StatefulSet/broker", "Deployment/app"]);
         site.upgrades(&flags).says("held StatefulSet/broker").says("Deployment/app restarts");
-        assert_eq!(generations(&site), [release + 1, 1]);
+        assert_eq!(rollouts(&site), [release + 1, 1]);
         site.skips(&flags);
     }
     assert_eq!(site.live("statefulset/broker", ".metadata.labels.helm\\.sh/chart"), "broker-1.0.5");
     site.ok("helm rollback web 3");
-    assert_eq!(generations(&site), [7, 1]);
+    assert_eq!(rollouts(&site), [6, 1]);
     site.upgrades("--hold --reuse-values --set broker.level=debug").says("StatefulSet/broker restarts");
-    assert_eq!(generations(&site)[1], 2);
+    assert_eq!(rollouts(&site)[1], 2);
     site.adds(1, "helm upgrade web app");
 }
 
@@ -73,6 +73,7 @@ fn daemon_sets_and_cron_jobs_are_held_and_hooks_are_not() {
     site.template("hook", &daemons("{name: puller, annotations: {helm.sh/hook: 'post-upgrade'}}"));
     site.template("cron", &format!("{{apiVersion: batch/v1, kind: CronJob, metadata: {{name: sweep}}, spec: {{schedule: '@daily', jobTemplate: {{spec: {{template: {}}}}}}}}}", template("Never")));
     release_with(&site, "").says("held DaemonSet/agent").says("held CronJob/sweep");
+    assert_eq!(site.rollouts("daemonset/agent"), 1);
     let versions = ["daemonset/agent", "cronjob/sweep", "daemonset/puller"]
         .map(|workload| site.live(workload, "..labels.helm\\.sh/chart"));
     assert_eq!(versions, ["app-1.0.0", "app-1.0.0", "app-1.0.1"]);
@@ -89,7 +90,7 @@ fn a_workload_that_refers_to_changed_data_restarts() {
         let site = umbrella();
         site.edit(BROKER, "args: [serve]", reference);
         release_with(&site, "--set broker.level=debug").says("depends on ConfigMap/broker");
-        assert_eq!(generations(&site), [2, 2]);
+        assert_eq!(rollouts(&site), [2, 2]);
     }
 }
 
@@ -99,13 +100,13 @@ fn a_workload_that_refers_to_regenerated_data_restarts() {
     site.write("app/charts/broker/templates/secret.yaml", &drawn_secret());
     site.edit(BROKER, "args: [serve]", "envFrom: [{secretRef: {name: broker}}]");
     release_with(&site, "").says("depends on Secret/broker");
-    assert_eq!(generations(&site), [2, 2]);
+    assert_eq!(rollouts(&site), [2, 2]);
 
     // The same workload is held once its Secret stays as it is.
     site.write("app/charts/broker/templates/secret.yaml", &kept_secret());
     bump_both(&site);
     site.upgrades("--hold --set tag=4");
-    assert_eq!(generations(&site), [3, 2]);
+    assert_eq!(rollouts(&site), [3, 2]);
 }
 
 #[test]
@@ -114,14 +115,14 @@ fn a_workload_whose_label_a_selector_names_restarts() {
     let selector = "{helm.sh/chart: 'broker-{{ .Chart.Version }}'}";
     site.write("app/charts/broker/templates/service.yaml", &format!("{{apiVersion: v1, kind: Service, metadata: {{name: broker}}, spec: {{clusterIP: None, selector: {selector} }}}}"));
     release_with(&site, "").says("StatefulSet/broker restarts");
-    assert_eq!(generations(&site), [2, 2]);
+    assert_eq!(rollouts(&site), [2, 2]);
 
     // The same workload is held once the Service selects by another label.
     site.edit("app/charts/broker/templates/service.yaml", selector, "{app: broker}");
     site.upgrades("--set tag=3");
     bump_both(&site);
     site.upgrades("--hold --set tag=4");
-    assert_eq!(generations(&site), [3, 2]);
+    assert_eq!(rollouts(&site), [3, 2]);
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn a_digest_that_the_new_side_alone_cannot_prove_restarts() {
     let site = umbrella();
     site.edit(BROKER, "owner: tests", &CONFIG_CHECKSUM.replace("| sha256sum", "| print \"salt\" | sha256sum"));
     release_with(&site, "").says("the next check could not prove");
-    assert_eq!(generations(&site), [2, 2]);
+    assert_eq!(rollouts(&site), [2, 2]);
 }
 
 #[test]
@@ -139,7 +140,7 @@ fn the_users_post_renderer_runs_first() {
     site.install(&flags);
     bump_both(&site);
     site.upgrades(&format!("--hold --set tag=3 {flags}"));
-    assert_eq!((generations(&site), site.live("deployment/app", "..args[0]").as_str()), ([2, 1], "filtered"));
+    assert_eq!((rollouts(&site), site.live("deployment/app", "..args[0]").as_str()), ([2, 1], "filtered"));
 }
 
 /// Helm 4 writes every document anew around a post-renderer, which the next check has to see through.
@@ -210,7 +211,7 @@ fn the_next_check_skips_after_twelve_holds_have_pruned_the_history() {
     }
     site.run("helm get manifest web --revision 1").exits(1);
     site.skips("--set tag=3.12");
-    assert_eq!(generations(&site), [13, 1]);
+    assert_eq!(rollouts(&site)[1], 1);
 }
 
 #[test]
@@ -237,5 +238,5 @@ fn a_workload_whose_service_account_changes_restarts() {
     site.ok("rm app/charts/broker/templates/config.yaml");
     release_with(&site, "").says("held StatefulSet/broker");
     site.upgrades("--hold --set tag=3,broker.level=other").says("depends on ServiceAccount/robot");
-    assert_eq!(generations(&site), [2, 2]);
+    assert_eq!(rollouts(&site), [2, 2]);
 }

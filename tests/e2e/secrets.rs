@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::site::Site;
+use crate::site::{IS_HELM_4, Site};
 use crate::templates::secret;
 
 /// Every `PASSWORD` is one of its own. `.Values.shared` recurs in places that say nothing of what it is.
@@ -84,7 +84,8 @@ fn planted_passwords_show_in_no_format_of_any_command() {
         site.template("places", &planter.plant(PLACES));
         let values = format!("{{tag: '2', level: {level}, defaultPassword: PASSWORD, shared: PASSWORD}}");
         site.write("app/values.yaml", &planter.plant(&values));
-        site.ok(&format!("helm template web app >{level}.yaml"));
+        // Two manifests have no values to show that a word in a sentence is a password.
+        site.ok(&format!("helm template web app | sed 's/the default is [^,]*/it/' >{level}.yaml"));
     };
     plant("info");
     site.install("");
@@ -95,21 +96,28 @@ fn planted_passwords_show_in_no_format_of_any_command() {
             planter.finds_none_in(&site, &format!("helm nochange {command} -o {format}"));
         }
     };
-    ["check web app --report report", "explain web app", "compare info.yaml debug.yaml"].map(in_each_format);
+    ["check web app --report report", "explain web app", "compare info.yaml debug.yaml"]
+        .into_iter()
+        .for_each(in_each_format);
     for flags in ["", "--output json", "--output dyff", "--output structured", "--dry-run=client", "--context 1"] {
         planter.finds_none_in(&site, &format!("helm nochange diff upgrade web app {flags}"));
     }
     planter.finds_none_in(&site, "helm nochange upgrade web app --report report; cat report");
-    ["explain web", "history web", "lint app"].map(in_each_format);
+    ["explain web", "history web", "lint app"].into_iter().for_each(in_each_format);
     planter.finds_none_in(&site, "helm nochange diff revision web 1 2; helm nochange diff rollback web 1");
 }
 
 #[test]
 fn an_error_quotes_no_value_however_it_came() {
     let site = Site::installed();
-    site.template("refusal", r#"{{ if .Values.password }}{{ fail (print "will not take " .Values.password) }}{{ end }}"#);
+    site.template(
+        "refusal",
+        r#"{{ if .Values.password }}{{ fail (print "will not take " .Values.password) }}{{ end }}"#,
+    );
     site.write("one", "amber-otter-51");
-    site.write("two.yaml", "level: info\n---\npassword: amber-otter-51\n");
+    // Helm 3 reads only the first document of a values file.
+    let first = if *IS_HELM_4 { "level: info\n" } else { "" };
+    site.write("two.yaml", &format!("{first}---\npassword: amber-otter-51\n"));
     for flags in ["--set-file password=one", "-f two.yaml", "-f - <<<'password: amber-otter-51'"] {
         site.check(flags).exits(1).says("will not take").hides("amber-otter-51").says("Helm's dry run failed");
     }

@@ -20,18 +20,24 @@ pub static IS_OLDEST_HELM: LazyLock<bool> = LazyLock::new(|| HELM_VERSION.starts
 pub struct Site {
     folder: tempfile::TempDir,
     pub namespace: String,
+    kubeconfig: PathBuf,
 }
 
 impl Site {
     pub fn without_plugin() -> Self {
-        // Without this, the tests would write to whichever cluster the user's kubeconfig names.
-        let sandbox = env::var_os("NOCHANGE_SANDBOX").expect("run these tests with scripts/test.sh");
-        let folder = tempfile::Builder::new().prefix("site-").rand_bytes(12).tempdir_in(sandbox).unwrap();
-        let namespace = folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
-        let site = Self { folder, namespace };
-        site.ok("mkdir tmp; cp -R \"$CHECKOUT/tests/e2e/app\" app; kubectl create namespace $HELM_NAMESPACE");
         static DEFINED: Once = Once::new();
-        DEFINED.call_once(|| {
+        Self::in_cluster("kubeconfig", &DEFINED)
+    }
+
+    fn in_cluster(kubeconfig: &str, defined: &Once) -> Self {
+        // Without this, the tests would write to whichever cluster the user's kubeconfig names.
+        let sandbox = PathBuf::from(env::var_os("NOCHANGE_SANDBOX").expect("run these tests with scripts/test.sh"));
+        let folder = tempfile::Builder::new().prefix("site-").rand_bytes(12).tempdir_in(&sandbox).unwrap();
+        let namespace = folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
+        let site = Self { folder, namespace, kubeconfig: sandbox.join(kubeconfig) };
+        site.ok("mkdir tmp; cp -R \"$CHECKOUT/tests/e2e/app\" app; kubectl create namespace $HELM_NAMESPACE");
+
+        defined.call_once(|| {
             site.write("widgets.yaml", WIDGET_DEFINITION);
             site.ok("kubectl apply -f widgets.yaml; kubectl wait --for=condition=Established -f widgets.yaml");
         });
@@ -39,11 +45,20 @@ impl Site {
     }
 
     pub fn new() -> Self {
-        let site = Self::without_plugin();
-        site.ok("mkdir -p nochange/bin; cp \"$CHECKOUT\"/{plugin.yaml,completion.yaml,install-binary.sh} nochange");
-        symlink(env!("CARGO_BIN_EXE_helm-nochange"), site.path("nochange/bin/helm-nochange")).unwrap();
-        site.ok("helm plugin install ./nochange");
-        site
+        Self::without_plugin().with_plugin()
+    }
+
+    /// In a cluster whose controllers roll workloads out.
+    pub fn with_controllers() -> Self {
+        static DEFINED: Once = Once::new();
+        Self::in_cluster("with-controllers", &DEFINED).with_plugin()
+    }
+
+    fn with_plugin(self) -> Self {
+        self.ok("mkdir -p nochange/bin; cp \"$CHECKOUT\"/{plugin.yaml,completion.yaml,install-binary.sh} nochange");
+        symlink(env!("CARGO_BIN_EXE_helm-nochange"), self.path("nochange/bin/helm-nochange")).unwrap();
+        self.ok("helm plugin install ./nochange");
+        self
     }
 
     /// With the chart installed as it is, as the release `web`.
@@ -62,6 +77,7 @@ impl Site {
         let script = format!("kubectl() {{ command kubectl -n \"$HELM_NAMESPACE\" \"$@\"; }}\n{script}");
         command.args(["-euo", "pipefail", "-c", &script]).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("HELM_NAMESPACE", &self.namespace).env("CHECKOUT", CHECKOUT).env("TMPDIR", self.path("tmp"));
+        command.env("KUBECONFIG", &self.kubeconfig);
         // The cache has a `plugins` folder of its own, so it cannot share the data's home.
         command.envs(["HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|home| (home, self.path("helm-home"))));
         command.envs(["HELM_CACHE_HOME", "HELMFILE_CACHE_HOME"].map(|home| (home, self.path("cache"))));
@@ -170,6 +186,22 @@ impl Site {
     /// A field of a live object, as kubectl prints it.
     pub fn live(&self, object: &str, field: &str) -> String {
         self.ok(&format!("kubectl get {object} -o 'jsonpath={{{field}}}'")).stdout
+    }
+
+    /// How many ReplicaSets or ControllerRevisions the controllers have made for a workload. Each is a restart.
+    pub fn rollouts(&self, workload: &str) -> usize {
+        eventually("the controller saw the workload", || {
+            let both = self.live(workload, ".metadata.generation} {.status.observedGeneration");
+            both.split_once(' ').is_some_and(|(wanted, observed)| wanted == observed)
+        });
+        let owners = self.live("replicasets,controllerrevisions", "..ownerReferences[0].name");
+        owners.split(' ').filter(|owner| workload.ends_with(&format!("/{owner}"))).count()
+    }
+
+    /// A value of a live Secret.
+    pub fn secret(&self, name: &str, key: &str) -> String {
+        self.ok(&format!("kubectl get secret {name} -o 'go-template={{{{index .data \"{key}\" | base64decode}}}}'"))
+            .stdout
     }
 
     /// Demands that `script` succeeds and adds `revisions` to the release.

@@ -61,3 +61,29 @@ spec:
   versions:
     - {name: v1, storage: true, served: true, schema: {openAPIV3Schema: {x-kubernetes-preserve-unknown-fields: true, type: object}}}
 ";
+
+/// A certificate with its key, and in another object the authority that signed it.
+pub const CHAIN: &str = r#"
+{{- $tls := .Values.tls | default dict }}
+{{- $ca := genCA "authority" 365 }}
+{{- $own := genSignedCert "app" nil (list (.Values.host | default "app.test")) 365 $ca }}
+apiVersion: v1
+kind: Secret
+metadata: {name: tls}
+data:
+  tls.crt: {{ $tls.certificate | default $own.Cert | b64enc }}
+  tls.key: {{ $tls.key | default $own.Key | b64enc }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: trust}
+data:
+  ca.crt: {{ $tls.authority | default (b64enc $ca.Cert) }}
+"#;
+
+/// A script that succeeds if the live certificate of `CHAIN` fits its key and its authority.
+pub const CHAIN_VERIFIES: &str = r#"
+part() { kubectl get secret "$1" -o "go-template={{index .data \"$2\" | base64decode}}"; }
+openssl verify -CAfile <(part trust ca.crt) <(part tls tls.crt)
+[[ $(part tls tls.crt | openssl x509 -noout -pubkey) == "$(part tls tls.key | openssl pkey -pubout)" ]]
+"#;

@@ -22,7 +22,10 @@ fn the_users_change_comes_before_what_rides_along_and_a_certificate_gets_one_war
 #[test]
 fn the_value_of_a_hook_that_only_an_install_runs_is_not_said_to_be_replaced() {
     let site = Site::new();
-    site.template("secret", &drawn_secret().replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}"));
+    site.template(
+        "secret",
+        &drawn_secret().replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}"),
+    );
     site.install("");
     site.check("--set level=debug").exits(2).hides("replaces");
 }
@@ -44,5 +47,8 @@ fn the_clock_and_the_charts_version_are_named_as_causes() {
     site.install("");
     site.bump("app");
     let run = site.explain("-o json");
-    assert_eq!([&run.finding("SCHEDULE].value")["cause"], &run.finding("CHART].value")["cause"]], ["clock", "chart-version"]);
+    assert_eq!(
+        [&run.finding("SCHEDULE].value")["cause"], &run.finding("CHART].value")["cause"]],
+        ["clock", "chart-version"]
+    );
 }

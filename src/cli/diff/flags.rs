@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use regex::Regex;
 
-use crate::cli::options::{Judging, Rendering, read_text};
+use crate::cli::options::{Editing, Judging, Rendering, read_text};
 use crate::helm::line::{Flag, Line};
 use crate::report::helm_diff::{Layout, Options};
 use crate::settings::is_true;
@@ -208,6 +208,8 @@ pub struct UpgradeFlags {
     pub include_crds: bool,
     #[command(flatten)]
     pub rendering: Rendering,
+    #[command(flatten)]
+    pub editing: Editing,
     #[command(flatten)]
     pub showing: Showing,
     #[command(flatten)]

@@ -12,10 +12,11 @@ use super::output::Console;
 use crate::gather::{Gathered, IfRefused, Request, Sources};
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
+use crate::plan::Intent;
 use crate::report::{helm_diff, text};
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Part, Policy, Question, StoredValues};
-use crate::verdict::{Purpose, Verdict, judge};
+use crate::verdict::{Verdict, judge};
 use flags::{Showing, Templating};
 
 /// The release of helm-diff whose interface this is. helmfile gates features on the number.
@@ -134,7 +135,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         _ => [None, None],
     };
     let (policy, options) = (showing.policy(&left_out)?, showing.options()?);
-    let judged = |facts| anyhow::Ok(Gathered { assessment: judge(facts)?, notes: Vec::new() });
+    let judged = |facts| anyhow::Ok(Gathered::from(judge(facts)?));
     let stored = |release: &str, from: Option<u32>, to: Option<u32>| {
         let sources = Sources::new(settings.clone())?;
         let [from, to] = [from, to].map(|revision| match revision {
@@ -142,9 +143,9 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
             None => sources.existing(&sources.namespace, release),
         });
         let assessment = judge(Facts::of_releases(Question::Revisions, from?, to?, &policy))?;
-        anyhow::Ok(Gathered { assessment: sources.with_earlier_revisions(assessment)?, notes: Vec::new() })
+        sources.with_earlier_revisions(assessment).map(Gathered::from)
     };
-    let Gathered { assessment, notes } = match &command {
+    let gathered = match &command {
         Command::Upgrade(args) => upgrade(console, args, policy.clone(), settings.clone())?,
         Command::Local(args) => judged(local(console, args, &policy, settings.clone())?)?,
         Command::Revision { release, first, second: Some(second), .. } => {
@@ -161,8 +162,11 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         Command::Version => unreachable!("answered above"),
     };
 
-    let mut report = console.report(&assessment, showing.shows_secrets());
-    report.notes.extend(notes);
+    let mut report = check::report(console, &gathered, showing.shows_secrets());
+    let intent = if let Command::Upgrade(args) = &command { args.editing.intent() } else { Intent::default() };
+    if intent.holds() && is_run_by_shim() {
+        report.warn_of_plain_upgrade();
+    }
     console.append_report(showing.judging.report.as_deref(), &report);
     let text = helm_diff::render(&report, &options)?;
     console.coloured(showing.colour(), |out| out.write_all(&text))?;
@@ -171,6 +175,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         Verdict::Real if !options.takes_remarks() => console.to_stderr(|out| helm_diff::remarks(&report, out)),
         _ => {}
     }
+    check::ensure_kept(&gathered, &intent)?;
     // helm-diff never signals changes between one revision and the newest.
     let signals = showing.detailed_exitcode && !matches!(command, Command::Revision { second: None, .. });
     if report.verdict != Verdict::Real || !signals {
@@ -193,14 +198,12 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     }
     let line = offline.without(&flags::OFFLINE_ONLY);
     let counts_values = args.include_values || args.showing.judging.strict;
+    let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
+    let intent = if is_run_by_shim() { Intent::default() } else { args.editing.intent() };
     let request = Request {
-        line: &line,
-        policy,
-        values: if counts_values { StoredValues::Count } else { StoredValues::Ignore },
-        render: args.rendering.render,
-        purpose: Purpose::Verdict,
         if_refused: IfRefused::RenderTemplate,
         offline: args.may_render_offline().then_some(&offline),
+        ..Request::new(&line, policy, values, args.rendering.render, intent)
     };
     let gathered = check::assess(&sources, &request)?;
     if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
@@ -217,6 +220,11 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
         console.warn("--api-versions has no effect: like the real upgrade, the render asks the cluster");
     }
     Ok(gathered)
+}
+
+/// The upgrade that follows is then Helm's own. The wrapper takes `diff` itself, and never reaches the shim.
+fn is_run_by_shim() -> bool {
+    std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == "diff")
 }
 
 fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -> Result<Facts> {

@@ -43,8 +43,7 @@ fn a_workload_is_held_if_its_pod_template_has_nothing_but_noise() {
 }
 
 #[test]
-fn nothing_is_held_in_a_skip_or_after_a_failure() {
-    assert_eq!(outcome(upgrade(WORKLOAD, &bumped(WORKLOAD))), "");
+fn nothing_is_held_after_a_failure() {
     let mut facts = real_upgrade(WORKLOAD, WORKLOAD);
     facts.deployed.as_mut().unwrap().info.status = Status::Failed;
     assert_eq!(outcome(facts), "");

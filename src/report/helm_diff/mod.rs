@@ -89,5 +89,10 @@ pub fn remarks(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
     if !noise.is_empty() {
         writeln!(out, "nochange: not shown, as spurious: {}", printable(&noise.join("; ")))?;
     }
+    text::keeps(report, out)?;
+    report
+        .held
+        .iter()
+        .try_for_each(|id| writeln!(out, "nochange: holds the pod template of {}", printable(&report.label(id))))?;
     text::warnings(report, out)
 }

@@ -90,6 +90,20 @@ impl TextPattern {
         self.0.iter().flat_map(of_piece).collect()
     }
 
+    /// The draws that follow each other with nothing between them.
+    pub fn neighbours(&self) -> Vec<[usize; 2]> {
+        let of_piece = |(at, piece): (usize, &Piece)| match (piece, self.0.get(at + 1)) {
+            (Piece::Draw { draw: one, .. }, Some(Piece::Draw { draw: other, .. })) => vec![[*one, *other]],
+            (Piece::Base64 { inside, .. }, _) => inside.neighbours(),
+            _ => Vec::new(),
+        };
+        self.0.iter().enumerate().flat_map(of_piece).collect()
+    }
+
+    pub fn fixed_text(&self) -> String {
+        self.0.iter().map(|piece| if let Piece::Fixed(text) = piece { text } else { " " }).collect()
+    }
+
     pub fn write(&self, value_of: &impl Fn(usize) -> Option<String>) -> Option<String> {
         let of_piece = |piece: &Piece| match piece {
             Piece::Fixed(text) => Some(text.clone()),

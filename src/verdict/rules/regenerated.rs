@@ -36,7 +36,9 @@ fn ruling(field: &Field, case: &Case) -> Option<Ruling> {
     let variation = variation.filter(|_| is_volatile && trace.shows_regeneration)?;
     let again = object.id.text_at(path, path.get(field.second?)?);
 
-    let proven = if !inputs.same_values {
+    let proven = if field.is_among(&case.facts.decided.renewed) {
+        Err("--renew asks for a new value")
+    } else if !inputs.same_values {
         Err("the values changed too")
     } else if !same_inputs {
         Err("the chart's templates or default values are not known to be as deployed")

@@ -1,7 +1,6 @@
 //! Why a real difference comes back on every upgrade: chance, the clock, the revision or the version.
 //! This only explains. It excuses nothing.
 
-use crate::verdict::templates::reads_only_the_clock;
 use lazy_regex::regex;
 
 use crate::manifest::diff::Difference;
@@ -11,6 +10,7 @@ use crate::verdict::case::{Case, Field, Inputs};
 use crate::verdict::pinning::pinning_key;
 use crate::verdict::ruling::{Changed, Ruling, Variation};
 use crate::verdict::shape::follows_clock;
+use crate::verdict::templates::reads_only_the_clock;
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
     of_field(field, case).map(|variation| Ruling::changed(Changed::Varies(variation)))
@@ -18,7 +18,10 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
 
 pub fn of_field(field: &Field, case: &Case) -> Option<Variation> {
     let (path, first) = (field.path(), field.difference.new.as_ref());
-    let again = field.second.map(|tree| path.get(tree)).filter(|again| *again != first);
+    let again = field
+        .second
+        .map(|tree| path.get(tree))
+        .filter(|again| *again != first && !field.is_among(&case.facts.decided.kept));
     if let (Some(trace), Some(again)) = (&case.facts.trace, again) {
         let [first, again] = [first, again].map(|value| value.map(|value| field.new.id.text_at(path, value)));
         let is_clock = first.zip(again).is_some_and(|(first, again)| follows_clock(&first, &again))

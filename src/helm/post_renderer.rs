@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
@@ -14,20 +15,15 @@ use super::line::{Flag, Line};
 use super::{Helm, plugins, trace};
 use crate::interrupt;
 use crate::manifest::release::Release;
-use crate::manifest::{Id, Manifest};
-use crate::plan::edit;
-use crate::plan::hold::{self, Hold};
-use crate::plan::line_breaks::LineBreaks;
+use crate::plan::orders::{Orders, Receipt};
 
 const PLUGIN: &str = "nochange-hold";
 const ORDERS: &str = "orders.json";
-const HELD: &str = "held.jsonl";
+const RECEIPT: &str = "receipt.json";
 
 #[derive(Serialize, Deserialize)]
-struct Orders {
-    namespace: String,
-    holds: Vec<Hold>,
-    line_breaks: LineBreaks,
+struct Handover {
+    orders: Orders,
     /// Helm takes one post-renderer, so ours runs the user's.
     before: Option<PostRenderer>,
 }
@@ -38,22 +34,22 @@ struct PostRenderer {
     variables: HashMap<String, String>,
 }
 
-/// An upgrade that is ready to run with holds.
-pub struct Holding {
+/// An upgrade that is ready to run with its edits.
+pub struct EditedUpgrade {
     pub line: Line,
     pub variables: Vec<(&'static str, OsString)>,
     folder: PathBuf,
 }
 
-impl Holding {
-    pub fn prepare(helm: &Helm, line: &Line, rendered: &Release, holds: Vec<Hold>) -> Result<Self> {
+impl EditedUpgrade {
+    pub fn prepare(helm: &Helm, line: &Line, rendered: &Release, orders: Orders) -> Result<Self> {
         let takes_plugin = helm.version()?.0 >= 4;
         let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
         let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
         let folder = interrupt::scratch_folder()?;
-        let line_breaks = LineBreaks::of(&rendered.objects(None));
-        let orders = Orders { namespace: rendered.namespace.clone(), holds, line_breaks, before };
-        fs::write(folder.join(ORDERS), serde_json::to_vec(&orders)?)?;
+        // The orders hold deployed passwords.
+        let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(folder.join(ORDERS))?;
+        file.write_all(&serde_json::to_vec(&Handover { orders, before })?)?;
 
         let mut line = line.without(&["post-renderer", "post-renderer-args"]);
         if let Some(chart) = rendered.chart.as_ref().filter(|_| trace::resolves_a_version(&line)) {
@@ -75,10 +71,9 @@ impl Holding {
         Ok(Self { line, variables, folder })
     }
 
-    /// The workloads that the post-renderer really held.
-    pub fn held(&self) -> Vec<Id> {
-        let lines = fs::read_to_string(self.folder.join(HELD)).unwrap_or_default();
-        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    /// What the post-renderer did, if Helm got as far as running it.
+    pub fn receipt(&self) -> Option<Receipt> {
+        serde_json::from_slice(&fs::read(self.folder.join(RECEIPT)).ok()?).ok()
     }
 }
 
@@ -108,10 +103,11 @@ fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
     fs::write(folder.join("plugin.yaml"), manifest.to_string())
 }
 
-/// The post-renderer's side: the manifest on standard input, with the holds of `folder` applied.
+/// The post-renderer's side: the manifest on standard input, with the orders in `folder` carried out.
 pub fn post_render(folder: &Path) -> Result<String> {
-    let orders: Orders = serde_json::from_slice(&fs::read(folder.join(ORDERS)).context("the check's plan is gone")?)?;
-    let manifest = match &orders.before {
+    let Handover { orders, before } =
+        serde_json::from_slice(&fs::read(folder.join(ORDERS)).context("the check's plan is gone")?)?;
+    let manifest = match &before {
         None => io::read_to_string(io::stdin())?,
         Some(PostRenderer { command, variables }) => {
             let mut process = Command::new(&command[0]);
@@ -121,13 +117,7 @@ pub fn post_render(folder: &Path) -> Result<String> {
             String::from_utf8(output.stdout)?
         }
     };
-    let parse = |text: &str| Manifest::parse(text, &orders.namespace, None);
-    let (manifest, _) = edit::apply(&manifest, &orders.namespace, &orders.line_breaks.edits(&parse(&manifest)));
-    let holds = hold::edits(&orders.holds, &parse(&manifest));
-    let (manifest, held) = edit::apply(&manifest, &orders.namespace, &holds);
-    let mut record = fs::File::options().create(true).append(true).open(folder.join(HELD))?;
-    for edit in held {
-        writeln!(record, "{}", serde_json::to_string(&edit.id)?)?;
-    }
-    Ok(manifest)
+    let (edited, receipt) = orders.carry_out(&manifest);
+    fs::write(folder.join(RECEIPT), serde_json::to_vec(&receipt)?)?;
+    edited.with_context(|| format!("the upgrade stops, because {}", receipt.mismatch.unwrap_or_default()))
 }

@@ -1,0 +1,77 @@
+//! `pin`: the values that end a chart's churn at its source.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::check;
+use super::exit::SUCCESS;
+use super::output::{self, Console, Output};
+use crate::gather::{RenderMode, Request};
+use crate::helm::line::Line;
+use crate::plan::Intent;
+use crate::report::pin::{self, Pinned, Tool};
+use crate::settings::Settings;
+use crate::verdict::Purpose;
+use crate::verdict::facts::{Part, Policy, StoredValues};
+
+pub const HELP: &str = "\
+Give the values that the release is upgraded with. It changes nothing in the cluster.
+
+Examples:
+  helm nochange pin web ./chart -f prod.yaml --to pinned.yaml
+  helm nochange pin web ./chart -f prod.yaml --to pinned-secret.yaml --for flux";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to create, which only you can read; `-` is standard output. Without it, the keys are only named
+    #[arg(long, value_name = "FILE")]
+    to: Option<PathBuf>,
+    /// The tool to write the values and the exceptions for
+    #[arg(long = "for", value_enum, default_value = "helm", value_name = "TOOL")]
+    tool: Tool,
+    /// Allow `--to -`
+    #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
+    show_secrets: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+    let file = args.to.as_deref().filter(|file| *file != Path::new("-"));
+    let prints_values = args.to.is_some() && file.is_none();
+    ensure!(!prints_values || args.show_secrets, "`--to -` would print passwords; give --show-secrets to allow that");
+    if let Some(file) = file.filter(|file| file.symlink_metadata().is_ok()) {
+        anyhow::bail!("{} exists, and `pin` overwrites no file", file.display());
+    }
+
+    let sources = check::sources_for(console, &mut line, settings)?;
+    let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
+    let request = Request::new(&line, policy, StoredValues::Ignore, RenderMode::Upgrade, Intent::default());
+    let request = Request { purpose: Purpose::Keep, ..request };
+    let (gathered, pinning) = output::with_spinner("trying values", || sources.assess_and_pin(&request))?;
+    let facts = &gathered.assessment.facts;
+    console.learn(|masker| facts.teach(masker));
+    let release = facts.installed().context("the release is not installed, so there is nothing to pin")?;
+    let pinning =
+        pinning.with_context(|| format!("cannot tell what the chart generates: {}", gathered.notes.join("; ")))?;
+
+    let text = pin::file(&pinning, release, args.tool);
+    if let Some(file) = file {
+        let created = fs::File::options().write(true).create_new(true).mode(0o600).open(file);
+        created
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    let report = Pinned::new(&pinning, release, args.tool, file.map(|file| file.display().to_string()));
+    if prints_values {
+        console.to_stderr(|out| report.write_text(out));
+        console.unmasked(text.as_bytes())?;
+    } else {
+        args.output.print(console, &report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
+    }
+    Ok(SUCCESS)
+}

@@ -1,0 +1,260 @@
+//! The conditions under which one draw is kept, and the relations by which draws share their fate.
+
+use std::collections::BTreeSet;
+
+use lazy_regex::regex;
+
+use super::hashes::Hash;
+use super::inputs::Given;
+use super::rewrite::{Rewrite, Source};
+use super::terms::{Fate, Renewal, Wishes, is_meant_to_last};
+use crate::manifest::{Object, Role};
+use crate::verdict::draws::{Draw, Draws, Place, SHORTEST_SOUGHT};
+use crate::verdict::facts::{Facts, Seen};
+use crate::verdict::shape::ShapeTest;
+use crate::verdict::templates::code_behind;
+use crate::verdict::trace::Function;
+
+type Cleared = Result<(), String>;
+
+fn unless(holds: bool, objection: &str) -> Cleared {
+    if holds { Ok(()) } else { Err(objection.to_owned()) }
+}
+
+pub struct Examiner<'a> {
+    facts: &'a Facts,
+    draws: &'a Draws,
+    wishes: &'a Wishes<'a>,
+    inputs: Given,
+    deployed: Vec<BTreeSet<&'a str>>,
+    broken: BTreeSet<usize>,
+    /// By draw.
+    places: Vec<Vec<&'a Place>>,
+    hashes: Vec<Option<Hash>>,
+    /// The template code behind a draw, if that calls a function whose input the trace does not show.
+    opaque_code: Vec<Option<String>>,
+    groups: Vec<usize>,
+    /// The groups that have a value which is meant to last.
+    lasting: BTreeSet<usize>,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(facts: &'a Facts, draws: &'a Draws, wishes: &'a Wishes<'a>) -> Self {
+        let mut places = vec![Vec::new(); draws.draws.len()];
+        for place in &draws.places {
+            place.pattern.draws().into_iter().for_each(|draw| places[draw].push(place));
+        }
+        let opaque = |place: &&Place| {
+            let source = &facts.new.objects[place.position].source;
+            let code = code_behind(&facts.trace.as_ref()?.templates, source, place.path.last_key());
+            regex!(r"\b(sha512sum|adler32sum|b32enc|encryptAES|derivePassword|shuffle)\b")
+                .is_match(&code)
+                .then_some(code)
+        };
+        let hash = |draw| Hash::of(draw, &draws.draws, facts.trace.as_ref()?);
+        let deployed = draws.deployed_values(facts);
+        let mut examiner = Self {
+            facts,
+            draws,
+            wishes,
+            inputs: Given::of(facts),
+            broken: draws.with_broken_relations(&deployed),
+            deployed,
+            hashes: (0..places.len()).map(hash).collect(),
+            opaque_code: places.iter().map(|places| places.iter().find_map(opaque)).collect(),
+            places,
+            groups: Vec::new(),
+            lasting: BTreeSet::new(),
+        };
+        examiner.groups = draws.groups(&examiner.presumed_ties());
+        let lasting = draws.places.iter().filter(|place| is_meant_to_last(examiner.object(place), place, draws));
+        examiner.lasting = lasting.flat_map(|place| place.pattern.draws()).map(|draw| examiner.groups[draw]).collect();
+        examiner
+    }
+
+    fn object(&self, place: &Place) -> &'a Object {
+        &self.facts.new.objects[place.position]
+    }
+
+    fn is_computable(&self, draw: usize) -> bool {
+        matches!(self.hashes[draw], Some(Hash::Computable(_)))
+    }
+
+    /// Pairs of draws of which one may have been made from the other, in a way that cannot be repeated.
+    fn presumed_ties(&self) -> Vec<[usize; 2]> {
+        let lasts =
+            |draw: usize| self.places[draw].iter().any(|place| is_meant_to_last(self.object(place), place, self.draws));
+        let share_a_file = |one: usize, other: usize| {
+            let files = |draw: usize| self.places[draw].iter().map(|place| &self.object(place).source);
+            files(one).any(|file| files(other).any(|same| same == file))
+        };
+        let is_part = |part: &Draw, whole: &Draw| {
+            let holds = |whole: &str, part: &str| whole.to_lowercase().contains(&part.to_lowercase());
+            part.first.len() < SHORTEST_SOUGHT && holds(&whole.first, &part.first) && holds(&whole.second, &part.second)
+        };
+        // Draws that run together may be the parts of one, unless each also stands alone.
+        let stands_alone = |draw: &usize| {
+            self.places[*draw].iter().any(|place| place.pattern.neighbours().iter().all(|pair| !pair.contains(draw)))
+        };
+        let mut ties: Vec<[usize; 2]> = self.draws.places.iter().flat_map(|place| place.pattern.neighbours()).collect();
+        ties.retain(|pair| !pair.iter().all(stands_alone));
+        // A checksum that only restarts pods binds nothing: the judge decides whether it may stay.
+        let is_checksum = |draw: usize| self.hashes[draw].is_some() && !lasts(draw);
+        for (one, draw) in self.draws.draws.iter().enumerate().filter(|(one, _)| !is_checksum(*one)) {
+            if let Some(Hash::Sealed { draws, .. }) = &self.hashes[one] {
+                ties.extend(draws.iter().map(|other| [one, *other]));
+            }
+            for (other, partner) in self.draws.draws.iter().enumerate().filter(|(other, _)| !is_checksum(*other)) {
+                if (self.opaque_code[one].is_some() && share_a_file(one, other))
+                    || (!partner.is_pem() && is_part(draw, partner))
+                {
+                    ties.push([one, other]);
+                }
+            }
+        }
+        ties
+    }
+
+    /// The draw, and all that it is computed from.
+    pub fn with_inputs(&self, draw: usize) -> Vec<usize> {
+        let Some(Hash::Computable(formula)) = &self.hashes[draw] else { return vec![draw] };
+        formula.input.draws().into_iter().flat_map(|input| self.with_inputs(input)).chain([draw]).collect()
+    }
+
+    pub fn objection(&self, draw: usize) -> Option<Renewal> {
+        let is_named =
+            |place: &&Place| self.wishes.renew.iter().any(|renew| renew.names(&self.object(place).id, &place.path));
+        if self.places[draw].iter().any(is_named) {
+            return Some(Renewal::Asked);
+        }
+        let examined = || {
+            let mut values = self.deployed[draw].iter();
+            let was_there = self.places[draw].iter().any(|place| place.deployed.is_some());
+            let value =
+                values.next().ok_or(if was_there { "the deployed value has another shape" } else { "it is new" })?;
+            unless(values.next().is_none(), "it takes the place of several deployed values")?;
+            unless(!self.broken.contains(&draw), "the deployed values are not related as the fresh ones are")?;
+            unless(!self.inputs.hold(value), "the deployed value was given in the values or in the chart")?;
+            self.places[draw].iter().try_for_each(|place| self.is_live(place, draw, value))?;
+            if self.is_computable(draw) { Ok(()) } else { self.could_be_drawn_again(draw, value) }
+        };
+        examined().err().map(Renewal::Forced)
+    }
+
+    fn is_live(&self, place: &Place, draw: usize, value: &str) -> Cleared {
+        let (object, reading) = (self.object(place), (draw, value.to_owned()));
+        if !must_be_live(object) || !place.readings.contains(&reading) {
+            return Ok(());
+        }
+        match self.facts.live.get(&object.id) {
+            Some(Seen::Found(live)) => {
+                let text = place.path.get(live).and_then(|value| value.as_str()).unwrap_or_default();
+                unless(
+                    place.pattern.find(text).contains(&reading),
+                    &format!("{} holds another value in the cluster", object.id),
+                )
+            }
+            Some(Seen::Missing) => Err(format!("{} is missing from the cluster", object.id)),
+            Some(Seen::Unreadable(_)) | None => Err(format!("{} could not be read", object.id)),
+        }
+    }
+
+    /// Whether the new chart, with the new values, could have drawn the deployed value.
+    fn could_be_drawn_again(&self, draw: usize, value: &str) -> Cleared {
+        let (Draw { first, second }, changes) = (&self.draws.draws[draw], &self.inputs.changes);
+        let trace = self.facts.trace.as_ref().ok_or("nothing shows how it is drawn")?;
+        unless(trace.shows_regeneration, "`helm template` cannot show what an upgrade draws anew")?;
+        ShapeTest { facts: self.facts, trace, role: Role::Resource }.compare(value, first, second)?;
+        if self.draws.draws[draw].is_pem() || self.draws.draws[draw].is_time() {
+            return Ok(());
+        }
+        let stands_at = |text: &str, at: usize, part: &str| text.get(at..).is_some_and(|rest| rest.starts_with(part));
+        let is_missing = |part: &str| {
+            first.match_indices(part).any(|(at, _)| stands_at(second, at, part) && !stands_at(value, at, part))
+        };
+        // Single characters agree by chance, except at the ends, where a template joins them on.
+        let joined =
+            |part: &&str| part.len() > 1 || (!part.is_empty() && (first.starts_with(part) || first.ends_with(part)));
+        unless(
+            !changes.iter().map(|change| change.new.as_str()).filter(joined).any(is_missing),
+            "it holds a value that changes",
+        )?;
+        let start = first.bytes().zip(second.bytes()).take_while(|(one, other)| one == other).count();
+        let end = first.bytes().rev().zip(second.bytes().rev()).take_while(|(one, other)| one == other).count();
+        let fixed = [first.get(..start), first.get(first.len() - end..)].into_iter().flatten();
+        let mut fixed = fixed.filter(|part| part.trim_end_matches('=').len() >= 3 && !self.inputs.is_same_chart);
+        unless(!fixed.any(is_missing), "a part of it that is not generated changes")?;
+
+        if let Some(code) = &self.opaque_code[draw] {
+            let is_as_before = self.inputs.is_same_chart && !changes.iter().any(|change| code.contains(&change.key));
+            unless(is_as_before, "it is computed from text that may have changed")?;
+        }
+        let Some(Hash::Sealed { input, .. }) = &self.hashes[draw] else { return Ok(()) };
+        let was_hashed = |old: &str| {
+            [Function::Sha256, Function::Sha1]
+                .iter()
+                .filter_map(|function| function.digest(old))
+                .any(|digest| digest.starts_with(value))
+        };
+        let may_be_of_it = changes.iter().any(|change| {
+            (change.new.len() > 2 && input.contains(&change.new))
+                || (change.new.is_empty() && crate::mask::names_a_secret(&change.key))
+                || was_hashed(&change.old)
+        });
+        unless(!may_be_of_it, "it is a hash of a value that changes")
+    }
+
+    /// Renews every draw that is related to one which is renewed.
+    pub fn spread(&self, renewals: &mut [Option<Renewal>]) {
+        let reasons: Vec<(usize, Renewal)> =
+            renewals.iter().enumerate().filter_map(|(draw, renewal)| Some((draw, renewal.clone()?))).collect();
+        for (cause, reason) in reasons {
+            let place = self.places[cause][0];
+            for draw in (0..renewals.len()).filter(|draw| self.groups[*draw] == self.groups[cause]) {
+                match &reason {
+                    Renewal::Asked => renewals[draw] = Some(Renewal::Asked),
+                    Renewal::Forced(why) => drop(renewals[draw].get_or_insert_with(|| {
+                        Renewal::Forced(format!("it belongs with {} of {}: {why}", place.path, self.object(place).id))
+                    })),
+                }
+            }
+        }
+    }
+
+    pub fn source(&self, draw: usize, renewal: Option<&Renewal>) -> Source {
+        let deployed = self.deployed[draw].first().filter(|_| renewal.is_none()).map(|value| (*value).to_owned());
+        match (&self.hashes[draw], deployed) {
+            (Some(Hash::Computable(formula)), deployed) => Source::Computed { formula: formula.clone(), deployed },
+            (_, Some(value)) if self.lasting.contains(&self.groups[draw]) => Source::Deployed(value),
+            _ => Source::Fresh,
+        }
+    }
+
+    pub fn fates(&self, renewals: &[Option<Renewal>], rewrite: &Rewrite) -> Vec<Fate> {
+        let applied = rewrite.values(&self.draws.draws.iter().map(|draw| Some(draw.first.clone())).collect::<Vec<_>>());
+        let renewal = |draw: usize| {
+            if applied[draw].as_deref().is_some_and(|value| self.deployed[draw].iter().eq([&value])) {
+                return None;
+            }
+            let reasons = self.with_inputs(draw).into_iter().filter_map(|input| renewals[input].clone());
+            reasons
+                .min_by_key(|reason| *reason != Renewal::Asked)
+                .or(Some(Renewal::Forced("it is a hash of text that changes".into())))
+        };
+        let mut fates = Vec::new();
+        for place in self.draws.places.iter().filter(|place| is_meant_to_last(self.object(place), place, self.draws)) {
+            for draw in place.pattern.draws().into_iter().filter(|_| place.deployed.is_some()) {
+                let fate = Fate { id: self.object(place).id.clone(), path: place.path.clone(), renewal: renewal(draw) };
+                if !fates.contains(&fate) {
+                    fates.push(fate);
+                }
+            }
+        }
+        fates
+    }
+}
+
+/// Whether the cluster is expected to have the object between upgrades.
+pub fn must_be_live(object: &Object) -> bool {
+    object.role() == Role::Resource || (object.is_applied_by_upgrade() && object.outlives_its_run())
+}

@@ -1,0 +1,37 @@
+//! Whether a spurious upgrade can run so that it changes nothing but the release's record and version labels.
+
+use super::hold::Holds;
+use super::keep::Keeping;
+use crate::manifest::Role;
+use crate::manifest::workload::PodTemplate;
+use crate::verdict::ruling::Rule;
+use crate::verdict::{Assessment, Change, Finding};
+
+/// `applied` judges the render with the kept values in it.
+pub fn objection(applied: &Assessment, keeping: Option<&Keeping>, holds: &Holds) -> Option<String> {
+    if let Some(fate) = keeping.into_iter().flat_map(Keeping::forced).next() {
+        return Some(format!("it would replace {} of {}: {}", fate.path, fate.id, fate.renewal.as_ref()?));
+    }
+    if let Some((id, reason)) = holds.refused.first() {
+        return Some(format!("{id} cannot be held: {reason}"));
+    }
+    let mut resources = applied.changes.iter().filter(|change| change.pair.object().role() == Role::Resource);
+    resources.find_map(|change| effect_on(change, applied, holds))
+}
+
+fn effect_on(change: &Change, applied: &Assessment, holds: &Holds) -> Option<String> {
+    let (id, tree) = (change.id(), change.pair.object().tree());
+    let is_held = holds.holds.iter().any(|hold| hold.edit.id == *id);
+    let is_harmless = |finding: &&Finding| {
+        let in_template = PodTemplate::of(id, &tree).is_some_and(|template| template.holds(finding.path()));
+        let is_noise = !finding.is_real() && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum));
+        !finding.alters_object() || (is_noise && (is_held || !in_template))
+    };
+    if let Some(finding) = change.findings.iter().find(|finding| !is_harmless(finding)) {
+        let field = if finding.path().is_empty() { String::new() } else { format!("{} of ", finding.path()) };
+        return Some(format!("it would change {field}{id}"));
+    }
+    // An autoscaler's work is no drift, but an upgrade would undo it.
+    let (wanted, live) = (&tree["spec"]["replicas"], &applied.facts.live_object(id)?["spec"]["replicas"]);
+    (wanted.is_number() && wanted != live).then(|| format!("it would set the replicas of {id} back to {wanted}"))
+}

@@ -1,0 +1,144 @@
+//! What `pin` found: the keys, the fields that still move, and the file with the values.
+
+use std::io::{Result, Write};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::display::{count, printable, some_of};
+use super::markdown::{plain, table};
+use super::snippets::{self, Snippet};
+use super::text;
+use crate::manifest::emit;
+use crate::manifest::release::Release;
+use crate::plan::pin::Pinning;
+
+/// The tool that is to read the values and the exceptions.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Tool {
+    Helm,
+    Flux,
+    Argocd,
+    Terraform,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pinned {
+    schema_version: u32,
+    release: String,
+    namespace: String,
+    file: Option<String>,
+    pinned: Vec<Row>,
+    unpinned: Vec<Row>,
+    restarts: Vec<String>,
+    snippets: Vec<Snippet>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Row {
+    object: String,
+    path: String,
+    key: Option<String>,
+    reason: Option<String>,
+}
+
+fn secret_name(release: &Release) -> String {
+    format!("{}-pinned-values", release.name)
+}
+
+/// The text of the file. It holds the deployed passwords.
+pub fn file(pinning: &Pinning, release: &Release, tool: Tool) -> String {
+    let values = emit::to_yaml(&Value::from(pinning.values()));
+    if tool != Tool::Flux {
+        return values;
+    }
+    let metadata = json!({"name": secret_name(release)});
+    emit::to_yaml(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"values.yaml": values}}),
+    )
+}
+
+impl Pinned {
+    pub fn new(pinning: &Pinning, release: &Release, tool: Tool, file: Option<String>) -> Self {
+        let pinned = pinning.generated.iter().filter_map(|(id, path)| {
+            Some(Row {
+                object: id.to_string(),
+                path: path.to_string(),
+                key: Some(pinning.key_of(id, path)?),
+                reason: None,
+            })
+        });
+        let unpinned = pinning.unpinned.iter().map(|(id, path, why)| Row {
+            object: id.to_string(),
+            path: path.to_string(),
+            key: None,
+            reason: Some(why.clone()),
+        });
+        let moving: Vec<_> = pinning.unpinned.iter().map(|(id, path, _)| (id.clone(), path.clone())).collect();
+        let keeping = |fields| snippets::post_renderer(&release.name, &release.namespace, fields);
+        let mut snippets = Vec::from_iter((tool == Tool::Flux).then(|| snippets::values_from(&secret_name(release))));
+        snippets.extend(match tool {
+            Tool::Terraform if !pinning.generated.is_empty() => vec![keeping(&pinning.generated)],
+            _ if moving.is_empty() => Vec::new(),
+            Tool::Flux => vec![snippets::for_flux(&moving)],
+            Tool::Argocd => vec![snippets::for_argo_cd(&moving)],
+            Tool::Helm | Tool::Terraform => vec![snippets::ignore_rules(&moving), keeping(&moving)],
+        });
+        Self {
+            schema_version: super::SCHEMA_VERSION,
+            release: release.name.clone(),
+            namespace: release.namespace.clone(),
+            file,
+            pinned: pinned.collect(),
+            unpinned: unpinned.collect(),
+            restarts: pinning.restart_once.iter().map(ToString::to_string).collect(),
+            snippets,
+        }
+    }
+
+    fn headline(&self) -> String {
+        let fields = count(self.pinned.len() + self.unpinned.len(), "generated field");
+        let subject = self.file.as_ref().map_or("values can pin".into(), |file| format!("{file} pins"));
+        format!("{subject} {} of {fields} of {}", self.pinned.len(), self.release)
+    }
+
+    fn tables(&self) -> impl Iterator<Item = (&'static str, Vec<(String, String)>)> {
+        let rows = |rows: &[Row]| {
+            let cells = |row: &Row| {
+                (format!("{} {}", row.object, row.path), row.key.iter().chain(&row.reason).cloned().collect())
+            };
+            rows.iter().map(cells).collect::<Vec<_>>()
+        };
+        [("Pinned by", rows(&self.pinned)), ("Still moves", rows(&self.unpinned))]
+            .into_iter()
+            .filter(|(_, rows)| !rows.is_empty())
+    }
+
+    fn note(&self) -> Option<String> {
+        (!self.restarts.is_empty()).then(|| {
+            format!("the first upgrade with these values restarts {}, as the deployed checksum is of a value that was never stored", some_of(self.restarts.clone()))
+        })
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "{}", printable(&self.headline()))?;
+        self.tables().try_for_each(|section| text::section(&section, out))?;
+        self.snippets.iter().try_for_each(|snippet| snippet.write(out))?;
+        self.note().map_or(Ok(()), |note| writeln!(out, "\nnote: {}", printable(&note)))
+    }
+
+    pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "### {}", plain(&self.headline()))?;
+        for (title, rows) in self.tables() {
+            writeln!(out)?;
+            table(
+                [["Field", title]].into_iter().chain(rows.iter().map(|(field, remark)| [field.as_str(), remark])),
+                out,
+            )?;
+        }
+        self.snippets.iter().try_for_each(|snippet| snippet.write_markdown(out))?;
+        self.note().map_or(Ok(()), |note| writeln!(out, "\nNote: {}", plain(&note)))
+    }
+}

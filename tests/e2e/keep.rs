@@ -1,0 +1,212 @@
+//! `--keep`, `--renew` and `--record`, with controllers that show each restart.
+
+use serde_json::json;
+
+use crate::shim::WRAPPER;
+use crate::site::{IS_HELM_4, Site, eventually};
+use crate::templates::*;
+
+/// A chart whose pods hash a generated password, and whose replicas are a value.
+pub fn generating(site: Site) -> Site {
+    site.template("secret", &drawn_secret());
+    site.annotate_pods(SECRET_CHECKSUM);
+    site.edit("app/templates/workload.yaml", "replicas: 2", "replicas: {{ .Values.replicas | default 2 }}");
+    site
+}
+
+fn installed_with(templates: &[(&str, &str)]) -> Site {
+    let site = generating(Site::with_controllers());
+    templates.iter().for_each(|(name, text)| site.template(name, text));
+    site.install("");
+    assert_eq!(site.rollouts("deployment/app"), 1);
+    site
+}
+
+fn password(site: &Site) -> String {
+    site.secret("app", "password")
+}
+
+#[test]
+fn a_password_and_its_pods_outlive_five_upgrades_and_a_rollback() {
+    let site = installed_with(&[]);
+    let first = password(&site);
+    site.check("--set replicas=3").says("--keep leaves it as deployed");
+    for replicas in 3..8 {
+        site.bump("app");
+        let flags = format!("--keep --set replicas={replicas}");
+        let predicted = site.check(&format!("{flags} -o json")).exits(2).hides(&first).json();
+        crate::schema::validate("report", &predicted).unwrap();
+        assert_eq!((&predicted["kept"][0]["path"], &predicted["restarts"]), (&json!("data.password"), &json!([])));
+        site.upgrades(&flags).says("keeps Secret/app data.password").hides(&first).hides("warning");
+        assert_eq!(site.live("deployment/app", ".spec.replicas"), replicas.to_string());
+        site.skips(&flags);
+    }
+    site.ok("helm rollback web 3");
+    assert_eq!((password(&site), site.rollouts("deployment/app")), (first.clone(), 1));
+    site.check("--keep --set replicas=9 -o markdown").says("Kept as deployed").hides(&first);
+    site.adds(1, "helm upgrade web app");
+    assert_eq!((password(&site) == first, site.rollouts("deployment/app")), (false, 2));
+}
+
+#[test]
+fn renew_draws_one_group_anew_and_restarts_only_the_pods_that_hash_it() {
+    let site = installed_with(&[("tls", CHAIN)]);
+    let (first, authority) = (password(&site), site.secret("trust", "ca.crt"));
+    site.upgrades("--renew secret/tls:tls.key").says("renews Secret/trust").says("keeps Secret/app");
+    site.ok(CHAIN_VERIFIES);
+    let renewed = site.secret("trust", "ca.crt");
+    assert_eq!((password(&site), renewed == authority, site.rollouts("deployment/app")), (first.clone(), false, 1));
+
+    site.upgrades("--keep=required --renew Secret/app").says("Deployment/app restarts");
+    assert_eq!(
+        (password(&site) == first, site.secret("trust", "ca.crt"), site.rollouts("deployment/app")),
+        (false, renewed, 2)
+    );
+    site.upgrade("--renew Secret/mistyped").exits(1).says("generates no value");
+    site.upgrade("--renew password").exits(1).says("KIND/NAME");
+    assert_eq!(site.revision(), 3);
+}
+
+#[test]
+fn required_stops_before_a_value_is_replaced() {
+    let site = installed_with(&[("tls", CHAIN)]);
+    site.check("--keep=required --set host=other.test").exits(1).says("other hosts");
+    site.run("HELM_NOCHANGE_KEEP=required helm nochange upgrade web app --set host=other.test")
+        .exits(1)
+        .says("--renew");
+    site.upgrade("--keep=required --render template --set replicas=3").exits(1).says("nothing can be kept");
+    assert_eq!(site.revision(), 1);
+    let first = password(&site);
+    site.upgrades("--keep --set host=other.test").says("cannot be kept, in Secret/tls, Secret/trust");
+    site.ok(CHAIN_VERIFIES);
+    assert_eq!(password(&site), first);
+}
+
+#[test]
+fn a_render_that_differs_from_the_judged_one_is_passed_on_or_refused() {
+    let site = installed_with(&[]);
+    let (first, intercept) =
+        (password(&site), site.intercept_helm("[[ $* == *post-render* ]] && set -- \"$@\" --set level=other"));
+    site.run(&format!("{intercept} helm nochange upgrade web app --keep=required --set replicas=3"))
+        .exits(1)
+        .says("ConfigMap/app");
+    assert_eq!((site.revision(), password(&site)), (1, first.clone()));
+    site.adds(1, &format!("{intercept} helm nochange upgrade web app --keep --set replicas=3 --report report"))
+        .says("nothing was held or kept");
+    assert_eq!((password(&site) == first, site.rollouts("deployment/app")), (false, 2));
+    assert_eq!(site.ok("cat report").json()["kept"], json!([]));
+}
+
+#[test]
+fn hashes_encodings_and_custom_resources_follow_the_kept_password() {
+    let shared = r#"{{- $password := randAlphaNum 20 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: shared}
+stringData:
+  password: {{ $password }}
+  digest: {{ print .Values.level $password | sha256sum | quote }}
+  htpasswd: {{ htpasswd "app" $password | quote }}
+  docker: '{"auth": "{{ print .Values.level ":" $password | b64enc }}"}'
+---
+{apiVersion: tests.example/v1, kind: Widget, metadata: {name: knob}, spec: {url: 'db://{{ $password }}@{{ .Values.level }}'}}
+"#;
+    let site = installed_with(&[("shared", shared)]);
+    let (first, hash) = (site.secret("shared", "password"), site.secret("shared", "htpasswd"));
+    site.upgrades("--keep --set level=warning").hides(&first);
+    assert_eq!((site.secret("shared", "password"), site.secret("shared", "htpasswd")), (first.clone(), hash));
+    assert_eq!(site.live("widget/knob", ".spec.url"), format!("db://{first}@warning"));
+    site.ok(&format!("printf warning{first} | sha256sum")).says(&site.secret("shared", "digest"));
+    assert!(site.secret("shared", "docker").contains(&site.ok(&format!("printf warning:{first} | base64 -w0")).stdout));
+    site.skips("--keep --set level=warning");
+}
+
+#[test]
+fn a_password_that_a_hook_shares_is_kept_only_where_helm_lets_hooks_be_edited() {
+    let shared = "{{- $password := randAlphaNum 20 }}
+{apiVersion: v1, kind: Secret, metadata: {name: shared}, stringData: {password: {{ $password }} }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}, stringData: {password: {{ $password }} }}";
+    let site = installed_with(&[("shared", shared)]);
+    let (own, first) = (password(&site), site.secret("shared", "password"));
+    site.upgrades("--keep --set replicas=3").says(if *IS_HELM_4 {
+        "keeps Secret/hook"
+    } else {
+        "Helm 3 lets no post-renderer"
+    });
+    assert_eq!(site.secret("hook", "password"), site.secret("shared", "password"));
+    assert_eq!((password(&site), site.secret("shared", "password") == first), (own, *IS_HELM_4));
+}
+
+#[test]
+fn a_value_survives_a_failed_upgrade_and_does_not_come_back_once_deleted() {
+    let site = installed_with(&[]);
+    let first = password(&site);
+    site.upgrade("--keep --set replicas=3 --wait --timeout 1s").exits(1);
+    site.upgrades("--keep --set replicas=3");
+    assert_eq!(password(&site), first);
+    site.ok("kubectl delete secret app");
+    site.upgrades("--keep --no-drift --set replicas=4").says("missing from the cluster");
+    assert_ne!(password(&site), first);
+}
+
+#[test]
+fn record_stores_the_new_version_with_no_restart_and_no_hook() {
+    let site = installed_with(&[("hook", UPGRADE_HOOK)]);
+    let (first, hook) = (password(&site), site.live("configmap/migration", ".metadata.uid"));
+    site.skips("--record");
+    site.bump("app");
+    assert_eq!(site.check("--record -o json").exits(0).json()["recorded"], true);
+    site.adds(1, "helm nochange upgrade web app --record").says("stores revision 2 with chart app-1.0.1");
+    site.ok("helm list").says("app-1.0.1");
+    assert_eq!((password(&site), site.rollouts("deployment/app")), (first, 1));
+    assert_eq!(site.live("configmap/migration", ".metadata.uid"), hook);
+    site.skips("--record");
+}
+
+#[test]
+fn record_skips_where_it_would_change_more_than_the_record() {
+    let site = generating(Site::with_controllers());
+    site.annotate_pods(RANDOM_RESTART);
+    site.write(".nochange.yaml", "ignore: [{path: '**.rollme'}]");
+    site.install("");
+    site.bump("app");
+    site.skips("--record").says("--record leaves the record as it is").says("rollme");
+}
+
+#[test]
+fn a_kill_leaves_no_secret_that_others_could_read() {
+    let site = installed_with(&[]);
+    let seen = "{ echo \"$@\"; env; } >>seen; [[ $* == *post-render* ]] && touch reached && kill -KILL $PPID $$";
+    site.run(&format!("umask 0; {} helm nochange upgrade web app --keep --set replicas=3", site.intercept_helm(seen)));
+    eventually("the upgrade began", || site.path("reached").exists());
+    site.ok("cat seen").hides(&password(&site));
+    site.ok(&format!("grep -rl {} tmp", password(&site))).says("orders");
+    site.ok("find tmp -maxdepth 1 -name 'helm-nochange-*' -perm /077; rm -r tmp/helm-nochange-*").prints("");
+}
+
+#[test]
+fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns() {
+    let site = installed_with(&[]);
+    let first = password(&site);
+    site.write(
+        "helmfile.yaml",
+        &format!("releases: [{{name: web, namespace: {}, chart: ./app, values: [{{replicas: 3}}]}}]", site.namespace),
+    );
+    site.ok("helm nochange shim install");
+    for variable in ["HELM_NOCHANGE_KEEP", "HELM_NOCHANGE_HOLD"] {
+        site.ok(&format!("{variable}=true helmfile diff"))
+            .says("only the wrapper")
+            .says("restart Deployment/app")
+            .says("app, Secret");
+    }
+    let helmfile = format!("HELM_NOCHANGE_KEEP=true HELMFILE_HELM_BINARY={WRAPPER} helmfile");
+    site.ok(&format!("{helmfile} diff"))
+        .says("replicas: 3")
+        .says("keeps Secret/app")
+        .hides("app, Secret")
+        .hides("only the wrapper");
+    site.adds(1, &format!("{helmfile} apply"));
+    site.adds(0, &format!("{helmfile} apply"));
+    assert_eq!((password(&site), site.rollouts("deployment/app")), (first, 1));
+}
