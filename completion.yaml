@@ -45,8 +45,10 @@ commands:
   - output
   name: pin
 - flags:
+  - all-namespaces
   - strict
   - rules
+  - report
   - output
   name: history
 - flags:
@@ -58,6 +60,7 @@ commands:
   name: compare
 - flags:
   - rules
+  - report
   - output
   name: lint
 - commands:
@@ -212,4 +215,9 @@ commands:
   - name: uninstall
   - name: status
   name: shim
+- flags:
+  - release
+  - rules
+  - report
+  name: post-render
 name: nochange

@@ -5,6 +5,7 @@
 #   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
 #   scripts/bench.sh keep FOLDER     what `--keep` and `pin` leave alone in those charts
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
+#   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
 #   scripts/bench.sh growth          time and memory of `compare` as its input grows
 set -euo pipefail
 # shellcheck source=scripts/sandbox.sh
@@ -16,7 +17,8 @@ case ${1:-} in
   growth) bench growth && exit ;;
   charts | planted | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   helmfile) use_helmfile ;;
-  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | keep FOLDER | helmfile | growth" ;;
+  audit) ;;
+  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | keep FOLDER | helmfile | audit | growth" ;;
 esac
 
 enter_sandbox

@@ -38,6 +38,28 @@ use_helm() {
 
 use_helmfile() { use_tools helmfile helmfile=1.5.2; }
 
+# The tools that embed or drive Helm, and a registry.
+use_embedders() {
+  use_tools embedders opentofu=1.11.5 terraform-provider-helm=3.1.2 kustomize=5.8.1 python=3.12 pip
+  local prefix=$tools/embedders
+  export NOCHANGE_EMBEDDERS=$prefix
+  [[ -x $prefix/bin/ansible-playbook ]] ||
+    "$prefix/bin/pip" install --quiet --no-compile --root-user-action=ignore ansible==12.3.0 >&2
+  command -v docker-registry >/dev/null || unpack_debian_package docker-registry "$prefix"
+}
+
+# unpack_debian_package NAME PREFIX: puts its programs into PREFIX/bin. It needs no root, and installs nothing.
+unpack_debian_package() (
+  command -v apt-get >/dev/null || fail "$1 is needed on PATH"
+  mkdir -p "$2/apt/lists/partial"
+  cd "$2/apt"
+  local own_state=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o APT::Sandbox::User="$(id -un)")
+  apt-get "${own_state[@]}" update >&2 || true
+  apt-get "${own_state[@]}" download "$1" >&2
+  dpkg-deb --extract "$1"_*.deb unpacked
+  cp unpacked/usr/bin/* "$2/bin"
+)
+
 # Makes the folder $sandbox, which holds all state and goes when the script ends.
 enter_sandbox() {
   sandbox=$(mktemp -d)

@@ -11,6 +11,7 @@ cd "$root"
 cargo test --locked -- "$@"
 
 use_helmfile
+use_embedders
 enter_sandbox
 start_test_clusters
 for version in ${HELMS:-3 4}; do

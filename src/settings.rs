@@ -72,6 +72,10 @@ impl Settings {
         self.values.get(flag).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    pub fn set_namespace(&mut self, namespace: &str) {
+        self.values.insert("namespace", namespace.to_owned());
+    }
+
     pub fn is_on(&self, flag: &str) -> bool {
         self.get(flag).is_some_and(is_true)
     }

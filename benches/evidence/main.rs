@@ -1,5 +1,6 @@
 //! The measurements behind `docs/benchmarks.md`. `scripts/bench.sh` runs this with a Helm and a cluster.
 
+mod audit;
 mod charts;
 mod growth;
 mod helmfile;
@@ -20,6 +21,7 @@ fn main() -> Result<()> {
         ["planted", folder] => planted::measure(folder.as_ref()),
         ["keep", folder] => keep::measure(folder.as_ref()),
         ["helmfile"] => helmfile::measure(),
+        ["audit"] => audit::measure(),
         ["growth"] => growth::measure(),
         ["plant", folder] => plant::post_render(folder.as_ref()),
         _ => bail!("run this with scripts/bench.sh"),

@@ -30,10 +30,14 @@ pub struct Args {
 
 pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let policy = args.upgrading.policy()?;
-    let sources = sources_for(console, &mut line, settings)?;
-    let gathered = assess(&sources, &args.upgrading.request(&line, policy))?;
+    let mut sources = sources_for(console, &mut line, settings)?;
+    let mut gathered = assess(&sources, &args.upgrading.request(&line, policy.clone()));
+    if gathered.is_err() && follow_records(&mut sources, &mut line) {
+        gathered = assess(&sources, &args.upgrading.request(&line, policy));
+    }
+    let gathered = gathered?;
     let report = report(console, &gathered, args.upgrading.judging.show_secrets);
-    console.append_report(args.upgrading.judging.report.as_deref(), &report);
+    console.append_report(&args.upgrading.judging.report, &report);
     args.output
         .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
     ensure_kept(&gathered, &args.upgrading.intent())?;
@@ -45,6 +49,15 @@ pub fn sources_for(console: &Console, line: &mut Line, settings: Settings) -> Re
     sources.helm.buffer_pipes(line)?;
     console.learn(|masker| inputs::teach_line(masker, line, sources.helm.stdin()));
     Ok(sources)
+}
+
+/// For the commands that write nothing. With `--install` Helm would not look further either.
+pub fn follow_records(sources: &mut Sources, line: &mut Line) -> bool {
+    let is_elsewhere = !line.is_on("install") && line.names(2).first().is_some_and(|name| sources.follow_records(name));
+    if is_elsewhere {
+        line.take(&["namespace"]);
+    }
+    is_elsewhere
 }
 
 pub fn assess(sources: &Sources, request: &Request) -> Result<Gathered> {

@@ -49,7 +49,7 @@ pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
 
     let assessment = judge(Facts::of_manifests(old, new, &policy))?;
     let report = console.report(&assessment, args.judging.show_secrets);
-    console.append_report(args.judging.report.as_deref(), &report);
+    console.append_report(&args.judging.report, &report);
     args.output
         .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
     Ok(exit_code(report.verdict))

@@ -9,8 +9,8 @@ use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
 use crate::report::{explain, markdown};
 use crate::settings::Settings;
-use crate::verdict::facts::{Facts, Policy, Question};
-use crate::verdict::{Purpose, judge};
+use crate::verdict::Purpose;
+use crate::verdict::facts::Policy;
 
 pub const HELP: &str = "\
 Without a chart it explains a stored revision against the one before, which needs only the records.
@@ -32,7 +32,8 @@ pub struct Args {
 pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let options = &args.check.upgrading;
     let policy = options.policy()?;
-    let sources = check::sources_for(console, &mut line, settings)?;
+    let mut sources = check::sources_for(console, &mut line, settings)?;
+    check::follow_records(&mut sources, &mut line);
     let (gathered, pinning) = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
@@ -50,7 +51,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     report.pinning = pinning.as_ref();
     let unused = gathered.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
-    console.append_report(options.judging.report.as_deref(), &report);
+    console.append_report(&options.judging.report, &report);
     args.check
         .output
         .print(console, &report, &|out| explain::write(&report, out), &|out| markdown::write(&report, true, out))?;
@@ -68,8 +69,7 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
     let before = before
         .with_context(|| format!("revision {} was pruned, so there is nothing to compare with", later.revision - 1))?;
     let earlier = sources.revision(&sources.namespace, name, *before)?;
-    let assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
-    let assessment = sources.with_earlier_revisions(assessment)?;
+    let assessment = sources.judge_past(earlier, later, policy)?;
     let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
     Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), ..assessment.into() })
 }

@@ -1,63 +1,83 @@
-//! `history`: a verdict for each stored revision, with two of them in memory at a time.
+//! `history`: a verdict for each stored revision of one release or of many, with two of them in memory at a time.
 
 use anyhow::Result;
 
 use super::exit::SUCCESS;
 use super::options::RulesFile;
-use super::output::{self, Console, Output};
+use super::output::{self, Console, Output, ReportFile};
 use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
+use crate::report::audit::{Audit, AuditRow};
 use crate::report::history::History;
 use crate::settings::Settings;
-use crate::verdict::facts::{Facts, Policy, Question, Strictness};
-use crate::verdict::judge;
+use crate::verdict::facts::{Policy, Strictness};
 
 pub const HELP: &str = "\
 It needs only the stored records, so it serves releases that Flux, Terraform or an operator manages.
 
-Example:
-  helm nochange history web -n prod";
+Examples:
+  helm nochange history web -n prod
+  helm nochange history -A -o markdown";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The release's name
-    release: String,
+    /// The release's name; without it, a row for each release of the namespace
+    release: Option<String>,
+    /// A row for each release in the cluster
+    #[arg(short = 'A', long, conflicts_with = "release")]
+    all_namespaces: bool,
     /// Count every difference as real
     #[arg(long, env = "HELM_NOCHANGE_STRICT")]
     strict: bool,
     #[command(flatten)]
     rules: RulesFile,
     #[command(flatten)]
+    report: ReportFile,
+    #[command(flatten)]
     output: Output,
 }
 
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(if args.strict { Strictness::Strict } else { Strictness::Excusing })?;
-    let sources = Sources::new(settings)?;
-    let history =
-        output::with_spinner("reading revisions", || read(&sources, &sources.namespace, &args.release, &policy))?;
-    args.output.print(console, &history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
+    let mut sources = Sources::new(settings)?;
+    if let Some(name) = &args.release {
+        sources.follow_records(name);
+        let history = output::with_spinner("reading revisions", || {
+            read(&sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, &policy)
+        })?;
+        console.append(&args.report, &history, &|out| history.write_markdown(out));
+        args.output.print(console, &history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
+    } else {
+        let inventory = sources.inventory((!args.all_namespaces).then_some(&sources.namespace), None)?;
+        let rows = output::with_progress(inventory.into_iter()).map(|((namespace, name), revisions)| {
+            let history = read(&sources, &namespace, &name, revisions.into_iter().collect(), &policy);
+            history.map_or_else(
+                |error| AuditRow::unreadable(&name, &namespace, console.masked(&format!("{error:#}"))),
+                AuditRow::of,
+            )
+        });
+        let audit = Audit::new(rows.collect());
+        console.append(&args.report, &audit, &|out| audit.write_markdown(out));
+        args.output.print(console, &audit, &|out| audit.write_text(out), &|out| audit.write_markdown(out))?;
+    }
     Ok(SUCCESS)
 }
 
-fn read(sources: &Sources, namespace: &str, name: &str, policy: &Policy) -> Result<History> {
+fn read(sources: &Sources, namespace: &str, name: &str, revisions: Vec<u32>, policy: &Policy) -> Result<History> {
     let mut history = History::new(name, namespace);
     let mut previous: Option<Release> = None;
-    for number in sources.revisions(namespace, name)? {
+    for number in revisions {
         let release = match sources.revision(namespace, name, number) {
             Err(error) if error.is::<RecordError>() => {
-                history.add_unjudged(&Release { revision: number, ..Release::default() }, format!("{error:#}"));
+                history.add_unreadable(&Release { revision: number, ..Release::default() }, format!("{error:#}"));
                 continue;
             }
             release => release?,
         };
         match previous.take().filter(|previous| previous.revision + 1 == number) {
-            Some(earlier) => match judge(Facts::of_releases(Question::PastUpgrade, earlier, release.clone(), policy))
-                .map_err(Into::into)
-                .and_then(|upgrade| sources.with_earlier_revisions(upgrade))
-            {
+            Some(earlier) => match sources.judge_past(earlier, release.clone(), policy) {
                 Ok(upgrade) => history.add(&release, &upgrade),
-                Err(error) => history.add_unjudged(&release, error.to_string()),
+                Err(error) => history.add_unreadable(&release, error.to_string()),
             },
             None if number <= 1 => history.add_unjudged(&release, "the first revision".into()),
             None => history.add_unjudged(

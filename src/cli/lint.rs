@@ -6,7 +6,7 @@ use serde_json::Map;
 use super::check;
 use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
-use super::output::{self, Console, Output};
+use super::output::{self, Console, Output, ReportFile};
 use crate::gather::Sources;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
@@ -27,6 +27,8 @@ pub struct Args {
     #[command(flatten)]
     rules: RulesFile,
     #[command(flatten)]
+    report: ReportFile,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -38,6 +40,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let line = Line::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
     let problems = output::with_spinner("rendering", || find(&sources, &line, &policy))?;
     let report = Lint::new(&problems);
+    console.append(&args.report, &report, &|out| report.write_markdown(out));
     args.output.print(console, &report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
     Ok(if problems.is_empty() { SUCCESS } else { CHANGES })
 }

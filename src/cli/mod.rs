@@ -12,12 +12,12 @@ mod options;
 mod output;
 mod panics;
 mod pin;
+mod post_render;
 mod shim;
 mod upgrade;
 mod wrapper;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use anstream::ColorChoice;
 use anyhow::{Result, anyhow};
@@ -63,7 +63,7 @@ enum Command {
     /// Write the values under which the chart renders its generated passwords and certificates as deployed
     #[command(override_usage = "helm nochange pin RELEASE CHART --to FILE [helm upgrade flags] [OPTIONS]", after_help = pin::HELP)]
     Pin(pin::Args),
-    /// Give a verdict on each stored revision of a release
+    /// Give a verdict on each stored revision of a release, or a row for each release
     #[command(after_help = history::HELP)]
     History(history::Args),
     /// Judge two manifest files, with no Helm and no cluster
@@ -78,9 +78,9 @@ enum Command {
     /// Manage the plugin named `diff`, through which helmfile reaches `helm nochange diff`
     #[command(subcommand)]
     Shim(shim::Command),
-    /// What Helm runs as the post-renderer under --hold
-    #[command(hide = true)]
-    PostRender { folder: PathBuf },
+    /// Keep generated values and hold pods as the post-renderer of Terraform, Pulumi or Ansible
+    #[command(override_usage = "helm-nochange post-render --release NAME --namespace NAMESPACE [OPTIONS]", after_help = post_render::HELP)]
+    PostRender(post_render::Args),
 }
 
 /// Runs the program, and returns its exit code.
@@ -123,10 +123,7 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
         Command::Lint(args) => lint::run(console, &args, line, settings),
         Command::Diff(command) => diff::run(console, command, settings),
         Command::Shim(command) => shim::run(console, &command, settings),
-        Command::PostRender { folder } => {
-            let manifest = crate::helm::post_renderer::post_render(&folder)?;
-            console.unmasked(manifest.as_bytes()).map(|()| SUCCESS)
-        }
+        Command::PostRender(args) => post_render::run(console, &args, settings),
     }
 }
 

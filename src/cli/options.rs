@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
+use super::output::ReportFile;
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
 use crate::plan::keep::Renew;
@@ -33,9 +34,8 @@ pub struct Judging {
     pub strict: bool,
     #[command(flatten)]
     pub rules: RulesFile,
-    /// Append the report to FILE: Markdown if it ends in .md, else a line of JSON
-    #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE")]
-    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportFile,
     /// Show the data of Secrets, and the text behind checksums
     #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
     pub show_secrets: bool,

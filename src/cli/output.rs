@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -33,6 +33,19 @@ pub struct Output {
     /// The form of the report
     #[arg(short, long, env = "HELM_NOCHANGE_OUTPUT", value_enum, default_value = "text", value_name = "FORMAT")]
     output: Format,
+}
+
+#[derive(clap::Args)]
+pub struct ReportFile {
+    /// Append the report to FILE: Markdown if it ends in .md, else a line of JSON; `-` is standard output
+    #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl ReportFile {
+    pub fn is_stdout(&self) -> bool {
+        self.report.as_deref() == Some(Path::new("-"))
+    }
 }
 
 type Writing<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
@@ -154,18 +167,25 @@ impl Console {
         self.say("nochange: warning", message);
     }
 
+    pub fn append_report(&self, file: &ReportFile, report: &Report) {
+        self.append(file, report, &|out| markdown::write(report, false, out));
+    }
+
     /// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
-    pub fn append_report(&self, path: Option<&Path>, report: &Report) {
-        let Some(path) = path else { return };
+    pub fn append(&self, file: &ReportFile, report: &impl Serialize, markdown: Writing) {
+        let Some(path) = file.report.as_deref() else { return };
         let is_job_summary = env::var_os("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == summary);
         let is_markdown =
             is_job_summary || path.extension().is_some_and(|ending| ending == "md" || ending == "markdown");
         let append = || {
             let mut entry = Vec::new();
             self.deliver(&mut entry, |out| match is_markdown {
-                true => markdown::write(report, false, out),
+                true => markdown(out),
                 false => serde_json::to_writer(&mut *out, report).map_err(io::Error::from).and_then(|()| writeln!(out)),
             })?;
+            if file.is_stdout() {
+                return self.unmasked(&entry);
+            }
             let mut file = fs::File::options().create(true).append(true).open(path)?;
             // Where there are no locks, one write in append mode is the next best.
             let _ = file.lock();
@@ -175,6 +195,11 @@ impl Console {
             self.warn(&format!("cannot write the report to {}: {error}", path.display()));
         }
     }
+}
+
+/// With a progress bar, if standard error is a terminal.
+pub fn with_progress<T>(items: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
+    indicatif::ProgressIterator::progress(items).with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 /// Runs `work`, with a spinner on a terminal if it takes long.

@@ -48,7 +48,8 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
         anyhow::bail!("{} exists, and `pin` overwrites no file", file.display());
     }
 
-    let sources = check::sources_for(console, &mut line, settings)?;
+    let mut sources = check::sources_for(console, &mut line, settings)?;
+    check::follow_records(&mut sources, &mut line);
     let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
     let request = Request::new(&line, policy, StoredValues::Ignore, RenderMode::Upgrade, Intent::default());
     let request = Request { purpose: Purpose::Keep, ..request };

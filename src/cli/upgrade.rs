@@ -76,7 +76,7 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
         Ok(code) => report.notes.push(format!("the upgrade failed: Helm exited with {code}")),
         Err(error) => report.notes.push(console.masked(&format!("{error:#}"))),
     }
-    console.append_report(options.judging.report.as_deref(), &report);
+    console.append_report(&options.judging.report, &report);
     outcome
 }
 

@@ -1,6 +1,6 @@
 //! Release records in Secrets or ConfigMaps. Like Helm, it needs no right but `list`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use base64::prelude::*;
@@ -19,8 +19,19 @@ fn collection(resource: &str, namespace: &str) -> String {
 
 #[derive(Deserialize)]
 struct List {
+    #[serde(default)]
+    metadata: Paging,
     items: Option<Vec<Item>>,
 }
+
+#[derive(Default, Deserialize)]
+struct Paging {
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+/// The stored revisions of each release, by the namespace of its records and its name.
+pub type Inventory = BTreeMap<(String, String), BTreeSet<u32>>;
 
 #[derive(Deserialize)]
 struct Item {
@@ -32,15 +43,43 @@ struct Item {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Metadata {
+    #[serde(default)]
+    namespace: String,
     resource_version: Option<String>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
 }
 
 impl Cluster {
+    fn page(&self, request: http::request::Builder) -> Result<List, Error> {
+        self.runtime.block_on(self.send(request, Vec::new()))?.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))
+    }
+
     fn list(&self, request: http::request::Builder) -> Result<Vec<Item>, Error> {
-        let list: Option<List> = self.runtime.block_on(self.send(request, Vec::new()))?;
-        Ok(list.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))?.items.unwrap_or_default())
+        Ok(self.page(request)?.items.unwrap_or_default())
+    }
+
+    /// In one namespace or all, and of one release or all.
+    pub fn inventory(&self, resource: &str, namespace: Option<&str>, name: Option<&str>) -> Result<Inventory, Error> {
+        const PAGE: usize = 250;
+        let collection = namespace.map_or(format!("/api/v1/{resource}"), |namespace| collection(resource, namespace));
+        let named = name.map(|name| format!(",name%3D{}", escaped(name))).unwrap_or_default();
+        let (mut inventory, mut next) = (Inventory::new(), String::new());
+        loop {
+            let path =
+                format!("{collection}?labelSelector=owner%3Dhelm{named}&limit={PAGE}&continue={}", escaped(&next));
+            let page = self.page(Request::get(path).header("Accept", METADATA_ONLY))?;
+            for Item { metadata: Metadata { namespace, mut labels, .. }, .. } in page.items.into_iter().flatten() {
+                let revision = labels.get("version").and_then(|version| version.parse().ok());
+                if let Some((name, revision)) = labels.remove("name").zip(revision) {
+                    inventory.entry((namespace, name)).or_default().insert(revision);
+                }
+            }
+            next = page.metadata.next;
+            if next.is_empty() {
+                return Ok(inventory);
+            }
+        }
     }
 
     pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<Listed>, Error> {

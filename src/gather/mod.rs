@@ -2,14 +2,18 @@
 
 mod edits;
 mod live;
+mod past;
 mod pin;
+mod standalone;
 mod upgrade;
 pub mod wait;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
+use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release};
@@ -27,6 +31,33 @@ pub struct Sources {
 impl Sources {
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self { namespace: cluster::namespace(&settings), helm: Helm::new(settings)?, cluster: OnceCell::new() })
+    }
+
+    pub fn with_helm_if_needed(settings: Settings) -> Self {
+        Self { namespace: cluster::namespace(&settings), helm: Helm::if_needed(settings), cluster: OnceCell::new() }
+    }
+
+    /// Turns to the namespace that holds the release's records, if that is another than its own, as Flux allows.
+    pub fn follow_records(&mut self, name: &str) -> bool {
+        let is_of_release = |((namespace, _), revisions): &((String, String), BTreeSet<u32>)| {
+            let newest = revisions.last().and_then(|newest| self.revision(namespace, name, *newest).ok());
+            newest.is_some_and(|release| release.namespace == self.namespace)
+        };
+        let is_absent = self.listed(&self.namespace, name).is_ok_and(|listed| listed.is_empty());
+        let everywhere = is_absent.then(|| self.inventory(None, Some(name)).ok()).flatten().unwrap_or_default();
+        let [((namespace, _), _)] = &Vec::from_iter(everywhere.into_iter().filter(is_of_release))[..] else {
+            return false;
+        };
+        self.helm.settings.set_namespace(namespace);
+        self.namespace.clone_from(namespace);
+        true
+    }
+
+    pub fn inventory(&self, namespace: Option<&str>, name: Option<&str>) -> Result<Inventory> {
+        let Driver::Objects(resource) = self.helm.settings.driver else {
+            anyhow::bail!("releases can be listed only where Helm stores them in Secrets or ConfigMaps");
+        };
+        self.cluster()?.inventory(resource, namespace, name).context("cannot list the releases")
     }
 
     pub fn cluster(&self) -> Result<&Cluster, cluster::Error> {
@@ -63,6 +94,7 @@ impl Sources {
                 None => Ok(None),
             };
         self.read_records(directly, |helm| helm::records::get(helm, namespace, name, None))
+            .map(|found| found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))
             .with_context(|| format!("cannot read the release {name}"))
     }
 
@@ -91,7 +123,7 @@ impl Sources {
     pub fn revision(&self, namespace: &str, name: &str, revision: u32) -> Result<Release> {
         let directly = |cluster: &Cluster, resource: &str| cluster.record(resource, namespace, name, revision);
         let found = self.read_records(directly, |helm| helm::records::get(helm, namespace, name, Some(revision)))?;
-        found.with_context(|| {
+        found.map(|release| Release { stored_in: namespace.to_owned(), ..release }).with_context(|| {
             format!("the release {name} has no stored revision {revision} in the namespace {namespace}")
         })
     }

@@ -117,7 +117,7 @@ impl Sources {
             let earlier = facts
                 .deployed
                 .as_ref()
-                .and_then(|later| self.revision(&later.namespace, &later.name, revision).ok())
+                .and_then(|later| self.revision(&later.stored_in, &later.name, revision).ok())
                 .filter(|_| facts.earlier.len() < MOST_EARLIER);
             let objects = earlier.as_ref().map(|release| release.objects(Some(&facts.old)));
             facts.earlier.push(earlier.zip(objects));
@@ -165,7 +165,8 @@ impl Sources {
             facts.teach(&mut masker);
             anyhow!(masker.message(&format!("{error:#}")))
         })?;
-        let same_release = rendered.name == name && rendered.namespace == self.namespace;
+        let namespace = facts.installed().map_or(&self.namespace, |deployed| &deployed.namespace);
+        let same_release = rendered.name == name && rendered.namespace == *namespace;
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
         // Helm 3 applies client-side to a release that Helm 4 applied server-side.
         if watched.is_some_and(|deployed| deployed.method() != rendered.method()) {

@@ -7,6 +7,7 @@ pub mod post_renderer;
 mod process;
 pub mod records;
 pub mod render;
+pub mod stored_chart;
 pub mod trace;
 
 use std::os::unix::fs::MetadataExt;
@@ -68,6 +69,11 @@ pub fn command(program: &Path) -> Command {
 impl Helm {
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self { program: find_program()?, settings, stdin: None })
+    }
+
+    /// For work that the Kubernetes client can do alone, on a machine that may have no Helm.
+    pub fn if_needed(settings: Settings) -> Self {
+        Self { program: find_program().unwrap_or_else(|_| "helm".into()), settings, stdin: None }
     }
 
     /// Reads the pipes that `line` names, and points it at copies that can be read again.

@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod emit;
 mod file;
+pub mod flux;
 mod list;
 mod object;
 pub mod outline;

@@ -46,6 +46,9 @@ pub struct Release {
     /// The labels of the record, where it was read directly.
     #[serde(skip)]
     pub labels: Option<BTreeMap<String, String>>,
+    /// The namespace of the record, which under Flux need not be the release's own.
+    #[serde(skip)]
+    pub stored_in: String,
     /// The record's `resourceVersion`, where it was read directly.
     #[serde(skip)]
     pub stored_as: Option<String>,
@@ -147,8 +150,12 @@ pub struct ChartFile {
 }
 
 impl ChartFile {
+    pub fn bytes(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.data).unwrap_or_default()
+    }
+
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.data).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&self.bytes()).into_owned()
     }
 }
 

@@ -4,6 +4,7 @@ pub mod edit;
 pub mod hold;
 pub mod keep;
 pub mod line_breaks;
+pub mod named;
 pub mod orders;
 pub mod pin;
 mod record;

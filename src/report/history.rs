@@ -10,19 +10,23 @@ use serde::ser::{SerializeMap, Serializer};
 use super::display::{count, name_of, printable, some_of};
 use super::markdown::{plain, table};
 use super::summary::short_path;
+use super::text;
 use crate::manifest::release::Release;
 use crate::verdict::Assessment;
-use crate::verdict::history::{Tally, main_cause};
+use crate::verdict::history::{Moved, Tally, main_cause};
 
 #[derive(Default)]
 pub struct History {
-    release: String,
-    namespace: String,
+    pub(super) release: String,
+    pub(super) namespace: String,
     revisions: Vec<Row>,
-    tally: Tally,
+    pub(super) tally: Tally,
+    /// Why the first revision that could not be read could not.
+    pub(super) problem: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Row {
     revision: u32,
     updated: String,
@@ -30,6 +34,8 @@ struct Row {
     chart: Option<String>,
     verdict: String,
     cause: String,
+    probably_needless: bool,
+    redrawn: Vec<Moved>,
 }
 
 impl Serialize for History {
@@ -41,6 +47,8 @@ impl Serialize for History {
         map.serialize_entry("revisions", &self.revisions)?;
         map.serialize_entry("upgrades", &self.tally.upgrades)?;
         map.serialize_entry("unchanged", &self.tally.unchanged)?;
+        map.serialize_entry("probablyNeedless", &self.tally.probably_needless)?;
+        map.serialize_entry("needlessRestarts", &self.tally.restarts)?;
         map.serialize_entry("recurring", &self.tally.recurring())?;
         map.end()
     }
@@ -51,30 +59,51 @@ impl History {
         Self { release: release.to_owned(), namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    fn push(&mut self, release: &Release, verdict: String, cause: String) {
+    fn push(&mut self, release: &Release, verdict: String, cause: String, redrawn: Vec<Moved>) {
         let time = release.info.last_deployed.parse::<jiff::Timestamp>();
         let updated = time.map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()).unwrap_or_default();
         let (status, chart) = (release.info.status.to_string(), release.chart_label());
-        self.revisions.push(Row { revision: release.revision, updated, status, chart, verdict, cause });
+        if !release.namespace.is_empty() {
+            self.namespace.clone_from(&release.namespace);
+        }
+        let probably_needless = !redrawn.is_empty();
+        self.revisions.push(Row {
+            revision: release.revision,
+            updated,
+            status,
+            chart,
+            verdict,
+            cause,
+            probably_needless,
+            redrawn,
+        });
     }
 
     /// A revision with none before it to compare with.
     pub fn add_unjudged(&mut self, release: &Release, why: String) {
-        self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why);
+        self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why, Vec::new());
+    }
+
+    pub fn add_unreadable(&mut self, release: &Release, why: String) {
+        self.problem.get_or_insert_with(|| why.clone());
+        self.add_unjudged(release, why);
     }
 
     pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
-        self.tally.add(upgrade);
+        let redrawn = self.tally.add(upgrade);
         let rollback =
             release.info.description.strip_prefix("Rollback to ").and_then(|target| target.parse::<u32>().ok());
         let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
-        self.push(release, name_of(upgrade.verdict()), cause);
+        self.push(release, name_of(upgrade.verdict()), cause, redrawn);
     }
 
     fn table(&self) -> Vec<[String; 6]> {
-        let rows = self.revisions.iter().cloned().map(|Row { revision, updated, status, chart, verdict, cause }| {
-            [revision.to_string(), updated, status, chart.unwrap_or_default(), verdict, cause]
-        });
+        let rows = self.revisions.iter().cloned().map(
+            |Row { revision, updated, status, chart, verdict, cause, probably_needless, .. }| {
+                let verdict = if probably_needless { "probably needless".into() } else { verdict };
+                [revision.to_string(), updated, status, chart.unwrap_or_default(), verdict, cause]
+            },
+        );
         let header = ["REVISION", "UPDATED", "STATUS", "CHART", "VERDICT", "CAUSE"].map(str::to_owned);
         [header].into_iter().chain(rows).collect()
     }
@@ -82,20 +111,20 @@ impl History {
     fn totals(&self) -> Vec<String> {
         let total = format!("{} of {} changed nothing", self.tally.unchanged, count(self.tally.upgrades, "upgrade"));
         let recurring = some_of(self.tally.recurring().iter().map(|field| format!("{} {}", field.object, field.path)));
+        let redrawn: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.redrawn).collect();
+        let probable = (!redrawn.is_empty()).then(|| {
+            let fields = some_of(redrawn.iter().map(|field| format!("{} {}", field.object, field.path)));
+            format!("Probably needless too: {}, in which the same chart and values gave new values of the same shape to {fields}", self.tally.probably_needless)
+        });
         [total]
             .into_iter()
+            .chain(probable)
             .chain((!recurring.is_empty()).then(|| format!("Moves in every revision: {recurring}")))
             .collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
-        let table = self.table();
-        let width = |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(64);
-        let widths: [usize; 6] = std::array::from_fn(width);
-        for row in &table {
-            let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-            writeln!(out, "{}", printable(cells.join("  ").trim_end()))?;
-        }
+        text::table(&self.table(), out)?;
         writeln!(out)?;
         self.totals().iter().try_for_each(|line| writeln!(out, "{}", printable(line).bold()))
     }

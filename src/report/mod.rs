@@ -1,6 +1,7 @@
 //! One report, written many ways. Nothing here decides anything.
 
 mod advice;
+pub mod audit;
 mod display;
 pub mod explain;
 pub mod helm_diff;
@@ -95,7 +96,8 @@ impl<'a> Report<'a> {
         const TEMPLATE_NOTE: &str =
             "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
         let rendered_by = assessment.facts.upgrade().map(|upgrade| upgrade.rendered_by);
-        let by_template = !matches!(rendered_by, None | Some(RenderedBy::DryRun | RenderedBy::Nothing));
+        let by_template =
+            !matches!(rendered_by, None | Some(RenderedBy::DryRun | RenderedBy::Caller | RenderedBy::Nothing));
         let notes = [(by_template, TEMPLATE_NOTE), (assessment.leaves_stale_defaults(), STALE_NOTE)];
         Self {
             assessment,

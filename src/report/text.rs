@@ -79,6 +79,15 @@ pub(super) fn section((title, rows): &Section, out: &mut dyn Write) -> Result<()
         .try_for_each(|(name, remark)| writeln!(out, "{}", printable(format!("  {name:width$}  {remark}").trim_end())))
 }
 
+pub(super) fn table<const N: usize>(rows: &[[String; N]], out: &mut dyn Write) -> Result<()> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(64);
+    let widths: [usize; N] = std::array::from_fn(width);
+    rows.iter().try_for_each(|row| {
+        let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        writeln!(out, "{}", printable(cells.join("  ").trim_end()))
+    })
+}
+
 pub(super) fn remarks(report: &Report, out: &mut dyn Write) -> Result<()> {
     if !report.warnings().is_empty() || !report.notes.is_empty() {
         writeln!(out)?;
@@ -128,7 +137,7 @@ pub fn recording(report: &Report, out: &mut dyn Write) -> Result<()> {
     keeps(report, out)
 }
 
-pub(super) fn keeps(report: &Report, out: &mut dyn Write) -> Result<()> {
+pub fn keeps(report: &Report, out: &mut dyn Write) -> Result<()> {
     let [(_, kept), (_, renewed)] = report.keep_sections();
     let rows = kept.iter().map(|row| ("keeps", row)).chain(renewed.iter().map(|row| ("renews", row)));
     rows.into_iter().try_for_each(|(verb, (object, fields))| {

@@ -10,7 +10,7 @@ use super::finding::{Change, Compared, Finding};
 use super::ruling::{Cause, Changed, Ground, HISTORY_CHANGED, Rule, Ruling};
 use crate::manifest::release::{ApplyMethod, Listed, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
-use crate::manifest::{Id, Object, Role};
+use crate::manifest::{Id, Manifest, Object, Role, flux};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -119,6 +119,15 @@ impl Assessment {
             Purpose::Explanation => self.any(to_explain) || self.any(may_be_drawn),
         };
         self.facts.installed().is_some() && (for_purpose || may_be_generated)
+    }
+
+    /// Whether a checksum is unproved between two revisions whose text Flux wrote anew.
+    pub fn wants_charts_text(&self) -> bool {
+        let is_whole = |manifest: &Manifest| manifest.unreadable().next().is_none() && flux::has_labelled(manifest);
+        let sides = [&self.facts.old, &self.facts.new];
+        self.any(|finding| matches!(finding.ruling.why_changed(), Some(Changed::Checksum(..))))
+            && !self.any(|finding| finding.path().last_key().is_some_and(|key| flux::LABELS.contains(&key)))
+            && sides.into_iter().all(|side| is_whole(side) && !side.objects.iter().any(|object| object.is_in_list()))
     }
 
     /// The earlier revision that could show what a deployed digest stands for.

@@ -5,11 +5,11 @@ use std::cell::OnceCell;
 use serde_json::Value;
 
 use super::draws::Draws;
-use super::facts::Facts;
+use super::facts::{Facts, RenderedBy};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::workload::{PodTemplate, Selectors};
-use crate::manifest::{Id, Object, Path, walk};
+use crate::manifest::{Id, Object, Path, flux, walk};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -49,6 +49,7 @@ pub struct Case<'a> {
     pub inputs: Option<Inputs<'a>>,
     typed: Vec<String>,
     selectors: OnceCell<Selectors>,
+    is_deployed_by_flux: OnceCell<bool>,
     related_otherwise: OnceCell<Vec<(usize, Path)>>,
 }
 
@@ -67,7 +68,12 @@ impl<'a> Inputs<'a> {
         let (old, new) = facts.installed().zip(facts.rendered.as_ref())?;
         let charts = old.chart.as_ref().zip(new.chart.as_ref());
         let same_chart = charts.map(|(one, other)| one.renders_like(other, &old.values));
-        Some(Self { old, new, same_values: old.values == new.values, same_chart })
+        Some(Self {
+            old,
+            new,
+            same_values: old.values == new.values && !facts.is_rendered_by(RenderedBy::Caller),
+            same_chart,
+        })
     }
 }
 
@@ -82,7 +88,14 @@ impl<'a> Case<'a> {
                 _ => {}
             });
         }
-        Self { facts, inputs, typed, selectors: OnceCell::new(), related_otherwise: OnceCell::new() }
+        Self {
+            facts,
+            inputs,
+            typed,
+            selectors: OnceCell::new(),
+            is_deployed_by_flux: OnceCell::new(),
+            related_otherwise: OnceCell::new(),
+        }
     }
 
     pub fn has_same_values(&self) -> bool {
@@ -103,6 +116,11 @@ impl<'a> Case<'a> {
     pub fn is_related_otherwise(&self, field: &Field) -> bool {
         let fields = self.related_otherwise.get_or_init(|| Draws::of(self.facts).related_otherwise(self.facts));
         fields.iter().any(|(position, path)| *position == field.position && path == field.path())
+    }
+
+    /// Between two stored revisions, a label that goes has really gone.
+    pub fn is_deployed_by_flux(&self) -> bool {
+        *self.is_deployed_by_flux.get_or_init(|| self.facts.upgrade().is_some() && flux::has_labelled(&self.facts.old))
     }
 
     pub fn selectors(&self) -> &Selectors {

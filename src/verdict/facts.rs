@@ -107,6 +107,8 @@ pub enum RenderedBy {
     Fallback,
     /// `helm template`, since there is no cluster at all.
     NoCluster,
+    /// The tool that runs the plugin as its post-renderer, from a chart and values that the plugin does not see.
+    Caller,
     /// The check broke off, and the report holds just the reason.
     Nothing,
 }
@@ -159,6 +161,10 @@ impl Facts {
 
     pub fn upgrade(&self) -> Option<&Upgrade> {
         if let Question::Upgrade(upgrade) = &self.question { Some(upgrade) } else { None }
+    }
+
+    pub fn is_rendered_by(&self, renderer: RenderedBy) -> bool {
+        self.upgrade().is_some_and(|upgrade| upgrade.rendered_by == renderer)
     }
 
     /// The earlier revision of the same release, unless the upgrade installs it afresh.
@@ -224,8 +230,11 @@ impl Facts {
 
     /// The objects that are new to the release, if it matters whether the cluster has them.
     pub fn may_exist_already(&self) -> Vec<&Object> {
-        let was_refused = self.upgrade().is_some_and(|upgrade| upgrade.rendered_by == RenderedBy::Fallback);
-        if was_refused { self.new.resources_beyond(&self.old) } else { self.may_take_over() }
+        if self.is_rendered_by(RenderedBy::Fallback) {
+            self.new.resources_beyond(&self.old)
+        } else {
+            self.may_take_over()
+        }
     }
 
     /// Shows `masker` every secret that the facts hold.

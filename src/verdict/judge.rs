@@ -5,7 +5,7 @@ use super::case::{Case, Field};
 use super::facts::{Facts, Question, Strictness};
 use super::finding::{Change, Finding};
 use super::rules::checksum::{self, Prover, Searched};
-use super::rules::{drift, equivalent, ignored, objects, regenerated, release, variation, version_label};
+use super::rules::{drift, equivalent, flux_label, ignored, objects, regenerated, release, variation, version_label};
 use super::ruling::{Changed, Ground, Rule, Ruling};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::PodTemplate;
@@ -18,6 +18,7 @@ fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
         &ignored::rule,
         &equivalent::rule,
         &version_label::rule,
+        &flux_label::rule,
         &regenerated::rule,
         &|field, _| checksums.rule(field),
         &variation::rule,

@@ -27,6 +27,8 @@ pub enum Excuse {
     Equivalent(&'static str),
     #[display("a label that only records a version")]
     VersionLabel,
+    #[display("Flux adds this label to every object of the release, after the chart is rendered")]
+    FluxLabel,
     #[display("{_0}")]
     Checksum(Proof, Box<Hashed>),
     #[display("{_0}, and the deployed value has the same shape")]

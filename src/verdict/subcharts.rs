@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::facts::Facts;
 use crate::manifest::release::{Chart, Dependency};
-use crate::manifest::{Manifest, walk};
+use crate::manifest::{Manifest, Object, walk};
 
 const CHART_LABELS: [&str; 2] = ["helm.sh/chart", "chart"];
 
@@ -30,7 +30,8 @@ pub fn may_have_moved(facts: &Facts, source: &str) -> bool {
     let Some(outermost) = folder.split("/charts/").nth(1) else { return false };
     // A subchart's templates can also call those of each subchart around it.
     let ends = folder.match_indices("/charts/").skip(1).map(|(at, _)| at).chain([folder.len()]);
-    let labelled: Vec<_> = ends.map(|end| [&facts.old, &facts.new].map(|side| labels(side, &folder[..end]))).collect();
+    let labelled: Vec<_> =
+        ends.map(|end| [&facts.old, &facts.new].map(|side| labels(side, &facts.new, &folder[..end]))).collect();
     let is_exact = |version: &String| {
         version.trim_start_matches('v').split(['.', '-', '+']).take(3).all(|part| part.parse::<u64>().is_ok())
     };
@@ -53,9 +54,14 @@ fn declared<'a>(chart: &'a Chart, folder: &str) -> Vec<&'a String> {
 }
 
 /// The chart labels on the objects of the chart in `folder`, pod templates aside, which may be held.
-fn labels(manifest: &Manifest, folder: &str) -> HashSet<String> {
+fn labels(manifest: &Manifest, rendered: &Manifest, folder: &str) -> HashSet<String> {
+    // A post-renderer may have dropped the comments that name the template files.
+    let is_of_chart = |object: &Object| match &*object.source {
+        "" => rendered.objects.iter().any(|other| other.id == object.id && folder_of(&other.source) == folder),
+        source => folder_of(source) == folder,
+    };
     let mut found = HashSet::new();
-    for object in manifest.objects.iter().filter(|object| folder_of(&object.source) == folder) {
+    for object in manifest.objects.iter().filter(|object| is_of_chart(object)) {
         walk("", &object.tree()["metadata"], &mut |key, value| {
             found.extend(value.as_str().filter(|_| CHART_LABELS.contains(&key)).map(str::to_owned));
         });

@@ -75,6 +75,8 @@ pub struct Trace {
     pub period: (jiff::Zoned, jiff::Zoned),
     /// False where the render cannot show what an upgrade would draw anew.
     pub shows_regeneration: bool,
+    /// Whether the second render is made up from the deployed values, for want of a chart. It then proves nothing.
+    pub is_presumed: bool,
 }
 
 impl Trace {
@@ -86,8 +88,15 @@ impl Trace {
         period: (jiff::Zoned, jiff::Zoned),
     ) -> Option<Self> {
         let shows_regeneration = traced.chart.is_some();
-        let mut trace =
-            Self { calls, templates, seconds: HashMap::new(), marks: HashMap::new(), period, shows_regeneration };
+        let mut trace = Self {
+            calls,
+            templates,
+            seconds: HashMap::new(),
+            marks: HashMap::new(),
+            period,
+            shows_regeneration,
+            is_presumed: false,
+        };
         let marked = traced.objects(Some(rendered));
         let mut marks = Vec::new();
         let texts: Vec<String> =
@@ -107,6 +116,24 @@ impl Trace {
         }
         trace.marks = marks.into_iter().map(|mark| (mark.output.clone(), mark)).collect();
         Some(trace)
+    }
+
+    /// `second` has the objects of the true render in their positions.
+    pub fn presumed(
+        second: Manifest,
+        marks: Vec<Mark>,
+        templates: Vec<(String, String)>,
+        period: (jiff::Zoned, jiff::Zoned),
+    ) -> Self {
+        Self {
+            calls: Vec::new(),
+            templates,
+            seconds: second.objects.into_iter().map(|object| (object.clone(), object)).enumerate().collect(),
+            marks: marks.into_iter().map(|mark| (mark.output.clone(), mark)).collect(),
+            period,
+            shows_regeneration: true,
+            is_presumed: true,
+        }
     }
 
     /// The counterpart in this render of an object of the true render.

@@ -1,10 +1,6 @@
 //! Charts from archives, repositories and registries, each with a value that only the traced render can prove.
 
-use std::fs;
-
-use serde_json::json;
-
-use crate::servers::{digest, serve_files};
+use crate::servers::{Registry, serve_files};
 use crate::site::Site;
 use crate::templates::{SECRET_CHECKSUM, drawn_secret};
 
@@ -47,27 +43,16 @@ fn a_repositorys_chart_is_traced_by_name_by_repo_flag_and_by_url() {
 }
 
 #[test]
-fn a_registrys_chart_is_traced() {
+fn a_registrys_chart_is_traced_and_its_values_kept() {
     let site = site_that_needs_the_trace();
-    site.ok("helm package app; mkdir -p registry/v2/app/{blobs,manifests,tags}");
-    let store = |folder: &str, bytes: &[u8]| {
-        fs::write(site.path(&format!("registry/v2/app/{folder}/{}", digest(bytes))), bytes).unwrap()
-    };
-    let blob = |kind: &str, bytes: &[u8]| {
-        store("blobs", bytes);
-        json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": digest(bytes), "size": bytes.len()})
-    };
-    let config = blob("config.v1+json", br#"{"apiVersion": "v2", "name": "app", "version": "1.0.0"}"#);
-    let layer = blob("chart.content.v1.tar+gzip", &fs::read(site.path("app-1.0.0.tgz")).unwrap());
-    let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string();
-    store("manifests", manifest.as_bytes());
-    site.write("registry/v2/app/manifests/1.0.0", &manifest);
-    site.write("registry/v2/app/tags/list", r#"{"name": "app", "tags": ["1.0.0"]}"#);
-
-    is_proved_and_upgraded(
-        &site,
-        &format!("oci://{}/app --version '^1' --plain-http", serve_files(site.path("registry"))),
-    );
+    let registry = Registry::start(site.path("registry"));
+    site.ok(&format!("helm package app; helm push app-1.0.0.tgz oci://{} --plain-http; rm -r app", registry.address));
+    let chart = format!("oci://{}/app --version '^1' --plain-http", registry.address);
+    is_proved_and_upgraded(&site, &chart);
+    let password = site.secret("app", "password");
+    site.run(&format!("helm nochange check web {chart} --set tag=4")).exits(2);
+    site.adds(1, &format!("helm nochange upgrade web {chart} --set tag=4 --keep"));
+    assert_eq!(site.secret("app", "password"), password);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! The installed plugin, with the Helm on PATH and a real API server. `scripts/test.sh` sets both up.
 
+mod audit;
 mod chart_sources;
 mod connections;
 mod deployed;
 mod diff;
 mod docs;
 mod drift;
+mod embedders;
 mod explain;
 mod faults;
+mod flux;
 mod helmfile;
 mod history;
 mod hold;
@@ -15,6 +18,7 @@ mod keep;
 mod lint;
 mod packaging;
 mod pin;
+mod post_render;
 mod proofs;
 mod records;
 mod rights;

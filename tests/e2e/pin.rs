@@ -6,7 +6,7 @@ use crate::keep::generating;
 use crate::site::Site;
 use crate::templates::*;
 
-fn generated(site: &Site) -> [String; 4] {
+pub fn generated(site: &Site) -> [String; 4] {
     [("app", "password"), ("tls", "tls.crt"), ("tls", "tls.key"), ("trust", "ca.crt")]
         .map(|(name, key)| site.secret(name, key))
 }

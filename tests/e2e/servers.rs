@@ -7,14 +7,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
-use sha2::Digest;
-use tiny_http::{Header, Response};
+use tiny_http::Response;
 
-pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(sha2::Sha256::digest(bytes)))
-}
-
-/// Serves `folder`, and returns its host and port. The headers let it stand for a registry that is only pulled from.
+/// Serves `folder`, and returns its host and port.
 pub fn serve_files(folder: PathBuf) -> String {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let address = server.server_addr().to_string();
@@ -22,25 +17,38 @@ pub fn serve_files(folder: PathBuf) -> String {
         for request in server.incoming_requests() {
             let path = request.url().split('?').next().unwrap().trim_start_matches('/').to_owned();
             let _ = match fs::read(folder.join(&path)) {
-                Ok(bytes) => {
-                    let kind =
-                        if path.contains("/manifests/") { "vnd.oci.image.manifest.v1+json" } else { "octet-stream" };
-                    let headers = [
-                        format!("Content-Type: application/{kind}"),
-                        format!("Docker-Content-Digest: {}", digest(&bytes)),
-                    ];
-                    let response = Response::from_data(bytes).with_chunked_threshold(usize::MAX);
-                    request.respond(
-                        headers
-                            .iter()
-                            .fold(response, |response, line| response.with_header(line.parse::<Header>().unwrap())),
-                    )
-                }
+                Ok(bytes) => request.respond(Response::from_data(bytes).with_chunked_threshold(usize::MAX)),
                 Err(_) => request.respond(Response::empty(404)),
             };
         }
     });
     address
+}
+
+/// A real OCI registry, which keeps its files in `folder`.
+pub struct Registry {
+    pub address: String,
+    process: Child,
+}
+
+impl Registry {
+    pub fn start(folder: PathBuf) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let config = serde_json::json!({"version": "0.1", "http": {"addr": address}, "storage": {"filesystem": {"rootdirectory": folder}}});
+        fs::write(folder.with_extension("yaml"), config.to_string()).unwrap();
+        let mut command = Command::new("docker-registry");
+        command.arg("serve").arg(folder.with_extension("yaml")).stdout(Stdio::null()).stderr(Stdio::null());
+        let registry = Self { process: command.spawn().unwrap(), address };
+        crate::site::eventually("the registry listens", || TcpStream::connect(&registry.address).is_ok());
+        registry
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -10,6 +10,9 @@ ignore:
   - kind: Deployment
     path: spec.replicas
     reason: scaled by hand
+keep:
+  - kind: Secret
+    path: data
 always:
   - release: backup-*
 ";

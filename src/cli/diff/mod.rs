@@ -167,7 +167,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     if intent.holds() && is_run_by_shim() {
         report.warn_of_plain_upgrade();
     }
-    console.append_report(showing.judging.report.as_deref(), &report);
+    console.append_report(&showing.judging.report, &report);
     let text = helm_diff::render(&report, &options)?;
     console.coloured(showing.colour(), |out| out.write_all(&text))?;
     match report.verdict {

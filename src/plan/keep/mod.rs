@@ -3,6 +3,7 @@
 mod hashes;
 mod inputs;
 mod objections;
+pub mod presumed;
 pub mod rewrite;
 mod terms;
 #[cfg(test)]

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::*;
 use lazy_regex::regex;
 
 use super::hashes::Hash;
 use super::inputs::Given;
 use super::rewrite::{Rewrite, Source};
-use super::terms::{Fate, Renewal, Wishes, is_meant_to_last};
+use super::terms::{Fate, Renewal, Wishes, is_wanted};
 use crate::manifest::{Object, Role};
 use crate::verdict::draws::{Draw, Draws, Place, SHORTEST_SOUGHT};
-use crate::verdict::facts::{Facts, Seen};
+use crate::verdict::facts::{Facts, RenderedBy, Seen};
 use crate::verdict::shape::ShapeTest;
 use crate::verdict::templates::code_behind;
 use crate::verdict::trace::Function;
@@ -67,7 +68,7 @@ impl<'a> Examiner<'a> {
             lasting: BTreeSet::new(),
         };
         examiner.groups = draws.groups(&examiner.presumed_ties());
-        let lasting = draws.places.iter().filter(|place| is_meant_to_last(examiner.object(place), place, draws));
+        let lasting = draws.places.iter().filter(|place| is_wanted(facts, place, draws));
         examiner.lasting = lasting.flat_map(|place| place.pattern.draws()).map(|draw| examiner.groups[draw]).collect();
         examiner
     }
@@ -76,17 +77,49 @@ impl<'a> Examiner<'a> {
         &self.facts.new.objects[place.position]
     }
 
+    fn is_presumed(&self) -> bool {
+        self.facts.is_rendered_by(RenderedBy::Caller)
+    }
+
+    /// With no trace, a digest that moves beside a generated value may be of that value.
+    fn may_be_unseen_digest(&self, draw: usize) -> bool {
+        let is_unnamed_data =
+            |place: &&Place| self.object(place).id.is_data(&place.path) && !is_wanted(self.facts, place, self.draws);
+        self.is_presumed()
+            && self.hashes[draw].is_none()
+            && regex!("^[0-9a-f]{32,}$").is_match(&self.draws.draws[draw].first)
+            && self.places[draw].iter().all(is_unnamed_data)
+    }
+
+    /// A deployed hook that holds the value, and that the calling tool shows to no post-renderer.
+    fn unseen_holder(&self, value: &str) -> Option<&Object> {
+        let part = value.lines().rfind(|line| line.len() == 64).unwrap_or(value);
+        let holds_it = |hook: &Object| {
+            let data = hook.data().into_iter().map(|(_, value)| String::from_utf8_lossy(&value).into_owned());
+            data.chain([hook.canonical.to_string()])
+                .any(|text| text.contains(part) || text.contains(&BASE64_STANDARD.encode(value)))
+        };
+        let is_unseen = |hook: &Object| {
+            !self.facts.new.objects.iter().any(|object| object.id == hook.id && object.role() == hook.role())
+        };
+        let mut hooks =
+            self.facts.old.objects.iter().filter(|object| self.is_presumed() && object.role() == Role::Hook);
+        hooks.find(|hook| hook.is_applied_by_upgrade() && is_unseen(hook) && holds_it(hook)).map(AsRef::as_ref)
+    }
+
     fn is_computable(&self, draw: usize) -> bool {
         matches!(self.hashes[draw], Some(Hash::Computable(_)))
     }
 
     /// Pairs of draws of which one may have been made from the other, in a way that cannot be repeated.
     fn presumed_ties(&self) -> Vec<[usize; 2]> {
-        let lasts =
-            |draw: usize| self.places[draw].iter().any(|place| is_meant_to_last(self.object(place), place, self.draws));
+        let lasts = |draw: usize| self.places[draw].iter().any(|place| is_wanted(self.facts, place, self.draws));
         let share_a_file = |one: usize, other: usize| {
             let files = |draw: usize| self.places[draw].iter().map(|place| &self.object(place).source);
             files(one).any(|file| files(other).any(|same| same == file))
+        };
+        let share_an_object = |one: usize, other: usize| {
+            self.places[one].iter().any(|place| self.places[other].iter().any(|same| same.position == place.position))
         };
         let is_part = |part: &Draw, whole: &Draw| {
             let holds = |whole: &str, part: &str| whole.to_lowercase().contains(&part.to_lowercase());
@@ -104,8 +137,10 @@ impl<'a> Examiner<'a> {
             if let Some(Hash::Sealed { draws, .. }) = &self.hashes[one] {
                 ties.extend(draws.iter().map(|other| [one, *other]));
             }
+            let is_unseen_digest = self.may_be_unseen_digest(one);
             for (other, partner) in self.draws.draws.iter().enumerate().filter(|(other, _)| !is_checksum(*other)) {
                 if (self.opaque_code[one].is_some() && share_a_file(one, other))
+                    || (is_unseen_digest && share_an_object(one, other))
                     || (!partner.is_pem() && is_part(draw, partner))
                 {
                     ties.push([one, other]);
@@ -135,6 +170,13 @@ impl<'a> Examiner<'a> {
             unless(values.next().is_none(), "it takes the place of several deployed values")?;
             unless(!self.broken.contains(&draw), "the deployed values are not related as the fresh ones are")?;
             unless(!self.inputs.hold(value), "the deployed value was given in the values or in the chart")?;
+            unless(
+                !self.may_be_unseen_digest(draw),
+                "it may be a digest of a value beside it, and no `keep:` rule names it",
+            )?;
+            if let Some(hook) = self.unseen_holder(value) {
+                return Err(format!("the hook {} holds it too, and is not shown to the post-renderer", hook.id));
+            }
             self.places[draw].iter().try_for_each(|place| self.is_live(place, draw, value))?;
             if self.is_computable(draw) { Ok(()) } else { self.could_be_drawn_again(draw, value) }
         };
@@ -242,7 +284,14 @@ impl<'a> Examiner<'a> {
                 .or(Some(Renewal::Forced("it is a hash of text that changes".into())))
         };
         let mut fates = Vec::new();
-        for place in self.draws.places.iter().filter(|place| is_meant_to_last(self.object(place), place, self.draws)) {
+        // Without a chart, a field that no rule names is still kept along with one that belongs with it.
+        let rides_along = |place: &Place| {
+            let is_replaced = |draw: &usize| applied[*draw].as_ref() != Some(&self.draws.draws[*draw].first);
+            self.is_presumed() && place.pattern.draws().iter().any(is_replaced)
+        };
+        for place in
+            self.draws.places.iter().filter(|place| is_wanted(self.facts, place, self.draws) || rides_along(place))
+        {
             for draw in place.pattern.draws().into_iter().filter(|_| place.deployed.is_some()) {
                 let fate = Fate { id: self.object(place).id.clone(), path: place.path.clone(), renewal: renewal(draw) };
                 if !fates.contains(&fate) {

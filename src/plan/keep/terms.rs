@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::names_a_secret;
 use crate::verdict::draws::{Draws, Place};
-use crate::verdict::facts::Facts;
+use crate::verdict::facts::{Facts, RenderedBy};
 
 /// A Secret, another object or one key of it, whose generated values the user wants drawn anew.
 #[derive(Debug, Clone, PartialEq, derive_more::Display)]
@@ -53,6 +53,15 @@ impl Hooks {
 pub struct Wishes<'a> {
     pub renew: &'a [Renew],
     pub hooks: Hooks,
+}
+
+/// Whether the value in this place is to be kept. Without a chart, only the user can say that it is generated.
+pub fn is_wanted(facts: &Facts, place: &Place, draws: &Draws) -> bool {
+    let object = &facts.new.objects[place.position];
+    match facts.is_rendered_by(RenderedBy::Caller) {
+        true => facts.policy.rules.keeps(facts.release_name(), &object.id, &place.path),
+        false => is_meant_to_last(object, place, draws),
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, derive_more::Display)]

@@ -3,6 +3,7 @@
 pub mod checksum;
 pub mod drift;
 pub mod equivalent;
+pub mod flux_label;
 mod guards;
 pub mod ignored;
 pub mod objects;

@@ -22,6 +22,9 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
             let reason = "there is no cluster to read the release from, so every object shows as added";
             vec![Ground::Unverified(reason.into())]
         }
+        Question::Upgrade(Upgrade { rendered_by: RenderedBy::Caller, .. }) => {
+            vec![Ground::Release("a post-renderer cannot skip an upgrade".into())]
+        }
         Question::Upgrade(upgrade) => {
             let values = changed_values().and_then(|keys| match upgrade.values {
                 StoredValues::Ignore => None,

@@ -1,4 +1,4 @@
-//! The user's rules file: differences to ignore, and releases that are never skipped.
+//! The user's rules file: differences to ignore, fields for the post-renderer to keep, and releases that are never skipped.
 
 mod pattern;
 
@@ -14,6 +14,7 @@ const VERSION: &str = "1";
 #[derive(Debug, Default)]
 pub struct Rules {
     ignore: Vec<FieldRule>,
+    keep: Vec<FieldRule>,
     always: Vec<UserRule>,
 }
 
@@ -37,6 +38,19 @@ struct FieldRule {
 }
 
 impl FieldRule {
+    fn new(file: &str, rule: &Node) -> Result<Self, Error> {
+        let [globs @ .., path, only, reason] =
+            rule.fields(["release", "namespace", "kind", "name", "path", "only", "reason"])?;
+        let path = path.ok_or_else(|| rule.error("missing field `path`"))?;
+        let pattern = path.text()?.parse().map_err(|problem| path.error(format!("malformed path: {problem}")))?;
+        let only = only.map(|only| match only.text()? {
+            "drift" => Ok(Concern::Drift),
+            "missing" => Ok(Concern::Missing),
+            _ => Err(only.error("`only` takes `drift` or `missing`")),
+        });
+        Ok(Self { rule: UserRule::new(file, rule, &globs, reason)?, path: pattern, only: only.transpose()? })
+    }
+
     fn matches(&self, release: Option<&str>, (id, path, concern): Target) -> bool {
         let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
         let is_concerned =
@@ -79,28 +93,20 @@ impl Rules {
     pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
         let mut rules = Self::default();
         for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
-            let [version, ignore, always] = document.fields(["version", "ignore", "always"])?;
+            let [version, ignore, keep, always] = document.fields(["version", "ignore", "keep", "always"])?;
             if let Some(version) = version.filter(|version| !version.is_null() && version.text() != Ok(VERSION)) {
                 let found = version.text()?;
                 return Err(version
                     .error(format!("it has version {found}, and this release of the plugin reads version {VERSION}")));
             }
             for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
-                let [globs @ .., path, only, reason] =
-                    rule.fields(["release", "namespace", "kind", "name", "path", "only", "reason"])?;
-                let path = path.ok_or_else(|| rule.error("missing field `path`"))?;
-                let pattern =
-                    path.text()?.parse().map_err(|problem| path.error(format!("malformed path: {problem}")))?;
-                let only = only.map(|only| match only.text()? {
-                    "drift" => Ok(Concern::Drift),
-                    "missing" => Ok(Concern::Missing),
-                    _ => Err(only.error("`only` takes `drift` or `missing`")),
-                });
-                rules.ignore.push(FieldRule {
-                    rule: UserRule::new(file, rule, &globs, reason)?,
-                    path: pattern,
-                    only: only.transpose()?,
-                });
+                rules.ignore.push(FieldRule::new(file, rule)?);
+            }
+            for rule in keep.map_or(Ok(&[][..]), Node::items)? {
+                let parsed = Some(FieldRule::new(file, rule)?).filter(|parsed| parsed.only.is_none());
+                rules
+                    .keep
+                    .push(parsed.ok_or_else(|| rule.error("`only` is about drift, and has no meaning under `keep`"))?);
             }
             for rule in always.map_or(Ok(&[][..]), Node::items)? {
                 let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
@@ -116,6 +122,10 @@ impl Rules {
     /// The place and reason of the first rule that ignores this field.
     pub fn ignoring(&self, release: Option<&str>, target: Target) -> Option<String> {
         self.ignore.iter().find(|rule| rule.matches(release, target)).map(|found| found.rule.cited())
+    }
+
+    pub fn keeps(&self, release: Option<&str>, id: &Id, path: &Path) -> bool {
+        self.keep.iter().any(|rule| rule.matches(release, (id, path, Concern::Manifests)))
     }
 
     /// The place and reason of a rule that forbids skipping this release.

@@ -54,6 +54,10 @@ fn parse(token: &str) -> Option<Time> {
     time(DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok()?, offset, seconds)
 }
 
+pub fn is_time(token: &str) -> bool {
+    parse(token).is_some()
+}
+
 /// Whether `second` is `first` as the traced render's clock would print it.
 pub fn is_shifted(first: &str, second: &str) -> bool {
     parse(first).zip(parse(second)).is_some_and(|(first, second)| {

@@ -31,6 +31,22 @@ pub fn holds_shifted_time(text: &str, trace: &Trace) -> bool {
     tokens(text).into_iter().any(|token| clock::is_shifted(&now, token))
 }
 
+/// Whether two values could be draws of one template, as far as two values can show. It is never evidence for a skip.
+pub fn look_like_draws(one: &str, other: &str) -> bool {
+    const SHORTEST: usize = 4;
+    let are_alike = |(one, other): (&&str, &&str)| match (encoded_text(one), encoded_text(other)) {
+        _ if one == other => true,
+        _ if one.starts_with("-----BEGIN") => pem::compare(one, other, one, jiff::Timestamp::UNIX_EPOCH).is_ok(),
+        (Some(one), Some(other)) => look_like_draws(&one, &other),
+        _ => (clock::is_time(one) && clock::is_time(other)) || (one.len() == other.len() && one.len() >= SHORTEST),
+    };
+    let [first, second] = [one, other].map(tokens);
+    match have_same_punctuation(&first, &second) {
+        true => first.iter().zip(&second).all(are_alike),
+        false => one.len() == other.len() && !one.contains('\n') && is_one_random_string(one, one, other),
+    }
+}
+
 pub struct ShapeTest<'a> {
     pub facts: &'a Facts,
     pub trace: &'a Trace,
@@ -86,7 +102,7 @@ impl ShapeTest<'_> {
             return hashes.compare_bcrypt(deployed, second);
         }
         hashes.compare_digest(deployed, second)?;
-        if clock::is_shifted(first, second) {
+        if clock::is_shifted(first, second) || (self.trace.is_presumed && clock::is_time(first)) {
             return clock::compare(deployed, first, &self.trace.period);
         }
         if let (Some(first), Some(second)) = (encoded_text(first), encoded_text(second)) {

@@ -6,7 +6,7 @@ use super::search::hashes_to;
 use crate::manifest::Object;
 use crate::manifest::diff::{Items, differences};
 use crate::verdict::finding::Change;
-use crate::verdict::rules::version_label;
+use crate::verdict::rules::{flux_label, version_label};
 use crate::verdict::subcharts::folder_of;
 
 /// A line as it is deployed, and the template file that it came from.
@@ -63,7 +63,9 @@ impl<'a> PutBack<'a> {
 
 /// `text` with the version labels of `old` in place of those of `new`, if the two objects differ in nothing else.
 pub fn with_labels_of(old: &Object, new: &Object, text: String) -> Option<String> {
-    differences(&old.stored_tree(), &new.stored_tree(), Items::ByName).iter().try_fold(text, |text, difference| {
+    let found = differences(&old.stored_tree(), &new.stored_tree(), Items::ByName);
+    // The chart hashed its text before Flux labelled it.
+    found.iter().filter(|difference| !flux_label::is_dropped_label(difference)).try_fold(text, |text, difference| {
         let [.., "labels", key] = difference.path.keys()[..] else { return None };
         let (old, new) = difference.strings().filter(|_| version_label::KEYS.contains(&key))?;
         let put_back = |line: &str| if key_of(line.trim()) == key { line.replace(new, old) } else { line.to_owned() };

@@ -1,0 +1,15 @@
+# With the shim installed, the module reports `changed` only for a real upgrade. The post-renderer then keeps the
+# fields under `keep:` in the rules file. The module takes it as a path alone, so a script gives the arguments.
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Deploy the chart
+      kubernetes.core.helm:
+        name: web
+        namespace: "{{ release_namespace }}"
+        chart_ref: "{{ chart }}"
+        values:
+          replicas: "{{ replicas | default(2) | int }}"
+        post_renderer: "{{ playbook_dir }}/post-render.sh"
+      environment:
+        NOCHANGE_NAMESPACE: "{{ release_namespace }}"

@@ -1,0 +1,57 @@
+//! `post-render`: the plugin as a post-renderer, for a tool that embeds Helm or for its own `upgrade`.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::check;
+use super::exit::SUCCESS;
+use super::options::RulesFile;
+use super::output::{Console, ReportFile};
+use crate::gather::Sources;
+use crate::helm::post_renderer;
+use crate::report::text;
+use crate::settings::Settings;
+use crate::verdict::facts::{Part, Policy, Strictness};
+
+pub const HELP: &str = "\
+Reads a render on standard input, and writes it with the fields under `keep:` in the rules file as they are deployed,
+and with idle pod templates held. It needs no Helm, takes Helm's connection flags, and fails if it cannot read the cluster.
+
+Example:
+  helm-nochange post-render --release web --namespace prod --kubeconfig ~/.kube/prod --report nochange.jsonl";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The release's name
+    #[arg(long, value_name = "NAME", required_unless_present = "orders")]
+    release: Option<String>,
+    /// The folder in which `upgrade` has left its plan
+    #[arg(hide = true, conflicts_with = "release")]
+    orders: Option<PathBuf>,
+    #[command(flatten)]
+    rules: RulesFile,
+    #[command(flatten)]
+    report: ReportFile,
+}
+
+pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
+    let stream = match (&args.orders, args.release.as_deref().unwrap_or_default()) {
+        (Some(folder), _) => post_renderer::post_render(folder)?,
+        (None, release) => on_its_own(console, args, release, settings)?,
+    };
+    console.unmasked(stream.as_bytes()).map(|()| SUCCESS)
+}
+
+fn on_its_own(console: &Console, args: &Args, release: &str, settings: Settings) -> Result<String> {
+    ensure!(!release.is_empty(), "--release is empty");
+    ensure!(!args.report.is_stdout(), "standard output carries the manifest, so --report needs a file");
+    let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
+    let stream = io::read_to_string(io::stdin()).context("cannot read the render from standard input")?;
+    let (stream, gathered) = Sources::with_helm_if_needed(settings).post_render(release, &stream, policy)?;
+    let report = check::report(console, &gathered, false);
+    console.append_report(&args.report, &report);
+    console.to_stderr(|out| text::keeps(&report, out).and_then(|()| text::held(&report, out)));
+    Ok(stream)
+}

@@ -1,0 +1,33 @@
+//! The facts about an upgrade that has run.
+
+use anyhow::Result;
+
+use super::Sources;
+use crate::helm::stored_chart;
+use crate::interrupt;
+use crate::manifest::flux;
+use crate::manifest::release::Release;
+use crate::verdict::facts::{Facts, Policy, Question};
+use crate::verdict::{Assessment, judge};
+
+impl Sources {
+    pub fn judge_past(&self, earlier: Release, later: Release, policy: &Policy) -> Result<Assessment> {
+        let mut assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
+        if assessment.wants_charts_text() {
+            let (facts, folder) = (&assessment.facts, interrupt::scratch_folder()?);
+            let as_written = |release: &Option<Release>, stored| {
+                Some(flux::as_the_chart_wrote(
+                    stored,
+                    &stored_chart::render(&self.helm, release.as_ref()?, &folder).ok()?,
+                ))
+            };
+            if let Some((old, new)) = as_written(&facts.deployed, &facts.old)
+                .and_then(|old| Some((old, as_written(&facts.rendered, &facts.new)?)))
+            {
+                assessment = judge(Facts { old, new, ..assessment.facts })?;
+            }
+            std::fs::remove_dir_all(folder)?;
+        }
+        self.with_earlier_revisions(assessment)
+    }
+}

@@ -1,0 +1,38 @@
+//! Rendering the chart that a release record holds. It lacks its subcharts, so this may fail or give less.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use super::Helm;
+use super::line::Line;
+use super::render::Renderer;
+use crate::manifest::Manifest;
+use crate::manifest::release::Release;
+
+/// `folder` is a private one, whose files this replaces.
+pub fn render(helm: &Helm, release: &Release, folder: &std::path::Path) -> Result<Manifest> {
+    let chart = release.chart.as_ref().context("the record holds no chart")?;
+    let mut metadata = serde_json::from_slice::<Value>(&release.json)?["chart"]["metadata"].take();
+    (metadata["dependencies"], metadata["kubeVersion"]) = (json!([]), json!(""));
+    let own = [("Chart.yaml", metadata), ("values.yaml", chart.values.clone().into())]
+        .map(|(name, tree)| (name, tree.to_string().into_bytes()));
+    let stored = chart.templates.iter().chain(&chart.files).map(|file| (file.name.as_str(), file.bytes()));
+
+    let [archive, values] = ["chart.tgz", "values"].map(|name| folder.join(name).to_string_lossy().into_owned());
+    let mut packed = tar::Builder::new(GzEncoder::new(fs::File::create(&archive)?, Compression::none()));
+    for (name, content) in own.into_iter().chain(stored) {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        packed.append_data(&mut header, format!("chart/{name}"), &*content)?;
+    }
+    packed.into_inner()?.finish()?;
+    fs::write(&values, Value::from(release.values.clone()).to_string())?;
+
+    let words = ["--values", &values, "--namespace", &release.namespace, "--", &release.name, &archive];
+    let renderer = Renderer::offline(&Line::parse(&words.map(str::to_owned), &[]));
+    Ok(renderer.with("is-upgrade", &(release.revision > 1).to_string()).run(helm, &release.namespace)?.objects(None))
+}

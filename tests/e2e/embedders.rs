@@ -1,0 +1,104 @@
+//! The real Terraform provider and the real Ansible module, with the configurations in `examples`.
+
+use std::env;
+
+use crate::keep::generating;
+use crate::pin::generated;
+use crate::run::Run;
+use crate::site::{IS_HELM_4, Site};
+use crate::templates::{CHAIN, CONFIG_CHECKSUM};
+
+fn site() -> Site {
+    let site = generating(Site::with_controllers());
+    site.template("tls", CHAIN);
+    site.write("app/values.yaml", "{tag: '2', level: info, tls: {certificate: '', key: '', authority: ''}}");
+    site.ok("cp -R \"$CHECKOUT\"/examples/{terraform,ansible} .");
+    site
+}
+
+/// The provider has its own Helm inside, so the Helm on PATH makes no difference to these.
+fn initialised(variables: &str) -> Site {
+    let site = site();
+    let prefix = env::var("NOCHANGE_EMBEDDERS").unwrap();
+    let mirror = "mirror/registry.opentofu.org/hashicorp/helm/3.1.2/$(tofu version -json | sed -n 's/.*\"platform\": \"\\(.*\\)\".*/\\1/p')";
+    site.ok(&format!("mkdir -p {mirror}; ln -s \"$(find {prefix} -name 'terraform-provider-helm*' -type f -perm -100 | head -1)\" {mirror}/terraform-provider-helm_v3.1.2"));
+    site.ok(&format!("printf 'kubeconfig = \"%s\"\\nnamespace = \"%s\"\\nchart = \"%s\"\\n{variables}\\n' $KUBECONFIG $HELM_NAMESPACE $PWD/app >terraform/terraform.tfvars"));
+    tofu(&site, "init -plugin-dir=../mirror").exits(0);
+    site
+}
+
+fn tofu(site: &Site, words: &str) -> Run {
+    site.run(&format!(
+        "PATH=$PWD/nochange/bin:$PATH; cd terraform; env -u HELM_NAMESPACE -u KUBECONFIG tofu {words} -no-color"
+    ))
+}
+
+fn state(site: &Site) -> ([String; 4], usize) {
+    (generated(site), site.rollouts("deployment/app"))
+}
+
+#[test]
+fn terraform_leaves_the_password_the_certificate_and_the_pods_alone() {
+    let site = initialised("");
+    tofu(&site, "apply -auto-approve").exits(0);
+    let deployed = state(&site);
+    tofu(&site, "apply -auto-approve -var replicas=3").exits(0);
+    assert_eq!((site.revision(), state(&site)), (2, deployed.clone()));
+    site.bump("app");
+    tofu(&site, "apply -auto-approve -var replicas=3").exits(0);
+    assert_eq!((site.revision(), state(&site)), (3, deployed.clone()));
+    site.ok("tail -1 terraform/nochange.jsonl").says("\"held\":[\"Deployment/app\"]").hides(&deployed.0[0]);
+
+    tofu(&site, "apply -auto-approve -var replicas=4 -var compare_manifests=true").exits(0);
+    tofu(&site, "plan -detailed-exitcode -var replicas=4 -var compare_manifests=true").exits(0);
+    assert_eq!((site.live("deployment/app", ".spec.replicas").as_str(), state(&site)), ("4", deployed));
+}
+
+#[test]
+fn terraform_needs_no_post_renderer_with_the_values_from_pin() {
+    let site = initialised("nochange = null");
+    tofu(&site, "apply -auto-approve").exits(0);
+    let first = generated(&site);
+    site.ok("helm nochange pin web app --to terraform/pins.yaml");
+    let pinned = "-var 'values_files=[\"pins.yaml\"]' -var compare_manifests=true";
+    tofu(&site, &format!("apply -auto-approve {pinned}")).exits(0);
+    let settled = state(&site);
+    tofu(&site, &format!("apply -auto-approve {pinned} -var replicas=3")).exits(0);
+    tofu(&site, &format!("plan -detailed-exitcode {pinned} -var replicas=3")).exits(0);
+    assert_eq!(state(&site), (first, settled.1));
+    tofu(&site, "apply -auto-approve -var compare_manifests=true").exits(1).says("inconsistent");
+}
+
+#[test]
+fn terraform_fails_and_rotates_nothing_if_the_post_renderer_cannot_reach_the_cluster() {
+    let site = initialised("");
+    tofu(&site, "apply -auto-approve").exits(0);
+    let deployed = state(&site);
+    site.edit("terraform/main.tf", "\"--rules\",", "\"--kube-apiserver\", \"https://127.0.0.1:1\", \"--rules\",");
+    tofu(&site, "apply -auto-approve -var replicas=3").exits(1).says("post");
+    assert_eq!((site.revision(), state(&site)), (1, deployed));
+}
+
+#[test]
+fn ansible_reports_only_real_changes_and_keeps_the_generated_values() {
+    let site = site();
+    site.annotate_pods(CONFIG_CHECKSUM);
+    site.ok("helm nochange shim install");
+    let play = |variables: &str| {
+        let variables = format!(
+            "release_namespace=$HELM_NAMESPACE chart=$PWD/app ansible_python_interpreter=$NOCHANGE_EMBEDDERS/bin/python {variables}"
+        );
+        site.run(&format!("PATH=$PWD/nochange/bin:$PATH ANSIBLE_HOME=$PWD/home ANSIBLE_REMOTE_TMP=$PWD/home ansible-playbook ansible/playbook.yaml -e \"{variables}\" 2>&1 | cat"))
+    };
+    if *IS_HELM_4 {
+        play("").exits(2).says("failed=1");
+        return;
+    }
+    play("").exits(0).says("changed=1");
+    let deployed = state(&site);
+    play("").exits(0).says("changed=0");
+    site.bump("app");
+    play("").exits(0).says("changed=0");
+    play("replicas=3").exits(0).says("changed=1");
+    assert_eq!((site.revision(), state(&site)), (2, deployed));
+}

@@ -1,0 +1,50 @@
+//! Releases as Flux's helm-controller stores them, reproduced with Helm and kustomize.
+
+use crate::site::Site;
+use crate::templates::{CONFIG_CHECKSUM, drawn_secret};
+
+const LABELLER: &str = r#"cd "$(mktemp -d)"; cat >all.yaml
+echo '{resources: [all.yaml], labels: [{pairs: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: flux}}]}' >kustomization.yaml
+kustomize build"#;
+
+/// Moves the records to a namespace of their own, as `storageNamespace` does.
+const STORE_ELSEWHERE: &str = r#"kubectl create namespace $HELM_NAMESPACE-store
+kubectl get secrets -l owner=helm -o yaml | sed "s/^    namespace: .*/&-store/" | command kubectl create -f -
+kubectl delete secrets -l owner=helm"#;
+
+fn site() -> (Site, &'static str) {
+    let site = Site::new();
+    site.annotate_pods(CONFIG_CHECKSUM);
+    let labeller = site.post_renderer(LABELLER);
+    (site, labeller)
+}
+
+#[test]
+fn the_labels_and_the_rewritten_text_need_no_rule() {
+    let (site, labeller) = site();
+    site.template("secret", &drawn_secret());
+    site.copy_chart("app/charts/db");
+    site.install(labeller);
+    site.check("").exits(0).says("flux-label");
+    site.bump("app");
+    assert_eq!(site.check("-o json").exits(0).finding("checksum/config")["checksum"]["proof"], "both-sides");
+    site.check("--set level=debug").exits(2).says("info -> debug");
+}
+
+#[test]
+fn records_in_another_namespace_are_found_and_their_checksums_proved() {
+    let (site, labeller) = site();
+    site.install(labeller);
+    site.bump("app");
+    site.ok(&format!(
+        "helm upgrade web app {labeller}; helm upgrade web app {labeller} --set level=debug; {STORE_ELSEWHERE}"
+    ));
+    for namespace in ["", "-n $HELM_NAMESPACE-store"] {
+        let history = site.ok(&format!("helm nochange history web {namespace} -o json")).json();
+        assert_eq!([1, 2].map(|at| history["revisions"][at]["verdict"].clone()), ["spurious", "real"]);
+        site.ok(&format!("helm nochange explain web --revision 2 {namespace}")).says("both digests reproduced");
+        site.check(namespace).exits(0);
+        site.check(&format!("{namespace} --set tag=3")).exits(2).says("app:3");
+    }
+    site.check("--install").hides("flux-label");
+}

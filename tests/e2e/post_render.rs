@@ -1,0 +1,118 @@
+//! `post-render` on its own, as a plain program that is given a render.
+
+use crate::keep::generating;
+use crate::pin::generated;
+use crate::run::Run;
+use crate::servers::{Fault, Relay};
+use crate::site::Site;
+use crate::templates::*;
+
+const PROGRAM: &str =
+    "env -i nochange/bin/helm-nochange post-render --release web -n $HELM_NAMESPACE --kubeconfig $KUBECONFIG";
+const CHECKSUM_RULE: &str = "{path: '**.checksum/secret'}";
+
+fn installed(templates: &[(&str, &str)], rules: &str) -> Site {
+    let site = generating(Site::new());
+    templates.iter().for_each(|(name, text)| site.template(name, text));
+    site.write(".nochange.yaml", &format!("keep: [{rules}]"));
+    site.install("");
+    site
+}
+
+/// Renders, post-renders and applies, so that the cluster shows what came out.
+fn apply(site: &Site, flags: &str) -> Run {
+    site.ok(&format!(
+        "helm template web app --no-hooks {flags} >render; {PROGRAM} --report report <render >out; {PROGRAM} <render 2>/dev/null | cmp - out
+         kubectl apply --server-side --force-conflicts -f out >/dev/null"
+    ))
+}
+
+fn checksum(site: &Site) -> String {
+    site.live("deployment/app", "..annotations.checksum/secret")
+}
+
+#[test]
+fn with_no_release_or_no_rule_the_stream_is_passed_on() {
+    let site = generating(Site::new());
+    let passes = format!("helm template web app >render; {PROGRAM} <render | cmp - render");
+    site.ok(&passes);
+    site.install("");
+    site.ok(&passes);
+}
+
+#[test]
+fn one_named_field_keeps_all_that_belongs_with_it_and_nothing_else() {
+    let site = installed(&[("tls", CHAIN)], "{name: tls, path: 'data[\"tls.key\"]'}");
+    let [password, chain @ ..] = generated(&site);
+    apply(&site, "").says("keeps Secret/trust").hides(&password);
+    let [other, same @ ..] = generated(&site);
+    assert_eq!((password == other, same), (false, chain.clone()));
+    crate::schema::validate("report", &site.ok("cat report").json()).unwrap();
+
+    apply(&site, "--set host=other.test").says("other hosts");
+    site.ok(CHAIN_VERIFIES);
+    assert_ne!(site.secret("trust", "ca.crt"), chain[2]);
+}
+
+#[test]
+fn a_kept_password_reaches_urls_hashes_and_new_objects() {
+    let shared = r#"{{- $password := randAlphaNum 20 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: shared}
+stringData:
+  password: {{ $password }}
+  url: db://app:{{ $password }}@{{ .Values.level }}/app
+  own: db://app:{{ randAlphaNum 16 }}@{{ .Values.level }}/app
+  digest: {{ sha256sum $password | quote }}
+  hash: {{ bcrypt $password | quote }}
+{{- if .Values.backup }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: backup}, data: {password: {{ b64enc $password }} }}
+{{- end }}
+"#;
+    let site = installed(&[("shared", shared)], "{name: shared, path: data.password}, {name: shared, path: data.own}");
+    let values = || ["password", "url", "own", "digest", "hash"].map(|key| site.secret("shared", key));
+    let deployed = values();
+    apply(&site, "--set level=db-primary,backup=true");
+    assert_eq!(values(), deployed.clone().map(|value| value.replace("@info", "@db-primary")));
+    assert_eq!(site.secret("backup", "password"), deployed[0]);
+}
+
+#[test]
+fn a_named_checksum_follows_the_data_and_is_the_same_for_each_render() {
+    let site = installed(&[], &format!("{{kind: Secret, path: data}}, {CHECKSUM_RULE}"));
+    let deployed = checksum(&site);
+    apply(&site, "--set replicas=3");
+    assert_eq!(checksum(&site), deployed);
+    let moved =
+        [(); 2].map(|()| (apply(&site, "--set level=debug").says("checksum of ConfigMap/app"), checksum(&site)).1);
+    assert!(moved[0] != deployed && moved[0] == moved[1]);
+}
+
+#[test]
+fn a_value_that_was_given_rotated_or_shared_with_a_hook_is_not_kept() {
+    let site = installed(&[], "{kind: Secret, path: data}");
+    site.ok("helm upgrade web app --set password=Vq7nLx2RtB9wKd4HsZ6mVq7n");
+    apply(&site, "").says("renews Secret/app");
+    site.ok("helm uninstall web; helm install web app");
+    site.ok(r#"kubectl patch secret app -p '{"stringData": {"password": "Vq7nLx2RtB9wKd4HsZ6mVq7n"}}'"#);
+    apply(&site, "").says("holds another value in the cluster");
+
+    let hook = "{{ $p := randAlphaNum 20 }}{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {p: {{ $p }} }}\n---\n\
+                {apiVersion: v1, kind: Secret, metadata: {name: b, annotations: {helm.sh/hook: pre-upgrade}}, stringData: {p: {{ $p }} }}";
+    apply(&installed(&[("hook", hook)], "{name: a, path: data}"), "").says("the hook Secret/b holds it too");
+}
+
+#[test]
+fn it_fails_if_it_cannot_read_the_release_or_a_live_value() {
+    let (site, relay) = (installed(&[], "{kind: Secret, path: data}"), Relay::start());
+    for requests in ["labelSelector", "/secrets/app"] {
+        relay.spoil(requests, Fault::Status(403));
+        site.run(&format!("helm template web app | {PROGRAM} --kube-apiserver {}", relay.url))
+            .exits(1)
+            .says("cannot read")
+            .prints("");
+    }
+    site.run(&format!("{PROGRAM} --report -")).exits(1).says("needs a file");
+}
