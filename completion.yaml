@@ -63,6 +63,10 @@ commands:
   - report
   - output
   name: lint
+- flags:
+  - note
+  - show-secrets
+  name: report
 - commands:
   - flags:
     - allow-unreleased

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Prints the tables of docs/benchmarks.md. Keep the machine otherwise idle.
 #
-#   scripts/bench.sh charts FOLDER   verdicts and times; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
+#   scripts/bench.sh charts FOLDER   verdicts; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
 #   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
+#   scripts/bench.sh time FOLDER     the time of `check` on those charts
 #   scripts/bench.sh keep FOLDER     what `--keep` and `pin` leave alone in those charts
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
@@ -15,10 +16,10 @@ bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --benc
 
 case ${1:-} in
   growth) bench growth && exit ;;
-  charts | planted | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
+  charts | planted | time | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   helmfile) use_helmfile ;;
   audit) ;;
-  *) fail "usage: bench.sh charts FOLDER | planted FOLDER | keep FOLDER | helmfile | audit | growth" ;;
+  *) fail "usage: bench.sh charts|planted|time|keep FOLDER | helmfile | audit | growth" ;;
 esac
 
 enter_sandbox

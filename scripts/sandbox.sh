@@ -36,7 +36,7 @@ use_helm() {
   esac
 }
 
-use_helmfile() { use_tools helmfile helmfile=1.5.2; }
+use_helmfile() { use_tools helmfile helmfile=1.5.2 jq; }
 
 # The tools that embed or drive Helm, and a registry.
 use_embedders() {

@@ -12,6 +12,7 @@ cargo test --locked -- "$@"
 
 use_helmfile
 use_embedders
+use_tools signing gnupg
 enter_sandbox
 start_test_clusters
 for version in ${HELMS:-3 4}; do

@@ -32,6 +32,7 @@ pub struct Settings {
     values: BTreeMap<&'static str, String>,
     pub driver: Driver,
     pub request_timeout: Duration,
+    pub allows_quick_render: bool,
 }
 
 /// Where Helm stores release records.
@@ -64,6 +65,7 @@ impl Settings {
                 Some("configmap" | "configmaps") => Driver::Objects("configmaps"),
                 Some(_) => Driver::Other,
             },
+            allows_quick_render: variable("HELM_NOCHANGE_QUICK").is_none_or(|value| is_true(&value)),
             request_timeout: timeout.transpose()?.unwrap_or(DEFAULT_REQUEST_TIMEOUT),
         })
     }

@@ -27,7 +27,7 @@ impl Trial {
         let sources = Sources::new(Settings::resolve(|name| line.typed(name))?)?;
         let (policy, values) = (Policy::default(), StoredValues::CountUnlessReset);
         let request = Request::new(&line, policy, values, RenderMode::Upgrade, Intent::default());
-        let (facts, renderer) = sources.fetch(&request)?;
+        let (facts, renderer, _) = sources.fetch(&request)?;
         let traced = trace::run(&sources.helm, &renderer, facts.rendered.as_ref().context("no render")?, started)?;
         let facts = Facts { trace: Some(traced.clone().read(&facts.new)?), ..facts };
         Ok(Self { facts: sources.with_earlier_revisions(judge(facts)?)?.facts, traced })

@@ -46,12 +46,17 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
+          path: dist
+      - name: Write the checksums, and sign if a key is configured
+        env:
+          NOCHANGE_SIGNING_KEY: ${{ secrets.SIGNING_KEY }}
+          NOCHANGE_SIGNING_PASSPHRASE: ${{ secrets.SIGNING_PASSPHRASE }}
+        run: scripts/seal.sh dist
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          sha256sum -- *.tgz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes ./*.tgz SHA256SUMS
+        run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes dist/*

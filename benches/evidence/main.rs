@@ -5,6 +5,7 @@ mod charts;
 mod growth;
 mod helmfile;
 mod keep;
+mod latency;
 mod plant;
 mod planted;
 mod release;
@@ -20,6 +21,7 @@ fn main() -> Result<()> {
         ["charts", folder] => charts::measure(folder.as_ref()),
         ["planted", folder] => planted::measure(folder.as_ref()),
         ["keep", folder] => keep::measure(folder.as_ref()),
+        ["time", folder] => timing::measure(folder.as_ref()),
         ["helmfile"] => helmfile::measure(),
         ["audit"] => audit::measure(),
         ["growth"] => growth::measure(),

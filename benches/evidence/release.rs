@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use regex::Regex;
 use serde_json::Value;
 
@@ -78,12 +78,25 @@ impl<'a> Release<'a> {
         command
     }
 
+    /// It fails unless the normal dry run gives the same verdict and findings as the quick render, where that served.
     pub fn check(&self) -> Result<Value> {
-        let output = self.with_chart("helm nochange check -o json").output()?;
-        match output.status.code() {
-            Some(0 | 2) => Ok(serde_json::from_slice(&output.stdout)?),
-            _ => bail!("{}: {}", self.name, String::from_utf8_lossy(&output.stderr)),
-        }
+        let check = |quick: &str| {
+            let mut command = self.with_chart("helm nochange check -o json");
+            let output = command.env("HELM_NOCHANGE_QUICK", quick).env("HELM_DEBUG", "true").output()?;
+            let log = String::from_utf8_lossy(&output.stderr);
+            ensure!(matches!(output.status.code(), Some(0 | 2)), "{}: {log}", self.name);
+            Ok((serde_json::from_slice::<Value>(&output.stdout)?, log.contains("the quick render served")))
+        };
+        // Values and the names of test hooks are drawn anew each time.
+        let gist = |report: &Value| {
+            let findings = report["findings"].as_array().into_iter().flatten();
+            let findings =
+                findings.map(|finding| ["template", "path", "real", "rule", "reason"].map(|key| finding[key].clone()));
+            (report["verdict"].clone(), findings.collect::<Vec<_>>())
+        };
+        let (report, was_quick) = check("true")?;
+        ensure!(!was_quick || gist(&report) == gist(&check("false")?.0), "{}: the two renders disagree", self.name);
+        Ok(report)
     }
 
     pub fn deployed_manifest(&self) -> Result<String> {

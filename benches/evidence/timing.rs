@@ -1,28 +1,46 @@
 //! The time of `check` beside the things that it is measured against, in turns.
 
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Result, ensure};
 
+use crate::latency;
 use crate::release::Release;
-use crate::tools::{median, table, timed};
+use crate::tools::{Helm, median, table, timed};
 
-/// Each round runs `check` twice.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 /// Median seconds.
 #[derive(Default)]
-pub struct Times {
+struct Times {
     name: String,
     /// A bare dry run, plus Helm's launch of a plugin.
     floor: f64,
-    without_drift: f64,
     check: f64,
     helm_diff: f64,
-    pub upgrade: f64,
+    /// The last two through the delay.
+    distant: [f64; 2],
     traced: bool,
-    steady: bool,
+}
+
+pub fn measure(folder: &Path) -> Result<()> {
+    let helm = Helm::with_plugins()?;
+    let (distant, mut all) = (latency::start(helm.folder())?, Vec::new());
+    for release in Release::each_in(&helm, folder)? {
+        release.install()?;
+        all.push(Times::of(&release, &distant)?);
+        release.uninstall()?;
+    }
+    let sums = [
+        Times::sum("not traced", all.iter().filter(|times| !times.traced)),
+        Times::sum("traced", all.iter().filter(|times| times.traced)),
+        Times::sum("in all", all.iter()),
+    ];
+    let delayed = format!("The same, {} ms away", latency::DELAY.as_millis());
+    let header = ["Chart", "`check`, ms", "/ floor", "/ helm-diff's calls", &delayed];
+    table(&header, all.iter().chain(sums.iter().filter(|sum| sum.check > 0.0)).map(Times::row));
+    Ok(())
 }
 
 /// What helm-diff asks of Helm for one release.
@@ -33,28 +51,47 @@ pub fn helm_diffs_calls(release: &Release) -> Vec<Command> {
 }
 
 impl Times {
-    pub fn of(release: &Release) -> Result<Self> {
-        let (mut samples, mut reports) = ([const { Vec::new() }; 4], Vec::<Value>::new());
-        let sum = |commands: Vec<Command>| {
-            commands.into_iter().map(|mut command| Ok(timed(&mut command)?.0)).sum::<Result<f64>>()
+    fn of(release: &Release, distant: &Path) -> Result<Self> {
+        let check = || release.with_chart("helm nochange check -o json");
+        let first = check().env("HELM_DEBUG", "true").output()?;
+        ensure!(matches!(first.status.code(), Some(0 | 2)), "{}: the check failed", release.name);
+        let log = String::from_utf8_lossy(&first.stderr);
+        log.lines()
+            .filter(|line| line.contains("nochange: debug"))
+            .for_each(|line| eprintln!("{}: {line}", release.name));
+
+        let floor = || {
+            vec![
+                release.helm.command("helm noop"),
+                release.with_chart("helm upgrade --dry-run=server -o json --disable-openapi-validation"),
+            ]
         };
+        let through_delay = |mut commands: Vec<Command>| {
+            commands.iter_mut().for_each(|command| _ = command.env("KUBECONFIG", distant));
+            commands
+        };
+        let mut samples = [const { Vec::new() }; 5];
         for _ in 0..ROUNDS {
-            let dry_run = release.with_chart("helm upgrade --dry-run=server -o json --disable-openapi-validation");
-            samples[0].push(sum(vec![release.helm.command("helm noop"), dry_run])?);
-            for (at, flags) in [(1, "--no-drift"), (2, "")] {
-                let (seconds, output) =
-                    timed(&mut release.with_chart(&format!("helm nochange check -o json {flags}")))?;
-                samples[at].push(seconds);
-                reports.push(serde_json::from_slice(&output.stdout)?);
+            let turns = [
+                floor(),
+                vec![check()],
+                helm_diffs_calls(release),
+                through_delay(vec![check()]),
+                through_delay(helm_diffs_calls(release)),
+            ];
+            for (samples, mut commands) in samples.iter_mut().zip(turns) {
+                samples.push(commands.iter_mut().map(|command| Ok(timed(command)?.0)).sum::<Result<f64>>()?);
             }
-            samples[3].push(sum(helm_diffs_calls(release))?);
         }
-        let [floor, without_drift, check, helm_diff] = samples.map(median);
-        let shows_trace =
-            |finding: &Value| finding["rule"] == "regenerated" || finding["checksum"]["computedAt"].is_string();
-        let traced = reports[0]["findings"].as_array().into_iter().flatten().any(shows_trace);
-        let steady = reports.iter().all(|report| report["verdict"] == reports[0]["verdict"]);
-        Ok(Self { name: release.name.clone(), floor, without_drift, check, helm_diff, upgrade: 0.0, traced, steady })
+        let [floor, check, helm_diff, distant @ ..] = samples.map(median);
+        Ok(Self {
+            name: release.name.clone(),
+            floor,
+            check,
+            helm_diff,
+            distant,
+            traced: log.contains("the traced render ran"),
+        })
     }
 
     fn sum<'a>(name: &str, all: impl Iterator<Item = &'a Self>) -> Self {
@@ -63,42 +100,19 @@ impl Times {
         Self {
             name: format!("**{} {name}**", all.len()),
             floor: total(|times| times.floor),
-            without_drift: total(|times| times.without_drift),
             check: total(|times| times.check),
             helm_diff: total(|times| times.helm_diff),
-            upgrade: total(|times| times.upgrade),
-            ..Self::default()
+            distant: [total(|times| times.distant[0]), total(|times| times.distant[1])],
+            traced: false,
         }
     }
 
     fn row(&self) -> Vec<String> {
         let name = format!("{}{}", self.name, if self.traced { " (traced)" } else { "" });
-        let ratios = [
-            self.without_drift / self.floor,
-            self.check / self.floor,
-            self.check / self.helm_diff,
-            self.check / self.upgrade,
-        ];
+        let ratios = [self.check / self.floor, self.check / self.helm_diff, self.distant[0] / self.distant[1]];
         [name, format!("{:.0}", self.check * 1000.0)]
             .into_iter()
             .chain(ratios.map(|ratio| format!("{ratio:.2}")))
             .collect()
     }
-}
-
-pub fn print(all: &[Times]) {
-    let sums = [
-        Times::sum("not traced", all.iter().filter(|times| !times.traced)),
-        Times::sum("traced", all.iter().filter(|times| times.traced)),
-        Times::sum("in all", all.iter()),
-    ];
-    let header =
-        ["Chart", "`check`, ms", "No drift / floor", "With drift / floor", "/ helm-diff's calls", "/ no-op upgrade"];
-    table(&header, all.iter().chain(sums.iter().filter(|sum| sum.check > 0.0)).map(Times::row));
-    println!(
-        "\nThe same verdict in {} runs: {} of {} charts",
-        2 * ROUNDS,
-        all.iter().filter(|times| times.steady).count(),
-        all.len()
-    );
 }

@@ -9,12 +9,25 @@ terraform {
 variable "kubeconfig" { type = string }
 variable "namespace" { type = string }
 variable "chart" { type = string }
-variable "replicas" { default = 2 }
-variable "values_files" { default = [] }
-variable "compare_manifests" { default = false }
+
+variable "replicas" {
+  type    = number
+  default = 2
+}
+
+variable "values_files" {
+  type    = list(string)
+  default = []
+}
+
+variable "compare_manifests" {
+  type    = bool
+  default = false
+}
 
 variable "nochange" {
   description = "The path of helm-nochange, or null for no post-renderer."
+  type        = string
   default     = "helm-nochange"
 }
 

@@ -31,17 +31,18 @@ pub struct Args {
 pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
     let policy = args.upgrading.policy()?;
     let mut sources = sources_for(console, &mut line, settings)?;
-    let mut gathered = assess(&sources, &args.upgrading.request(&line, policy.clone()));
+    let mut gathered = assess(console, &sources, &args.upgrading.request(&line, policy.clone()));
     if gathered.is_err() && follow_records(&mut sources, &mut line) {
-        gathered = assess(&sources, &args.upgrading.request(&line, policy));
+        gathered = assess(console, &sources, &args.upgrading.request(&line, policy));
     }
     let gathered = gathered?;
-    let report = report(console, &gathered, args.upgrading.judging.show_secrets);
+    let mut report = report(console, &gathered, args.upgrading.judging.show_secrets);
+    let kept = ensure_kept(&gathered, &args.upgrading.intent());
+    report.error = kept.as_ref().err().map(ToString::to_string);
     console.append_report(&args.upgrading.judging.report, &report);
     args.output
         .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
-    ensure_kept(&gathered, &args.upgrading.intent())?;
-    Ok(exit_code(report.verdict))
+    kept.map(|()| exit_code(report.verdict))
 }
 
 pub fn sources_for(console: &Console, line: &mut Line, settings: Settings) -> Result<Sources> {
@@ -60,8 +61,16 @@ pub fn follow_records(sources: &mut Sources, line: &mut Line) -> bool {
     is_elsewhere
 }
 
-pub fn assess(sources: &Sources, request: &Request) -> Result<Gathered> {
-    output::with_spinner("rendering", || sources.assess(request))
+pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<Gathered> {
+    rendering(console, sources, || sources.assess(request))
+}
+
+pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() -> T) -> T {
+    let result = output::with_spinner("rendering", work);
+    for line in sources.log.take().iter().filter(|_| sources.helm.settings.is_on("debug")) {
+        console.say("nochange: debug", line);
+    }
+    result
 }
 
 pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool) -> Report<'a> {

@@ -1,20 +1,17 @@
 //! `compare`: two manifest files.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
 use super::exit::exit_code;
-use super::options::{Judging, read_text};
+use super::options::{Judging, read_input};
 use super::output::{Console, Output};
 use crate::manifest::Manifest;
 use crate::report::{markdown, text};
 use crate::settings::Settings;
 use crate::verdict::facts::Facts;
 use crate::verdict::judge;
-
-const MAX_FILE_BYTES: u64 = 256 << 20;
 
 pub const HELP: &str = "\
 Exits 0 if nothing that matters differs, 2 if something does, and 1 on an error.
@@ -56,13 +53,6 @@ pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
 }
 
 fn read(path: &Path, namespace: &str, known: Option<&Manifest>) -> Result<Manifest> {
-    let read = || {
-        let text = if path == Path::new("-") {
-            read_text(io::stdin(), MAX_FILE_BYTES)
-        } else {
-            read_text(fs::File::open(path)?, MAX_FILE_BYTES)
-        };
-        anyhow::Ok(Manifest::from_file(&text?, namespace, known)?)
-    };
+    let read = || anyhow::Ok(Manifest::from_file(&read_input(path)?, namespace, known)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::check;
 use super::exit::SUCCESS;
-use super::output::{self, Console};
+use super::output::Console;
 use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
 use crate::report::{explain, markdown};
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
     #[command(flatten)]
-    check: check::Args,
+    pub check: check::Args,
 }
 
 pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
@@ -45,7 +45,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     } else {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
         let request = Request { purpose: Purpose::Explanation, ..options.request(&line, policy) };
-        output::with_spinner("rendering", || sources.assess_and_pin(&request))?
+        check::rendering(console, &sources, || sources.assess_and_pin(&request))?
     };
     let mut report = check::report(console, &gathered, options.judging.show_secrets);
     report.pinning = pinning.as_ref();

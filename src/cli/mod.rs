@@ -13,6 +13,7 @@ mod output;
 mod panics;
 mod pin;
 mod post_render;
+mod report;
 mod shim;
 mod upgrade;
 mod wrapper;
@@ -27,7 +28,7 @@ use crate::helm::line::Line;
 use crate::interrupt;
 use crate::settings::Settings;
 use exit::{ERROR, SUCCESS};
-use output::Console;
+use output::{Console, ReportFile};
 
 /// Tell real Helm upgrades from spurious ones, and skip the spurious
 #[derive(Parser)]
@@ -72,6 +73,9 @@ enum Command {
     /// Find a chart's own churn, with no cluster
     #[command(override_usage = "helm nochange lint CHART [helm template flags] [OPTIONS]", after_help = lint::HELP)]
     Lint(lint::Args),
+    /// Turn the lines that --report collected into one Markdown comment for a pull request
+    #[command(after_help = report::HELP)]
+    Report(report::Args),
     /// helm-diff's interface, with this plugin's verdict
     #[command(subcommand, after_help = diff::HELP)]
     Diff(diff::Command),
@@ -113,7 +117,36 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let settings = Settings::resolve(|name| line.typed(name))?;
     console.learn(|masker| inputs::teach_connection(masker, &settings));
     interrupt::watch()?;
-    match cli.command {
+    let subject = cli.command.subject(&line);
+    let result = panics::as_errors(|| run_command(console, cli.command, line, settings.clone()));
+    if let (Err(error), Some((file, release))) = (&result, subject) {
+        console.append_error(&file, &release, &crate::cluster::namespace(&settings), error);
+    }
+    result
+}
+
+impl Command {
+    /// For a command that judges an upgrade: where its report goes, and the release's name.
+    fn subject(&self, line: &Line) -> Option<(ReportFile, String)> {
+        let named = || line.names(2).first().copied().unwrap_or_default().to_owned();
+        match self {
+            Self::Upgrade(options) => Some((options.judging.report.clone(), named())),
+            Self::Check(args) | Self::Explain(explain::Args { check: args, .. }) => {
+                Some((args.upgrading.judging.report.clone(), named()))
+            }
+            Self::Diff(diff::Command::Upgrade(args)) => {
+                Some((args.showing.judging.report.clone(), args.release.clone()))
+            }
+            Self::PostRender(args) => {
+                Some((args.report.clone(), args.release.clone()?)).filter(|(file, _)| !file.is_stdout())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn run_command(console: &Console, command: Command, line: Line, settings: Settings) -> Result<u8> {
+    match command {
         Command::Upgrade(options) => upgrade::run(console, &options, line, settings),
         Command::Check(args) => check::run(console, &args, line, settings),
         Command::Explain(args) => explain::run(console, &args, line, settings),
@@ -121,6 +154,7 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
         Command::History(args) => history::run(console, &args, settings),
         Command::Compare(args) => compare::run(console, &args, &settings),
         Command::Lint(args) => lint::run(console, &args, line, settings),
+        Command::Report(args) => report::run(console, &args),
         Command::Diff(command) => diff::run(console, command, settings),
         Command::Shim(command) => shim::run(console, &command, settings),
         Command::PostRender(args) => post_render::run(console, &args, settings),
@@ -132,8 +166,8 @@ fn definition() -> clap::Command {
 }
 
 /// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
-const OWN_WITH_VALUE: [&str; 9] =
-    ["renew", "to", "for", "rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
+const OWN_WITH_VALUE: [&str; 10] =
+    ["note", "renew", "to", "for", "rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
 
 /// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
 fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {

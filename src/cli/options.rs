@@ -19,6 +19,7 @@ use crate::verdict::rules_file::Rules;
 
 const DEFAULT_RULES: &str = ".nochange.yaml";
 const MAX_RULES_BYTES: u64 = 1 << 20;
+const MAX_INPUT_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
 pub struct RulesFile {
@@ -131,6 +132,14 @@ impl RulesFile {
         };
         let read = || Ok(Rules::parse(&path.to_string_lossy(), &read_text(fs::File::open(path)?, MAX_RULES_BYTES)?)?);
         read().map_err(|error: anyhow::Error| error.context(format!("cannot use the rules file {}", path.display())))
+    }
+}
+
+/// A file that the user names, or standard input for `-`.
+pub fn read_input(path: &Path) -> Result<String> {
+    match path == Path::new("-") {
+        true => read_text(std::io::stdin(), MAX_INPUT_BYTES),
+        false => read_text(fs::File::open(path)?, MAX_INPUT_BYTES),
     }
 }
 

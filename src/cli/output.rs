@@ -1,7 +1,7 @@
 //! Where output goes. All text leaves through `Console::deliver`, which masks it.
 //! A closed pipe is no error: the exit code is the verdict, and has to survive it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -35,7 +35,7 @@ pub struct Output {
     output: Format,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ReportFile {
     /// Append the report to FILE: Markdown if it ends in .md, else a line of JSON; `-` is standard output
     #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE")]
@@ -73,7 +73,12 @@ pub fn follow_helms_colour(choice: Option<&str>) {
 
 /// Standard output, standard error and report files, with the secrets that this run has come across.
 #[derive(Default)]
-pub struct Console(RefCell<Masker>);
+pub struct Console {
+    masker: RefCell<Masker>,
+    has_reported: Cell<bool>,
+    /// Under `--report -`, so that a pipe gets that line alone.
+    is_stdout_taken: Cell<bool>,
+}
 
 /// Passes whole lines on, masked, so that a long report needs little memory.
 struct Masking<'a, W: Write> {
@@ -114,7 +119,7 @@ fn unless_pipe_is_closed(result: io::Result<()>) -> Result<()> {
 
 impl Console {
     pub fn learn(&self, teach: impl FnOnce(&mut Masker)) {
-        teach(&mut self.0.borrow_mut());
+        teach(&mut self.masker.borrow_mut());
     }
 
     pub fn report<'a>(&self, assessment: &'a Assessment, show_secrets: bool) -> Report<'a> {
@@ -125,27 +130,31 @@ impl Console {
         if assessment.findings().next().is_some() {
             self.learn(|masker| assessment.facts.teach(masker));
         }
-        Report::new(assessment, self.0.borrow().clone())
+        Report::new(assessment, self.masker.borrow().clone())
     }
 
     /// An error's text, fit to be shown or to be put into a report.
     pub fn masked(&self, message: &str) -> String {
-        self.0.borrow().message(message)
+        self.masker.borrow().message(message)
     }
 
     fn deliver(&self, sink: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let mut out = Masking { masker: &self.0.borrow(), pending: Vec::new(), sink };
+        let mut out = Masking { masker: &self.masker.borrow(), pending: Vec::new(), sink };
         unless_pipe_is_closed(write(&mut out).and_then(|()| out.flush()))
     }
 
+    fn main_stream(&self) -> Box<dyn Write> {
+        if self.is_stdout_taken.get() { Box::new(io::stderr().lock()) } else { Box::new(io::stdout().lock()) }
+    }
+
     pub fn plain(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        self.deliver(io::stdout().lock(), write)
+        self.deliver(self.main_stream(), write)
     }
 
     pub fn coloured(&self, choice: ColorChoice, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let choice = if choice == ColorChoice::Auto { AutoStream::choice(&io::stdout()) } else { choice };
         // Stripping leaves many short pieces, which a buffer joins again.
-        let buffered: Box<dyn Write> = Box::new(BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock()));
+        let buffered: Box<dyn Write> = Box::new(BufWriter::with_capacity(BUFFER_BYTES, self.main_stream()));
         self.deliver(AutoStream::new(buffered, choice), write)
     }
 
@@ -171,9 +180,22 @@ impl Console {
         self.append(file, report, &|out| markdown::write(report, false, out));
     }
 
+    /// The entry for a command that failed before it had a report. Its verdict is real, so no reader takes it for a skip.
+    pub fn append_error(&self, file: &ReportFile, release: &str, namespace: &str, error: &anyhow::Error) {
+        if !self.has_reported.get() {
+            let message = self.masked(&format!("{error:#}"));
+            let assessment = Assessment::of_doubt(release, namespace, message.clone());
+            let mut report = self.report(&assessment, false);
+            report.error = Some(message);
+            self.append_report(file, &report);
+        }
+    }
+
     /// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
     pub fn append(&self, file: &ReportFile, report: &impl Serialize, markdown: Writing) {
         let Some(path) = file.report.as_deref() else { return };
+        self.has_reported.set(true);
+        self.is_stdout_taken.set(file.is_stdout());
         let is_job_summary = env::var_os("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == summary);
         let is_markdown =
             is_job_summary || path.extension().is_some_and(|ending| ending == "md" || ending == "markdown");

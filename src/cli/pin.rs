@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::check;
 use super::exit::SUCCESS;
-use super::output::{self, Console, Output};
+use super::output::{Console, Output};
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
 use crate::plan::Intent;
@@ -53,7 +53,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
     let request = Request::new(&line, policy, StoredValues::Ignore, RenderMode::Upgrade, Intent::default());
     let request = Request { purpose: Purpose::Keep, ..request };
-    let (gathered, pinning) = output::with_spinner("trying values", || sources.assess_and_pin(&request))?;
+    let (gathered, pinning) = check::rendering(console, &sources, || sources.assess_and_pin(&request))?;
     let facts = &gathered.assessment.facts;
     console.learn(|masker| facts.teach(masker));
     let release = facts.installed().context("the release is not installed, so there is nothing to pin")?;

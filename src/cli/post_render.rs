@@ -10,7 +10,7 @@ use super::exit::SUCCESS;
 use super::options::RulesFile;
 use super::output::{Console, ReportFile};
 use crate::gather::Sources;
-use crate::helm::post_renderer;
+use crate::helm::{Helm, post_renderer};
 use crate::report::text;
 use crate::settings::Settings;
 use crate::verdict::facts::{Part, Policy, Strictness};
@@ -26,14 +26,14 @@ Example:
 pub struct Args {
     /// The release's name
     #[arg(long, value_name = "NAME", required_unless_present = "orders")]
-    release: Option<String>,
+    pub release: Option<String>,
     /// The folder in which `upgrade` has left its plan
     #[arg(hide = true, conflicts_with = "release")]
     orders: Option<PathBuf>,
     #[command(flatten)]
     rules: RulesFile,
     #[command(flatten)]
-    report: ReportFile,
+    pub report: ReportFile,
 }
 
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
@@ -49,7 +49,7 @@ fn on_its_own(console: &Console, args: &Args, release: &str, settings: Settings)
     ensure!(!args.report.is_stdout(), "standard output carries the manifest, so --report needs a file");
     let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
     let stream = io::read_to_string(io::stdin()).context("cannot read the render from standard input")?;
-    let (stream, gathered) = Sources::with_helm_if_needed(settings).post_render(release, &stream, policy)?;
+    let (stream, gathered) = Sources::with(Helm::if_needed(settings)).post_render(release, &stream, policy)?;
     let report = check::report(console, &gathered, false);
     console.append_report(&args.report, &report);
     console.to_stderr(|out| text::keeps(&report, out).and_then(|()| text::held(&report, out)));

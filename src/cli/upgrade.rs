@@ -42,7 +42,7 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
         sources => sources?,
     };
     let request = options.request(&line, policy);
-    let (gathered, was_judged) = match panics::as_errors(|| check::assess(&sources, &request)) {
+    let (gathered, was_judged) = match panics::as_errors(|| check::assess(console, &sources, &request)) {
         Ok(gathered) => (gathered, true),
         Err(error) if error.is::<CannotKeep>() => return Err(error),
         Err(error) if intent.requires_keeping() => return Err(error.context("--keep=required stops the upgrade")),
@@ -73,9 +73,10 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
             console.to_stderr(|out| text::held(&report, out))
         }
         Ok(SUCCESS) => {}
-        Ok(code) => report.notes.push(format!("the upgrade failed: Helm exited with {code}")),
-        Err(error) => report.notes.push(console.masked(&format!("{error:#}"))),
+        Ok(code) => report.error = Some(format!("the upgrade failed: Helm exited with {code}")),
+        Err(error) => report.error = Some(console.masked(&format!("{error:#}"))),
     }
+    report.notes.extend(report.error.clone());
     console.append_report(&options.judging.report, &report);
     outcome
 }

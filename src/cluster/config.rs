@@ -1,5 +1,6 @@
 //! The cluster, identity and namespace that Helm would use.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -80,6 +81,19 @@ pub fn namespace(settings: &Settings) -> String {
         env::var("POD_NAMESPACE").ok().filter(named).or(Some(own).filter(named))
     };
     settings.get("namespace").map(str::to_owned).or_else(of_context).or_else(of_pod).unwrap_or_else(|| "default".into())
+}
+
+/// Whether Helm cannot read the kubeconfig otherwise than the plugin does: it is one file, whose context names a server.
+pub fn is_beyond_doubt(settings: &Settings) -> bool {
+    let has_server = |chosen: Chosen| chosen.cluster.server.is_some_and(|server| !server.is_empty());
+    let is_one_file = |file: &PathBuf| {
+        let Ok(config) = Kubeconfig::read_from(file) else { return false };
+        let contexts: HashSet<&String> = config.contexts.iter().map(|context| &context.name).collect();
+        let clusters: HashSet<&String> = config.clusters.iter().map(|cluster| &cluster.name).collect();
+        (contexts.len(), clusters.len()) == (config.contexts.len(), config.clusters.len())
+            && fs::read_to_string(file).is_ok_and(|text| !text.contains("\n---"))
+    };
+    matches!(&files(settings)[..], [file] if is_one_file(file)) && chosen(settings).is_ok_and(has_server)
 }
 
 pub fn token_file(settings: &Settings) -> Option<PathBuf> {

@@ -55,6 +55,12 @@ impl Cluster {
         }))
     }
 
+    /// Whether the cluster is known to serve the kind of each object.
+    pub fn serves(&self, objects: &[&Object]) -> bool {
+        self.discover(objects);
+        objects.iter().all(|object| matches!(self.address(object), Ok(Some(_))))
+    }
+
     pub fn autoscalers(&self, namespace: &str) -> Result<Vec<Value>, Error> {
         let path = format!("/apis/autoscaling/v1/namespaces/{}/horizontalpodautoscalers", escaped(namespace));
         let list: Option<Value> = self.runtime.block_on(self.get(path))?;

@@ -12,6 +12,8 @@ use crate::manifest::release::{Listed, RecordError, Release};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+const NO_LIST: Error = Error::Refused(http::StatusCode::NOT_FOUND);
+
 /// `resource` is `secrets` or `configmaps`.
 fn collection(resource: &str, namespace: &str) -> String {
     format!("/api/v1/namespaces/{}/{resource}", escaped(namespace))
@@ -44,6 +46,8 @@ struct Item {
 #[serde(rename_all = "camelCase")]
 struct Metadata {
     #[serde(default)]
+    name: String,
+    #[serde(default)]
     namespace: String,
     resource_version: Option<String>,
     #[serde(default)]
@@ -52,7 +56,7 @@ struct Metadata {
 
 impl Cluster {
     fn page(&self, request: http::request::Builder) -> Result<List, Error> {
-        self.runtime.block_on(self.send(request, Vec::new()))?.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))
+        self.runtime.block_on(self.send(request, Vec::new()))?.ok_or(NO_LIST)
     }
 
     fn list(&self, request: http::request::Builder) -> Result<Vec<Item>, Error> {
@@ -83,27 +87,54 @@ impl Cluster {
     }
 
     pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<Listed>, Error> {
-        let path = format!("{}?labelSelector=owner%3Dhelm,name%3D{}", collection(resource, namespace), escaped(name));
-        let items = self.list(Request::get(path).header("Accept", METADATA_ONLY))?;
-        let listed = |Item { metadata, .. }| {
-            Some(Listed {
-                revision: metadata.labels.get("version")?.parse().ok()?,
-                stored_as: metadata.resource_version,
-            })
-        };
-        items.into_iter().map(|item| listed(item).ok_or(Error::Malformed)).collect()
+        listed(self.list(Request::get(of_release(resource, namespace, name)).header("Accept", METADATA_ONLY))?)
+    }
+
+    /// The newest revision is usually the deployed one, so that is fetched while the revisions are listed.
+    pub fn newest(&self, resource: &str, namespace: &str, name: &str) -> Result<Option<Release>> {
+        let path = of_release(resource, namespace, name);
+        let requests = [Request::get(&path).header("Accept", METADATA_ONLY), Request::get(path + ",status%3Ddeployed")];
+        let mut lists =
+            self.all(requests.into_iter().map(|request| self.send::<List>(request, Vec::new()))).into_iter();
+        let mut next = || Ok::<_, Error>(lists.next().transpose()?.flatten().ok_or(NO_LIST)?.items.unwrap_or_default());
+        let Some(newest) = listed(next()?)?.into_iter().max() else { return Ok(None) };
+        let is_newest = |item: &Item| item.metadata.name == record_name(name, newest.revision);
+        match next().unwrap_or_default().into_iter().find(is_newest) {
+            Some(item) => decode(item, resource).map(Some),
+            None => {
+                self.record(resource, namespace, name, newest.revision)?.context("its newest record vanished").map(Some)
+            }
+        }
     }
 
     pub fn record(&self, resource: &str, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
-        let record = format!("sh.helm.release.v1.{name}.v{revision}");
+        let record = record_name(name, revision);
         let path = format!("{}?fieldSelector=metadata.name%3D{}", collection(resource, namespace), escaped(&record));
-        let Some(mut item) = self.list(Request::get(path))?.pop() else { return Ok(None) };
-        let stored = item.data.remove("release").unwrap_or_default();
-        let decoded = |stored| BASE64_STANDARD.decode(stored).map_err(|_| RecordError::Base64);
-        let encoded = if resource == "secrets" { decoded(stored) } else { Ok(stored.into()) };
-        let release = encoded
-            .and_then(|encoded| Release::from_record(&encoded))
-            .with_context(|| format!("cannot read the release record {record}"))?;
-        Ok(Some(Release { labels: Some(item.metadata.labels), stored_as: item.metadata.resource_version, ..release }))
+        self.list(Request::get(path))?.pop().map(|item| decode(item, resource)).transpose()
     }
+}
+
+fn of_release(resource: &str, namespace: &str, name: &str) -> String {
+    format!("{}?labelSelector=owner%3Dhelm,name%3D{}", collection(resource, namespace), escaped(name))
+}
+
+fn record_name(release: &str, revision: u32) -> String {
+    format!("sh.helm.release.v1.{release}.v{revision}")
+}
+
+fn listed(items: Vec<Item>) -> Result<Vec<Listed>, Error> {
+    let listed = |Item { metadata, .. }| {
+        Some(Listed { revision: metadata.labels.get("version")?.parse().ok()?, stored_as: metadata.resource_version })
+    };
+    items.into_iter().map(|item| listed(item).ok_or(Error::Malformed)).collect()
+}
+
+fn decode(Item { metadata, mut data }: Item, resource: &str) -> Result<Release> {
+    let stored = data.remove("release").unwrap_or_default();
+    let decoded = |stored| BASE64_STANDARD.decode(stored).map_err(|_| RecordError::Base64);
+    let encoded = if resource == "secrets" { decoded(stored) } else { Ok(stored.into()) };
+    let release = encoded
+        .and_then(|encoded| Release::from_record(&encoded))
+        .with_context(|| format!("cannot read the release record {}", metadata.name))?;
+    Ok(Release { labels: Some(metadata.labels), stored_as: metadata.resource_version, ..release })
 }

@@ -4,11 +4,12 @@ mod edits;
 mod live;
 mod past;
 mod pin;
+mod quick;
 mod standalone;
 mod upgrade;
 pub mod wait;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
@@ -26,15 +27,21 @@ pub struct Sources {
     /// The namespace of the command.
     pub namespace: String,
     cluster: OnceCell<Result<Cluster, cluster::Error>>,
+    /// Which renders served, and why, for `--debug`.
+    pub log: RefCell<Vec<String>>,
 }
 
 impl Sources {
     pub fn new(settings: Settings) -> Result<Self> {
-        Ok(Self { namespace: cluster::namespace(&settings), helm: Helm::new(settings)?, cluster: OnceCell::new() })
+        Helm::new(settings).map(Self::with)
     }
 
-    pub fn with_helm_if_needed(settings: Settings) -> Self {
-        Self { namespace: cluster::namespace(&settings), helm: Helm::if_needed(settings), cluster: OnceCell::new() }
+    pub fn with(helm: Helm) -> Self {
+        Self { namespace: cluster::namespace(&helm.settings), helm, cluster: OnceCell::new(), log: RefCell::default() }
+    }
+
+    fn debug(&self, line: impl Into<String>) {
+        self.log.borrow_mut().push(line.into());
     }
 
     /// Turns to the namespace that holds the release's records, if that is another than its own, as Flux allows.
@@ -85,14 +92,7 @@ impl Sources {
     }
 
     pub fn latest(&self, namespace: &str, name: &str) -> Result<Option<Release>> {
-        let directly =
-            |cluster: &Cluster, resource: &str| match cluster.revisions(resource, namespace, name)?.into_iter().max() {
-                Some(newest) => cluster
-                    .record(resource, namespace, name, newest.revision)?
-                    .context("its newest record vanished")
-                    .map(Some),
-                None => Ok(None),
-            };
+        let directly = |cluster: &Cluster, resource: &str| cluster.newest(resource, namespace, name);
         self.read_records(directly, |helm| helm::records::get(helm, namespace, name, None))
             .map(|found| found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))
             .with_context(|| format!("cannot read the release {name}"))

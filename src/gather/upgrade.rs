@@ -6,14 +6,15 @@ use super::Sources;
 use crate::cluster;
 use crate::helm::line::Line;
 use crate::helm::render::{Renderer, template_as_upgrade};
-use crate::helm::{Failure, Running, trace};
+use crate::helm::trace::{self, Tracing};
+use crate::helm::{Failure, Running, quick};
 use crate::manifest::Manifest;
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::mask::Masker;
 use crate::plan::{Intent, Plan};
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
-use crate::verdict::{Assessment, Purpose, Verdict, judge};
+use crate::verdict::{Assessment, Purpose, Verdict, forecast, judge};
 
 /// How far back a deployed digest is followed through the revisions.
 const MOST_EARLIER: usize = 32;
@@ -82,11 +83,14 @@ impl Sources {
     /// The judgement of the render as Helm made it.
     pub(super) fn judge_render(&self, request: &Request) -> Result<(Gathered, Renderer)> {
         let started = jiff::Zoned::now();
-        let (facts, renderer) = self.fetch(request)?;
+        let (facts, renderer, ahead) = self.fetch(request)?;
         let (mut assessment, mut notes) = (self.with_earlier_revisions(judge(facts)?)?, Vec::new());
         let facts = &assessment.facts;
         if let Some(rendered) = facts.rendered.as_ref().filter(|_| assessment.wants_trace(request.purpose)) {
-            match trace::run(&self.helm, &renderer, rendered, started).and_then(|traced| traced.read(&facts.new)) {
+            let early = ahead.and_then(|tracing| tracing.finish(&self.helm, rendered, started.clone()).ok());
+            self.debug(format!("the traced render ran {} the first", if early.is_some() { "beside" } else { "after" }));
+            let traced = early.map_or_else(|| trace::run(&self.helm, &renderer, rendered, started), Ok);
+            match traced.and_then(|traced| traced.read(&facts.new)) {
                 Ok(trace) => {
                     let mut unread = assessment.objects_in_doubt();
                     unread.retain(|object| !facts.live.contains_key(&object.id));
@@ -97,6 +101,8 @@ impl Sources {
                 }
                 Err(error) => notes.push(why_no_trace(&error)),
             }
+        } else if ahead.is_some() {
+            self.debug("a traced render was started, and was not needed");
         }
         Ok((Gathered { notes, ..assessment.into() }, renderer))
     }
@@ -126,12 +132,15 @@ impl Sources {
         Ok(assessment)
     }
 
-    pub fn fetch(&self, request: &Request) -> Result<(Facts, Renderer)> {
+    /// With the renderer that served, and a traced render if one was started ahead of need.
+    pub fn fetch(&self, request: &Request) -> Result<(Facts, Renderer, Option<Tracing>)> {
         let (name, _) = request.line.release_and_chart()?;
         let dry_run = Renderer::dry_run(request.line);
-        let running = (request.render == RenderMode::Upgrade).then(|| dry_run.start(&self.helm)).transpose()?;
-
-        // The cluster is read while Helm renders.
+        let start_normal = || (request.render == RenderMode::Upgrade).then(|| dry_run.start(&self.helm)).transpose();
+        let suits = quick::require(request.render == RenderMode::Upgrade, "--render chooses `helm template`")
+            .and_then(|()| quick::suits(&self.helm, request.line));
+        // Only the quick render has to wait for the record. All else is read while Helm renders.
+        let mut running = if suits.is_ok() { None } else { start_normal()? };
         let mut facts = Facts {
             question: question(request, RenderedBy::DryRun),
             policy: request.policy.clone(),
@@ -147,8 +156,16 @@ impl Sources {
             }
             latest => facts.deployed = latest?,
         }
+        let quick = suits.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
+        if suits.is_ok() && quick.is_err() {
+            running = start_normal()?;
+        }
         facts.old =
             facts.installed().map_or_else(|| Manifest::parse("", &self.namespace, None), |old| old.objects(None));
+        let ahead = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
+        let mut ahead = ahead
+            .filter(|_| forecast::needs_trace(&facts))
+            .and_then(|renderer| Tracing::start(&self.helm, renderer, None).ok());
         let watched = facts.deployed.as_ref().filter(|_| facts.watches_drift());
         if let Some(deployed) = watched {
             facts.live = self.read(&facts.watched()).into_iter().collect();
@@ -156,9 +173,25 @@ impl Sources {
             facts.patched = self.try_patches(&facts, deployed);
         }
 
-        let rendered = match request.offline.filter(|_| !has_cluster).map(Renderer::offline) {
-            Some(offline) => offline.run(&self.helm, &self.namespace).map(|new| (offline, new, RenderedBy::NoCluster)),
-            None => self.render(request, &facts, running.map(|running| (dry_run, running))),
+        let (was_tried, mut new) = (quick.is_ok(), None);
+        let rendered = match quick.and_then(|quick| self.finish_quick(quick, &facts)) {
+            Ok((renderer, rendered, objects)) => {
+                self.debug("the quick render served");
+                new = Some(objects);
+                Ok((renderer, rendered, RenderedBy::DryRun))
+            }
+            Err(why) => {
+                self.debug(format!("the quick render did not serve, because {why}"));
+                if was_tried {
+                    (ahead, running) = (None, start_normal()?);
+                }
+                match request.offline.filter(|_| !has_cluster).map(Renderer::offline) {
+                    Some(offline) => {
+                        offline.run(&self.helm, &self.namespace).map(|new| (offline, new, RenderedBy::NoCluster))
+                    }
+                    None => self.render(request, &facts, running.map(|running| (dry_run, running))),
+                }
+            }
         };
         let (renderer, rendered, rendered_by) = rendered.map_err(|error| {
             let mut masker = Masker::default();
@@ -172,11 +205,11 @@ impl Sources {
         if watched.is_some_and(|deployed| deployed.method() != rendered.method()) {
             facts.patched = self.try_patches(&facts, &rendered);
         }
-        facts.new = rendered.objects(Some(&facts.old));
+        facts.new = new.unwrap_or_else(|| rendered.objects(Some(&facts.old)));
         (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
         let taken_over = self.read(&facts.may_exist_already());
         facts.live.extend(taken_over);
-        Ok((facts, renderer))
+        Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
     }
 
     fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {

@@ -5,11 +5,14 @@ mod pipes;
 pub mod plugins;
 pub mod post_renderer;
 mod process;
+pub mod quick;
 pub mod records;
 pub mod render;
 pub mod stored_chart;
 pub mod trace;
 
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -88,6 +91,21 @@ impl Helm {
 
     /// Starts a call of our own, with its output captured.
     pub fn start(&self, verb: &'static str, args: impl IntoIterator<Item = String>) -> Result<Running> {
+        Running::start(self.own_call(verb, args), verb, self.stdin.clone(), self.settings.helm_timeout())
+    }
+
+    /// The same on the memory driver. The record holds secrets, so a pipe carries it.
+    fn start_seeded(&self, verb: &'static str, args: Vec<String>, seed: Arc<[u8]>) -> Result<Running> {
+        let (reader, mut writer) = std::io::pipe()?;
+        rustix::io::fcntl_setfd(&reader, rustix::io::FdFlags::empty())?;
+        let mut command = self.own_call(verb, args);
+        command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", format!("/dev/fd/{}", reader.as_raw_fd()));
+        let running = Running::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())?;
+        std::thread::spawn(move || writer.write_all(&seed));
+        Ok(running)
+    }
+
+    fn own_call(&self, verb: &str, args: impl IntoIterator<Item = String>) -> Command {
         let mut command = command(&self.program);
         // Debug output holds whole manifests, with their Secrets.
         command.arg(verb).args(args).envs(self.settings.variables()).env("HELM_DEBUG", "false");
@@ -95,7 +113,7 @@ impl Helm {
         if std::env::var_os("GOGC").is_none() {
             command.env("GOGC", "400");
         }
-        Running::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())
+        command
     }
 
     pub fn output(&self, verb: &'static str, args: &[&str]) -> Result<Vec<u8>> {

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Helm;
 use super::render::release_in;
+use super::{Helm, Running};
 use crate::manifest::release::Release;
 
 /// One revision, or the newest. `helm status` gives the manifest, hooks and values in one call.
@@ -18,6 +18,11 @@ pub fn get(helm: &Helm, namespace: &str, name: &str, revision: Option<u32>) -> R
         Err(_) if is_absent(helm, namespace, name) => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+/// Asks Helm for the newest revision, as it finds that by its own reading of the kubeconfig.
+pub fn start_status(helm: &Helm, namespace: &str, name: &str) -> Result<Running> {
+    helm.start("status", ["--output=json", "-n", namespace, "--", name].map(str::to_owned))
 }
 
 pub fn revisions(helm: &Helm, namespace: &str, name: &str) -> Result<Vec<u32>> {

@@ -1,6 +1,7 @@
 //! The two renderers: a server-side dry run of the upgrade, and `helm template`.
 
 use std::fs;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
@@ -39,6 +40,8 @@ const NOT_FOR_TEMPLATE: [&str; 16] = [
 pub struct Renderer {
     pub(super) verb: Verb,
     pub line: Line,
+    /// For a quick render, the record that Helm is given in place of the stored one.
+    pub seed: Option<Arc<[u8]>>,
 }
 
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
@@ -50,13 +53,17 @@ pub(super) enum Verb {
 
 impl Renderer {
     pub fn dry_run(line: &Line) -> Self {
-        let renderer = Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS) };
+        let renderer = Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS), seed: None };
         renderer.with("disable-openapi-validation", "true").with("output", "json").with("dry-run", "server")
     }
 
     /// `helm template` with no cluster.
     pub fn offline(line: &Line) -> Self {
-        Self { verb: Verb::Template, line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE) }
+        Self { verb: Verb::Template, line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE), seed: None }
+    }
+
+    pub fn seeded(self, seed: Arc<[u8]>) -> Self {
+        Self { seed: Some(seed), ..self }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -65,12 +72,15 @@ impl Renderer {
     }
 
     pub fn start(&self, helm: &Helm) -> Result<Running> {
-        helm.start(self.verb.into(), self.line.args())
+        match &self.seed {
+            Some(seed) => helm.start_seeded(self.verb.into(), self.line.args(), seed.clone()),
+            None => helm.start(self.verb.into(), self.line.args()),
+        }
     }
 
     pub fn finish(&self, helm: &Helm, running: Running, namespace: &str) -> Result<Release> {
         let stdout = running.finish().map_err(|failure| match failure {
-            Failure::Exited { .. } => helm.blame_version(failure.into()),
+            Failure::Exited { .. } if self.seed.is_none() => helm.blame_version(failure.into()),
             _ => failure.into(),
         })?;
         if self.verb == Verb::Upgrade {

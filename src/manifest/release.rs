@@ -235,6 +235,10 @@ impl Release {
         Manifest::from_documents(documents(&self.manifest).chain(hooks), &self.namespace, known)
     }
 
+    pub fn first_deployed(&self) -> Option<jiff::Timestamp> {
+        self.info.first_deployed.parse().ok()
+    }
+
     pub fn is_deployed(&self) -> bool {
         self.info.status == Status::Deployed
     }

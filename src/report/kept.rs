@@ -53,6 +53,19 @@ impl Report<'_> {
         self.fields(false).map(GeneratedField::of).collect()
     }
 
+    /// The generated credentials that the upgrade replaces, under `--keep` or not.
+    pub(super) fn replaced_fields(&self) -> Vec<GeneratedField> {
+        if self.fates.is_some() {
+            return self.renewed_fields();
+        }
+        let replaced = self.assessment.replaced_credentials().into_iter().flatten();
+        replaced
+            .map(|(id, finding)| {
+                GeneratedField::of(&Fate { id: id.clone(), path: finding.path().clone(), renewal: None })
+            })
+            .collect()
+    }
+
     /// A row for each object that has kept values, and one for each field that is renewed.
     pub(super) fn keep_sections(&self) -> [Section; 2] {
         let kept: Vec<&Fate> = self.fields(true).collect();

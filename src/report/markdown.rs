@@ -2,6 +2,8 @@
 
 use std::io::{Result, Write};
 
+use serde_json::Value;
+
 use super::Report;
 use super::display::{self, Shown, name_of, printable};
 
@@ -31,7 +33,7 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
 }
 
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let (text, fence) = (printable(text), fence(text, 1));
     let padding = if fence.len() > 1 { " " } else { "" };
     format!("{fence}{padding}{text}{padding}{fence}")
@@ -63,20 +65,30 @@ pub fn write(report: &Report, explains: bool, out: &mut dyn Write) -> Result<()>
     report.notes.iter().try_for_each(|note| writeln!(out, "Note: {}\n", plain(note)))
 }
 
+/// A field with its two values, and what there is to say of it.
+pub(super) fn list_item(
+    path: &str,
+    [old, new]: [Option<&Value>; 2],
+    remarks: &[&str],
+    out: &mut dyn Write,
+) -> Result<()> {
+    let shown = (old.is_some() || new.is_some()).then(|| display::change(old, new));
+    let values = if let Some(Shown::Inline(values)) = &shown { values } else { "" };
+    let is_filled = |text: &&str| !text.is_empty();
+    let parts = [path, values]
+        .into_iter()
+        .filter(is_filled)
+        .map(code)
+        .chain(remarks.iter().copied().filter(is_filled).map(plain));
+    writeln!(out, "- {}", parts.collect::<Vec<_>>().join(": "))?;
+    let Some(Shown::Lines(lines)) = shown else { return Ok(()) };
+    let body: String = lines.iter().map(|(sign, text)| format!("  {sign} {}\n", printable(text))).collect();
+    writeln!(out, "  {0}diff\n{body}  {0}", fence(&body, 3))
+}
+
 fn field(entry: &super::Entry, explains: bool, out: &mut dyn Write) -> Result<()> {
-    let shown =
-        (entry.old.is_some() || entry.new.is_some()).then(|| display::change(entry.old.as_ref(), entry.new.as_ref()));
-    let parts = [
-        (!entry.path.is_empty()).then(|| code(&entry.path)),
-        if let Some(Shown::Inline(values)) = &shown { Some(code(values)) } else { None },
-        (!entry.real).then(|| format!("excused as {}", entry.rule)),
-        (!entry.reason.is_empty()).then(|| plain(&entry.reason)),
-    ];
-    writeln!(out, "- {}", parts.into_iter().flatten().collect::<Vec<_>>().join(": "))?;
-    if let Some(Shown::Lines(lines)) = shown {
-        let body: String = lines.iter().map(|(sign, text)| format!("  {sign} {}\n", printable(text))).collect();
-        writeln!(out, "  {0}diff\n{body}  {0}", fence(&body, 3))?;
-    }
+    let excuse = if entry.real { String::new() } else { format!("excused as {}", entry.rule) };
+    list_item(&entry.path, [entry.old.as_ref(), entry.new.as_ref()], &[&excuse, &entry.reason], out)?;
     let cause = entry.cause.map(|cause| ("cause", super::advice::cause(cause, entry.checksum.is_some())));
     let advice = cause.into_iter().chain(entry.cure.as_deref().map(|cure| ("cure", cure))).filter(|_| explains);
     advice.into_iter().try_for_each(|(name, text)| writeln!(out, "  - {name}: {}", plain(text)))

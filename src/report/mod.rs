@@ -2,6 +2,7 @@
 
 mod advice;
 pub mod audit;
+pub mod comment;
 mod display;
 pub mod explain;
 pub mod helm_diff;
@@ -52,6 +53,8 @@ pub struct Report<'a> {
     /// The values keys that renders have tried, if any have.
     pub pinning: Option<&'a Pinning>,
     pub notes: Vec<String>,
+    /// Why the command failed, masked.
+    pub error: Option<String>,
 }
 
 /// A finding, masked.
@@ -109,6 +112,7 @@ impl<'a> Report<'a> {
             records: false,
             is_unedited: false,
             pinning: None,
+            error: None,
             notes: notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect(),
         }
     }
@@ -237,11 +241,16 @@ impl Serialize for Report<'_> {
         map.serialize_entry("held", &Vec::from_iter(self.held.iter().map(Id::to_string)))?;
         map.serialize_entry("kept", &self.kept_fields())?;
         map.serialize_entry("renewed", &self.renewed_fields())?;
+        map.serialize_entry("replaced", &self.replaced_fields())?;
         map.serialize_entry("recorded", &self.records)?;
         map.serialize_entry("deleted", &Vec::from_iter(self.assessment.deleted().map(Id::to_string)))?;
         map.serialize_entry("hooks", &Vec::from_iter(self.assessment.hooks().iter().map(|(id, _)| id.to_string())))?;
         map.serialize_entry("warnings", &self.warnings())?;
         map.serialize_entry("notes", &self.notes)?;
+        map.serialize_entry("secretsShown", &self.masker.reveals())?;
+        if let Some(error) = &self.error {
+            map.serialize_entry("error", error)?;
+        }
         map.end()
     }
 }

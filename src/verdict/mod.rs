@@ -5,6 +5,7 @@ mod case;
 pub mod draws;
 pub mod facts;
 mod finding;
+pub mod forecast;
 pub mod history;
 mod judge;
 pub mod lint;

@@ -45,3 +45,22 @@ fn samples_of_output_are_real() {
     assert!(check_page(&fs::read_to_string(format!("{CHECKOUT}/README.md")).unwrap()) > 0);
     assert!(pages.map(|path| check_page(&fs::read_to_string(path).unwrap())).sum::<usize>() > 0);
 }
+
+/// `scripts/picture.sh` runs this test so that it writes the picture.
+#[test]
+fn the_picture_in_the_readme_is_of_real_output() {
+    let site = Site::new();
+    site.ok("cp -R \"$CHECKOUT/examples/web\" .; helm install web ./web");
+    site.bump("web");
+    let command = "helm nochange check web ./web --set replicas=3 --keep";
+    let printed = site.run(&format!("env -u NO_COLOR CLICOLOR_FORCE=1 {command}")).exits(2).stdout;
+    let picture = anstyle_svg::Term::new().render_svg(&format!("\x1b[2m$\x1b[0m {command}\n{printed}"));
+    let file = format!("{CHECKOUT}/docs/report.svg");
+    if std::env::var_os("NOCHANGE_REDRAW").is_some() {
+        fs::write(&file, &picture).unwrap();
+    }
+    assert!(
+        fs::read_to_string(file).unwrap() == picture,
+        "run scripts/picture.sh, since the plugin prints:\n{printed}"
+    );
+}

@@ -95,3 +95,41 @@ fn sync_skips_and_holds_through_the_wrapper() {
     assert_eq!(revisions_after(&site, &format!("HELM_NOCHANGE_HOLD=true {sync}")), [2, 1, 1]);
     assert_eq!(site.live("deployment/app", ".spec.template.metadata.labels.helm\\.sh/chart"), "app-1.0.0");
 }
+
+#[test]
+fn five_releases_give_one_comment_with_five_rows() {
+    let site = site();
+    site.copy_chart("same");
+    site.copy_chart("broken");
+    site.copy_chart("fresh");
+    let write = |releases: &[&str]| {
+        let entry = |name: &&str| format!("  - {{name: {name}, namespace: {}, chart: ./{name}}}\n", site.namespace);
+        site.write("helmfile.yaml", &format!("releases:\n{}", releases.iter().map(entry).collect::<String>()));
+    };
+    write(&["same", "kept", "drawn", "broken", "app"]);
+    site.ok(&format!("helm nochange shim install; {}", helmfile("helmfile sync")));
+    write(&["same", "kept", "drawn", "broken", "app", "fresh"]);
+    site.edit("helmfile.yaml", "./app}", "./app, installed: false}");
+    site.bump("kept");
+    site.edit("drawn/values.yaml", "2.0.0", "3.0.0");
+    site.write("broken/templates/refusal.yaml", "{{ fail \"set a host\" }}");
+
+    site.run(&helmfile("\"$CHECKOUT/examples/ci/comment.sh\"")).exits(1);
+    let comment = site.read("comment.md").replace(&format!("{}/", site.namespace), "");
+    let rows: Vec<&str> = comment.lines().filter(|line| line.starts_with("| ")).skip(1).collect();
+    let expected = [
+        "| broken | error |  |  |  |",
+        "| drawn | real | Deployment/drawn | Secret/drawn |  |",
+        "| fresh | new |  |  |  |",
+        "| kept | spurious |  |  |  |",
+        "| same | unchanged |  |  |  |",
+    ];
+    assert_eq!(rows, expected, "{comment}");
+    site.ok("cat comment.md")
+        .says("Deleted if they are installed: app")
+        .says("set a host")
+        .hides(&site.secret("drawn", "password"));
+    let failed = site.ok("grep broken nochange.jsonl").json();
+    crate::schema::validate("report", &failed).unwrap();
+    assert_eq!(failed["verdict"], "real");
+}

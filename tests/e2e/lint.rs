@@ -53,3 +53,12 @@ fn a_chart_that_does_not_render_is_an_error() {
     site.template("broken", "{{ required \"a host is needed\" .Values.host }}");
     lint(&site, "").exits(1).says("a host is needed");
 }
+
+#[test]
+fn the_report_goes_to_a_file_or_alone_to_standard_output() {
+    let site = Site::new();
+    site.run("helm nochange lint app --report lint.md").exits(2);
+    assert!(site.read("lint.md").starts_with("### 1 finding"));
+    assert_eq!(site.run("helm nochange lint app --report -").says("1 finding").json()["schemaVersion"], 1);
+    assert!(!site.path("-").exists());
+}

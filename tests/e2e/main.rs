@@ -20,6 +20,7 @@ mod packaging;
 mod pin;
 mod post_render;
 mod proofs;
+mod quick;
 mod records;
 mod rights;
 mod rules;

@@ -1,16 +1,43 @@
 //! Each way to install the plugin, outside the checkout, with the main job run from it.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
+use crate::run::Run;
 use crate::servers::serve_files;
-use crate::site::{IS_HELM_4, Site};
+use crate::site::{CHECKOUT, IS_HELM_4, Site};
 
 /// The builds share one target folder, where each would replace the others' binary.
 static BUILDING: Mutex<()> = Mutex::new(());
 
-const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c Cargo.* ./*.yaml install-binary.sh src benches fuzz/Cargo.toml fuzz/targets) | tar -xC source";
+/// The path of the release archive for this machine.
+static ARCHIVE: LazyLock<String> = LazyLock::new(|| {
+    let _building = BUILDING.lock();
+    Site::without_plugin().ok("\"$CHECKOUT/scripts/package.sh\" $NOCHANGE_SANDBOX/dist").stdout.trim().to_owned()
+});
+
+const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c .gitignore Cargo.* ./*.y*ml install-binary.sh scripts src benches fuzz/Cargo.toml fuzz/targets) | tar -xC source";
+
 /// A PATH with Helm and the basic tools, and no cargo.
-const WITHOUT_RUST: &str = "mkdir -p basics; for tool in helm sh dirname chmod ln tar gzip; do ln -sf \"$(command -v $tool)\" basics; done; PATH=$PWD/basics";
+const WITHOUT_RUST: &str = "mkdir -p basics
+    for tool in helm sh bash env git curl dirname chmod ln mkdir mv rm sed tr uname sha256sum tar gzip; do
+      [[ -e basics/$tool ]] || ln -s \"$(command -v $tool)\" basics
+    done; PATH=$PWD/basics";
+
+const PUBLISH: &str =
+    "git -C source add -A; git -C source -c user.name=test -c user.email=test@example.test commit -qm next
+    git -C source push -q --tags ../served/nochange.git main; git -C served/nochange.git update-server-info";
+
+const RELEASE: &str = concat!("served/nochange/releases/download/v", env!("CARGO_PKG_VERSION"));
+
+/// Publishes the source with its tag and its release on loopback, as a forge would, and returns the forge's address.
+fn forge(site: &Site) -> String {
+    site.ok(&format!(
+        "{COPY_SOURCE}; git init -qb main source; git init -qb main --bare served/nochange.git; {PUBLISH}"
+    ));
+    site.ok(&format!("git -C source tag v{}; touch source/note; {PUBLISH}", env!("CARGO_PKG_VERSION")));
+    site.ok(&format!("mkdir -p {RELEASE}; cp {} {RELEASE}; source/scripts/seal.sh {RELEASE}", *ARCHIVE));
+    format!("http://{}", serve_files(site.path("served")))
+}
 
 fn unsigned() -> &'static str {
     if *IS_HELM_4 { "--verify=false" } else { "" }
@@ -31,43 +58,134 @@ fn does_the_main_job_and_uninstalls(site: &Site) {
 #[test]
 fn the_archive_installs_with_no_rust() {
     let site = Site::without_plugin();
-    let building = BUILDING.lock();
-    let archive = site.ok("\"$CHECKOUT/scripts/package.sh\" dist").stdout;
-    drop(building);
     let install = match *IS_HELM_4 {
-        true => format!("helm plugin install --verify=false {archive}"),
-        false => format!("tar -xzf {archive} helm plugin install ./nochange"),
+        true => format!("helm plugin install --verify=false {}", *ARCHIVE),
+        false => format!("tar -xzf {}; helm plugin install ./nochange", *ARCHIVE),
     };
     site.ok(&format!("{WITHOUT_RUST}; {install}"));
     does_the_main_job_and_uninstalls(&site);
 }
 
 #[test]
+fn a_signed_archive_is_verified() {
+    let site = Site::without_plugin();
+    site.ok(&format!(
+        "mkdir dist; cp {} dist; export TMPDIR=/tmp GNUPGHOME=$(TMPDIR=/tmp mktemp -d); trap 'gpgconf --kill all; rm -rf $GNUPGHOME' EXIT
+         unlocked='--batch --quiet --pinentry-mode loopback --passphrase throwaway'
+         gpg $unlocked --quick-generate-key test@example.test rsa2048 sign
+         NOCHANGE_SIGNING_KEY=$(gpg $unlocked --armor --export-secret-keys) NOCHANGE_SIGNING_PASSPHRASE=throwaway \"$CHECKOUT/scripts/seal.sh\" dist
+         gpgv --keyring ./dist/signing-key.gpg dist/*.prov",
+        *ARCHIVE
+    ));
+    // Helm 3 verifies no plugin.
+    if *IS_HELM_4 {
+        let install = format!(
+            "helm plugin install --keyring dist/signing-key.gpg http://{}/$(basename dist/*.tgz)",
+            serve_files(site.path("dist"))
+        );
+        site.ok(&install);
+        does_the_main_job_and_uninstalls(&site);
+        site.run(&format!("echo >>dist/*.tgz; {install}")).exits(1).says("sha256");
+    }
+}
+
+#[test]
 fn a_folder_is_built_with_cargo_and_fails_loudly_without() {
     let site = Site::without_plugin();
-    site.ok(COPY_SOURCE);
-    site.run(&format!("{WITHOUT_RUST}; helm plugin install ./source")).exits(1).says("cargo is not on PATH");
+    // At one path for each Helm, so that cargo builds it once.
+    site.ok(&format!("cd $NOCHANGE_SANDBOX; rm -rf source; {COPY_SOURCE}"));
+    let install = "helm plugin install $NOCHANGE_SANDBOX/source";
+    site.run(&format!("{WITHOUT_RUST}; {install}")).exits(1).says("cargo is not on PATH");
     let building = BUILDING.lock();
-    site.ok("helm plugin uninstall nochange; helm plugin install ./source");
+    site.ok(&format!("helm plugin uninstall nochange; {install}")).says("building with cargo");
     drop(building);
     does_the_main_job_and_uninstalls(&site);
 }
 
 #[test]
-fn a_git_url_installs_and_updates() {
+fn a_git_url_installs_and_updates_with_no_rust() {
     let site = Site::without_plugin();
-    let publish =
-        "git -C source add -A; git -C source -c user.name=test -c user.email=test@example.test commit -qm next
-                   git -C source push -q ../served/nochange.git main; git -C served/nochange.git update-server-info";
-    site.ok(&format!(
-        "{COPY_SOURCE}; git init -qb main source; git init -qb main --bare served/nochange.git; {publish}"
-    ));
-    let building = BUILDING.lock();
-    site.ok(&format!("helm plugin install {} http://{}/nochange.git", unsigned(), serve_files(site.path("served"))));
+    let forge = forge(&site);
+    site.ok(&format!("{WITHOUT_RUST}; helm plugin install {} {forge}/nochange.git", unsigned())).says("downloading");
 
-    site.edit("source/src/main.rs", "    helm_nochange::run", "    eprintln!(\"updated\");\n    helm_nochange::run");
-    site.ok(&format!("{publish}; helm plugin update nochange"));
-    drop(building);
-    site.ok("helm nochange --version").says("updated");
+    let update = format!("{WITHOUT_RUST}; helm plugin update nochange");
+    site.edit("source/plugin.yaml", env!("CARGO_PKG_VERSION"), "99.0.0");
+    site.ok(PUBLISH);
+    site.run(&update).says("SHA256SUMS cannot be fetched").says("installed before is unchanged");
+    site.ok("helm nochange --version").says(env!("CARGO_PKG_VERSION"));
+
+    // Bytes after the end of a program do not disturb it, and tell it from the first.
+    let next = "served/nochange/releases/download/v99.0.0";
+    site.ok(&format!(
+        "mkdir {next}; tar -xzf {0}; echo updated >>nochange/bin/helm-nochange
+         tar -czf {next}/$(basename {0} | sed 's/-[0-9.]*-/-99.0.0-/') nochange; source/scripts/seal.sh {next}",
+        *ARCHIVE
+    ));
+    site.ok(&update);
+    site.ok("cmp nochange/bin/helm-nochange helm-home/plugins/*/bin/helm-nochange");
+    does_the_main_job_and_uninstalls(&site);
+}
+
+#[test]
+fn a_download_that_is_missing_cut_altered_or_not_offered_is_a_clear_error() {
+    let site = Site::without_plugin();
+    let folder = format!("{}/mirror", forge(&site));
+    let hook = |spoil: &str| -> Run {
+        site.ok(&format!("rm -rf served/mirror; cp -R {RELEASE} served/mirror; cd served/mirror; {spoil}"));
+        let run = site.run(&format!(
+            "{WITHOUT_RUST}; HELM_NOCHANGE_DOWNLOAD_URL={} sh source/install-binary.sh",
+            folder.replace("//", "//ci:amber-otter-51@")
+        ));
+        site.ok("ls -A source/bin").prints("");
+        run.exits(1).hides("amber-otter-51")
+    };
+    hook("rm *.tgz").says(".tgz cannot be fetched");
+    hook("rm SHA256SUMS").says("SHA256SUMS cannot be fetched");
+    hook("sed -i s/unknown/other/ SHA256SUMS").says("lists no archive");
+    hook("truncate -s 1000 *.tgz").says("does not match its checksum");
+
+    // It only has to be found, or not to be run.
+    site.write_script("basics/cargo", "echo cargo ran; exit 1");
+    hook("echo >>*.tgz").says("does not match its checksum").hides("cargo");
+    hook("rm *.tgz").says("cannot be fetched; building with cargo").says("cargo ran");
+    site.ok("echo >>source/src/main.rs");
+    hook("").says("differs from the release").says("cargo ran").hides("downloading");
+    site.ok("rm basics/{cargo,uname}");
+    site.write_script("basics/uname", "echo Plan9");
+    hook("").says("no release is built for Plan9");
+}
+
+#[test]
+fn the_steps_of_the_github_action_install_the_plugin_and_the_shim() {
+    let site = Site::without_plugin();
+    let server = forge(&site);
+    site.ok("rm -rf source/.git");
+    let action: serde_json::Value =
+        yaml_serde::from_slice(&std::fs::read(format!("{CHECKOUT}/action.yml")).unwrap()).unwrap();
+    for shim in ["false", "true"] {
+        for step in action["runs"]["steps"].as_array().unwrap() {
+            let mut command = site.command(&format!("{WITHOUT_RUST}; {}", step["run"].as_str().unwrap()));
+            for (name, expression) in step["env"].as_object().unwrap() {
+                command.env(
+                    name,
+                    match expression.as_str().unwrap() {
+                        "${{ inputs.shim }}" => shim,
+                        "${{ inputs.download-url }}" => action["inputs"]["download-url"]["default"].as_str().unwrap(),
+                        "${{ github.action_repository }}" => "nochange",
+                        other => panic!("the test does not know {other}"),
+                    },
+                );
+            }
+            command.envs([
+                ("GITHUB_ACTION_PATH", "source"),
+                ("GITHUB_OUTPUT", "output"),
+                ("GITHUB_PATH", "path"),
+                ("GITHUB_SERVER_URL", &server),
+            ]);
+            Run::of(&mut command).exits(0).says("downloading");
+        }
+        assert_eq!(site.run("helm diff version").code == Some(0), shim == "true");
+    }
+    site.ok("source output; $wrapper list; PATH=$(tail -1 path) helm-nochange --version");
     does_the_main_job_and_uninstalls(&site);
 }

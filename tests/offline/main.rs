@@ -1,5 +1,6 @@
 //! The binary alone, with no Helm and no cluster.
 
+mod comment;
 mod display;
 mod files;
 mod rules;

@@ -164,6 +164,8 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
 
     let mut report = check::report(console, &gathered, showing.shows_secrets());
     let intent = if let Command::Upgrade(args) = &command { args.editing.intent() } else { Intent::default() };
+    let kept = check::ensure_kept(&gathered, &intent);
+    report.error = kept.as_ref().err().map(ToString::to_string);
     if intent.holds() && is_run_by_shim() {
         report.warn_of_plain_upgrade();
     }
@@ -175,7 +177,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         Verdict::Real if !options.takes_remarks() => console.to_stderr(|out| helm_diff::remarks(&report, out)),
         _ => {}
     }
-    check::ensure_kept(&gathered, &intent)?;
+    kept?;
     // helm-diff never signals changes between one revision and the newest.
     let signals = showing.detailed_exitcode && !matches!(command, Command::Revision { second: None, .. });
     if report.verdict != Verdict::Real || !signals {
@@ -205,7 +207,7 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
         offline: args.may_render_offline().then_some(&offline),
         ..Request::new(&line, policy, values, args.rendering.render, intent)
     };
-    let gathered = check::assess(&sources, &request)?;
+    let gathered = check::assess(console, &sources, &request)?;
     if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
         let stars = "*".repeat(20);
         console.to_stderr(|out| {

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Helm;
 use super::line::Line;
 use super::render::Renderer;
+use super::{Helm, Running};
 use crate::interrupt;
 use crate::manifest::Manifest;
 use crate::manifest::release::Release;
@@ -36,7 +36,7 @@ const LOCATING: [&str; 13] = [
     "plain-http",
 ];
 
-fn local_chart(line: &Line) -> Option<&Path> {
+pub(super) fn local_chart(line: &Line) -> Option<&Path> {
     let (_, chart) = line.release_and_chart().ok()?;
     Some(Path::new(chart)).filter(|path| path.exists() && line.value("repo").is_none_or(str::is_empty))
 }
@@ -68,7 +68,7 @@ pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf
 impl Renderer {
     pub fn of_chart(&self, chart: &Path) -> Self {
         let line = self.line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]);
-        Self { line, verb: self.verb }
+        Self { line, ..self.clone() }
     }
 }
 
@@ -88,22 +88,41 @@ impl TracedRender {
     }
 }
 
+/// A traced render under way. Dropping it ends it.
+pub struct Tracing {
+    renderer: Renderer,
+    running: Running,
+    copy: ChartCopy,
+}
+
+impl Tracing {
+    /// `version` is that of the chart which `renderer` has rendered, if it has yet.
+    pub fn start(helm: &Helm, renderer: &Renderer, version: Option<&str>) -> Result<Self> {
+        let source = locate(helm, &renderer.line, version)?;
+        let copy = ChartCopy::new(&source, Edits { marks: true, moved_clock: true, ..Edits::default() })?;
+        let renderer = renderer.of_chart(&copy.path);
+        Ok(Self { running: renderer.start(helm)?, renderer, copy })
+    }
+
+    /// `release` is the true render, which began at `started`.
+    pub fn finish(self, helm: &Helm, release: &Release, started: jiff::Zoned) -> Result<TracedRender> {
+        const CHANGED: &str = "the chart changed since it was rendered";
+        let (Self { renderer, running, copy }, chart) = (self, release.chart.as_ref());
+        let is_copied = |name: &str, text: String| {
+            let is_it = |path: &str| path.split_once('/').is_some_and(|(_, path)| path == name);
+            copy.templates.iter().any(|(path, original)| is_it(path) && *original == text)
+        };
+        let mut templates = chart.iter().flat_map(|chart| &chart.templates);
+        ensure!(templates.all(|template| is_copied(&template.name, template.text().replace('\u{feff}', ""))), CHANGED);
+        let traced = renderer.finish(helm, running, &release.namespace)?;
+        ensure!(traced.chart_label() == release.chart_label(), CHANGED);
+        ensure!(chart.is_none() || traced.revision == release.revision, "the release changed since it was rendered");
+        Ok(TracedRender { release: traced, copy, period: (started, jiff::Zoned::now()) })
+    }
+}
+
 /// The traced render of what `renderer` has rendered as `release`, starting at `started`.
 pub fn run(helm: &Helm, renderer: &Renderer, release: &Release, started: jiff::Zoned) -> Result<TracedRender> {
-    let chart = release.chart.as_ref();
-    let source = locate(helm, &renderer.line, chart.map(|chart| chart.metadata.version.as_str()))?;
-    let copy = ChartCopy::new(&source, Edits { marks: true, moved_clock: true, ..Edits::default() })?;
-    let is_copied = |name: &str, text: String| {
-        copy.templates
-            .iter()
-            .any(|(path, original)| path.split_once('/').is_some_and(|(_, path)| path == name) && *original == text)
-    };
-    let same_chart = chart.is_none_or(|chart| {
-        chart.templates.iter().all(|template| is_copied(&template.name, template.text().replace('\u{feff}', "")))
-    });
-    ensure!(same_chart, "the chart changed since it was rendered");
-
-    let traced = renderer.of_chart(&copy.path).run(helm, &release.namespace)?;
-    ensure!(chart.is_none() || traced.revision == release.revision, "the release changed since it was rendered");
-    Ok(TracedRender { release: traced, copy, period: (started, jiff::Zoned::now()) })
+    let version = release.chart.as_ref().map(|chart| chart.metadata.version.as_str());
+    Tracing::start(helm, renderer, version)?.finish(helm, release, started)
 }

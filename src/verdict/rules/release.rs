@@ -54,7 +54,7 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
         found.push(Ground::Release(format!("revision {} is {}, not deployed", latest.revision, latest.info.status)));
     } else if rendered.revision != latest.revision + 1 {
         found.push(Ground::Release(HISTORY_CHANGED.into()));
-    } else if upgrade.rendered_by == RenderedBy::DryRun && first_deployed(latest) != first_deployed(rendered) {
+    } else if upgrade.rendered_by == RenderedBy::DryRun && latest.first_deployed() != rendered.first_deployed() {
         let reason = "Helm found another release of this name than the plugin did, perhaps in another cluster";
         found.push(Ground::Release(reason.into()));
     }
@@ -72,10 +72,6 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
     }
     found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(Ground::Always));
     found
-}
-
-fn first_deployed(release: &Release) -> Option<jiff::Timestamp> {
-    release.info.first_deployed.parse().ok()
 }
 
 /// Why the evidence cannot support a skip.

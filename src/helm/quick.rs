@@ -1,0 +1,87 @@
+//! The quick render: the dry run on Helm's memory driver, which is given the deployed record and then builds no object
+//! against the API server. Helm does not document this, so each use has to earn its place.
+
+use std::fs;
+use std::io::Read;
+use std::sync::Arc;
+
+use lazy_regex::regex;
+use serde_json::json;
+
+use super::Helm;
+use super::line::{Line, VALUES_FLAGS};
+use super::trace::local_chart;
+use crate::manifest::release::{ApplyMethod, Release};
+use crate::manifest::{Manifest, emit, walk, yaml};
+use crate::settings::Driver;
+
+/// Says, on failure, why the normal dry run has to serve.
+pub type Earned<T = ()> = Result<T, &'static str>;
+
+pub fn require(holds: bool, otherwise: &'static str) -> Earned {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// Helm's children inherit the memory driver, and one that calls Helm would see no releases.
+pub fn suits(helm: &Helm, line: &Line) -> Earned {
+    require(helm.settings.allows_quick_render, "HELM_NOCHANGE_QUICK turns it off")?;
+    require(helm.settings.driver != Driver::Other, "the release is not stored in Secrets or ConfigMaps")?;
+    require(line.value("post-renderer").is_none_or(str::is_empty), "the command has a post-renderer")?;
+    let chart = line.release_and_chart().map_or("", |(_, chart)| chart);
+    let is_in_repository = local_chart(line).is_none() && line.value("repo").is_none() && !chart.contains("://");
+    let repository = is_in_repository.then(|| repository_url(helm, chart).unwrap_or("unknown://".into()));
+    let sources = line.values(&["values", "set-file", "repo"]).chain([chart]).chain(repository.as_deref());
+    let mut schemes = sources.flat_map(|source| regex!(r"[\w+.-]+://").find_iter(source));
+    let is_helms_own = schemes.all(|scheme| matches!(scheme.as_str(), "http://" | "https://" | "oci://"));
+    require(is_helms_own && !line.is_on("dependency-update"), "the command may run a downloader plugin")
+}
+
+fn repository_url(helm: &Helm, chart: &str) -> Option<String> {
+    let list = yaml::parse(&fs::read_to_string(helm.settings.get("repository-config")?).ok()?).ok()?;
+    let (name, _) = chart.split_once('/')?;
+    Some(list["repositories"].as_array()?.iter().find(|entry| entry["name"] == name)?["url"].as_str()?.to_owned())
+}
+
+/// A script in Helm's place could choose another cluster than the kubeconfig does.
+pub fn is_script(helm: &Helm) -> bool {
+    let mut start = [0; 2];
+    fs::File::open(&helm.program).and_then(|mut file| file.read_exact(&mut start)).is_err() || start == *b"#!"
+}
+
+/// The parts of the record that an upgrade's render depends on, as the memory driver reads them.
+pub fn seed(deployed: &Release, line: &Line) -> Earned<Arc<[u8]>> {
+    require(deployed.is_deployed(), "the newest revision is not deployed")?;
+    require(deployed.stored_as.is_some(), "the plugin could not read the record itself")?;
+    require(deployed.namespace == deployed.stored_in, "the record is not in the release's namespace")?;
+    let chart = deployed.chart.as_ref().ok_or("the record holds no chart")?;
+    let record = json!([{
+        "name": deployed.name,
+        "namespace": deployed.namespace,
+        "version": deployed.revision,
+        "info": {"status": "deployed", "first_deployed": deployed.info.first_deployed},
+        "config": deployed.values,
+        "chart": {
+            "metadata": {"name": chart.metadata.name, "version": chart.metadata.version},
+            "values": line.is_on("reuse-values").then_some(&chart.values),
+        },
+        "apply_method": deployed.apply_method.map(|method| if method == ApplyMethod::ServerSide { "ssa" } else { "csa" }),
+    }]);
+    let mut has_negative_zero = false;
+    walk("", &record, &mut |_, value| {
+        has_negative_zero |= value.as_f64().is_some_and(|number| number == 0.0 && number.is_sign_negative())
+    });
+    require(!has_negative_zero, "the stored values would not survive Helm's YAML reader")?;
+    Ok(emit::to_yaml(&record).into_bytes().into())
+}
+
+/// Whether Helm rendered from the seed, and the render holds nothing that only the normal dry run would examine.
+pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &Line) -> Earned {
+    let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
+    let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);
+    require(is_echo, "Helm did not echo the revision and the values of the record")?;
+    let known: std::collections::HashSet<_> =
+        old.resources().into_iter().map(|object| (&object.id, &object.api_version)).collect();
+    let adds_nothing = new.resources().iter().all(|object| known.contains(&(&object.id, &object.api_version)));
+    require(adds_nothing, "the upgrade adds an object or changes an apiVersion")?;
+    require(old.unreadable().chain(new.unreadable()).next().is_none(), "a document cannot be read")
+}

@@ -1,0 +1,79 @@
+//! Whether the deployed record shows that a check will need the traced render. It bears on time alone.
+
+use std::collections::HashSet;
+
+use lazy_regex::regex;
+use serde_json::Value;
+
+use super::facts::{Facts, Part};
+use super::templates::{Templates, code_behind};
+use crate::manifest::release::overlay;
+use crate::manifest::{Object, Role, walk};
+
+fn draws(code: &str) -> bool {
+    regex!(r"[\s({|](rand[AN]\w+|randBytes|gen[CSP]\w+|uuidv4|htpasswd|bcrypt|now)\b").is_match(code)
+}
+
+pub fn needs_trace(facts: &Facts) -> bool {
+    let Some((deployed, chart)) = facts.installed().and_then(|deployed| Some((deployed, deployed.chart.as_ref()?)))
+    else {
+        return false;
+    };
+    let templates: Vec<_> =
+        chart.templates.iter().map(|file| (format!("{}/{}", chart.metadata.name, file.name), file.text())).collect();
+    if !templates.iter().any(|(_, text)| draws(text)) {
+        return false;
+    }
+    let values = Value::from(overlay(chart.values.clone(), deployed.values.clone()));
+    let compared = facts.old.objects.iter().filter(|object| match object.role() {
+        Role::Resource => true,
+        Role::Hook => facts.policy.covers(Part::Hooks),
+        Role::Test => facts.policy.covers(Part::Hooks) && facts.policy.covers(Part::Tests),
+    });
+    compared.into_iter().any(|object| is_drawn_again(object, &templates, &values))
+}
+
+fn is_drawn_again(object: &Object, templates: &Templates, values: &Value) -> bool {
+    if !(object.id.holds_data() || object.role() == Role::Test) {
+        return false;
+    }
+    let whole = code_behind(templates, &object.source, None);
+    if !draws(&whole) || object.role() == Role::Test {
+        return draws(&whole);
+    }
+    let (mut given, mut is_lookup_off) = (HashSet::new(), false);
+    walk("", values, &mut |key, value| {
+        given.extend(value.as_str().map(|text| text.trim().as_bytes()));
+        is_lookup_off |= *value == false && regex!("(?i)^(keep|reuse)").is_match(key) && whole.contains(key);
+    });
+    object.data().iter().filter(|(_, value)| !given.contains(value.trim_ascii())).any(|(key, _)| {
+        let code = code_behind(templates, &object.source, Some(key));
+        draws(&code) && (is_lookup_off || !code.contains("lookup"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::*;
+    use serde_json::json;
+
+    use crate::verdict::tests::facts::{secret, upgrade};
+
+    #[test]
+    fn a_trace_is_foreseen_for_a_draw_that_nothing_replaces() {
+        let manifest =
+            format!("---\n# Source: web/templates/a.yaml\n{}", secret("auth", &[("password", "Qm3xT8vLp2Zr")]));
+        for (action, values, expected) in [
+            (".Values.password | default (randAlphaNum 12)", json!({}), true),
+            (".Values.password | default (randAlphaNum 12)", json!({"password": "Qm3xT8vLp2Zr"}), false),
+            ("lookup \"v1\" | default (randAlphaNum 12)", json!({}), false),
+            ("and .Values.keepIt (lookup \"v1\") | default (randAlphaNum 12)", json!({"keepIt": false}), true),
+            (".Release.Name", json!({}), false),
+        ] {
+            let mut facts = upgrade(&manifest, &manifest).with_values(values, json!({}));
+            let file = json!([{"name": "templates/a.yaml", "data": BASE64_STANDARD.encode(format!("password: {{{{ {action} }}}}"))}]);
+            facts.deployed.as_mut().unwrap().chart.as_mut().unwrap().templates = serde_json::from_value(file).unwrap();
+            assert_eq!(super::needs_trace(&facts), expected, "{action}");
+        }
+    }
+}
