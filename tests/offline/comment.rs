@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::files::as_saved;
+use crate::files::as_saved_text;
 use crate::{Folder, OLD};
 
 fn line(flags: &str, new: &str) -> Value {
@@ -29,7 +29,7 @@ fn a_saved_file_gives_the_same_comment_and_a_broken_one_is_refused() {
         .says("1 real, 1 unchanged")
         .says("| prod/web | real | Deployment/web |")
         .says("installed: false");
-    as_saved(&lines).iter().for_each(|saved| drop(comment(saved).prints(&clean.stdout)));
+    as_saved_text(&lines).iter().for_each(|saved| drop(comment(saved).prints(&clean.stdout)));
     comment(&lines.as_bytes()[..lines.len() - 9]).exits(1).says("line 3");
     comment(lines.replace("\"schemaVersion\":1", "\"schemaVersion\":2").as_bytes()).exits(1).says("schemaVersion");
     comment(b"").exits(0).says("no release was checked");

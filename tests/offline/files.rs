@@ -5,22 +5,20 @@ use serde_json::{Value, json};
 
 use crate::{Folder, NEW, OLD, compare, config_map};
 
-/// The text with each line ending and byte order mark, and among empty documents.
-pub fn as_saved(text: &str) -> Vec<Vec<u8>> {
+/// The text with each line ending and byte order mark.
+pub fn as_saved_text(text: &str) -> Vec<Vec<u8>> {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let texts = [
-        text.replace('\n', "\r\n"),
-        text.replace('\n', "\r"),
-        format!("\u{feff}{text}"),
-        format!("---\n# nothing\n---\n{text}---\n\n---\n"),
-        format!("{text}...\n"),
-        text.trim_end().to_owned(),
-    ];
-    texts
+    [text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}"), text.trim_end().to_owned()]
         .into_iter()
         .map(String::into_bytes)
         .chain([windows.encode_utf16().flat_map(u16::to_le_bytes).collect()])
         .collect()
+}
+
+/// The same for YAML, and among empty documents too.
+pub fn as_saved(yaml: &str) -> Vec<Vec<u8>> {
+    let among_documents = [format!("---\n# nothing\n---\n{yaml}---\n\n---\n"), format!("{yaml}...\n")];
+    as_saved_text(yaml).into_iter().chain(among_documents.map(String::into_bytes)).collect()
 }
 
 #[test]

@@ -10,11 +10,10 @@ ignore:
   - kind: Deployment
     path: spec.replicas
     reason: scaled by hand
-keep:
-  - kind: Secret
-    path: data
 always:
   - release: backup-*
+keep:
+  - {kind: Secret, path: data}
 ";
 
 pub fn compare_with(rules: &[u8], flags: &str) -> Run {
