@@ -44,7 +44,7 @@ use_embedders() {
   local prefix=$tools/embedders
   export NOCHANGE_EMBEDDERS=$prefix
   [[ -x $prefix/bin/ansible-playbook ]] ||
-    "$prefix/bin/pip" install --quiet --no-compile --root-user-action=ignore ansible==12.3.0 >&2
+    "$prefix/bin/pip" install --quiet --no-compile --root-user-action=ignore ansible==14.5.0 >&2
   command -v docker-registry >/dev/null || unpack_debian_package docker-registry "$prefix"
 }
 

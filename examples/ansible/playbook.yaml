@@ -10,6 +10,7 @@
         chart_ref: "{{ chart }}"
         values:
           replicas: "{{ replicas | default(2) | int }}"
-        post_renderer: "{{ playbook_dir }}/post-render.sh"
+        # On Helm 4, set `renderer` to the name in plugin.yaml.
+        post_renderer: "{{ renderer | default(playbook_dir ~ '/post-render.sh') }}"
       environment:
         NOCHANGE_NAMESPACE: "{{ release_namespace }}"

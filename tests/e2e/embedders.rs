@@ -84,16 +84,18 @@ fn ansible_reports_only_real_changes_and_keeps_the_generated_values() {
     let site = site();
     site.annotate_pods(CONFIG_CHECKSUM);
     site.ok("helm nochange shim install");
+    let renderer = if *IS_HELM_4 {
+        site.ok("helm plugin install ./ansible");
+        "renderer=web-post-renderer"
+    } else {
+        ""
+    };
     let play = |variables: &str| {
         let variables = format!(
-            "release_namespace=$HELM_NAMESPACE chart=$PWD/app ansible_python_interpreter=$NOCHANGE_EMBEDDERS/bin/python {variables}"
+            "release_namespace=$HELM_NAMESPACE chart=$PWD/app ansible_python_interpreter=$NOCHANGE_EMBEDDERS/bin/python {renderer} {variables}"
         );
         site.run(&format!("PATH=$PWD/nochange/bin:$PATH ANSIBLE_HOME=$PWD/home ANSIBLE_REMOTE_TMP=$PWD/home ansible-playbook ansible/playbook.yaml -e \"{variables}\" 2>&1 | cat"))
     };
-    if *IS_HELM_4 {
-        play("").exits(2).says("failed=1");
-        return;
-    }
     play("").exits(0).says("changed=1");
     let deployed = state(&site);
     play("").exits(0).says("changed=0");

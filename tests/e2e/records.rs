@@ -49,7 +49,9 @@ fn every_way_to_name_the_cluster_is_followed() {
         format!("{direct} --kube-insecure-skip-tls-verify=true"),
         format!("-n{} --kube-as-user someone --kube-as-group system:masters", site.namespace),
     ] {
-        site.ok(&format!("unset HELM_NAMESPACE; {intercept} helm nochange check web app {flags}")).says("identical");
+        let check = format!("unset HELM_NAMESPACE; {intercept} helm nochange check web app {flags}");
+        site.ok(&format!("export HELM_NOCHANGE_QUICK=false; {check}")).says("identical");
+        site.ok(&format!("unset HELM_NAMESPACE; helm nochange check web app {flags}")).says("identical");
     }
     assert_eq!(site.read("calls"), "upgrade\n".repeat(6));
     site.check("--kubeconfig two-contexts").exits(1).says("does not accept the credentials").hides("stale");

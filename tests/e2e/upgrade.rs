@@ -54,7 +54,8 @@ fn flags_may_stand_anywhere_and_unknown_ones_reach_helm() {
 #[test]
 fn the_usual_path_starts_one_helm_and_the_trace_one_more() {
     let site = Site::installed();
-    let intercept = site.intercept_helm("echo \"$1\" >>calls");
+    // `helm status` runs only because a script stands in Helm's place.
+    let intercept = site.intercept_helm("[[ $1 == status ]] || echo \"$1\" >>calls");
     site.bump("app");
     site.ok(&format!("{intercept} helm nochange check web app"));
     assert_eq!(site.read("calls"), "upgrade\n");
