@@ -34,11 +34,16 @@ pub fn measure(folder: &Path) -> Result<()> {
         let places = places(&trial);
         for _ in 0..CHANGES.div_ceil(releases.len()) {
             let ((line, occurrence), kind) = (&places[random.usize(..places.len())], random.usize(..KINDS.len()));
+            // An object that names no namespace is in the release's, so removing that line would change nothing.
+            let is_implied = line.trim_end().replace(['"', '\''], "") == format!("  namespace: {}", release.name);
+            let kind = if is_implied && KINDS[kind].1(line).is_empty() { 0 } else { kind };
             let skips = trial.skips_after(|| {
                 let mut seen = 0;
                 move |other: &str| {
-                    seen += usize::from(other == line);
-                    if other == line && seen == occurrence + 1 { KINDS[kind].1(line) } else { other.to_owned() }
+                    // The last line of a hook has no line break.
+                    let is_it = other.trim_end_matches('\n') == line.trim_end_matches('\n');
+                    seen += usize::from(is_it);
+                    if is_it && seen == occurrence + 1 { KINDS[kind].1(other) } else { other.to_owned() }
                 }
             });
             if skips {

@@ -7,10 +7,12 @@ use lazy_regex::regex;
 
 use super::names::{may_name_a_secret, may_name_an_object, names_a_secret};
 
-/// Values that are no secret under any name: switches, references to variables, templates and paths.
+/// Values that are no secret under any name: switches, references to variables, templates, paths, and a shell's
+/// reading of a file.
 pub fn is_harmless(value: &str) -> bool {
     let harmless = regex!(
         r#"(?x)^( (?i: true|false|yes|no|on|off|null|none) | ~ | \{\} | \[\] | [|>][+-]? | [\[{] | ""
+        | \$\((<\ ?|cat\ ) ("?[$/][\w{}/.-]+"?\) (\ [a-z]+)?)?
         | \$[({][\w.:/-]+[)}] | \$[A-Z_]+ | \$__\w+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
     );
     harmless.is_match(value)
@@ -63,7 +65,8 @@ fn value_after(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
         (starts_entry, regex!(r"^[ \t]*:[ \t]+([|>][+-]?\r?\n\s*)?")),
         (name.starts_with("--"), regex!(r#"^["']?(,[ \t]*|\r?\n\s*-[ \t]+|[ \t]+)"#)),
         (starts_line && regex!(r"^[ \t]+\S+[ \t]*(\r?\n|$)").is_match(after), regex!(r"^[ \t]+")),
-        (before.ends_with('<'), regex!("^>")),
+        (before.ends_with('<') && !name.starts_with('/'), regex!("^>")),
+        (regex!(r#"\( *["']$"#).is_match(before) && regex!(r#"^["'] *, *["']"#).is_match(after), regex!(r"^. *, *")),
         (before.contains("name"), regex!(r#"^["']?(,|\r?\n)\s*"?value"?:[ \t]*"#)),
     ];
     let separator =
@@ -109,12 +112,14 @@ mod tests {
             "Server=a;Password=«word»;User Id=b",
             r#"{"apiKey":"«abc»","pin_token":«4711»} {\"secret\":\"«abc»\"}"#,
             "requirepass «word»\nthe password is wrong",
-            "<user>a</user><password>«word»</password>",
+            "<user>a</user><password>«word»</password>\nlevel: info",
+            "define('DB_PASSWORD', '«word»'); get(\"token\", None)",
             "- name: DB_PASSWORD\n  value: «word»\n- name: USER\n  value: a",
             "Authorization: «Bearer abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
             "cannot read the token: permission denied",
             "checksum/secret: 0a1b\nsecretName: tls\npassword: ${WORD}\ntoken: /var/run/token\nuse_token: true",
             "image: example.test/external-secret:1.2",
+            "export DB_PASS=\"$(< \"${FILE}\")\"\nPGPASSWORD=$(cat /run/word) psql -U a\nDB_PASS=«$(echo word)»",
         ] {
             let (plain, mut marked, mut done) = (text.replace(['«', '»'], ""), String::new(), 0);
             let mut spans = super::secrets_in(&plain);

@@ -7,7 +7,7 @@ use serde_json::Value;
 /// Passwords are this long, and stand inside other text. Longer secrets are files.
 const PASSWORD_BYTES: std::ops::RangeInclusive<usize> = 8..=128;
 
-/// The secret as it is, and as `b64enc`, `quote`, `toJson`, `toYaml` and `urlquery` print it.
+/// The secret as it is, and as `b64enc`, `quote`, `toJson`, `toYaml`, `html` and `urlquery` print it.
 pub fn spellings(secret: &[u8]) -> Vec<String> {
     const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     let text = std::str::from_utf8(secret).unwrap_or_default().trim();
@@ -16,6 +16,8 @@ pub fn spellings(secret: &[u8]) -> Vec<String> {
     let in_json = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
     let mut spellings =
         vec![text.to_owned(), BASE64_STANDARD.encode(secret), quoted.to_owned(), in_json, text.replace('\'', "''")];
+    let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
+    spellings.push(entities.iter().fold(text.to_owned(), |text, (mark, entity)| text.replace(mark, entity)));
     if !text.contains('\n') {
         let in_url = utf8_percent_encode(text, ESCAPED_IN_URLS).to_string();
         spellings.extend([in_url.replace("%20", "+"), in_url]);

@@ -36,7 +36,9 @@ impl AuditRow {
     pub fn of(History { release, namespace, tally, problem, .. }: History) -> Self {
         let worst = tally.worst_mover();
         let cure = match worst.map(|(_, mover)| mover) {
-            Some(Mover::GeneratedValue) => "set the values that `pin` writes, or upgrade with --keep",
+            Some(Mover::GeneratedValue | Mover::GeneratedSecret) => {
+                "set the values that `pin` writes, or upgrade with --keep"
+            }
             Some(Mover::DrawInPods) => "have the chart drop this value, or ignore it in the rules file",
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",
         };

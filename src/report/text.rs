@@ -74,7 +74,7 @@ pub(super) fn ignore_rule(lead: &str, rule: &str, out: &mut dyn Write) -> Result
 
 pub(super) fn section((title, rows): &Section, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "\n{}", title.bold())?;
-    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(48);
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(64);
     rows.iter()
         .try_for_each(|(name, remark)| writeln!(out, "{}", printable(format!("  {name:width$}  {remark}").trim_end())))
 }

@@ -51,7 +51,7 @@ impl Report<'_> {
             Advice::NoKey => String::new(),
         };
         format!(
-            "the upgrade also replaces the generated {} of {}{others}; --keep leaves it as deployed{pin}",
+            "the upgrade also replaces the generated {} of {}{others}; --keep can leave it as deployed{pin}",
             first.path(),
             self.label(id)
         )

@@ -161,6 +161,13 @@ impl Assessment {
             (self.verdict() != Verdict::Real && !self.has_recorded_inputs()).then(|| Ground::Release(reason.into()))
         };
         self.about_release.extend(ground.map(|ground| Finding::whole(Ruling::Real(ground))));
+        if self.verdict() == Verdict::Real {
+            // Keeping writes a document anew, which is not the chart's doing.
+            let is_edited = |change: &&mut Change| self.facts.decided.kept.iter().any(|(id, _)| id == change.id());
+            for change in self.changes.iter_mut().filter(is_edited) {
+                change.findings.retain(|finding| !finding.falls_under(Rule::Formatting));
+            }
+        }
         self
     }
 

@@ -39,6 +39,7 @@ pub enum Mover {
     NoiseInPods,
     DrawInPods,
     GeneratedValue,
+    GeneratedSecret,
 }
 
 impl Moved {
@@ -90,6 +91,7 @@ fn mover(change: &Change, finding: &Finding) -> Mover {
         (false, false) => Mover::Noise,
         (false, true) => Mover::NoiseInPods,
         (true, true) => Mover::DrawInPods,
+        (true, false) if change.id().is_secret() => Mover::GeneratedSecret,
         (true, false) => Mover::GeneratedValue,
     }
 }

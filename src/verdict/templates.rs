@@ -45,16 +45,35 @@ pub fn used_by<'t>(code: &str, file: &'t str, templates: &'t Templates) -> Vec<&
 /// The actions behind a field, or behind the whole file, with all that they use, the nearest first.
 pub fn code_behind(templates: &Templates, source: &str, field: Option<&str>) -> String {
     let Some(file) = file_of(templates, source) else { return String::new() };
+    let lines = field.map(|field| lines_that_print(file, field)).filter(|lines| !lines.is_empty());
     let mut found =
-        field.map(|field| lines_that_print(file, field)).filter(|lines| !lines.is_empty()).unwrap_or(vec![file]);
+        lines.map_or(vec![file], |lines| lines.into_iter().map(|line| with_its_block(file, line)).collect());
     let (mut seen, mut at) = (HashSet::new(), 0);
     while let Some(code) = found.get(at) {
         found.extend(used_by(code, file, templates).into_iter().filter(|used| seen.insert(*used)));
         at += 1;
     }
-    let actions =
-        found.into_iter().flat_map(|code| regex!(r"(?s)\{\{-?\s*/\*.*?\*/|(\{\{.*?\}\})").captures_iter(code));
-    actions.filter_map(|action| Some(action.get(1)?.as_str())).collect::<Vec<_>>().join("\n")
+    found.into_iter().flat_map(actions_in).collect::<Vec<_>>().join("\n")
+}
+
+/// The actions of a text that are not comments.
+pub fn actions_in(text: &str) -> impl Iterator<Item = &str> {
+    regex!(r"(?s)\{\{-?\s*/\*.*?\*/|(\{\{.*?\}\})")
+        .captures_iter(text)
+        .filter_map(|action| Some(action.get(1)?.as_str()))
+}
+
+/// A line of `file`, with the lines below it if its value stands there.
+fn with_its_block<'t>(file: &'t str, line: &'t str) -> &'t str {
+    if !regex!(r":\s*([|>]|$)").is_match(line) {
+        return line;
+    }
+    let rest = &file[line.as_ptr().addr() - file.as_ptr().addr()..];
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let belongs = |(at, next): &(usize, &str)| {
+        *at == 0 || indent(next) > indent(line) || next.trim().is_empty() || next.trim_start().starts_with("{{")
+    };
+    &rest[..rest.split_inclusive('\n').enumerate().take_while(belongs).map(|(_, line)| line.len()).sum()]
 }
 
 /// Whether the clock is all that could move the field, as in a schedule that is made from the minute of the render.

@@ -155,6 +155,14 @@ impl Trace {
         marks
     }
 
+    /// Whether a call printed into a field, even if the chart has since made its mark unreadable.
+    pub fn is_marked_at(&self, position: usize, path: &Path) -> bool {
+        let differ = |(clean, marked): &(Arc<Object>, Arc<Object>)| {
+            path.get(&clean.stored_tree()) != path.get(&marked.stored_tree())
+        };
+        self.seconds.get(&position).is_some_and(differ)
+    }
+
     /// The password behind a bcrypt hash of this render.
     pub fn password_of(&self, hash: &str) -> Option<&str> {
         Some(self.input_of(hash.get(hash.len().checked_sub(BCRYPT_TAIL)?..)?)?.1)

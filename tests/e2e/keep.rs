@@ -30,7 +30,7 @@ fn password(site: &Site) -> String {
 fn a_password_and_its_pods_outlive_five_upgrades_and_a_rollback() {
     let site = installed_with(&[]);
     let first = password(&site);
-    site.check("--set replicas=3").says("--keep leaves it as deployed");
+    site.check("--set replicas=3").says("--keep can leave it as deployed");
     for replicas in 3..8 {
         site.bump("app");
         let flags = format!("--keep --set replicas={replicas}");

@@ -11,6 +11,7 @@ mod embedders;
 mod explain;
 mod faults;
 mod flux;
+mod hashes;
 mod helmfile;
 mod history;
 mod hold;

@@ -79,7 +79,7 @@ fn a_real_upgrade_warns_of_the_password_that_it_replaces() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.install("");
-    let warning = "also replaces the generated data.password of Secret/app; --keep leaves it as deployed";
+    let warning = "also replaces the generated data.password of Secret/app; --keep can leave it as deployed";
     site.check("--set tag=3").exits(2).says(warning);
     site.upgrades("--set tag=3").says(warning);
 }

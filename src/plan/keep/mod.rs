@@ -15,6 +15,7 @@ use crate::verdict::facts::{Decided, Facts};
 use objections::Examiner;
 pub use objections::must_be_live;
 use rewrite::{Rewrite, Source};
+use terms::is_wanted;
 pub use terms::{Fate, Hooks, Renew, Renewal, Wishes, is_meant_to_last};
 
 #[derive(Default)]
@@ -50,7 +51,8 @@ impl Keeping {
             }
             if !has_changed {
                 let is_unmatched = |renew: &&Renew| {
-                    !draws.places.iter().any(|place| renew.names(&facts.new.objects[place.position].id, &place.path))
+                    let mut lasting = draws.places.iter().filter(|place| is_wanted(facts, place, draws));
+                    !lasting.any(|place| renew.names(&facts.new.objects[place.position].id, &place.path))
                 };
                 let unmatched = wishes.renew.iter().filter(is_unmatched).cloned().collect();
                 return Self { fates: examiner.fates(&renewals, &rewrite), rewrite, unmatched };

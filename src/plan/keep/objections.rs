@@ -12,7 +12,7 @@ use super::terms::{Fate, Renewal, Wishes, is_wanted};
 use crate::manifest::{Object, Role};
 use crate::verdict::draws::{Draw, Draws, Place, SHORTEST_SOUGHT};
 use crate::verdict::facts::{Facts, RenderedBy, Seen};
-use crate::verdict::shape::ShapeTest;
+use crate::verdict::shape::{ShapeTest, hides_its_input};
 use crate::verdict::templates::code_behind;
 use crate::verdict::trace::Function;
 
@@ -32,7 +32,7 @@ pub struct Examiner<'a> {
     /// By draw.
     places: Vec<Vec<&'a Place>>,
     hashes: Vec<Option<Hash>>,
-    /// The template code behind a draw, if that calls a function whose input the trace does not show.
+    /// The code of a draw's template file, if the draw is computed from text that the trace does not show.
     opaque_code: Vec<Option<String>>,
     groups: Vec<usize>,
     /// The groups that have a value which is meant to last.
@@ -46,11 +46,11 @@ impl<'a> Examiner<'a> {
             place.pattern.draws().into_iter().for_each(|draw| places[draw].push(place));
         }
         let opaque = |place: &&Place| {
-            let source = &facts.new.objects[place.position].source;
-            let code = code_behind(&facts.trace.as_ref()?.templates, source, place.path.last_key());
-            regex!(r"\b(sha512sum|adler32sum|b32enc|encryptAES|derivePassword|shuffle)\b")
-                .is_match(&code)
-                .then_some(code)
+            let (templates, source) = (&facts.trace.as_ref()?.templates, &facts.new.objects[place.position].source);
+            let is_scrambled =
+                regex!(r"\b(b32enc|shuffle)\b").is_match(&code_behind(templates, source, place.path.last_key()));
+            (is_scrambled || hides_its_input(facts, place.position, &place.path))
+                .then(|| code_behind(templates, source, None))
         };
         let hash = |draw| Hash::of(draw, &draws.draws, facts.trace.as_ref()?);
         let deployed = draws.deployed_values(facts);
@@ -87,7 +87,8 @@ impl<'a> Examiner<'a> {
             |place: &&Place| self.object(place).id.is_data(&place.path) && !is_wanted(self.facts, place, self.draws);
         self.is_presumed()
             && self.hashes[draw].is_none()
-            && regex!("^[0-9a-f]{32,}$").is_match(&self.draws.draws[draw].first)
+            && (regex!("^[0-9a-fA-F]{32,}$").is_match(&self.draws.draws[draw].first)
+                || self.opaque_code[draw].is_some())
             && self.places[draw].iter().all(is_unnamed_data)
     }
 
@@ -227,9 +228,11 @@ impl<'a> Examiner<'a> {
         let mut fixed = fixed.filter(|part| part.trim_end_matches('=').len() >= 3 && !self.inputs.is_same_chart);
         unless(!fixed.any(is_missing), "a part of it that is not generated changes")?;
 
-        if let Some(code) = &self.opaque_code[draw] {
+        // Without a chart, the user's rule has to vouch for it.
+        if let Some(code) = self.opaque_code[draw].as_ref().filter(|_| !self.is_presumed()) {
+            let reads_more = regex!(r"\b(lookup|tpl|Files|Revision)\b").is_match(code);
             let is_as_before = self.inputs.is_same_chart && !changes.iter().any(|change| code.contains(&change.key));
-            unless(is_as_before, "it is computed from text that may have changed")?;
+            unless(is_as_before && !reads_more, "it is computed from text that may have changed")?;
         }
         let Some(Hash::Sealed { input, .. }) = &self.hashes[draw] else { return Ok(()) };
         let was_hashed = |old: &str| {

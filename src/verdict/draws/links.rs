@@ -17,17 +17,29 @@ pub struct Link {
 
 enum How {
     Tied(Tie),
+    /// The second is the body of the first's PEM block, or a line of it.
+    Excerpt,
     /// For each draw: the view of it, and the place in that view, at which the shared run stands.
     Overlapping([(usize, usize); 2]),
 }
 
-/// A draw in any case, as it is and as base64 spells it inside longer text.
+/// A draw in any case, as it is, in hexadecimal, and as base64 spells it inside longer text.
 fn views(value: &str) -> Vec<Vec<u8>> {
     let encoded = (0..3).map(|skipped| {
         let bytes = value.as_bytes().get(skipped..).unwrap_or_default();
         BASE64_STANDARD.encode(&bytes[..bytes.len() / 3 * 3])
     });
-    [value.to_owned()].into_iter().chain(encoded).map(|view| view.to_ascii_lowercase().into()).collect()
+    [value.to_owned(), hex::encode(value)]
+        .into_iter()
+        .chain(encoded)
+        .map(|view| view.to_ascii_lowercase().into())
+        .collect()
+}
+
+/// It looks near the end, since a certificate starts with what all of its kind share.
+fn is_excerpt(block: &str, text: &str) -> bool {
+    let part = text.len().checked_sub(24).and_then(|start| text.get(start..start + 20));
+    part.is_some_and(|part| block.replace('\n', "").contains(part))
 }
 
 pub fn between(draws: &[Draw]) -> Vec<Link> {
@@ -42,6 +54,8 @@ pub fn between(draws: &[Draw]) -> Vec<Link> {
                 .filter(|tie| *tie == Tie::PerhapsSameKey || !given.contains(tie));
             links.extend(own.map(|tie| Link { between: [*one, *other], how: How::Tied(tie) }));
         }
+        let excerpts = texts.iter().filter(|(_, text)| is_excerpt(&draw.first, &text.first));
+        links.extend(excerpts.map(|(other, _)| Link { between: [*one, *other], how: How::Excerpt }));
     }
     let mut seen = HashMap::new();
     for (number, draw) in texts.into_iter().filter(|(_, draw)| !draw.is_time()) {
@@ -66,6 +80,7 @@ impl Link {
     pub fn holds_for(&self, values: [&str; 2]) -> bool {
         match &self.how {
             How::Tied(tie) => ties(values[0], values[1]).contains(tie),
+            How::Excerpt => is_excerpt(values[0], values[1]),
             How::Overlapping(places) => {
                 // The ends of the run are left out, as they may be fixed text that a draw has met by chance.
                 let [one, other] = [0, 1].map(|side| {

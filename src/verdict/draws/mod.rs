@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::facts::Facts;
+use super::templates::code_behind;
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::{Object, Path, Role, partners};
 pub use links::Link;
@@ -61,7 +62,10 @@ impl Draws {
         let split_all = |splitter: &mut Splitter| {
             let split = fields.iter().filter_map(|(position, difference)| {
                 let (first, second) = difference.strings()?;
-                let is_encoded = is_base64(&facts.new.objects[*position], &difference.path);
+                let (object, path) = (&facts.new.objects[*position], &difference.path);
+                splitter.escapes_for_urls =
+                    code_behind(&trace.templates, &object.source, path.last_key()).contains("urlquery");
+                let is_encoded = is_base64(object, path);
                 Some(if is_encoded { splitter.encoded(first, second) } else { splitter.plain(first, second) })
             });
             split.collect::<Vec<_>>()

@@ -36,6 +36,8 @@ pub struct Splitter {
     numbers: HashMap<Draw, usize>,
     /// Draws of an earlier pass, the shortest first, which may stand inside longer ones.
     known: Vec<Draw>,
+    /// Whether the template of the text at hand calls `urlquery`.
+    pub escapes_for_urls: bool,
 }
 
 impl Splitter {
@@ -98,7 +100,11 @@ impl Splitter {
             return self.base64(pattern, &one, &two);
         }
         if !self.around_known(pattern, first, second) {
-            self.draw(pattern, Draw { first: first.to_owned(), second: second.to_owned() }, Spelling::Plain);
+            // These two draws may need no escape, but the deployed one would.
+            let is_escaped =
+                self.escapes_for_urls && [first, second].iter().all(|text| Spelling::Url.spell(text) == *text);
+            let spelling = if is_escaped { Spelling::Url } else { Spelling::Plain };
+            self.draw(pattern, Draw { first: first.to_owned(), second: second.to_owned() }, spelling);
         }
     }
 

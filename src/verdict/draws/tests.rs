@@ -95,3 +95,35 @@ fn a_deployed_certificate_has_to_fit_the_deployed_key_and_authority() {
         assert_eq!(upgrade(&old, &first).traced(&second).judged().verdict(), verdict);
     }
 }
+
+#[test]
+fn a_copy_in_another_form_belongs_with_its_draw() {
+    let hexadecimal: Template = |[draw, _]| hex::encode(draw);
+    assert_eq!(Draws::of(&facts(PLAIN, hexadecimal, hexadecimal)).groups(&[]), [0, 0]);
+
+    let [old, first, second] = [(); 3].map(|()| {
+        let pem = issue("a.test", [2030, 2034], None).certificate;
+        let body: String = pem.lines().filter(|line| !line.starts_with('-')).collect();
+        secret("tls", &[("crt", &pem), ("xml", &format!("<x>{body}</x>"))])
+    });
+    assert_eq!(Draws::of(&upgrade(&old, &first).traced(&second)).groups(&[]), [0, 0]);
+}
+
+#[test]
+fn a_draw_that_needs_no_escape_is_still_escaped_where_the_template_would() {
+    let side = |at: usize| {
+        format!(
+            "---\n# Source: web/templates/a.yaml\n{}",
+            secret("auth", &[("url", &format!("db://a:{}@db", PLAIN[at][0]))])
+        )
+    };
+    for (action, expected) in [("$word | urlquery", "db://a:b%2B@db"), ("$word", "db://a:b+@db")] {
+        let mut facts = upgrade(&side(0), &side(1)).traced(&side(2));
+        facts.trace.as_mut().unwrap().templates =
+            vec![("web/templates/a.yaml".into(), format!("url: {{{{ {action} }}}}"))];
+        assert_eq!(
+            Draws::of(&facts).places[0].pattern.write(&|_| Some("b+".into())),
+            Some(BASE64_STANDARD.encode(expected))
+        );
+    }
+}

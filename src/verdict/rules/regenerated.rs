@@ -7,7 +7,7 @@ use super::{checksum, variation};
 use crate::manifest::Role;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::ruling::{Changed, Excuse, Ruling, Variation};
-use crate::verdict::shape::ShapeTest;
+use crate::verdict::shape::{ShapeTest, hides_its_input};
 use crate::verdict::subcharts;
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
@@ -48,6 +48,8 @@ fn ruling(field: &Field, case: &Case) -> Option<Ruling> {
         Err("only with the clock as it is now, so a rotation is due")
     } else if case.facts.has_to_exist(object) && case.facts.live_object(&object.id).is_none() {
         Err("the object was not seen in the cluster")
+    } else if hides_its_input(case.facts, field.position, path) {
+        Err("it holds a hash that cannot be verified, since the chart reshapes it or its function is not traced")
     } else {
         ShapeTest { facts: case.facts, trace, role: object.role() }.compare(&old, &new, &again)
     };

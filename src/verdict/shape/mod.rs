@@ -4,6 +4,7 @@
 //! Where they differ, it must be of the same kind and size.
 
 mod clock;
+mod derived;
 mod doubt;
 mod hashes;
 pub mod pem;
@@ -14,6 +15,7 @@ pub mod tokens;
 use super::facts::Facts;
 use super::trace::Trace;
 use crate::manifest::Role;
+pub use derived::hides_its_input;
 use doubt::{OTHER_SHAPE, Passed, require};
 use hashes::Hashes;
 use tokens::{encoded_text, have_same_punctuation, tokens};
