@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail};
 use super::Sources;
 use super::upgrade::Gathered;
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Role};
+use crate::manifest::{Role, merged};
 use crate::plan::hold::{self, Holds};
 use crate::plan::keep::{Hooks, presumed};
 use crate::plan::{Intent, Plan, edit, named};
@@ -25,7 +25,7 @@ impl Sources {
             Some(old) => (old.namespace.clone(), old.revision + 1, old.values.clone()),
             None => (self.namespace.clone(), 1, Default::default()),
         };
-        let parse = |stream: &str| Manifest::parse(stream, &namespace, None);
+        let parse = |stream: &str| merged::parse(stream, &namespace);
         facts.old = facts.installed().map_or_else(|| parse(""), |deployed| deployed.objects(None));
         facts.new = parse(stream);
         facts.rendered =

@@ -82,11 +82,13 @@ impl Sources {
 
     /// The judgement of the render as Helm made it.
     pub(super) fn judge_render(&self, request: &Request) -> Result<(Gathered, Renderer)> {
-        let started = jiff::Zoned::now();
+        let started = jiff::Timestamp::now();
         let (facts, renderer, ahead) = self.fetch(request)?;
         let (mut assessment, mut notes) = (self.with_earlier_revisions(judge(facts)?)?, Vec::new());
         let facts = &assessment.facts;
         if let Some(rendered) = facts.rendered.as_ref().filter(|_| assessment.wants_trace(request.purpose)) {
+            // Finding the time zone takes milliseconds, which most checks are spared.
+            let started = started.to_zoned(jiff::tz::TimeZone::system());
             let early = ahead.and_then(|tracing| tracing.finish(&self.helm, rendered, started.clone()).ok());
             self.debug(format!("the traced render ran {} the first", if early.is_some() { "beside" } else { "after" }));
             let traced = early.map_or_else(|| trace::run(&self.helm, &renderer, rendered, started), Ok);

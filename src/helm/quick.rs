@@ -31,7 +31,7 @@ pub fn suits(helm: &Helm, line: &Line) -> Earned {
     let is_in_repository = local_chart(line).is_none() && line.value("repo").is_none() && !chart.contains("://");
     let repository = is_in_repository.then(|| repository_url(helm, chart).unwrap_or("unknown://".into()));
     let sources = line.values(&["values", "set-file", "repo"]).chain([chart]).chain(repository.as_deref());
-    let mut schemes = sources.flat_map(|source| regex!(r"[\w+.-]+://").find_iter(source));
+    let mut schemes = sources.flat_map(|source| regex!(r"[[:word:]+.-]+://").find_iter(source));
     let is_helms_own = schemes.all(|scheme| matches!(scheme.as_str(), "http://" | "https://" | "oci://"));
     require(is_helms_own && !line.is_on("dependency-update"), "the command may run a downloader plugin")
 }

@@ -5,6 +5,7 @@ pub mod emit;
 mod file;
 pub mod flux;
 mod list;
+pub mod merged;
 mod object;
 pub mod outline;
 mod pair;

@@ -12,8 +12,8 @@ use super::names::{may_name_a_secret, may_name_an_object, names_a_secret};
 pub fn is_harmless(value: &str) -> bool {
     let harmless = regex!(
         r#"(?x)^( (?i: true|false|yes|no|on|off|null|none) | ~ | \{\} | \[\] | [|>][+-]? | [\[{] | ""
-        | \$\((<\ ?|cat\ ) ("?[$/][\w{}/.-]+"?\) (\ [a-z]+)?)?
-        | \$[({][\w.:/-]+[)}] | \$[A-Z_]+ | \$__\w+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
+        | \$\((<\ ?|cat\ ) ("?[$/][[:word:]{}/.-]+"?\) (\ [a-z]+)?)?
+        | \$[({][[:word:].:/-]+[)}] | \$[A-Z_]+ | \$__[[:word:]]+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
     );
     harmless.is_match(value)
 }
@@ -26,10 +26,11 @@ pub fn secrets_in(text: &str) -> Vec<(Range<usize>, bool)> {
             found.push((span, may_name_an_object(name)));
         }
     };
+    // Unicode's word classes would take longer to compile than the rest of a check takes.
     let by_shape = regex!(
-        r#"(?x) ://[^\s:/@"']*:([^\s"]+)@ | \w:([^\s:"']+)@tcp\( | ://([\w-]{20,})@ | hooks\.slack\.com/services/([\w/]+)
-        | (?i: \b(?:bearer|basic))\ ([\w.~+/=-]*[0-9=][\w.~+/=-]{7,}|[\w.~+/=-]{20,})
-        | \b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[\w-]{16,})
+        r#"(?x) ://[^\s:/@"']*:([^\s"]+)@ | [[:word:]]:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | hooks\.slack\.com/services/([[:word:]/]+)
+        | (?i-u: \b(?:bearer|basic))\ ([[:word:].~+/=-]*[0-9=][[:word:].~+/=-]{7,}|[[:word:].~+/=-]{20,})
+        | (?-u:\b)(eyJ[[:word:]-]{8,}\.eyJ[[:word:]-]{8,}\.[[:word:]-]{8,} | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[[:word:]-]{16,})
         | ((?s) -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|$)) | (LS0tLS1CRUdJTi[A-Za-z0-9+/=]+)"#
     );
     for value in by_shape.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next()) {
@@ -82,9 +83,9 @@ fn value_after(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
         _ if is_query => regex!(r#"^([^\s&"'#]*)"#),
         // To the end of the line, since a password may hold spaces, but not into a comment or the next setting.
         _ if starts_line && !before.contains(['"', '\'']) => {
-            regex!(r"^(.*?)[,;]?(?:[ \t]+#|[ \t;]+-{0,2}[\w.-]+=|[ \t]+--?\w|[ \t]*\\?\r?(?:\n|$))")
+            regex!(r"^(.*?)[,;]?(?:[ \t]+#|[ \t;]+-{0,2}[[:word:].-]+=|[ \t]+--?[[:word:]]|[ \t]*\\?\r?(?:\n|$))")
         }
-        _ => regex!(r#"^(\S*?)(?:["'\]}),;]*(?:\s|$)|[;,][\w ]+=)"#),
+        _ => regex!(r#"^(\S*?)(?:["'\]}),;]*(?:\s|$)|[;,][[:word:] ]+=)"#),
     };
     let value = value.captures(rest)?.get(1)?;
     Some(separator.end() + value.start()..separator.end() + value.end())

@@ -239,7 +239,7 @@ impl Facts {
 
     /// Shows `masker` every secret that the facts hold.
     pub fn teach(&self, masker: &mut Masker) {
-        let mut seen = HashSet::new();
+        let (mut seen, mut learned) = (HashSet::new(), Vec::new());
         for (manifest, release, age) in [(&self.old, &self.deployed, Age::Old), (&self.new, &self.rendered, Age::New)] {
             for object in manifest.objects.iter().filter(|object| seen.insert(Arc::as_ptr(object))) {
                 masker.add_public(&object.id.name);
@@ -250,8 +250,12 @@ impl Facts {
             }
             for release in release.iter() {
                 masker.add_public(&release.name);
-                let defaults = release.chart.iter().map(|chart| &chart.values);
-                defaults.chain([&release.values]).for_each(|values| masker.learn(&values.clone().into(), age));
+                for values in release.chart.iter().map(|chart| &chart.values).chain([&release.values]) {
+                    if !learned.contains(&values) {
+                        masker.learn(&values.clone().into(), age);
+                        learned.push(values);
+                    }
+                }
             }
         }
         let live = self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id));

@@ -6,12 +6,13 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 use super::facts::{Facts, Part};
+use super::rules::checksum;
 use super::templates::{Templates, code_behind};
 use crate::manifest::release::overlay;
-use crate::manifest::{Object, Role, walk};
+use crate::manifest::{Manifest, Object, Role, walk};
 
 fn draws(code: &str) -> bool {
-    regex!(r"[\s({|](rand[AN]\w+|randBytes|gen[CSP]\w+|uuidv4|htpasswd|bcrypt|now)\b").is_match(code)
+    regex!(r"(?-u)[\s({|](rand[AN]\w+|randBytes|gen[CSP]\w+|uuidv4|htpasswd|bcrypt|now)\b").is_match(code)
 }
 
 pub fn needs_trace(facts: &Facts) -> bool {
@@ -19,11 +20,11 @@ pub fn needs_trace(facts: &Facts) -> bool {
     else {
         return false;
     };
+    if deployed.revision == 1 && has_unexplained_secret_checksum(&facts.old) {
+        return true;
+    }
     let templates: Vec<_> =
         chart.templates.iter().map(|file| (format!("{}/{}", chart.metadata.name, file.name), file.text())).collect();
-    if !templates.iter().any(|(_, text)| draws(text)) {
-        return false;
-    }
     let values = Value::from(overlay(chart.values.clone(), deployed.values.clone()));
     let compared = facts.old.objects.iter().filter(|object| match object.role() {
         Role::Resource => true,
@@ -33,22 +34,37 @@ pub fn needs_trace(facts: &Facts) -> bool {
     compared.into_iter().any(|object| is_drawn_again(object, &templates, &values))
 }
 
+/// An install that draws a password once for the Secret and once for its checksum leaves such a digest, also in a
+/// subchart, whose templates the record lacks.
+fn has_unexplained_secret_checksum(manifest: &Manifest) -> bool {
+    let found = |object| regex!(r#""checksum/[a-z-]*secret":"([0-9a-f]{64})""#).captures_iter(object);
+    let digests = manifest.objects.iter().flat_map(|object| found(&object.canonical));
+    let digests: HashSet<&str> = digests.filter_map(|found| Some(found.get(1)?.as_str())).collect();
+    checksum::count_reproduced(manifest, digests.iter().copied()) < digests.len()
+}
+
 fn is_drawn_again(object: &Object, templates: &Templates, values: &Value) -> bool {
     if !(object.id.holds_data() || object.role() == Role::Test) {
         return false;
     }
     let whole = code_behind(templates, &object.source, None);
-    if !draws(&whole) || object.role() == Role::Test {
+    if object.role() == Role::Test {
         return draws(&whole);
+    }
+    // The values may hold the call that salts a hash.
+    let is_salted = |value: &[u8]| whole.contains("tpl") && memchr::memmem::find(value, b"$2a$10$").is_some();
+    let data = object.data();
+    if !draws(&whole) && !data.iter().any(|(_, value)| is_salted(value)) {
+        return false;
     }
     let (mut given, mut is_lookup_off) = (HashSet::new(), false);
     walk("", values, &mut |key, value| {
         given.extend(value.as_str().map(|text| text.trim().as_bytes()));
         is_lookup_off |= *value == false && regex!("(?i)^(keep|reuse)").is_match(key) && whole.contains(key);
     });
-    object.data().iter().filter(|(_, value)| !given.contains(value.trim_ascii())).any(|(key, _)| {
+    data.iter().filter(|(_, value)| !given.contains(value.trim_ascii())).any(|(key, value)| {
         let code = code_behind(templates, &object.source, Some(key));
-        draws(&code) && (is_lookup_off || !code.contains("lookup"))
+        (draws(&code) || is_salted(value)) && (is_lookup_off || !code.contains("lookup"))
     })
 }
 
@@ -57,7 +73,7 @@ mod tests {
     use base64::prelude::*;
     use serde_json::json;
 
-    use crate::verdict::tests::facts::{secret, upgrade};
+    use crate::verdict::tests::facts::{secret, sha256, upgrade};
 
     #[test]
     fn a_trace_is_foreseen_for_a_draw_that_nothing_replaces() {
@@ -74,6 +90,16 @@ mod tests {
             let file = json!([{"name": "templates/a.yaml", "data": BASE64_STANDARD.encode(format!("password: {{{{ {action} }}}}"))}]);
             facts.deployed.as_mut().unwrap().chart.as_mut().unwrap().templates = serde_json::from_value(file).unwrap();
             assert_eq!(super::needs_trace(&facts), expected, "{action}");
+        }
+    }
+
+    #[test]
+    fn a_trace_is_foreseen_for_an_installs_checksum_of_another_draw() {
+        let stored = secret("auth", &[("password", "Qm3xT8vLp2Zr")]);
+        for (hashed, revision, expected) in [("other", 1, true), ("other", 2, false), (&*stored, 1, false)] {
+            let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"checksum/secret": sha256(hashed)}}});
+            let manifest = format!("{stored}---\n{pod}");
+            assert_eq!(super::needs_trace(&upgrade(&manifest, &manifest).after(revision, &[])), expected);
         }
     }
 }

@@ -24,22 +24,22 @@ pub fn lines_that_print<'t>(file: &'t str, field: &str) -> Vec<&'t str> {
 
 /// The lines that set the variables which `code` uses, and the helpers that it includes.
 pub fn used_by<'t>(code: &str, file: &'t str, templates: &'t Templates) -> Vec<&'t str> {
-    let definitions =
-        regex!(r#"(\$\w+)|(?:include|template) ("[^"]+")"#).captures_iter(code).flat_map(|found| match found.get(1) {
-            Some(variable) => {
-                let sets = |line: &&str| {
-                    [":=", "="].iter().any(|sign| line.contains(&format!("{} {sign}", variable.as_str())))
-                };
-                file.lines().filter(sets).collect()
-            }
-            None => {
-                let opening = format!("define {}", &found[2]);
-                Vec::from_iter(
-                    templates.iter().find_map(|(_, text)| text.split_once(&opening)?.1.split("define \"").next()),
-                )
-            }
-        });
-    definitions.collect()
+    references(code).flat_map(|name| definitions(name, file, templates)).collect()
+}
+
+/// Variables with their `$`, and the names of helpers with their quotes.
+fn references(code: &str) -> impl Iterator<Item = &str> {
+    let found = regex!(r#"(\$[[:word:]]+)|(?:include|template) ("[^"]+")"#).captures_iter(code);
+    found.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+}
+
+fn definitions<'t>(name: &str, file: &'t str, templates: &'t Templates) -> Vec<&'t str> {
+    if name.starts_with('$') {
+        let settings = [format!("{name} :="), format!("{name} =")];
+        return file.lines().filter(|line| settings.iter().any(|setting| line.contains(setting))).collect();
+    }
+    let opening = format!("define {name}");
+    Vec::from_iter(templates.iter().find_map(|(_, text)| text.split_once(&opening)?.1.split("define \"").next()))
 }
 
 /// The actions behind a field, or behind the whole file, with all that they use, the nearest first.
@@ -50,7 +50,8 @@ pub fn code_behind(templates: &Templates, source: &str, field: Option<&str>) -> 
         lines.map_or(vec![file], |lines| lines.into_iter().map(|line| with_its_block(file, line)).collect());
     let (mut seen, mut at) = (HashSet::new(), 0);
     while let Some(code) = found.get(at) {
-        found.extend(used_by(code, file, templates).into_iter().filter(|used| seen.insert(*used)));
+        let unseen = references(code).filter(|name| seen.insert(*name));
+        found.extend(unseen.flat_map(|name| definitions(name, file, templates)));
         at += 1;
     }
     found.into_iter().flat_map(actions_in).collect::<Vec<_>>().join("\n")

@@ -86,8 +86,6 @@ fn ansible_reports_only_real_changes_and_keeps_the_generated_values() {
     site.ok("helm nochange shim install");
     let renderer = if *IS_HELM_4 {
         site.ok("helm plugin install ./ansible");
-        // Helm 4 writes the YAML anew for a post-renderer, so this checksum cannot be proved and has to be named.
-        site.ok("echo '  - {kind: Deployment, path: spec.template.metadata.annotations.checksum/config}' >>terraform/nochange.yaml");
         "renderer=web-post-renderer"
     } else {
         ""

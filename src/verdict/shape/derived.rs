@@ -13,12 +13,12 @@ pub fn hides_its_input(facts: &Facts, position: usize, path: &Path) -> bool {
     let (object, Some(trace)) = (&facts.new.objects[position], &facts.trace) else { return false };
     let code = code_with_tpl(facts, trace, &object.source, path);
     // A hash of nothing but a draw is just one more random string.
-    let of_a_draw = regex!(r"\b(rand\w+ \d+|uuidv4)\)? *\| *\w+sum\b|\b\w+sum \(?(rand\w+ \d+|uuidv4)(\)| *[|}])");
+    let of_a_draw = regex!(r"(?-u)\b(rand\w+ \d+|uuidv4)\)? *\| *\w+sum\b|\b\w+sum \(?(rand\w+ \d+|uuidv4)(\)| *[|}])");
     let others = of_a_draw.replace_all(&code, "");
-    if regex!(r"\b(sha512sum|adler32sum|encryptAES|derivePassword)\b").is_match(&others) {
+    if regex!(r"(?-u)\b(sha512sum|adler32sum|encryptAES|derivePassword)\b").is_match(&others) {
         return true;
     }
-    let calls_a_hash = regex!(r#"[\s({|](sha256sum|sha1sum|bcrypt|htpasswd)[\s)}|]"#).is_match(&others);
+    let calls_a_hash = regex!(r#"(?-u)[\s({|](sha256sum|sha1sum|bcrypt|htpasswd)[\s)}|]"#).is_match(&others);
     if others != code && !calls_a_hash {
         return false;
     }
@@ -33,7 +33,7 @@ pub fn hides_its_input(facts: &Facts, position: usize, path: &Path) -> bool {
 /// `tpl` may run any of the chart's other files, and any of the values.
 fn code_with_tpl(facts: &Facts, trace: &Trace, source: &str, path: &Path) -> String {
     let mut code = code_behind(&trace.templates, source, path.last_key());
-    if regex!(r"\btpl\b").is_match(&code) {
+    if regex!(r"(?-u)\btpl\b").is_match(&code) {
         let mut add = |text: &str| code.extend(actions_in(text));
         trace.templates.iter().filter(|(file, _)| !file.contains("/templates/")).for_each(|(_, text)| add(text));
         for (key, value) in facts.rendered.iter().flat_map(|release| &release.values) {

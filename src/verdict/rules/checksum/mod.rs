@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 use super::variation::{self, at_old_revision};
 use super::{guards, version_label};
-use crate::manifest::Object;
+use crate::manifest::{Manifest, Object};
 use crate::verdict::case::{Case, Field};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Finding};
@@ -49,6 +49,11 @@ fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
 
 pub fn may_apply(field: &Field) -> bool {
     field.metadata_entry().and(field.difference.strings()).and_then(digests).is_some()
+}
+
+/// How many of the digests are of text that the manifest holds.
+pub fn count_reproduced<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> usize {
+    search::find(manifest, digests).len()
 }
 
 /// Whether the ruling could change once those on other objects are known.
