@@ -52,7 +52,7 @@ use_embedders() {
 unpack_debian_package() (
   command -v apt-get >/dev/null || fail "$1 is needed on PATH"
   mkdir -p "$2/apt/lists/partial"
-  cd "$2/apt"
+  cd "$2/apt" || exit
   local own_state=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o APT::Sandbox::User="$(id -un)")
   apt-get "${own_state[@]}" update >&2 || true
   apt-get "${own_state[@]}" download "$1" >&2

@@ -132,7 +132,7 @@ impl Masker {
                 Reach::Nowhere
             }
             ..SHORTEST => Reach::Nowhere,
-            ..UNMISTAKABLE => Reach::AsWord,
+            SHORTEST..UNMISTAKABLE => Reach::AsWord,
             length if is_word && length < 2 * UNMISTAKABLE => Reach::AsWord,
             _ if is_word => Reach::UnlessPublic,
             _ => most,

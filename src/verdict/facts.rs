@@ -209,7 +209,7 @@ impl Facts {
     /// A hook that stays in the cluster, that this upgrade would create again, and that a workload refers to.
     fn is_needed_hook(&self, hook: &Object) -> bool {
         let refers_to_it = |object: &&Object| {
-            let tree = object.canonical.contains(&hook.id.name).then(|| object.tree()).unwrap_or_default();
+            let tree = if object.canonical.contains(&hook.id.name) { object.tree() } else { Value::Null };
             match PodTemplate::of(&object.id, &tree) {
                 Some(template) => template.mentions(&hook.id),
                 None => !object.id.is_built_in() && mentions(&tree["spec"], &hook.id.name),

@@ -135,7 +135,8 @@ fn keeps_dotted_number([deployed, first, second]: [(&[u8], &[u8]); 3]) -> bool {
 /// Whether all three are hexadecimal or none is, and likewise for one case. Short draws can be so by chance.
 fn has_same_alphabet(deployed: &str, first: &str, second: &str) -> bool {
     let is_hex = |text: &str| !text.contains(|c: char| c.is_ascii_alphabetic() && !c.is_ascii_hexdigit());
-    let alphabets: [(&dyn Fn(&str) -> bool, usize, usize); 3] = [
+    type Alphabet<'a> = &'a dyn Fn(&str) -> bool;
+    let alphabets: [(Alphabet, usize, usize); 3] = [
         (&is_hex, 8, 20),
         (&|text| !text.contains(char::is_uppercase), 16, 32),
         (&|text| !text.contains(char::is_lowercase), 16, 32),
