@@ -6,6 +6,8 @@ cd "$(dirname "$0")"
 binary=bin/helm-nochange
 # Marks a binary that this script put there, which an update has to replace.
 ours=bin/.built
+# Helm runs `git clean` before this hook on an update, so a copy of the binary waits where that does not reach.
+spare=.git/helm-nochange
 version=$(sed -n 's/^version: "\(.*\)".*/\1/p' plugin.yaml)
 
 say() { echo "helm nochange: $1" >&2; }
@@ -100,6 +102,15 @@ build() {
   cp "$built/release/helm-nochange" "$work/binary"
 }
 
+link_wrapper() { [ -L "$binary-wrapper" ] || ln -sf helm-nochange "$binary-wrapper"; }
+
+if [ ! -f "$binary" ] && [ -f "$spare" ]; then
+  mkdir -p bin
+  : >"$ours"
+  cp "$spare" "$binary"
+  link_wrapper
+fi
+
 if [ ! -f "$binary" ] || [ -f "$ours" ]; then
   work=bin/.new.$$
   mkdir -p "$work"
@@ -121,8 +132,9 @@ if [ ! -f "$binary" ] || [ -f "$ours" ]; then
   : >"$ours"
   # A rename, because the old binary may be running.
   mv -f "$work/helm-nochange" "$binary"
+  [ ! -d .git ] || cp "$binary" "$spare"
 fi
 
 [ -x "$binary" ] || chmod +x "$binary"
 "$binary" --version >/dev/null || fail "$binary does not run on this machine"
-[ -L "$binary-wrapper" ] || ln -sf helm-nochange "$binary-wrapper"
+link_wrapper

@@ -15,11 +15,11 @@ static ARCHIVE: LazyLock<String> = LazyLock::new(|| {
     Site::without_plugin().ok("\"$CHECKOUT/scripts/package.sh\" $NOCHANGE_SANDBOX/dist").stdout.trim().to_owned()
 });
 
-const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c .gitignore Cargo.* ./*.y*ml install-binary.sh scripts src benches fuzz/Cargo.toml fuzz/targets) | tar -xC source";
+const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c .gitignore Cargo.* ./*.y*ml install-binary.sh scripts src benches tests/e2e/main.rs fuzz/Cargo.toml fuzz/targets) | tar -xC source";
 
 /// A PATH with Helm and the basic tools, and no cargo.
 const WITHOUT_RUST: &str = "mkdir -p basics
-    for tool in helm sh bash env git curl dirname chmod ln mkdir mv rm sed tr uname sha256sum tar gzip; do
+    for tool in helm sh bash env git curl dirname chmod cp ln mkdir mv rm sed tr uname sha256sum tar gzip; do
       [[ -e basics/$tool ]] || ln -s \"$(command -v $tool)\" basics
     done; PATH=$PWD/basics";
 
@@ -112,7 +112,8 @@ fn a_git_url_installs_and_updates_with_no_rust() {
     site.edit("source/plugin.yaml", env!("CARGO_PKG_VERSION"), "99.0.0");
     site.ok(PUBLISH);
     site.run(&update).says("SHA256SUMS cannot be fetched").says("installed before is unchanged");
-    site.ok("helm nochange --version").says(env!("CARGO_PKG_VERSION"));
+    site.ok("helm nochange --version; helm-home/plugins/*/bin/helm-nochange-wrapper list")
+        .says(env!("CARGO_PKG_VERSION"));
 
     // Bytes after the end of a program do not disturb it, and tell it from the first.
     let next = "served/nochange/releases/download/v99.0.0";
