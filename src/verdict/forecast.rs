@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::facts::{Facts, Part};
 use super::rules::checksum;
+use super::subcharts::is_in_subchart;
 use super::templates::{Templates, code_behind};
 use crate::manifest::release::overlay;
 use crate::manifest::{Manifest, Object, Role, walk};
@@ -34,11 +35,12 @@ pub fn needs_trace(facts: &Facts) -> bool {
     compared.into_iter().any(|object| is_drawn_again(object, &templates, &values))
 }
 
-/// An install that draws a password once for the Secret and once for its checksum leaves such a digest, also in a
-/// subchart, whose templates the record lacks.
+/// An install that draws a password once for the Secret and once for its checksum leaves such a digest. Only in a
+/// subchart, whose templates the record lacks, does its proof need the trace.
 fn has_unexplained_secret_checksum(manifest: &Manifest) -> bool {
     let found = |object| regex!(r#""checksum/[a-z-]*secret":"([0-9a-f]{64})""#).captures_iter(object);
-    let digests = manifest.objects.iter().flat_map(|object| found(&object.canonical));
+    let of_subcharts = manifest.objects.iter().filter(|object| is_in_subchart(&object.source));
+    let digests = of_subcharts.flat_map(|object| found(&object.canonical));
     let digests: HashSet<&str> = digests.filter_map(|found| Some(found.get(1)?.as_str())).collect();
     checksum::count_reproduced(manifest, digests.iter().copied()) < digests.len()
 }
@@ -96,9 +98,15 @@ mod tests {
     #[test]
     fn a_trace_is_foreseen_for_an_installs_checksum_of_another_draw() {
         let stored = secret("auth", &[("password", "Qm3xT8vLp2Zr")]);
-        for (hashed, revision, expected) in [("other", 1, true), ("other", 2, false), (&*stored, 1, false)] {
+        let inner = "web/charts/db";
+        for (hashed, revision, chart, expected) in [
+            ("other", 1, inner, true),
+            ("other", 2, inner, false),
+            (&*stored, 1, inner, false),
+            ("other", 1, "web", false),
+        ] {
             let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"checksum/secret": sha256(hashed)}}});
-            let manifest = format!("{stored}---\n{pod}");
+            let manifest = format!("{stored}---\n# Source: {chart}/templates/a.yaml\n{pod}");
             assert_eq!(super::needs_trace(&upgrade(&manifest, &manifest).after(revision, &[])), expected);
         }
     }
