@@ -7,21 +7,27 @@ use super::{Manifest, Text, documents};
 
 /// The stream as Helm will store it. One from Helm 3 is read as it is.
 pub fn parse(stream: &str, namespace: &str) -> Manifest {
-    let in_block = regex!(r"(?m)^(?: +annotations:\n)? +postrenderer\.helm\.sh/postrender-filename: '(.*)'(?:\n|\z)");
-    let in_flow = regex!(r"postrenderer\.helm\.sh/postrender-filename: '([^']*)'");
-    let unmarked = |text: Text<'_>| {
-        let found = in_block.captures(text.body).or_else(|| in_flow.captures(text.body));
-        match found {
-            Some(found) => (found[1].to_owned(), text.body.replacen(&found[0], "", 1)),
-            None => (text.source.to_owned(), text.body.to_owned()),
-        }
-    };
+    let unmarked =
+        |text: Text<'_>| without_annotation(text.body).unwrap_or_else(|| (text.source.into(), text.body.into()));
     let texts: Vec<(String, String)> = documents(stream).map(unmarked).collect();
     Manifest::from_documents(
         texts.iter().map(|(source, body)| Text { source, body, ..Text::default() }),
         namespace,
         None,
     )
+}
+
+/// The template's name, and the rest of the document. Helm quotes the name, and a document that was edited may not.
+fn without_annotation(body: &str) -> Option<(String, String)> {
+    let in_block =
+        regex!(r#"(?m)^( +annotations:\n)?( +)postrenderer\.helm\.sh/postrender-filename: ["']?(.*?)["']?(?:\n|\z)"#);
+    let Some(found) = in_block.captures(body) else {
+        let found = regex!(r"postrenderer\.helm\.sh/postrender-filename: '([^']*)'").captures(body)?;
+        return Some((found[1].into(), body.replacen(&found[0], "", 1)));
+    };
+    let (before, after) = (&body[..found.get_match().start()], &body[found.get_match().end()..]);
+    let key = found.get(1).filter(|_| after.starts_with(&found[2])).map_or("", |key| key.as_str());
+    Some((found[3].into(), [before, key, after].concat()))
 }
 
 #[cfg(test)]
@@ -34,6 +40,7 @@ mod tests {
         for (metadata, expected) in [
             (format!("\n  name: a\n  annotations:\n    {mark}\n"), json!(null)),
             (format!("\n  annotations:\n    b: c\n    {mark}\n  name: a\n"), json!({"b": "c"})),
+            (format!("\n  annotations:\n    {}\n    z: c\n  name: a\n", mark.replace('\'', "")), json!({"z": "c"})),
             (format!(" {{name: a, annotations: {{b: c, {mark}}}}}\n"), json!({"b": "c"})),
         ] {
             let manifest = super::parse(&format!("apiVersion: v1\nkind: Secret\nmetadata:{metadata}"), "prod");
