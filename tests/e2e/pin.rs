@@ -96,3 +96,16 @@ fn a_password_that_was_rotated_by_hand_is_not_pinned() {
     site.ok(r#"kubectl patch secret app -p '{"stringData": {"password": "Vq7nLx2RtB9wKd4HsZ6mVq7n"}}'"#);
     site.ok("helm nochange pin web app").says("pin 0 of").says("holds another value in the cluster");
 }
+
+#[test]
+fn a_key_is_found_from_a_block_inside_a_with() {
+    let site = Site::new();
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData:\n  users: |\n    {{ tpl .users $ }}";
+    site.template("secret", &format!("{{{{- with .Values.gateway }}}}\n{secret}\n{{{{- end }}}}\n"));
+    site.write(
+        "app/values.yaml",
+        "{tag: '2', level: info, gateway: {users: '{{ htpasswd \"ops\" \"amber-otter-51\" }}'}}",
+    );
+    site.install("");
+    site.ok("helm nochange pin web app --to pins.yaml").says("pins 1 of 1").says("gateway.users");
+}

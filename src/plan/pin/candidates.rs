@@ -26,6 +26,9 @@ pub fn of_field(facts: &Facts, source: &str, field: Option<&str>) -> Candidates 
     let near = code_behind(&trace.templates, source, field);
     let is_drawn_here = regex!(r"\b(rand[A-Z]|gen[A-Z]|uuidv4|bcrypt|htpasswd|now\b|tpl\b)").is_match(&near);
     let whole = code_behind(&trace.templates, source, None);
+    // The field may name its key from inside a `with`.
+    let scopes = whole.lines().filter(|action| regex!(r"^\{\{-? *with ").is_match(action));
+    let near = [near.as_str()].into_iter().chain(scopes).collect::<Vec<_>>().join("\n");
     let code = if is_drawn_here { &near } else { &whole };
     let subcharts: ValuesKey = folder.split("/charts/").skip(1).map(str::to_owned).collect();
     let values = Value::Object(in_effect(facts, &trace.templates, folder, &subcharts));
