@@ -36,3 +36,11 @@ pub fn length_at_start(secret: &str, text: &str) -> Option<usize> {
     let rest = text.strip_prefix(lines.next()?)?;
     Some(text.len() - lines.try_fold(rest, |rest, line| rest.trim_start().strip_prefix(line))?.len())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_secret_is_known_as_html_prints_it() {
+        assert!(super::spellings(b"a&b'<c>").contains(&"a&amp;b&#39;&lt;c&gt;".to_owned()));
+    }
+}
