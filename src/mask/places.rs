@@ -28,7 +28,7 @@ pub fn secrets_in(text: &str) -> Vec<(Range<usize>, bool)> {
     };
     // Unicode's word classes would take longer to compile than the rest of a check takes.
     let by_shape = regex!(
-        r#"(?x) ://[^\s:/@"']*:([^\s"]+)@ | [[:word:]]:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | hooks\.slack\.com/services/([[:word:]/]+)
+        r#"(?x) ://[^\s:/@"']*:([^\s"]+)@ | \S:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | hooks\.slack\.com/services/([[:word:]/]+)
         | (?i-u: \b(?:bearer|basic))\ ([[:word:].~+/=-]*[0-9=][[:word:].~+/=-]{7,}|[[:word:].~+/=-]{20,})
         | (?-u:\b)(eyJ[[:word:]-]{8,}\.eyJ[[:word:]-]{8,}\.[[:word:]-]{8,} | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[[:word:]-]{16,})
         | ((?s) -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|$)) | (LS0tLS1CRUdJTi[A-Za-z0-9+/=]+)"#
@@ -99,6 +99,7 @@ mod tests {
             "amqp://app:«p@ss/1»@broker:5672/",
             "redis://:«word»@db and http://db:8080/a?mail=a@b.test",
             "app:«word»@tcp(db:3306)/app",
+            "josé:«word»@tcp(db:3306)/app",
             "https://a.test/hook?user=a&token=«abc»&b=1",
             "--db-password=«two words»",
             "run --password=«word» --user=a --token «abc» --password --next",
