@@ -116,3 +116,25 @@ fn it_fails_if_it_cannot_read_the_release_or_a_live_value() {
     }
     site.run(&format!("{PROGRAM} --report -")).exits(1).says("needs a file");
 }
+
+#[test]
+fn a_digest_that_cannot_be_followed_is_renewed_with_its_password() {
+    let template = |function: &str| {
+        let secret = |name: &str, value: &str| {
+            format!(
+                "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  value: {{{{ {value} | quote }}}}\n"
+            )
+        };
+        let digest = secret("digest", &format!("print $draw .Values.level | {function}"));
+        format!("{{{{ $draw := randAlphaNum 20 }}}}\n{}{digest}", secret("draw", "$draw"))
+    };
+    for (function, rule) in [("sha256sum", "{name: draw, path: data}"), ("sha512sum", "{kind: Secret, path: data}")] {
+        let site = installed(&[("pair", &template(function))], rule);
+        let values = || ["draw", "digest"].map(|name| site.secret(name, "value"));
+        let deployed = values();
+        site.ok(&format!(
+            "helm template web app --set level=debug | {PROGRAM} | kubectl apply --server-side --force-conflicts -f -"
+        ));
+        assert!(values().iter().zip(&deployed).all(|(now, before)| now != before), "{function}");
+    }
+}

@@ -228,8 +228,12 @@ impl<'a> Examiner<'a> {
         let mut fixed = fixed.filter(|part| part.trim_end_matches('=').len() >= 3 && !self.inputs.is_same_chart);
         unless(!fixed.any(is_missing), "a part of it that is not generated changes")?;
 
-        // Without a chart, the user's rule has to vouch for it.
-        if let Some(code) = self.opaque_code[draw].as_ref().filter(|_| !self.is_presumed()) {
+        // Without a chart nothing is traced, so the user's rule has to vouch for the usual hashes, and for no others.
+        let is_vouched_for = |code: &str| {
+            self.is_presumed()
+                && !regex!(r"\b(sha512sum|adler32sum|b32enc|encryptAES|derivePassword|shuffle)\b").is_match(code)
+        };
+        if let Some(code) = self.opaque_code[draw].as_ref().filter(|code| !is_vouched_for(code)) {
             let reads_more = regex!(r"\b(lookup|tpl|Files|Revision)\b").is_match(code);
             let is_as_before = self.inputs.is_same_chart && !changes.iter().any(|change| code.contains(&change.key));
             unless(is_as_before && !reads_more, "it is computed from text that may have changed")?;
