@@ -104,3 +104,7 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
 pub fn is_true(text: &str) -> bool {
     matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
 }
+
+pub fn is_false(text: &str) -> bool {
+    matches!(text, "0" | "f" | "F" | "false" | "False" | "FALSE")
+}

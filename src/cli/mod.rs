@@ -174,6 +174,9 @@ fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {
     let definition = definition();
     let mut line = Line::parse(words, &OWN_WITH_VALUE);
     let name = line.take_first_name();
+    if !line.is_on("help") {
+        line.take(&["help"]);
+    }
     output::follow_helms_colour(line.clone().take_colour().as_deref());
     let runs_a_chart =
         name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "pin" | "lint"));

@@ -26,7 +26,7 @@ pub fn pass_on_unless_ours(args: &[OsString]) -> Result<()> {
     );
     let words: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
     let mut line = Line::parse(&words, &[]);
-    let asks_for_help = line.last("help").is_some();
+    let asks_for_help = line.is_on("help");
     match line.take_first_name().as_deref() {
         Some("diff" | "post-render") => Ok(()),
         Some("upgrade") if !asks_for_help => Ok(()),

@@ -19,11 +19,9 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 /// How the line asks Helm to wait, if it does.
 pub fn asked_for(line: &Line, rendered: &Release) -> Option<Wait> {
-    let strategy =
-        line.last("wait").map(|flag| if flag.is_on() { "watcher" } else { flag.value.as_deref().unwrap_or_default() });
     let implied = ["atomic", "rollback-on-failure"].iter().any(|flag| line.is_on(flag));
-    let is_watcher = rendered.apply_method.is_some() && strategy != Some("legacy");
-    (implied || matches!(strategy, Some("watcher" | "legacy"))).then(|| Wait {
+    let is_watcher = rendered.apply_method.is_some() && line.value("wait") != Some("legacy");
+    (implied || line.is_on("wait")).then(|| Wait {
         strategy: if is_watcher { Strategy::Watcher } else { Strategy::Legacy },
         jobs: line.is_on("wait-for-jobs"),
     })

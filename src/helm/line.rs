@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::settings::is_true;
+use crate::settings::is_false;
 
 const TAKE_A_VALUE: [&str; 36] = [
     "values",
@@ -81,6 +81,8 @@ const SWITCHES: [&str; 34] = [
     "kube-insecure-skip-tls-verify",
     "is-upgrade",
 ];
+/// Helm 4 has two names for each of these switches, and the last one typed decides.
+const ALIASES: [[&str; 2]; 2] = [["atomic", "rollback-on-failure"], ["force", "force-replace"]];
 const SHORT: [(char, &str); 6] =
     [('f', "values"), ('l', "labels"), ('o', "output"), ('n', "namespace"), ('i', "install"), ('h', "help")];
 
@@ -101,8 +103,12 @@ impl Flag {
         Self { name: name.to_owned(), value: Some(value.to_owned()), words: vec![format!("--{name}={value}")] }
     }
 
-    pub fn is_on(&self) -> bool {
-        self.value.as_deref().is_none_or(is_true)
+    /// No value is on for one Helm and off for another. One that Helm refuses is left for Helm to refuse.
+    fn is_on(&self) -> bool {
+        match (self.name.as_str(), self.value.as_deref()) {
+            ("dry-run", Some("" | "none")) | ("wait", Some("hookOnly")) => false,
+            (_, value) => !value.is_some_and(is_false),
+        }
     }
 }
 
@@ -184,7 +190,8 @@ impl Line {
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.last(name).is_some_and(Flag::is_on)
+        let names = ALIASES.into_iter().find(|names| names.contains(&name)).unwrap_or([name; 2]);
+        self.flags().filter(|flag| names.contains(&flag.name.as_str())).last().is_some_and(Flag::is_on)
     }
 
     /// Removes these flags, and returns them as a line of their own.
@@ -260,9 +267,9 @@ impl Line {
         Self(vec![self.0.remove(at)]).args().pop()
     }
 
-    /// Whether Helm would only pretend. `none` and `false` really upgrade.
+    /// Whether Helm would only pretend.
     pub fn is_dry_run(&self) -> bool {
-        self.last("dry-run").is_some_and(|flag| !matches!(flag.value.as_deref(), Some("none" | "false")))
+        self.is_on("dry-run")
     }
 }
 
@@ -329,8 +336,17 @@ mod tests {
     }
 
     #[test]
-    fn the_last_dry_run_flag_decides() {
-        assert!(line("--dry-run=none --dry-run").is_dry_run());
-        assert!(!line("--dry-run=server --dry-run=false").is_dry_run());
+    fn the_last_of_a_switch_decides_in_each_of_helms_spellings() {
+        for (name, on, off) in [
+            ("dry-run", "--dry-run=none --dry-run", "--dry-run=server --dry-run=false"),
+            ("dry-run", "--dry-run=1", "--dry-run="),
+            ("dry-run", "--dry-run=client", "--dry-run=F"),
+            ("wait", "--wait=legacy", "--wait=hookOnly"),
+            ("install", "-i=T", "-i --install=0"),
+            ("atomic", "--atomic=false --rollback-on-failure", "--atomic --rollback-on-failure=False"),
+            ("force-replace", "--force", "--force-replace --force=false"),
+        ] {
+            assert!(line(on).is_on(name) && !line(off).is_on(name), "{on} and {off}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::shim::WRAPPER;
 use crate::site::{IS_HELM_4, Site};
 use crate::templates::{UPGRADE_HOOK, drawn_secret, secret};
 
@@ -87,6 +88,24 @@ fn a_users_dry_run_never_upgrades() {
         site.adds(0, &format!("helm nochange upgrade web app --set tag=3 {flags}")).says("example.test/app:3");
     }
     site.upgrades("--set tag=3 --dry-run=none");
+}
+
+#[test]
+fn a_switch_that_helm_reads_as_off_is_off() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    let password = site.secret("app", "password");
+    let spellings: &[&str] = match *IS_HELM_4 {
+        true => &["--dry-run=False", "--dry-run=0", "--atomic --rollback-on-failure=0 --timeout 1s"],
+        false => &["--dry-run=", "--dry-run=false"],
+    };
+    for (tag, off) in spellings.iter().chain(&["--help=false"]).enumerate() {
+        site.adds(1, &format!("{WRAPPER} upgrade web app --keep --set tag=v{tag} {off}"));
+        assert_eq!(site.secret("app", "password"), password, "{off}");
+    }
+    let refused = if *IS_HELM_4 { "--dry-run=" } else { "--dry-run=False" };
+    site.upgrade(&format!("--keep --set tag=3 {refused}")).exits(1).says("nvalid dry-run");
 }
 
 #[test]
