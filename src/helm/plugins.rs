@@ -1,8 +1,9 @@
 //! Helm's plugin folders.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::symlink;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs, io};
 
 use anyhow::Result;
 use lazy_regex::regex;
@@ -45,13 +46,29 @@ pub fn folders(helm: &Helm) -> Result<Vec<PathBuf>> {
     Ok(env::split_paths(&list).collect())
 }
 
-pub fn named(folders: &[PathBuf], name: &str) -> Vec<Plugin> {
+fn all(folders: &[PathBuf]) -> impl Iterator<Item = Plugin> {
     let entries = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    let plugins = entries.filter_map(|entry| {
+    entries.filter_map(|entry| {
         let plugin: Plugin = yaml_serde::from_slice(&fs::read(entry.path().join("plugin.yaml")).ok()?).ok()?;
         Some(Plugin { folder: entry.path(), ..plugin })
-    });
-    plugins.filter(|plugin| plugin.name == name).collect()
+    })
+}
+
+pub fn named(folders: &[PathBuf], name: &str) -> Vec<Plugin> {
+    all(folders).filter(|plugin| plugin.name == name).collect()
+}
+
+/// Makes `target` stand for all of `folders`, since Helm 4 does not split `HELM_PLUGINS` to look for a downloader.
+pub fn link_into(target: &Path, folders: &[PathBuf]) -> io::Result<()> {
+    // Helm refuses a folder in which two plugins have one name.
+    let mut names: HashSet<String> = all(&[target.to_owned()]).map(|plugin| plugin.name).collect();
+    for plugin in all(folders).filter(|plugin| names.insert(plugin.name.clone())) {
+        let link = target.join(plugin.folder.file_name().unwrap_or_default());
+        if !link.exists() {
+            symlink(path::absolute(&plugin.folder)?, link)?;
+        }
+    }
+    Ok(())
 }
 
 impl Plugin {

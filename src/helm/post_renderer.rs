@@ -63,8 +63,8 @@ impl EditedUpgrade {
         if takes_plugin {
             // Only this one Helm process is told of the folder, so nothing can load the plugin later.
             write_plugin(&folder.join("plugins").join(PLUGIN), &program)?;
-            variables
-                .push(("HELM_PLUGINS", env::join_paths([folder.join("plugins")].into_iter().chain(plugin_folders))?));
+            plugins::link_into(&folder.join("plugins"), &plugin_folders)?;
+            variables.push(("HELM_PLUGINS", folder.join("plugins").into()));
         }
         let name = if takes_plugin { PLUGIN.into() } else { program.to_string_lossy() };
         line.prepend(Flag::with_value("post-renderer", &name));

@@ -90,3 +90,20 @@ fn progress_lines_of_a_dependency_update_do_not_disturb() {
     site.ok("rm -r app/charts app/Chart.lock");
     site.skips("--dependency-update");
 }
+
+#[test]
+fn a_downloader_plugin_serves_an_upgrade_that_keeps() {
+    let site = Site::new();
+    site.template("secret", &crate::templates::drawn_secret());
+    site.install("");
+    let password = site.secret("app", "password");
+    site.write_script("vault/get", r#"cat "$HELM_PLUGIN_DIR/${4#vault://}""#);
+    site.write("vault/plugin.yaml", "{name: vault, version: 1.0.0, downloaders: [{command: get, protocols: [vault]}]}");
+    site.ok("helm plugin install ./vault");
+    for (level, folder) in [("warn", ""), ("error", "HELM_PLUGINS=helm-home/plugins")] {
+        site.write("vault/values", &format!("level: {level}"));
+        site.adds(1, &format!("{folder} helm nochange upgrade web app --keep -f vault://values"));
+        assert_eq!(site.live("configmap/app", ".data.level"), level);
+        assert_eq!(site.secret("app", "password"), password);
+    }
+}
