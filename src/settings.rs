@@ -93,7 +93,7 @@ impl Settings {
 }
 
 /// A duration as Go writes it, such as `5m` or `1m30s`.
-pub fn parse_duration(text: &str) -> Result<Duration> {
+fn parse_duration(text: &str) -> Result<Duration> {
     let duration = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
     duration
         .and_then(|duration| duration.try_into().ok())

@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 use super::exit::SUCCESS;
 use super::options::Upgrading;
 use super::output::Console;
-use super::{check, output, panics};
-use crate::gather::{CannotKeep, Gathered, Sources, wait};
+use super::{check, panics};
+use crate::gather::{CannotKeep, Gathered, Sources};
 use crate::helm::NoFolder;
 use crate::helm::line::{Flag, Line};
 use crate::helm::post_renderer::EditedUpgrade;
@@ -141,16 +141,9 @@ impl Run<'_> {
 
     fn skip(&self, report: &Report) -> Result<u8> {
         let facts = &self.gathered.assessment.facts;
-        let (Some(deployed), Some(rendered)) = (&facts.deployed, &facts.rendered) else {
-            unreachable!("only a deployed release is skipped")
-        };
+        let Some(deployed) = &facts.deployed else { unreachable!("only a deployed release is skipped") };
         let printed = as_helm_prints(deployed, self.line.value("output"))?;
         self.console.to_stderr(|out| text::skipped(report, out));
-        if let Some(wait) = wait::asked_for(self.line, rendered) {
-            output::with_spinner("waiting for the release to be ready", || {
-                self.sources.wait_until_ready(wait, self.line, &facts.old)
-            })?;
-        }
         self.console.unmasked(&printed).map(|()| SUCCESS)
     }
 }

@@ -10,7 +10,7 @@ pub mod records;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use http::{Request, StatusCode};
@@ -58,7 +58,6 @@ pub struct Cluster {
     timeout: Duration,
     /// After one timeout the other requests fail at once, or each would take its turn to wait.
     stalled: Cell<bool>,
-    deadline: Cell<Option<Instant>>,
     /// The resources of each API version that has been asked for.
     served: RefCell<HashMap<String, Result<Vec<Resource>, Error>>>,
 }
@@ -82,15 +81,8 @@ impl Cluster {
             pace: Pace::from_settings(settings),
             timeout: settings.request_timeout,
             stalled: Cell::new(false),
-            deadline: Cell::new(None),
             served: RefCell::default(),
         })
-    }
-
-    /// Gives the requests from now on this long in all, and another chance after a timeout.
-    pub fn allow(&self, time: Duration) {
-        self.deadline.set(Instant::now().checked_add(time));
-        self.stalled.set(false);
     }
 
     /// Runs requests side by side, in bounded number, and returns their results in order.
@@ -120,11 +112,9 @@ impl Cluster {
             let is_passing = status.is_server_error() && message_in(&body).ends_with("etcdserver: leader changed");
             if is_passing { exchange().await } else { Ok((status, body)) }
         };
-        let left = self.deadline.get().map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let limit = left.map_or(self.timeout, |left| left.min(self.timeout));
-        let answer = tokio::time::timeout(limit, with_retry).await.map_err(|_| {
+        let answer = tokio::time::timeout(self.timeout, with_retry).await.map_err(|_| {
             self.stalled.set(true);
-            Error::TimedOut(limit)
+            Error::TimedOut(self.timeout)
         })?;
         let (status, body) = answer.map_err(|error: anyhow::Error| {
             let cause = error.root_cause().to_string();

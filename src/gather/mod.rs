@@ -7,7 +7,6 @@ mod pin;
 mod quick;
 mod standalone;
 mod upgrade;
-pub mod wait;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;

@@ -14,7 +14,7 @@ use crate::mask::Masker;
 use crate::plan::{Intent, Plan};
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
-use crate::verdict::{Assessment, Purpose, Verdict, forecast, judge};
+use crate::verdict::{Assessment, Purpose, Verdict, forecast, judge, readiness};
 
 /// How far back a deployed digest is followed through the revisions.
 const MOST_EARLIER: usize = 32;
@@ -211,6 +211,7 @@ impl Sources {
         (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
         let taken_over = self.read(&facts.may_exist_already());
         facts.live.extend(taken_over);
+        facts.live.extend(self.read(&readiness::unread(&facts)));
         Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
     }
 
@@ -267,6 +268,7 @@ fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> 
         switches: line.flags().filter(|flag| line.is_on(&flag.name)).map(|flag| flag.name.clone()).collect(),
         labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         apply_method: line.value("server-side").filter(|value| *value != "auto").map(method),
+        waits_as_helm_3: line.value("wait") == Some("legacy"),
         values: *values,
         rendered_by,
     })

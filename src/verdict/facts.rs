@@ -86,6 +86,8 @@ pub struct Upgrade {
     pub switches: Vec<String>,
     pub labels: Vec<(String, String)>,
     pub apply_method: Option<ApplyMethod>,
+    /// `--wait=legacy`.
+    pub waits_as_helm_3: bool,
     pub values: StoredValues,
     pub rendered_by: RenderedBy,
 }

@@ -1,88 +1,100 @@
-//! Whether a live object is ready, by the tests that Helm's `--wait` applies.
+//! Under `--wait`, a release that is not ready is no skip. The tests are those that Helm applies.
 
 use serde_json::Value;
 
-use crate::manifest::Id;
+use super::facts::{Facts, Seen};
+use super::ruling::Ground;
+use crate::manifest::release::Release;
+use crate::manifest::{Id, Object};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Wait {
-    pub strategy: Strategy,
-    pub jobs: bool,
+#[derive(Clone, Copy)]
+struct Wait {
+    /// Helm 4 wants every replica ready, and looks at every object. Helm 3 allows for a rollout's `maxUnavailable`.
+    is_watcher: bool,
+    jobs: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Strategy {
-    /// Helm 4 wants every replica ready, and reads custom resources' conditions.
-    Watcher,
-    /// Helm 3, and `--wait=legacy`, allow for a rollout's `maxUnavailable`.
-    Legacy,
+/// The objects that Helm would wait for, and that have not been read for another rule.
+pub fn unread(facts: &Facts) -> Vec<&Object> {
+    let awaited = Wait::of(facts).into_iter().flat_map(|wait| wait.objects(facts));
+    awaited.filter(|object| !facts.live.contains_key(&object.id)).collect()
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Readiness {
-    Ready,
-    Waiting(String),
-    Failed(String),
+pub(super) fn grounds(facts: &Facts) -> Vec<Ground> {
+    let Some(wait) = Wait::of(facts) else { return Vec::new() };
+    let ground = |Object { id, .. }: &Object| {
+        let unknown = |why: &str| Some(Ground::Unverified(format!("{id} may not be ready: {why}")));
+        let obstacle = match facts.live.get(id) {
+            Some(Seen::Found(live)) => wait.obstacle(id, live),
+            // Otherwise this is for the drift rule, which the user can tell that an object may be missing.
+            Some(Seen::Missing) => (wait.needs(id) && !facts.watches_drift()).then(|| "it does not exist".into()),
+            Some(Seen::Unreadable(problem)) => return unknown(problem),
+            None => return unknown("it was not read"),
+        };
+        Some(Ground::NotReady(id.clone(), obstacle?))
+    };
+    wait.objects(facts).filter_map(ground).collect()
 }
 
 impl Wait {
-    pub fn is_watcher(self) -> bool {
-        self.strategy == Strategy::Watcher
+    fn of(facts: &Facts) -> Option<Self> {
+        let flags = facts.upgrade().filter(|_| facts.installed().is_some_and(Release::is_deployed))?;
+        // Only Helm 4 records an apply method.
+        let is_watcher = facts.rendered.as_ref()?.apply_method.is_some() && !flags.waits_as_helm_3;
+        let waits = ["wait", "atomic", "rollback-on-failure"].iter().any(|switch| flags.has(switch));
+        waits.then(|| Self { is_watcher, jobs: flags.has("wait-for-jobs") })
     }
 
-    pub fn concerns(self, id: &Id) -> bool {
+    fn objects(self, facts: &Facts) -> impl Iterator<Item = &Object> {
+        facts.old.resources().into_iter().filter(move |object| self.is_watcher || self.needs(&object.id))
+    }
+
+    /// Whether the kind has to become ready, where others only must not be in trouble.
+    fn needs(self, id: &Id) -> bool {
         match (id.group.as_str(), id.kind.as_str()) {
             ("apps", _) | ("", "Pod" | "Service" | "PersistentVolumeClaim" | "ReplicationController") => true,
             ("apiextensions.k8s.io", _) => true,
             ("batch", "Job") => self.jobs,
-            _ => self.is_watcher() && !id.is_built_in(),
+            _ => self.is_watcher && !id.is_built_in(),
         }
-    }
-
-    pub fn judge(self, id: &Id, live: &Value) -> Readiness {
-        if id.kind == "Job" && id.is_built_in() && has_failed(live) {
-            return Readiness::Failed("the job failed".into());
-        }
-        self.obstacle(id, live).map_or(Readiness::Ready, Readiness::Waiting)
     }
 
     fn obstacle(self, id: &Id, live: &Value) -> Option<String> {
         let (spec, status) = (&live["spec"], &live["status"]);
         let unless = |ready: bool, why: &str| (!ready).then(|| why.to_owned());
+        let is = |kind| condition(live, kind) == Some(true);
         let observed = status["observedGeneration"].as_i64();
         let is_stale = (id.group == "apps" || observed.is_some()) && observed < live["metadata"]["generation"].as_i64();
-        if spec["paused"] == true && id.kind == "Deployment" && !self.is_watcher() {
-            return None;
-        }
-        if is_stale {
-            return Some("its controller has not seen the latest generation".into());
-        }
-        if !id.is_built_in() {
-            let troubled = condition(live, "Ready") == Some(false)
-                || ["Stalled", "Reconciling"].iter().any(|kind| condition(live, kind) == Some(true));
-            return unless(!troubled, "its conditions say that it is not ready");
-        }
-        match id.kind.as_str() {
+        match if id.is_built_in() { id.kind.as_str() } else { "" } {
+            "Deployment" if spec["paused"] == true => None,
+            _ if self.is_watcher && live["metadata"]["deletionTimestamp"].is_string() => {
+                Some("it is being deleted".into())
+            }
+            _ if is_stale => Some("its controller has not seen the latest generation".into()),
             "Deployment" => self.deployment(live),
             "StatefulSet" => stateful_set(spec, status),
             "DaemonSet" => self.daemon_set(spec, status),
             "ReplicaSet" | "ReplicationController" => short_of(count(status, "readyReplicas"), replicas(spec), "ready"),
+            "Job" if is("Failed") || count(status, "failed") > spec["backoffLimit"].as_i64().unwrap_or(6) => {
+                Some("it has failed".into())
+            }
+            "Job" if is("Complete") => None,
+            "Job" if !self.jobs => unless(status["startTime"].is_string() || is("Suspended"), "it has not started"),
             "Job" => unless(
-                condition(live, "Complete") == Some(true)
-                    || count(status, "succeeded") >= spec["completions"].as_i64().unwrap_or(1),
+                !self.is_watcher && count(status, "succeeded") >= count(spec, "completions"),
                 "it has not completed",
             ),
-            "Pod" => unless(
-                condition(live, "Ready") == Some(true) || (self.is_watcher() && status["phase"] == "Succeeded"),
-                "it is not ready",
-            ),
+            "Pod" => unless(is("Ready") || (self.is_watcher && status["phase"] == "Succeeded"), "it is not ready"),
             "PersistentVolumeClaim" => unless(status["phase"] == "Bound", "it is not bound"),
-            "CustomResourceDefinition" => unless(condition(live, "Established") == Some(true), "it is not established"),
-            "Service" if spec["type"] == "LoadBalancer" && !self.is_watcher() => unless(
+            "CustomResourceDefinition" => unless(is("Established"), "it is not established"),
+            "Service" if spec["type"] == "LoadBalancer" && !self.is_watcher => unless(
                 spec["externalIPs"].is_array() || status["loadBalancer"]["ingress"].is_array(),
                 "its load balancer has no address",
             ),
-            _ => None,
+            _ => unless(
+                condition(live, "Ready") != Some(false) && !is("Stalled") && !is("Reconciling"),
+                "its conditions say so",
+            ),
         }
     }
 
@@ -90,7 +102,7 @@ impl Wait {
         let (spec, status) = (&live["spec"], &live["status"]);
         let (wanted, updated) = (replicas(spec), count(status, "updatedReplicas"));
         let outdated = (count(status, "replicas") - updated).max(0);
-        if self.is_watcher() {
+        if self.is_watcher {
             return short_of(updated, wanted, "updated")
                 .or_else(|| short_of(count(status, "readyReplicas"), wanted, "ready"))
                 .or_else(|| short_of(count(status, "availableReplicas"), wanted, "available"))
@@ -107,13 +119,14 @@ impl Wait {
 
     fn daemon_set(self, spec: &Value, status: &Value) -> Option<String> {
         let (wanted, strategy) = (count(status, "desiredNumberScheduled"), &spec["updateStrategy"]);
-        if !self.is_watcher() && strategy["type"] == "OnDelete" {
+        if !self.is_watcher && strategy["type"] == "OnDelete" {
             return None;
         }
         let spare =
-            if self.is_watcher() { 0 } else { scaled(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true) };
+            if self.is_watcher { 0 } else { scaled(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true) };
         short_of(count(status, "updatedNumberScheduled"), wanted, "updated")
             .or_else(|| short_of(count(status, "numberReady"), wanted - spare, "ready"))
+            .or_else(|| short_of(count(status, "numberAvailable"), wanted, "available").filter(|_| self.is_watcher))
     }
 }
 
@@ -128,11 +141,6 @@ fn stateful_set(spec: &Value, status: &Value) -> Option<String> {
             (partition == 0 && status["currentRevision"] != status["updateRevision"])
                 .then(|| "its rollout has not ended".into())
         })
-}
-
-fn has_failed(job: &Value) -> bool {
-    condition(job, "Failed") == Some(true)
-        || count(&job["status"], "failed") > job["spec"]["backoffLimit"].as_i64().unwrap_or(6)
 }
 
 fn count(map: &Value, field: &str) -> i64 {
@@ -165,21 +173,17 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    fn readiness(watcher: bool, api_version: &str, kind: &str, spec: Value, status: Value) -> Readiness {
+    fn obstacle(is_watcher: bool, api_version: &str, kind: &str, spec: Value, status: Value) -> Option<String> {
         let live = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "generation": 2}, "spec": spec, "status": status});
-        Wait { strategy: if watcher { Strategy::Watcher } else { Strategy::Legacy }, jobs: true }
-            .judge(&Id::of(&live, "").unwrap(), &live)
+        Wait { is_watcher, jobs: true }.obstacle(&Id::of(&live, "").unwrap(), &live)
     }
 
     #[test]
     fn only_helm_3_allows_for_max_unavailable() {
         let spec = json!({"replicas": 4, "strategy": {"rollingUpdate": {"maxUnavailable": "25%", "maxSurge": "25%"}}});
         let status = json!({"observedGeneration": 2, "replicas": 4, "updatedReplicas": 4, "readyReplicas": 3, "availableReplicas": 3});
-        assert_eq!(readiness(false, "apps/v1", "Deployment", spec.clone(), status.clone()), Readiness::Ready);
-        assert_eq!(
-            readiness(true, "apps/v1", "Deployment", spec, status),
-            Readiness::Waiting("3 of 4 pods are ready".into())
-        );
+        assert_eq!(obstacle(false, "apps/v1", "Deployment", spec.clone(), status.clone()), None);
+        assert_eq!(obstacle(true, "apps/v1", "Deployment", spec, status).unwrap(), "3 of 4 pods are ready");
     }
 
     #[test]
@@ -205,32 +209,21 @@ mod tests {
             (
                 "apps/v1",
                 "DaemonSet",
-                json!({"desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberReady": 2}),
+                json!({"desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberReady": 2, "numberAvailable": 2}),
                 json!({"desiredNumberScheduled": 2, "updatedNumberScheduled": 1, "numberReady": 2}),
             ),
-            ("batch/v1", "Job", json!({"succeeded": 1}), json!({"active": 1})),
+            ("batch/v1", "Job", condition("Complete", "True"), json!({"active": 1})),
+            ("batch/v1", "Job", condition("Complete", "True"), condition("Failed", "True")),
             ("v1", "PersistentVolumeClaim", json!({"phase": "Bound"}), json!({"phase": "Pending"})),
             ("v1", "Pod", condition("Ready", "True"), condition("Ready", "False")),
             ("example.test/v1", "Widget", json!({}), condition("Ready", "False")),
         ] {
-            for watcher in [false, true] {
-                assert_eq!(
-                    readiness(watcher, api_version, kind, json!({}), seen(ready.clone())),
-                    Readiness::Ready,
-                    "{kind}"
-                );
-                assert!(
-                    matches!(
-                        readiness(watcher, api_version, kind, json!({}), seen(waiting.clone())),
-                        Readiness::Waiting(_)
-                    ),
-                    "{kind}"
-                );
+            for is_watcher in [false, true] {
+                let of = |status: &Value| {
+                    obstacle(is_watcher, api_version, kind, json!({"completions": 1}), seen(status.clone()))
+                };
+                assert!(of(&ready).is_none() && of(&waiting).is_some(), "{kind}");
             }
         }
-        assert!(matches!(
-            readiness(false, "batch/v1", "Job", json!({}), condition("Failed", "True")),
-            Readiness::Failed(_)
-        ));
     }
 }

@@ -60,6 +60,9 @@ pub enum Ground {
     Drift(String),
     #[display("the release would take the object over")]
     Ownership,
+    /// Helm has to do the waiting, so that a failure leaves a revision to roll back.
+    #[display("{_0} is not ready, and Helm is asked to wait: {_1}")]
+    NotReady(Id, String),
     Unverified(String),
     /// Under `--strict`: what would have excused it.
     Strict(Excuse),

@@ -161,13 +161,3 @@ fn a_change_of_etcds_leader_is_retried_and_a_refusal_is_not_quoted() {
     relay.spoil("/configmaps/app", Fault::Message(403, "the webhook denies shy-vole-7731", usize::MAX));
     site.check(&format!("{flags} -o json")).exits(2).says("forbids the request").hides("shy-vole-7731");
 }
-
-#[test]
-fn waiting_ends_at_the_timeout_although_the_server_keeps_asking_for_patience() {
-    let (site, relay) = (Site::installed(), Relay::start());
-    relay.spoil("/deployments/app", Fault::Status(429));
-    // A request may take an hour, so only the timeout can end this.
-    let upgrade =
-        format!("helm nochange upgrade web app --no-drift --wait --timeout 2s --kube-apiserver {}", relay.url);
-    site.run(&format!("HELM_NOCHANGE_REQUEST_TIMEOUT=1h {upgrade}")).exits(1).says("not ready").says("gave no answer");
-}

@@ -9,6 +9,7 @@ use super::drift;
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::release::{Release, Status};
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
+use crate::verdict::readiness;
 use crate::verdict::ruling::{Excuse, Ground, HISTORY_CHANGED, Ruling};
 
 /// Flags that make Helm act on unchanged objects.
@@ -71,6 +72,7 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
         found.push(Ground::Flag("--server-side switches the release's apply method".into()));
     }
     found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(Ground::Always));
+    found.extend(readiness::grounds(facts));
     found
 }
 
