@@ -4,11 +4,12 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
-use kube::client::retry::RetryPolicy;
 use tower::{BoxError, ServiceBuilder};
 
 /// As kube builds it, but with `TCP_NODELAY`: without, each connection's first request waits 40 ms.
-pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
+pub fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
+    // kube would ask a group that is down again and again, until the time is up.
+    config.default_retry = false;
     if config.proxy_url.is_some() {
         return config.try_into();
     }
@@ -17,7 +18,6 @@ pub fn client(config: kube::Config) -> Result<kube::Client, kube::Error> {
     connector.set_nodelay(true);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .retry(RetryPolicy::server_retry())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)

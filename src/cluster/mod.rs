@@ -8,8 +8,8 @@ mod pace;
 mod proxy;
 pub mod records;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -22,6 +22,7 @@ pub use config::{files as kubeconfig_files, is_beyond_doubt, namespace, token_fi
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+const MOST_RETRIES: usize = 10;
 
 /// Absence is never an error, and no error stands for absence.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -56,8 +57,8 @@ pub struct Cluster {
     runtime: tokio::runtime::Runtime,
     pace: Pace,
     timeout: Duration,
-    /// After one timeout the other requests fail at once, or each would take its turn to wait.
-    stalled: Cell<bool>,
+    /// After one timeout the other requests to that API group fail at once, or each would take its turn to wait.
+    stalled: RefCell<HashSet<String>>,
     /// The resources of each API version that has been asked for.
     served: RefCell<HashMap<String, Result<Vec<Resource>, Error>>>,
 }
@@ -80,7 +81,7 @@ impl Cluster {
             runtime,
             pace: Pace::from_settings(settings),
             timeout: settings.request_timeout,
-            stalled: Cell::new(false),
+            stalled: RefCell::default(),
             served: RefCell::default(),
         })
     }
@@ -95,25 +96,27 @@ impl Cluster {
         request: http::request::Builder,
         body: Vec<u8>,
     ) -> Result<Option<T>, Error> {
-        if self.stalled.get() {
+        let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
+        let group: String = request.uri.path().split_inclusive('/').take(3).collect();
+        if self.stalled.borrow().contains(&group) {
             return Err(Error::TimedOut(self.timeout));
         }
         self.pace.turn().await;
-        let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
-        let exchange = async || {
-            let response = self.client.send(Request::from_parts(request.clone(), body.clone().into())).await?;
-            let status = response.status();
-            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await;
-            anyhow::Ok((status, body.map_err(anyhow::Error::from_boxed)?.to_bytes()))
+        let exchange = async {
+            let mut retries = 0..MOST_RETRIES;
+            loop {
+                let response = self.client.send(Request::from_parts(request.clone(), body.clone().into())).await?;
+                let (head, answer) = response.into_parts();
+                let answer = Limited::new(answer, MAX_ANSWER_BYTES).collect().await;
+                let answer = answer.map_err(anyhow::Error::from_boxed)?.to_bytes();
+                match pause_before_retry(&head, &answer).zip(retries.next()) {
+                    Some((pause, _)) => tokio::time::sleep(pause).await,
+                    None => return Ok((head.status, answer)),
+                }
+            }
         };
-        // Like Helm, it asks once more while etcd elects a leader.
-        let with_retry = async {
-            let (status, body) = exchange().await?;
-            let is_passing = status.is_server_error() && message_in(&body).ends_with("etcdserver: leader changed");
-            if is_passing { exchange().await } else { Ok((status, body)) }
-        };
-        let answer = tokio::time::timeout(self.timeout, with_retry).await.map_err(|_| {
-            self.stalled.set(true);
+        let answer = tokio::time::timeout(self.timeout, exchange).await.map_err(|_| {
+            self.stalled.borrow_mut().insert(group);
             Error::TimedOut(self.timeout)
         })?;
         let (status, body) = answer.map_err(|error: anyhow::Error| {
@@ -141,6 +144,15 @@ impl Cluster {
     async fn get<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, Error> {
         self.send(Request::get(path), Vec::new()).await
     }
+}
+
+/// Like Helm, the client asks again only if the server says when, or while etcd elects a leader.
+fn pause_before_retry(head: &http::response::Parts, body: &[u8]) -> Option<Duration> {
+    if !head.status.is_server_error() && head.status != StatusCode::TOO_MANY_REQUESTS {
+        return None;
+    }
+    let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    seconds.or(message_in(body).ends_with("etcdserver: leader changed").then_some(0)).map(Duration::from_secs)
 }
 
 fn message_in(status: &[u8]) -> String {

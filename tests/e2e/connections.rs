@@ -153,9 +153,11 @@ fn certificates_that_the_tls_library_refuses_are_named_with_their_cure() {
 }
 
 #[test]
-fn a_change_of_etcds_leader_is_retried_and_a_refusal_is_not_quoted() {
+fn a_busy_server_and_a_change_of_etcds_leader_are_retried_and_a_refusal_is_not_quoted() {
     let (site, relay) = (Site::installed(), Relay::start());
     let flags = format!("--kube-apiserver {}", relay.url);
+    relay.spoil("/configmaps/app", Fault::Message(429, "too many requests", 3));
+    site.check(&flags).exits(0);
     relay.spoil("/configmaps/app", Fault::Message(500, "rpc error: etcdserver: leader changed", 1));
     site.check(&flags).exits(0);
     relay.spoil("/configmaps/app", Fault::Message(403, "the webhook denies shy-vole-7731", usize::MAX));

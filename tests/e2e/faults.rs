@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::servers::{Fault, Relay};
 use crate::site::{Site, eventually};
-use crate::templates::drawn_secret;
+use crate::templates::{WIDGET, drawn_secret};
 
 fn check_through(site: &Site, relay: &Relay, flags: &str) -> crate::run::Run {
     site.run(&format!(
@@ -29,6 +29,24 @@ fn a_live_object_that_cannot_be_read_is_doubt() {
         relay.spoil("/configmaps/app", fault);
         check_through(&site, &relay, "").exits(2).says("drift cannot be ruled out").says(words);
     }
+}
+
+#[test]
+fn an_api_group_that_is_down_fails_no_other_read() {
+    let (site, relay) = (Site::new(), Relay::start());
+    site.template("widget", WIDGET);
+    site.template("secret", &drawn_secret());
+    site.install("");
+    let password = site.secret("app", "password");
+    for (fault, words) in [(Fault::Status(503), "answered 503"), (Fault::Stall, "no answer in 3 s")] {
+        relay.spoil("/apis/tests.example/v1 ", fault);
+        let report = check_through(&site, &relay, "-o json").exits(2).says(words).json();
+        let doubts = report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == "unverified");
+        assert_eq!(doubts.count(), 1, "{report}");
+    }
+    relay.spoil("/apis/tests.example/v1 ", Fault::Status(503));
+    site.upgrades(&format!("--keep --kube-apiserver {}", relay.url));
+    assert_eq!(site.secret("app", "password"), password);
 }
 
 #[test]

@@ -57,7 +57,7 @@ pub enum Fault {
     /// The answer begins, and the connection ends.
     Cut,
     Status(u16),
-    /// A status with this message, for as many requests.
+    /// A status with this message, for as many requests. A 429 says to ask again.
     Message(u16, &'static str, usize),
 }
 
@@ -140,7 +140,8 @@ fn carry(mut client: TcpStream, upstream: &str, traffic: &Mutex<Traffic>) -> io:
             Some(Fault::Status(code)) => write!(client, "HTTP/1.1 {code} Spoiled\r\nContent-Length: 0\r\n\r\n")?,
             Some(Fault::Message(code, message, _)) => {
                 let body = serde_json::json!({"kind": "Status", "code": code, "message": message}).to_string();
-                write!(client, "HTTP/1.1 {code} Spoiled\r\nContent-Length: {}\r\n\r\n{body}", body.len())?
+                let again = if code == 429 { "Retry-After: 0\r\n" } else { "" };
+                write!(client, "HTTP/1.1 {code} Spoiled\r\n{again}Content-Length: {}\r\n\r\n{body}", body.len())?
             }
             Some(Fault::Cut) => {
                 client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 900\r\n\r\n{}")?;
