@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{credentials, proxy};
+use crate::manifest::yaml;
 use crate::settings::Settings;
 
 /// The kubeconfig files that exist. Helm passes over those that are missing.
@@ -30,32 +31,48 @@ struct Chosen {
     user: AuthInfo,
 }
 
-/// `Kubeconfig::read_from` refuses a context that names no cluster, which is usual inside a pod.
-fn with_bare_contexts(path: &Path) -> Option<Kubeconfig> {
-    let mut tree = crate::manifest::yaml::parse(&fs::read_to_string(path).ok()?).ok()?;
+/// kube's own reader takes an empty string for a setting, and refuses a context that names no cluster, as in a pod.
+fn read(path: &Path) -> Option<Kubeconfig> {
+    let bytes = fs::read(path).ok()?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    // Helm reads only the first document.
+    let mut trees = text.split("\n---").map(yaml::parse);
+    let mut tree = trees.find(|tree| *tree != Ok(Value::Null)).unwrap_or(Ok(json!({}))).ok()?;
+    tidy(&mut tree, std::path::absolute(path).ok()?.parent()?);
     let contexts = tree.get_mut("contexts").and_then(Value::as_array_mut).into_iter().flatten();
-    let mut bare: Vec<_> = contexts.filter_map(|named| named.get_mut("context")?.as_object_mut()).collect();
-    bare.retain(|context| !context.contains_key("cluster"));
-    if bare.is_empty() {
-        return None;
+    for context in contexts.filter_map(|named| named.get_mut("context")?.as_object_mut()) {
+        context.entry("cluster").or_insert("".into());
     }
-    bare.into_iter().for_each(|context| drop(context.insert("cluster".into(), "".into())));
     serde_json::from_value(tree).ok()
+}
+
+/// Drops the settings that are empty, and makes the paths absolute.
+fn tidy(value: &mut Value, folder: &Path) {
+    const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, folder)),
+        Value::Object(map) => {
+            map.retain(|key, value| !value.is_null() && (*value != "" || key == "name" || key == "value"));
+            for (key, value) in map.iter_mut().filter(|(key, _)| *key != "extensions") {
+                match value {
+                    Value::String(path)
+                        if PATHS.contains(&key.as_str()) || (key == "command" && path.contains('/')) =>
+                    {
+                        *path = folder.join(&*path).to_string_lossy().into_owned()
+                    }
+                    value => tidy(value, folder),
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn chosen(settings: &Settings) -> Result<Chosen> {
     let file = files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
-        // The first file that names a context wins, and kubectl writes an empty name for none.
-        let named = |next: Kubeconfig| Kubeconfig {
-            current_context: next.current_context.filter(|name| !name.is_empty()),
-            ..next
-        };
-        // The parser's own message can quote the file, with its tokens.
-        let read = Kubeconfig::read_from(path)
-            .ok()
-            .or_else(|| with_bare_contexts(path))
-            .and_then(|next| merged.merge(named(next)).ok());
-        read.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
+        // A parser's own message can quote the file, with its tokens.
+        let merged = read(path).and_then(|next| merged.merge(next).ok());
+        merged.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
     })?;
     let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()) else {
         return Ok(Chosen::default());
@@ -68,14 +85,14 @@ fn chosen(settings: &Settings) -> Result<Chosen> {
     let user = file
         .auth_infos
         .into_iter()
-        .find(|user| Some(&user.name) == context.user.as_ref())
+        .find(|user| user.name == context.user.as_deref().unwrap_or_default())
         .and_then(|named| named.auth_info);
     Ok(Chosen { context, cluster: cluster.unwrap_or_default(), user: user.unwrap_or_default() })
 }
 
 pub fn namespace(settings: &Settings) -> String {
     let named = |namespace: &String| !namespace.is_empty();
-    let of_context = || chosen(settings).ok()?.context.namespace.filter(named);
+    let of_context = || chosen(settings).ok()?.context.namespace;
     let of_pod = || {
         let own = Config::incluster().ok()?.default_namespace.trim().to_owned();
         env::var("POD_NAMESPACE").ok().filter(named).or(Some(own).filter(named))
@@ -85,9 +102,9 @@ pub fn namespace(settings: &Settings) -> String {
 
 /// Whether Helm cannot read the kubeconfig otherwise than the plugin does: it is one file, whose context names a server.
 pub fn is_beyond_doubt(settings: &Settings) -> bool {
-    let has_server = |chosen: Chosen| chosen.cluster.server.is_some_and(|server| !server.is_empty());
+    let has_server = |chosen: Chosen| chosen.cluster.server.is_some();
     let is_one_file = |file: &PathBuf| {
-        let Ok(config) = Kubeconfig::read_from(file) else { return false };
+        let Some(config) = read(file) else { return false };
         let contexts: HashSet<&String> = config.contexts.iter().map(|context| &context.name).collect();
         let clusters: HashSet<&String> = config.clusters.iter().map(|cluster| &cluster.name).collect();
         (contexts.len(), clusters.len()) == (config.contexts.len(), config.clusters.len())
@@ -103,7 +120,7 @@ pub fn token_file(settings: &Settings) -> Option<PathBuf> {
 pub fn load(settings: &Settings) -> Result<Config> {
     let Chosen { mut cluster, mut user, .. } = chosen(settings)?;
     override_cluster(settings, &mut cluster);
-    let mut config = match cluster.server.as_deref().filter(|server| !server.is_empty()) {
+    let mut config = match cluster.server.as_deref() {
         None => {
             let config = Config::incluster().ok().context("no cluster is configured")?;
             user = config.auth_info.clone();
@@ -117,7 +134,7 @@ pub fn load(settings: &Settings) -> Result<Config> {
             let mut config = Config::new(server.parse().ok().context("the cluster's address is no URL")?);
             config.root_cert = authorities(&cluster).context("cannot read the cluster's certificate authority")?;
             config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
-            config.tls_server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty());
+            config.tls_server_name = cluster.tls_server_name.clone();
             config
         }
     };
@@ -136,9 +153,7 @@ pub fn load(settings: &Settings) -> Result<Config> {
 }
 
 fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
-    let bundle = match [&cluster.certificate_authority_data, &cluster.certificate_authority]
-        .map(|part| part.as_ref().filter(|part| !part.is_empty()))
-    {
+    let bundle = match [&cluster.certificate_authority_data, &cluster.certificate_authority] {
         // The data may be wrapped over lines.
         [Some(data), _] => BASE64_STANDARD.decode(data.split_whitespace().collect::<String>())?,
         [None, Some(file)] => fs::read(file)?,

@@ -32,7 +32,7 @@ pub fn url_for(
 
     let from_variable =
         || setting(if is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }).filter(|_| !is_local && !is_excepted);
-    let proxy = configured.filter(|url| !url.is_empty()).map(str::to_owned).or_else(from_variable);
+    let proxy = configured.map(str::to_owned).or_else(from_variable);
     let with_scheme = proxy.map(|url| if url.contains("://") { url } else { format!("http://{url}") });
     with_scheme.map(|url| url.parse().ok().context("the proxy's address is no URL")).transpose()
 }

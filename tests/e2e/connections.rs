@@ -32,6 +32,14 @@ fn kubeconfig(cluster: Value, user: Value) -> String {
     config.to_string()
 }
 
+/// A user whose credential is `status`, from a helper that runs `before` first.
+fn helped_user(site: &Site, before: &str, status: Value) -> Value {
+    let version = "client.authentication.k8s.io/v1beta1";
+    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
+    site.write_script("helper", &format!("{before}\necho '{answer}'"));
+    json!({"exec": {"apiVersion": version, "command": "./helper"}})
+}
+
 /// Runs `script` where the files and variables of a pod's service account are those of the folder `pod`.
 fn in_pod(site: &Site, server: &str, script: &str) -> crate::run::Run {
     let (account, port) = ("/var/run/secrets/kubernetes.io/serviceaccount", server.rsplit(':').next().unwrap());
@@ -65,6 +73,27 @@ fn tokens_in_files_and_wrapped_data_are_read_as_helm_reads_them() {
     ] {
         site.write("config", &kubeconfig(cluster, user));
         site.check("--kubeconfig config").exits(0);
+    }
+}
+
+#[test]
+fn an_empty_string_in_a_kubeconfig_is_no_setting() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    let mut helped = helped_user(&site, "[[ -v EMPTY ]] || exit 1", json!({"token": access.token}));
+    helped["exec"]["env"] = json!([{"name": "EMPTY", "value": ""}]);
+    helped["exec"]["interactiveMode"] = "".into();
+    for mut user in [helped, json!({"token": access.token})] {
+        let keys = "token tokenFile username password as client-certificate client-certificate-data client-key client-key-data";
+        for key in keys.split(' ') {
+            user.as_object_mut().unwrap().entry(key).or_insert("".into());
+        }
+        let cluster = json!({
+            "server": access.server, "certificate-authority": access.authority, "certificate-authority-data": "",
+            "proxy-url": "", "tls-server-name": "",
+        });
+        site.write("config", &kubeconfig(cluster, user));
+        site.ok("export KUBECONFIG=$PWD/config; helm status web; helm nochange check web app");
     }
 }
 
