@@ -66,6 +66,8 @@ pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result
 }
 
 pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() -> T) -> T {
+    // A login comes first: the spinner would draw over its prompt, and Helm would start a second one out of sight.
+    let _ = sources.cluster();
     let result = output::with_spinner("rendering", work);
     for line in sources.log.take().iter().filter(|_| sources.helm.settings.is_on("debug")) {
         console.say("nochange: debug", line);

@@ -6,12 +6,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
+use jiff::Timestamp;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, Context as KubeContext, Kubeconfig};
 use serde_json::{Value, json};
 
 use super::{credentials, proxy};
-use crate::manifest::yaml;
+use crate::manifest::{documents, yaml};
 use crate::settings::Settings;
 
 /// The kubeconfig files that exist. Helm passes over those that are missing.
@@ -36,7 +37,7 @@ fn read(path: &Path) -> Option<Kubeconfig> {
     let bytes = fs::read(path).ok()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     // Helm reads only the first document.
-    let mut trees = text.split("\n---").map(yaml::parse);
+    let mut trees = documents(&text).map(|document| yaml::parse(document.body));
     let mut tree = trees.find(|tree| *tree != Ok(Value::Null)).unwrap_or(Ok(json!({}))).ok()?;
     tidy(&mut tree, std::path::absolute(path).ok()?.parent()?);
     let contexts = tree.get_mut("contexts").and_then(Value::as_array_mut).into_iter().flatten();
@@ -117,7 +118,8 @@ pub fn token_file(settings: &Settings) -> Option<PathBuf> {
     chosen(settings).ok()?.user.token_file.map(PathBuf::from)
 }
 
-pub fn load(settings: &Settings) -> Result<Config> {
+/// With the time at which its credentials expire.
+pub fn load(settings: &Settings) -> Result<(Config, Option<Timestamp>)> {
     let Chosen { mut cluster, mut user, .. } = chosen(settings)?;
     override_cluster(settings, &mut cluster);
     let mut config = match cluster.server.as_deref() {
@@ -139,17 +141,18 @@ pub fn load(settings: &Settings) -> Result<Config> {
         }
     };
     config.proxy_url = proxy::url_for(&config.cluster_url, cluster.proxy_url.as_deref(), |name| env::var(name).ok())?;
+    let mut expiry = None;
     if config.cluster_url.scheme_str() == Some("http") {
         // Helm sends no credentials in the clear.
         user = AuthInfo::default();
     } else {
-        credentials::resolve(&mut user, &cluster, settings)?;
+        expiry = credentials::resolve(&mut user, &cluster, settings)?;
     }
     user.impersonate = settings.get("kube-as-user").map(str::to_owned).or(user.impersonate);
     let groups = settings.get("kube-as-group").map(|groups| groups.split(',').map(str::to_owned).collect());
     user.impersonate_groups = groups.or(user.impersonate_groups);
     config.auth_info = user;
-    Ok(config)
+    Ok((config, expiry))
 }
 
 fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {

@@ -1,13 +1,12 @@
-//! The credentials that Helm's client would send, fetched once. This client's own order of choice is another.
+//! The credentials that Helm's client would send. This client's own order of choice is another.
 
 use std::io::{IsTerminal, Read};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
+use jiff::Timestamp;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde_json::{Value, json};
 
@@ -15,57 +14,71 @@ use crate::interrupt::{self, OnSignal};
 use crate::settings::Settings;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the kubeconfig's credential helper gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", .0.as_secs())]
-pub struct HelperTimedOut(Duration);
+#[error("the kubeconfig's OIDC token has expired, and Helm could not renew it; log in again")]
+pub struct Expired;
 
-pub fn resolve(user: &mut AuthInfo, cluster: &Cluster, settings: &Settings) -> Result<()> {
+/// The margin is Helm's, which renews an OIDC token no sooner.
+pub fn has_lapsed(expiry: Timestamp) -> bool {
+    expiry.as_second() - Timestamp::now().as_second() < 10
+}
+
+/// Leaves only fixed credentials in `user`, and returns when they expire.
+pub fn resolve(user: &mut AuthInfo, cluster: &Cluster, settings: &Settings) -> Result<Option<Timestamp>> {
     let from_file = user.token_file.take().and_then(|file| fs::read_to_string(file).ok());
     let from_file = from_file.as_deref().map(str::trim).filter(|token| !token.is_empty());
     if let Some(token) = settings.get("kube-token").or(from_file) {
         (user.token, user.auth_provider, user.username, user.password) = (Some(token.into()), None, None, None);
     }
+    let mut expiry = None;
+    // A refresh token may work only once, so it is left to Helm, which saves the next one.
+    if let Some(oidc) = user.auth_provider.take_if(|provider| provider.name == "oidc").filter(|_| user.token.is_none())
+    {
+        let token = oidc.config.get("id-token").ok_or(Expired)?;
+        expiry = Some(expiry_of(token).filter(|expiry| !has_lapsed(*expiry)).ok_or(Expired)?);
+        user.token = Some(token.as_str().into());
+    }
     let has_own = user.token.is_some() || user.client_certificate.is_some() || user.client_certificate_data.is_some();
     if let Some(helper) = user.exec.take().filter(|_| !has_own) {
-        let status = &run_helper(&helper, cluster, settings.request_timeout)?["status"];
-        let encoded = |key: &str| status[key].as_str().map(|pem| BASE64_STANDARD.encode(pem));
-        user.token = status["token"].as_str().map(Into::into);
+        let status = &run_helper(&helper, cluster)?["status"];
+        let text = |key: &str| status[key].as_str().filter(|text| !text.is_empty());
+        let encoded = |key| text(key).map(|pem| BASE64_STANDARD.encode(pem));
+        user.token = text("token").map(Into::into);
         (user.client_certificate_data, user.client_key_data) =
             (encoded("clientCertificateData"), encoded("clientKeyData").map(Into::into));
+        expiry = text("expirationTimestamp").and_then(|time| time.parse().ok());
     }
     // The data may be wrapped over lines.
     let unwrapped = |data: &str| data.split_whitespace().collect::<String>();
     user.client_certificate_data = user.client_certificate_data.as_deref().map(unwrapped);
     user.client_key_data =
         user.client_key_data.take().map(|key| unwrapped(secrecy::ExposeSecret::expose_secret(&key)).into());
-    Ok(())
+    Ok(expiry)
 }
 
+fn expiry_of(id_token: &str) -> Option<Timestamp> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(id_token.split('.').nth(1)?).ok()?;
+    Timestamp::from_second(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()? as i64).ok()
+}
+
+/// As in Helm, it may prompt, and take as long as the user does.
 /// Errors never quote the helper's output, which may hold a token.
-fn run_helper(helper: &ExecConfig, cluster: &Cluster, limit: Duration) -> Result<Value> {
+fn run_helper(helper: &ExecConfig, cluster: &Cluster) -> Result<Value> {
     let is_interactive = helper.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     let cluster = helper.provide_cluster_info.then(|| ExecAuthCluster::try_from(cluster).ok()).flatten();
     let info = json!({"apiVersion": helper.api_version, "kind": "ExecCredential", "spec": {"interactive": is_interactive, "cluster": cluster}});
     let variables = helper.env.iter().flatten().filter_map(|entry| entry.get("name").zip(entry.get("value")));
-    let for_user = || if is_interactive { Stdio::inherit() } else { Stdio::null() };
 
     let mut command =
         Command::new(helper.command.as_ref().context("the kubeconfig's credential helper has no command")?);
     command.args(helper.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", info.to_string());
-    command.stdin(for_user()).stderr(for_user()).stdout(Stdio::piped());
+    command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() }).stdout(Stdio::piped());
     let mut child =
         interrupt::spawn(&mut command, OnSignal::Kill).context("cannot run the kubeconfig's credential helper")?;
-    let (mut stdout, (sender, receiver)) = (child.stdout.take().context("the helper has no output")?, mpsc::channel());
-    thread::spawn(move || {
-        let mut answer = Vec::new();
-        sender.send(stdout.read_to_end(&mut answer).map(|_| answer))
-    });
-    let answer = receiver.recv_timeout(limit).map_err(|_| HelperTimedOut(limit));
-    if answer.is_err() {
-        child.kill()?;
-    }
+    let mut answer = Vec::new();
+    let read = child.stdout.take().map(|mut stdout| stdout.read_to_end(&mut answer));
     let status = child.wait();
     interrupt::forget(&child);
-    let answer = answer??;
+    read.transpose()?;
     ensure!(status?.success(), "the kubeconfig's credential helper failed");
     yaml_serde::from_slice(&answer).ok().context("the kubeconfig's credential helper printed no credential")
 }

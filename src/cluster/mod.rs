@@ -39,8 +39,6 @@ pub enum Error {
     Refused(StatusCode),
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
-    #[error("{0}")]
-    HelperTimedOut(String),
     #[error("the API server's answer cannot be read")]
     Malformed,
 }
@@ -54,6 +52,7 @@ struct Resource {
 
 pub struct Cluster {
     client: kube::Client,
+    expiry: Option<jiff::Timestamp>,
     runtime: tokio::runtime::Runtime,
     pace: Pace,
     timeout: Duration,
@@ -64,11 +63,14 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn connect(settings: &Settings) -> Result<Self, Error> {
-        let config = config::load(settings).map_err(|error| match error.is::<credentials::HelperTimedOut>() {
-            true => Error::HelperTimedOut(error.to_string()),
-            false => Error::Unreachable(format!("{error:#}")),
-        })?;
+    /// `renew` has Helm renew the kubeconfig's OIDC token.
+    pub fn connect(settings: &Settings, renew: impl FnOnce()) -> Result<Self, Error> {
+        let mut loaded = config::load(settings);
+        if loaded.as_ref().is_err_and(|error| error.is::<credentials::Expired>()) {
+            renew();
+            loaded = config::load(settings);
+        }
+        let (config, expiry) = loaded.map_err(|error| Error::Unreachable(format!("{error:#}")))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Unreachable(error.to_string()))?;
         // The client's own message could quote the credentials.
@@ -78,12 +80,18 @@ impl Cluster {
         })?;
         Ok(Self {
             client,
+            expiry,
             runtime,
             pace: Pace::from_settings(settings),
             timeout: settings.request_timeout,
             stalled: RefCell::default(),
             served: RefCell::default(),
         })
+    }
+
+    /// Whether its credentials have expired, or are about to.
+    pub fn has_lapsed(&self) -> bool {
+        self.expiry.is_some_and(credentials::has_lapsed)
     }
 
     /// Runs requests side by side, in bounded number, and returns their results in order.

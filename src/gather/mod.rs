@@ -8,8 +8,9 @@ mod quick;
 mod standalone;
 mod upgrade;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
@@ -25,7 +26,7 @@ pub struct Sources {
     pub helm: Helm,
     /// The namespace of the command.
     pub namespace: String,
-    cluster: OnceCell<Result<Cluster, cluster::Error>>,
+    cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
     /// Which renders served, and why, for `--debug`.
     pub log: RefCell<Vec<String>>,
 }
@@ -36,7 +37,12 @@ impl Sources {
     }
 
     pub fn with(helm: Helm) -> Self {
-        Self { namespace: cluster::namespace(&helm.settings), helm, cluster: OnceCell::new(), log: RefCell::default() }
+        Self {
+            namespace: cluster::namespace(&helm.settings),
+            helm,
+            cluster: RefCell::default(),
+            log: RefCell::default(),
+        }
     }
 
     fn debug(&self, line: impl Into<String>) {
@@ -66,8 +72,13 @@ impl Sources {
         self.cluster()?.inventory(resource, namespace, name).context("cannot list the releases")
     }
 
-    pub fn cluster(&self) -> Result<&Cluster, cluster::Error> {
-        self.cluster.get_or_init(|| Cluster::connect(&self.helm.settings)).as_ref().map_err(Clone::clone)
+    /// Logs in the first time, and again when the credentials expire.
+    pub fn cluster(&self) -> Result<Rc<Cluster>, cluster::Error> {
+        let mut known = self.cluster.borrow_mut();
+        known.take_if(|known| known.as_ref().is_ok_and(|cluster| cluster.has_lapsed()));
+        // Helm renews its token for any request, so the release need not exist.
+        let renew = || drop(self.helm.output("status", &["nochange-login"]));
+        known.get_or_insert_with(|| Cluster::connect(&self.helm.settings, renew).map(Rc::new)).clone()
     }
 
     /// Reads records with the client, or with Helm where Helm may get further than the client does.
@@ -77,7 +88,7 @@ impl Sources {
         with_helm: impl FnOnce(&Helm) -> Result<T>,
     ) -> Result<T> {
         let Driver::Objects(resource) = self.helm.settings.driver else { return with_helm(&self.helm) };
-        match self.cluster().map_err(anyhow::Error::from).and_then(|cluster| directly(cluster, resource)) {
+        match self.cluster().map_err(anyhow::Error::from).and_then(|cluster| directly(&cluster, resource)) {
             Err(error)
                 if matches!(
                     error.downcast_ref(),

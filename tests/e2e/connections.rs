@@ -140,20 +140,74 @@ fn inside_a_pod_a_context_may_lack_its_namespace_or_have_nothing_else() {
 }
 
 #[test]
-fn a_credential_helper_runs_once_for_the_plugin_and_within_the_time_limit() {
+fn a_credential_helper_runs_before_helm_shows_its_prompt_and_has_no_time_limit() {
     let site = Site::installed();
     let access = Access::of(&site);
-    let version = "client.authentication.k8s.io/v1";
-    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": access.token}});
-    site.write_script("helper", &format!("echo $(cat /proc/$PPID/comm) >>callers; echo '{answer}'"));
-    let helper = json!({"exec": {"apiVersion": version, "command": "./helper", "interactiveMode": "Never"}});
-    site.write("config", &kubeconfig(access.cluster(), helper));
-    site.check("--kubeconfig $PWD/config").exits(0);
-    assert_eq!(site.read("callers").matches("helm-nochange").count(), 1);
+    let login = "cat /proc/$PPID/comm >>callers; [[ -e seen ]] || { echo Open your browser >&2; sleep 4; touch seen; }";
+    site.write("config", &kubeconfig(access.cluster(), helped_user(&site, login, json!({"token": access.token}))));
+    let check = "HELM_NOCHANGE_QUICK=false helm nochange check web app --kubeconfig $PWD/config";
+    site.ok(&format!("HELM_NOCHANGE_REQUEST_TIMEOUT=3s {check}")).says("Open your browser").hides(&access.token);
+    let callers = site.read("callers");
+    assert!(callers.starts_with("helm-nochange") && callers.matches("helm-nochange").count() == 1, "{callers}");
 
-    site.write_script("helper", "exec sleep 5");
-    let run = site.run("HELM_NOCHANGE_REQUEST_TIMEOUT=1s helm nochange check web app --kubeconfig $PWD/config");
-    run.exits(1).says("credential helper gave no answer in 1 s");
+    // The first credential has expired by the time that it is needed.
+    let stale = json!({"token": "stale", "expirationTimestamp": "2020-01-01T00:00:00Z"});
+    helped_user(&site, "", json!({"token": access.token}));
+    site.ok("mv helper next");
+    helped_user(&site, "mv next helper", stale);
+    site.ok(check);
+}
+
+/// An OIDC provider that takes each refresh token once. They are numbered from 0.
+fn serve_oidc(id_token: String) -> String {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let issuer = format!("http://{}", server.server_addr());
+    let (discovery, mut valid) = (json!({"token_endpoint": format!("{issuer}/token")}), 0);
+    std::thread::spawn(move || {
+        for mut request in server.incoming_requests() {
+            let form = std::io::read_to_string(request.as_reader()).unwrap();
+            let (code, answer) = if request.url() != "/token" {
+                (200, discovery.clone())
+            } else if form.contains(&format!("refresh_token=refresh-{valid}")) {
+                valid += 1;
+                (
+                    200,
+                    json!({"access_token": "unused", "id_token": id_token, "refresh_token": format!("refresh-{valid}")}),
+                )
+            } else {
+                (400, json!({"error": "invalid_grant"}))
+            };
+            let kind: tiny_http::Header = "Content-Type: application/json".parse().unwrap();
+            let response = tiny_http::Response::from_string(answer.to_string());
+            let _ = request.respond(response.with_status_code(code).with_header(kind));
+        }
+    });
+    issuer
+}
+
+#[test]
+fn an_expired_oidc_token_is_renewed_once_and_kubectl_stays_logged_in() {
+    let site = Site::installed();
+    let access = Access::of(&site);
+    // A service account's token is a JWT that the API server takes.
+    site.ok("kubectl create serviceaccount user; kubectl create role all --verb='*' --resource='*.*'");
+    site.ok("kubectl create rolebinding all --role=all --serviceaccount=$HELM_NAMESPACE:user");
+    let id_token = site.ok("kubectl create token user").stdout.trim().to_owned();
+    let expired = format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp": 1}"#));
+    let config = json!({
+        "idp-issuer-url": serve_oidc(id_token.clone()), "client-id": "tests", "client-secret": "tests",
+        "id-token": expired, "refresh-token": "refresh-0",
+    });
+    let config = kubeconfig(access.cluster(), json!({"auth-provider": {"name": "oidc", "config": config}}));
+    site.write("config", &config);
+    for quick in [false, true] {
+        site.ok(&format!("HELM_NOCHANGE_QUICK={quick} helm nochange check web app --kubeconfig config"));
+        assert!(site.read("config").contains("refresh-1"));
+    }
+    site.ok("kubectl --kubeconfig config get configmap app");
+
+    site.write("config", &config);
+    site.check("--kubeconfig config").exits(1).says("log in again").hides("refresh-0").hides(&expired);
 }
 
 #[test]
