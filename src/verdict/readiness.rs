@@ -84,7 +84,8 @@ impl Wait {
                 !self.is_watcher && count(status, "succeeded") >= count(spec, "completions"),
                 "it has not completed",
             ),
-            "Pod" => unless(is("Ready") || (self.is_watcher && status["phase"] == "Succeeded"), "it is not ready"),
+            "Pod" if self.is_watcher && (status["phase"] == "Succeeded" || status["phase"] == "Failed") => None,
+            "Pod" => unless(is("Ready"), "it lacks the Ready condition"),
             "PersistentVolumeClaim" => unless(status["phase"] == "Bound", "it is not bound"),
             "CustomResourceDefinition" => unless(is("Established"), "it is not established"),
             "Service" if spec["type"] == "LoadBalancer" && !self.is_watcher => unless(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::servers::{Fault, Relay};
 use crate::site::{IS_HELM_4, Site};
-use crate::templates::drawn_secret;
+use crate::templates::{SECRET_CHECKSUM, drawn_secret};
 
 fn set_status(site: &Site, object: &str, status: Value) {
     site.ok(&format!("kubectl patch {object} --subresource status --type merge -p '{}'", json!({"status": status})));
@@ -57,11 +57,13 @@ fn a_workload_that_is_not_ready_is_real_only_where_helm_would_wait() {
 fn a_wait_that_fails_keeps_the_password_and_leaves_its_own_revision_to_roll_back() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
+    site.annotate_pods(SECRET_CHECKSUM);
     site.install("");
     let password = site.secret("app", "password");
     site.upgrades("--keep --set level=warn");
     site.upgrade("--keep --set level=warn --wait --timeout 1s").exits(1).says("Deployment/app is not ready");
     assert_eq!(site.secret("app", "password"), password);
+    assert_eq!(site.live("deployment/app", ".metadata.generation"), "1");
     site.ok("helm rollback web");
     assert_eq!(site.live("configmap/app", ".data.level"), "warn");
 }
@@ -107,4 +109,13 @@ fn a_paused_deployment_is_ready() {
     site.edit("app/templates/workload.yaml", "replicas: 2", "replicas: 2\n  paused: true");
     site.install("");
     agrees_with_helm(&site, "--wait", true);
+}
+
+#[test]
+fn helm_4_takes_a_pod_that_has_ended_for_ready() {
+    let site = installed_with(
+        "{apiVersion: v1, kind: Pod, metadata: {name: once}, spec: {containers: [{name: a, image: 'a:1'}]}}",
+    );
+    set_status(&site, "pod/once", json!({"phase": "Failed"}));
+    agrees_with_helm(&site, "--wait", *IS_HELM_4);
 }
