@@ -6,8 +6,11 @@
 // Text leaves through `cli::output` alone, which masks it.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
 
+mod audit;
+mod chart;
 mod cli;
 mod cluster;
+mod draws;
 #[doc(hidden)]
 pub mod fuzz;
 mod gather;

@@ -1,53 +1,48 @@
 //! One check whose evidence is fetched once and then judged many times, for the benchmark that plants changes.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::gather::{RenderMode, Request, Sources};
 use crate::helm::line::Line;
-use crate::helm::trace::{self, TracedRender};
-use crate::manifest::release::Release;
+use crate::manifest::{Manifest, Text};
 use crate::plan::Intent;
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Policy, StoredValues};
 use crate::verdict::{Verdict, judge};
 
-pub struct Trial {
-    facts: Facts,
-    traced: TracedRender,
-}
-
-fn texts(release: &mut Release) -> impl Iterator<Item = &mut String> {
-    [&mut release.manifest].into_iter().chain(release.hooks.iter_mut().map(|hook| &mut hook.manifest))
-}
+pub struct Trial(Facts);
 
 impl Trial {
     /// `args` are those of `check`.
     pub fn fetch(args: &[String]) -> Result<Self> {
-        let (line, started) = (Line::parse(args, &[]), jiff::Zoned::now());
+        let line = Line::parse(args, &[]);
         let sources = Sources::new(Settings::resolve(|name| line.typed(name))?)?;
         let (policy, values) = (Policy::default(), StoredValues::CountUnlessReset);
         let request = Request::new(&line, policy, values, RenderMode::Upgrade, Intent::default());
-        let (facts, renderer, _) = sources.fetch(&request)?;
-        let traced = trace::run(&sources.helm, &renderer, facts.rendered.as_ref().context("no render")?, started)?;
-        let facts = Facts { trace: Some(traced.clone().read(&facts.new)?), ..facts };
-        Ok(Self { facts: sources.with_earlier_revisions(judge(facts)?)?.facts, traced })
+        Ok(Self(sources.assess(&request)?.assessment.facts))
     }
 
-    /// The manifest with its hooks, as the true render and the traced one gave it.
+    /// The manifest with its hooks, as it is judged and as Helm itself rendered it.
     pub fn renders(&self) -> [String; 2] {
-        let releases = [self.facts.rendered.clone().unwrap_or_default(), self.traced.release.clone()];
-        releases.map(|mut release| texts(&mut release).map(|text| format!("{text}\n")).collect())
+        let manifests = [&self.0.new, self.0.replay.as_ref().map_or(&self.0.new, |replay| &replay.plain)];
+        manifests.map(|manifest| manifest.documents.iter().map(|document| format!("{}\n", document.text)).collect())
     }
 
     /// Whether the upgrade is skipped once `edit` has seen each line of each render, in order.
     pub fn skips_after<E: FnMut(&str) -> String>(&self, edit: impl Fn() -> E) -> bool {
-        let (mut facts, mut traced) = (self.facts.clone(), self.traced.clone());
-        for release in facts.rendered.iter_mut().chain([&mut traced.release]) {
+        let mut facts = self.0.clone();
+        let others = facts.replay.iter_mut().flat_map(|replay| [&mut replay.plain, &mut replay.fresh]);
+        for manifest in others.chain([&mut facts.new]) {
             let mut edit = edit();
-            texts(release).for_each(|text| *text = text.split_inclusive('\n').map(&mut edit).collect());
+            let texts: Vec<String> =
+                manifest.documents.iter().map(|it| it.text.split_inclusive('\n').map(&mut edit).collect()).collect();
+            let documents = manifest.documents.iter().zip(&texts).map(|(it, body)| Text {
+                source: &it.source,
+                body,
+                ..Text::default()
+            });
+            *manifest = Manifest::from_documents(documents, &manifest.namespace, Some(manifest));
         }
-        facts.new = facts.rendered.as_ref().map(|release| release.objects(Some(&self.facts.new))).unwrap_or_default();
-        facts.trace = traced.read(&facts.new).ok();
         judge(facts).is_ok_and(|assessment| assessment.verdict() != Verdict::Real)
     }
 }

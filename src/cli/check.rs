@@ -1,6 +1,6 @@
 //! `check`, and the steps that every command with a chart shares with it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::exit::exit_code;
 use super::inputs;
@@ -8,13 +8,12 @@ use super::options::Upgrading;
 use super::output::{self, Console, Output};
 use crate::gather::{Gathered, Request, Sources};
 use crate::helm::line::Line;
-use crate::plan::Intent;
-use crate::plan::keep::Keeping;
+use crate::plan::{Intent, Keep};
 use crate::report::{Report, markdown, text};
 use crate::settings::Settings;
 
 pub const HELP: &str = "\
-Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is real, and 1 on an error.
+Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is real or would stop, and 1 on an error.
 
 Examples:
   helm nochange check web ./chart -f prod.yaml
@@ -37,7 +36,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     }
     let gathered = gathered?;
     let mut report = report(console, &gathered, args.upgrading.judging.show_secrets);
-    let kept = ensure_kept(&gathered, &args.upgrading.intent());
+    let kept = ensure_kept(&report, &args.upgrading.intent());
     report.error = kept.as_ref().err().map(ToString::to_string);
     console.append_report(&args.upgrading.judging.report, &report);
     args.output
@@ -82,15 +81,10 @@ pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool)
     report
 }
 
-/// Stops an upgrade under `--keep=required` that would replace a value which `--renew` does not name.
-pub fn ensure_kept(gathered: &Gathered, intent: &Intent) -> Result<()> {
-    let forced = gathered.plan.keeping.iter().filter(|_| intent.requires_keeping()).flat_map(Keeping::forced);
-    let mut fields: Vec<String> = forced.map(|fate| format!("{} of {}", fate.path, fate.id)).collect();
-    fields.dedup();
-    ensure!(
-        fields.is_empty(),
-        "--keep=required stops the upgrade, which would replace {}; name them with --renew to allow that",
-        fields.join(", ")
-    );
-    Ok(())
+/// Under `--keep=required` a stop is an error beforehand too.
+pub fn ensure_kept(report: &Report, intent: &Intent) -> Result<()> {
+    match report.stop().filter(|_| intent.keep == Keep::Required) {
+        Some(stop) => bail!("--keep=required stops the upgrade, because {stop}"),
+        None => Ok(()),
+    }
 }

@@ -5,12 +5,12 @@ use anyhow::{Context, Result, ensure};
 use super::check;
 use super::exit::SUCCESS;
 use super::output::Console;
-use crate::gather::{Gathered, Request, Sources};
+use crate::gather::{Gathered, Sources};
 use crate::helm::line::Line;
 use crate::report::{explain, markdown};
 use crate::settings::Settings;
-use crate::verdict::Purpose;
 use crate::verdict::facts::Policy;
+use crate::verdict::ruling::Changed;
 
 pub const HELP: &str = "\
 Without a chart it explains a stored revision against the one before, which needs only the records.
@@ -44,7 +44,8 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
         (stored_revision(&sources, release, args.revision, &policy)?, None)
     } else {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
-        let request = Request { purpose: Purpose::Explanation, ..options.request(&line, policy) };
+        let mut request = options.request(&line, policy);
+        request.intent.explain = true;
         check::rendering(console, &sources, || sources.assess_and_pin(&request))?
     };
     let mut report = check::report(console, &gathered, options.judging.show_secrets);
@@ -71,5 +72,9 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
     let earlier = sources.revision(&sources.namespace, name, *before)?;
     let assessment = sources.judge_past(earlier, later, policy)?;
     let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
-    Ok(Gathered { notes: Vec::from_iter(assessment.could_use_trace().then(|| note.into())), ..assessment.into() })
+    let may_be_generated = assessment.findings().any(|(change, finding)| match finding.ruling.why_changed() {
+        Some(Changed::Unexplained) => change.is_some_and(|change| change.id().is_data(finding.path())),
+        why => matches!(why, Some(Changed::Checksum(..))),
+    });
+    Ok(Gathered { notes: Vec::from_iter(may_be_generated.then(|| note.into())), ..assessment.into() })
 }

@@ -40,8 +40,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  helm nochange upgrade --install web ./chart -f prod.yaml   upgrade only if it matters
-  helm nochange upgrade web ./chart -f prod.yaml --keep      and keep passwords and idle pods
+  helm nochange upgrade --install web ./chart -f prod.yaml   upgrade only if it matters, and keep passwords
   helm nochange check web ./chart -f prod.yaml               exit 0 to skip, 2 to upgrade
   helm nochange explain web ./chart -f prod.yaml             why does this keep upgrading?
   helm nochange history web                                  which past upgrades changed nothing?

@@ -10,10 +10,10 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
 use super::output::ReportFile;
+use crate::draws::Renew;
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
-use crate::plan::keep::Renew;
-use crate::plan::{Insistence, Intent};
+use crate::plan::{Intent, Keep};
 use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
@@ -58,44 +58,44 @@ pub struct Upgrading {
     no_drift: bool,
     #[command(flatten)]
     pub editing: Editing,
-    /// Run a spurious upgrade if its chart or values are not those on record, with no restart and no hook
-    #[arg(long, env = "HELM_NOCHANGE_RECORD")]
-    record: bool,
     #[command(flatten)]
     rendering: Rendering,
 }
 
 #[derive(Args)]
 pub struct Editing {
-    /// In a real upgrade, keep the pod templates that differ only by version labels and checksums
-    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
-    hold: bool,
-    /// In a real upgrade, keep generated values as deployed, and hold; with `=required`, stop if one cannot be kept
-    #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "required", num_args = 0..=1, require_equals = true)]
+    /// Keep generated credentials and idle pods, or stop [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
+    #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = keep_mode)]
-    keep: Option<KeepMode>,
-    /// Keep all generated values but these, which are drawn anew
+    keep: Option<Keep>,
+    /// Replace these generated credentials, and keep the others
     #[arg(long, value_name = "KIND/NAME[:KEY]")]
     renew: Vec<Renew>,
+    /// With --keep=false, still keep the pod templates that differ only by version labels and checksums
+    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
+    hold: bool,
+    /// Run a spurious upgrade if its chart or values are not those on record, with no restart and no hook
+    #[arg(long, env = "HELM_NOCHANGE_RECORD")]
+    record: bool,
 }
 
-#[derive(Clone, Copy)]
-struct KeepMode(Option<Insistence>);
-
-fn keep_mode(text: &str) -> Result<KeepMode, &'static str> {
-    Ok(KeepMode(match text.to_lowercase().as_str() {
-        "required" => Some(Insistence::KeptValues),
-        "true" | "t" | "1" | "yes" | "y" | "on" => Some(Insistence::Nothing),
-        "false" | "f" | "0" | "no" | "n" | "off" => None,
+fn keep_mode(text: &str) -> Result<Keep, &'static str> {
+    Ok(match text.to_lowercase().as_str() {
+        "required" => Keep::Required,
+        "true" | "t" | "1" | "yes" | "y" | "on" => Keep::On,
+        "false" | "f" | "0" | "no" | "n" | "off" => Keep::Off,
         _ => return Err("it takes true, false or required"),
-    }))
+    })
 }
 
 impl Editing {
     pub fn intent(&self) -> Intent {
-        let implied = (!self.renew.is_empty()).then_some(Insistence::Nothing);
-        let keep = self.keep.and_then(|mode| mode.0).or(implied);
-        Intent { hold: self.hold, keep, renew: self.renew.clone(), record: false }
+        let keep = self.keep.filter(|keep| *keep != Keep::Off || self.renew.is_empty()).unwrap_or(Keep::On);
+        Intent { hold: self.hold, keep, renew: self.renew.clone(), record: self.record, explain: false }
+    }
+
+    pub fn names_keeping(&self) -> bool {
+        self.keep.is_some_and(|keep| keep != Keep::Off) || !self.renew.is_empty()
     }
 }
 
@@ -109,7 +109,7 @@ impl Upgrading {
     }
 
     pub fn intent(&self) -> Intent {
-        Intent { record: self.record, ..self.editing.intent() }
+        self.editing.intent()
     }
 }
 

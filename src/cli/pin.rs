@@ -15,7 +15,6 @@ use crate::helm::line::Line;
 use crate::plan::Intent;
 use crate::report::pin::{self, Pinned, Tool};
 use crate::settings::Settings;
-use crate::verdict::Purpose;
 use crate::verdict::facts::{Part, Policy, StoredValues};
 
 pub const HELP: &str = "\
@@ -51,8 +50,13 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let mut sources = check::sources_for(console, &mut line, settings)?;
     check::follow_records(&mut sources, &mut line);
     let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
-    let request = Request::new(&line, policy, StoredValues::Ignore, RenderMode::Upgrade, Intent::default());
-    let request = Request { purpose: Purpose::Keep, ..request };
+    let request = Request::new(
+        &line,
+        policy,
+        StoredValues::Ignore,
+        RenderMode::Upgrade,
+        Intent { explain: true, ..Intent::default() },
+    );
     let (gathered, pinning) = check::rendering(console, &sources, || sources.assess_and_pin(&request))?;
     let facts = &gathered.assessment.facts;
     console.learn(|masker| facts.teach(masker));

@@ -1,150 +1,205 @@
-//! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious.
+//! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious, and loses no credential in what is real.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::exit::SUCCESS;
 use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
-use crate::gather::{CannotKeep, Gathered, Sources};
+use crate::gather::{Gathered, NothingToRenew, Sources};
 use crate::helm::NoFolder;
 use crate::helm::line::{Flag, Line};
 use crate::helm::post_renderer::EditedUpgrade;
 use crate::manifest::emit;
 use crate::manifest::release::Release;
-use crate::plan::orders::Orders;
-use crate::plan::{Insistence, Plan};
+use crate::plan::{Intent, Keep, Plan};
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
 
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
-If the plugin cannot judge, it warns and upgrades.
+An upgrade that would replace a generated credential unasked stops with exit code 1, and changes nothing.
 
 Examples:
   helm nochange upgrade --install web ./chart -f prod.yaml --wait
-  helm nochange upgrade shop ./umbrella --set app.tag=2.5.0 --keep";
+  helm nochange upgrade shop ./umbrella --renew Secret/shop-db:password";
+
+/// How often an upgrade is checked, if the release or the render keeps changing under the check.
+const MOST_CHECKS: usize = 3;
+
+/// What lets Helm run. Nothing else starts an upgrade.
+enum Permit<'a> {
+    Plan(&'a EditedUpgrade),
+    /// The check found nothing to keep, or no random call, or an install none of whose Secrets exists.
+    NothingToLose,
+    NotKeeping,
+    DryRun,
+}
+
+fn start_helm(sources: &Sources, line: &Line, permit: Permit) -> Result<u8> {
+    match permit {
+        Permit::Plan(edited) => sources.helm.upgrade(&edited.line, &edited.variables),
+        Permit::NothingToLose | Permit::NotKeeping | Permit::DryRun => sources.helm.upgrade(line, &[]),
+    }
+}
+
+enum Attempt {
+    Done(u8),
+    /// With the reason for another check. Nothing was changed.
+    Again(String),
+}
+
+struct Run<'a> {
+    console: &'a Console,
+    options: &'a Upgrading,
+    intent: Intent,
+    sources: Sources,
+    line: Line,
+}
 
 pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
     let (policy, intent) = (options.policy()?, options.intent());
     if line.is_dry_run() {
         if intent.holds() {
-            console.warn("Helm's dry run shows the upgrade without --hold and --keep; `check` predicts what they do");
+            console
+                .warn("Helm's dry run shows the upgrade with nothing kept or held; `check` shows it as it would run");
         }
-        return Sources::new(settings)?.helm.upgrade(&line, &[]);
+        return start_helm(&Sources::new(settings)?, &line, Permit::DryRun);
     }
     let sources = match check::sources_for(console, &mut line, settings.clone()) {
-        Err(error) if error.is::<NoFolder>() && !intent.requires_keeping() => {
-            console.warn(&format!("cannot judge this upgrade, so Helm runs it: {error}"));
-            return Sources::new(settings)?.helm.upgrade(&line, &[]);
+        Err(error) if error.is::<NoFolder>() => {
+            return Run { console, options, intent, sources: Sources::new(settings)?, line }.unjudged(error);
         }
         sources => sources?,
     };
-    let request = options.request(&line, policy);
-    let (gathered, was_judged) = match panics::as_errors(|| check::assess(console, &sources, &request)) {
-        Ok(gathered) => (gathered, true),
-        Err(error) if error.is::<CannotKeep>() => return Err(error),
-        Err(error) if intent.requires_keeping() => return Err(error.context("--keep=required stops the upgrade")),
-        Err(error) => {
-            let unkept = if intent.keep.is_some() { ", with no value kept" } else { "" };
-            let reason = console.masked(&format!("cannot judge this upgrade, so Helm runs it{unkept}: {error:#}"));
-            console.warn(&reason);
-            let name = line.names(2).first().copied().unwrap_or_default();
-            (Assessment::of_doubt(name, &sources.namespace, reason).into(), false)
+    let run = Run { console, options, intent, sources, line };
+    let request = options.request(&run.line, policy);
+    for checks in 1.. {
+        let gathered = match panics::as_errors(|| check::assess(console, &run.sources, &request)) {
+            Err(error) if error.is::<NothingToRenew>() => return Err(error),
+            Err(error) => return run.unjudged(error),
+            Ok(gathered) => gathered,
+        };
+        match run.act_on(&gathered, checks == MOST_CHECKS)? {
+            Attempt::Done(code) => return Ok(code),
+            Attempt::Again(why) if checks == MOST_CHECKS => {
+                return run.unjudged(anyhow!("{why}, in each of {checks} checks"));
+            }
+            Attempt::Again(why) => console.warn(&format!("checking again, because {why}")),
         }
-    };
-
-    let mut report = check::report(console, &gathered, options.judging.show_secrets);
-    let run = Run { console, sources: &sources, line: &line, gathered: &gathered };
-    let outcome = if report.verdict == Verdict::Real {
-        if was_judged {
-            console.to_stderr(|out| text::upgrading(&report, out));
-        }
-        check::ensure_kept(&gathered, &intent).and_then(|()| run.upgrade(intent.keep.unwrap_or_default(), &mut report))
-    } else if gathered.plan.records {
-        console.to_stderr(|out| text::recording(&report, out));
-        run.record(&mut report)
-    } else {
-        run.skip(&report)
-    };
-    match &outcome {
-        Ok(SUCCESS) if intent.holds() && report.verdict == Verdict::Real => {
-            console.to_stderr(|out| text::held(&report, out))
-        }
-        Ok(SUCCESS) => {}
-        Ok(code) => report.error = Some(format!("the upgrade failed: Helm exited with {code}")),
-        Err(error) => report.error = Some(console.masked(&format!("{error:#}"))),
+        run.sources.reconnect();
     }
-    report.notes.extend(report.error.clone());
-    console.append_report(&options.judging.report, &report);
-    outcome
-}
-
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    console: &'a Console,
-    sources: &'a Sources,
-    line: &'a Line,
-    gathered: &'a Gathered,
+    unreachable!("the last check returns")
 }
 
 impl Run<'_> {
-    /// Runs Helm, and leaves in the report what was really held and kept.
-    fn upgrade(&self, insistence: Insistence, report: &mut Report) -> Result<u8> {
-        let (helm, plan) = (&self.sources.helm, &self.gathered.plan);
-        let Some(rendered) = self.gathered.assessment.facts.rendered.as_ref().filter(|_| plan.edits_anything()) else {
-            return helm.upgrade(self.line, &[]);
+    /// With no verdict, Helm runs only if that can cost no credential.
+    fn unjudged(&self, error: anyhow::Error) -> Result<u8> {
+        self.sources.reconnect();
+        let permit = match self.intent.keep {
+            Keep::Off => Permit::NotKeeping,
+            Keep::On if self.sources.has_nothing_to_lose(&self.line) => Permit::NothingToLose,
+            _ => bail!(
+                "{error:#}\nThe upgrade could not be judged and might replace credentials, so nothing was changed. \
+                 --keep=false runs it as plain Helm would."
+            ),
         };
-        let planned = std::mem::take(&mut report.held);
-        let orders = Orders::new(plan, &rendered.objects(None), insistence);
-        let edited = match EditedUpgrade::prepare(helm, self.line, rendered, orders) {
-            Err(error) if insistence == Insistence::Nothing => {
-                self.console.warn(&format!("nothing is held or kept: {error:#}"));
-                report.keep_nothing("the plugin could not run as the post-renderer");
-                return helm.upgrade(self.line, &[]);
-            }
-            edited => edited?,
-        };
-        let code = helm.upgrade(&edited.line, &edited.variables)?;
-        let receipt = edited.receipt().unwrap_or_default();
-        report.held = receipt.held;
-        match receipt.mismatch {
-            Some(mismatch) if insistence != Insistence::Nothing => {
-                bail!(CannotKeep(format!("nothing was changed, because {mismatch}")))
-            }
-            Some(mismatch) => {
-                self.console.warn(&format!("nothing was held or kept, because {mismatch}"));
-                report.keep_nothing(&mismatch);
-            }
-            None => {
-                for id in planned.iter().filter(|id| !report.held.contains(id)) {
-                    report.notes.push(format!("{id} is not held: the upgrade did not render it as the check did"));
-                }
-            }
-        }
-        Ok(code)
+        let reason = self.console.masked(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
+        self.console.warn(&reason);
+        let name = self.line.names(2).first().copied().unwrap_or_default();
+        let gathered = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
+        let outcome = start_helm(&self.sources, &self.line, permit);
+        self.record_outcome(check::report(self.console, &gathered, false), outcome.as_ref().copied());
+        outcome
     }
 
-    fn record(&self, report: &mut Report) -> Result<u8> {
+    fn act_on(&self, gathered: &Gathered, is_last: bool) -> Result<Attempt> {
+        if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds()) {
+            return Ok(Attempt::Again(why.clone()));
+        }
+        let mut report = check::report(self.console, gathered, self.options.judging.show_secrets);
+        let attempt = match report.stop() {
+            Some(stop) => Err(anyhow!("the upgrade stops with nothing changed, because {stop}")),
+            None if report.verdict == Verdict::Real => self.upgrade(gathered, &mut report, is_last),
+            None if gathered.plan.records => self.record(gathered, &mut report),
+            None => self.skip(gathered, &report),
+        };
+        match &attempt {
+            Ok(Attempt::Again(_)) => {}
+            Ok(Attempt::Done(code)) => self.record_outcome(report, Ok(*code)),
+            Err(error) => self.record_outcome(report, Err(error)),
+        }
+        attempt
+    }
+
+    fn record_outcome(&self, mut report: Report, outcome: Result<u8, &anyhow::Error>) {
+        report.error = match outcome {
+            Ok(SUCCESS) => None,
+            Ok(code) => Some(format!("the upgrade failed: Helm exited with {code}")),
+            Err(error) => Some(self.console.masked(&format!("{error:#}"))),
+        };
+        report.notes.extend(report.error.clone());
+        self.console.append_report(&self.options.judging.report, &report);
+    }
+
+    fn upgrade(&self, gathered: &Gathered, report: &mut Report, is_last: bool) -> Result<Attempt> {
+        self.console.to_stderr(|out| text::upgrading(report, out));
+        let plain = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
+        // A hold is worth no stop.
+        let may_go_plain = gathered.plan.fates.is_empty() || !self.intent.keeps();
+        let attempt = match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &self.line)) {
+            None => Attempt::Done(start_helm(&self.sources, &self.line, plain)?),
+            Some(Ok(Attempt::Again(why))) if is_last && may_go_plain => {
+                self.console.warn(&format!("nothing is held, because {why}"));
+                report.held.clear();
+                Attempt::Done(start_helm(&self.sources, &self.line, plain)?)
+            }
+            Some(attempt) => attempt?,
+        };
+        if matches!(attempt, Attempt::Done(SUCCESS)) && self.intent.holds() {
+            self.console.to_stderr(|out| text::held(report, out));
+        }
+        Ok(attempt)
+    }
+
+    fn with_edits(&self, Gathered { assessment, plan, .. }: &Gathered, line: &Line) -> Result<Attempt> {
+        let edited = match EditedUpgrade::prepare(&self.sources.helm, line, &assessment.facts, plan) {
+            Ok(edited) => edited,
+            Err(error) => return Ok(Attempt::Again(format!("the plugin cannot run as the post-renderer: {error:#}"))),
+        };
+        let code = start_helm(&self.sources, line, Permit::Plan(&edited))?;
+        let is_printed =
+            code == SUCCESS && !line.is_on("hide-notes") && line.value("output").is_none_or(|it| it == "table");
+        if let Some(notes) = plan.notes.as_ref().filter(|_| is_printed) {
+            let notes = notes[usize::from(line.is_on("render-subchart-notes"))].trim();
+            self.console.unmasked(format!("NOTES:\n{notes}\n").as_bytes())?;
+        }
+        Ok(edited.mismatch().map_or(Attempt::Done(code), Attempt::Again))
+    }
+
+    fn record(&self, gathered: &Gathered, report: &mut Report) -> Result<Attempt> {
+        self.console.to_stderr(|out| text::recording(report, out));
         let mut line = self.line.without(&["no-hooks"]);
         line.prepend(Flag::with_value("no-hooks", "true"));
-        match (Run { line: &line, ..*self }).upgrade(Insistence::KeptValuesAndHolds, report) {
-            Err(error) if error.is::<CannotKeep>() => {
+        match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &line)).transpose()? {
+            None => start_helm(&self.sources, &line, Permit::NothingToLose).map(Attempt::Done),
+            Some(Attempt::Again(why)) => {
                 report.add_plan(&Plan::default());
-                report.notes.push(format!("--record leaves the record as it is: {error}"));
-                self.skip(report)
+                report.notes.push(format!("--record leaves the record as it is, because {why}"));
+                self.skip(gathered, report)
             }
-            outcome => outcome,
+            Some(done) => Ok(done),
         }
     }
 
-    fn skip(&self, report: &Report) -> Result<u8> {
-        let facts = &self.gathered.assessment.facts;
-        let Some(deployed) = &facts.deployed else { unreachable!("only a deployed release is skipped") };
+    fn skip(&self, gathered: &Gathered, report: &Report) -> Result<Attempt> {
+        let Some(deployed) = &gathered.assessment.facts.deployed else {
+            unreachable!("only a deployed release is skipped")
+        };
         let printed = as_helm_prints(deployed, self.line.value("output"))?;
         self.console.to_stderr(|out| text::skipped(report, out));
-        self.console.unmasked(&printed).map(|()| SUCCESS)
+        self.console.unmasked(&printed).map(|()| Attempt::Done(SUCCESS))
     }
 }
 

@@ -1,12 +1,17 @@
-//! Fetching the evidence that the judge asks for, from Helm and from the cluster.
+//! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
 
-mod edits;
+mod check;
+mod facts;
+mod gathered;
+mod harmless;
+mod lint;
 mod live;
+mod outside;
 mod past;
 mod pin;
 mod quick;
+mod replay;
 mod standalone;
-mod upgrade;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -19,8 +24,10 @@ use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release};
 use crate::settings::{Driver, Settings};
-pub use edits::CannotKeep;
-pub use upgrade::{Gathered, IfRefused, RenderMode, Request};
+pub use check::NothingToRenew;
+pub use facts::{IfRefused, RenderMode, Request};
+pub use gathered::Gathered;
+pub use outside::judged;
 
 pub struct Sources {
     pub helm: Helm,
@@ -70,6 +77,15 @@ impl Sources {
             anyhow::bail!("releases can be listed only where Helm stores them in Secrets or ConfigMaps");
         };
         self.cluster()?.inventory(resource, namespace, name).context("cannot list the releases")
+    }
+
+    pub fn assess(&self, request: &Request) -> Result<Gathered> {
+        check::check(&outside::Asked::new(self, request), &request.intent)
+    }
+
+    /// Forgets what could not be reached.
+    pub fn reconnect(&self) {
+        self.cluster.take();
     }
 
     /// Logs in the first time, and again when the credentials expire.

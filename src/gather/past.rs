@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Sources;
+use super::{Sources, judged};
 use crate::helm::stored_chart;
 use crate::interrupt;
 use crate::manifest::flux;
@@ -28,6 +28,6 @@ impl Sources {
             }
             std::fs::remove_dir_all(folder)?;
         }
-        self.with_earlier_revisions(assessment)
+        if assessment.wants_revision().is_some() { judged(self, assessment.facts) } else { Ok(assessment) }
     }
 }

@@ -5,39 +5,40 @@ use std::fs;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::Sources;
-use super::upgrade::{Gathered, Request};
+use super::check::check;
+use super::gathered::Gathered;
+use super::outside::Asked;
+use super::replay::Replayed;
+use super::{Request, Sources};
+use crate::audit::pin::{self, Pinning};
+use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
 use crate::helm::render::Renderer;
-use crate::helm::trace;
 use crate::interrupt;
 use crate::manifest::release::overlay;
-use crate::plan::Intent;
-use crate::plan::keep::Hooks;
-use crate::plan::pin::{self, Pinning};
-use crate::verdict::facts::Facts;
 
 impl Sources {
-    /// There is no pinning where no second render shows what the chart generates.
+    /// There is no pinning where no log shows what the chart generates.
     pub fn assess_and_pin(&self, request: &Request) -> Result<(Gathered, Option<Pinning>)> {
-        let (mut judged, renderer) = self.judge_render(request)?;
-        let is_shown = judged.assessment.facts.trace.as_ref().map(|trace| trace.shows_regeneration);
-        let pinning = match is_shown {
-            Some(true) => Some(self.pin(&mut judged.assessment.facts, &renderer)?),
-            None if !judged.assessment.wants_trace(request.purpose) => Some(Pinning::default()),
-            _ => None,
+        let asked = Asked::new(self, request);
+        let gathered = check(&asked, &request.intent)?;
+        let pinning = match gathered.as_deployed.as_ref().zip(asked.renderer.get()) {
+            Some((replayed, renderer)) => Some(self.pin(replayed, renderer)?),
+            None => gathered.notes.is_empty().then(Pinning::default),
         };
-        Ok((self.conclude(judged, request)?, pinning))
+        Ok((gathered, pinning))
     }
 
-    fn pin(&self, facts: &mut Facts, renderer: &Renderer) -> Result<Pinning> {
-        // Values reach hooks on any Helm.
-        let (draws, keeping) = self.keeping(facts, &Intent::default(), Some(Hooks::ReachPostRenderers));
-        let Some(rendered) = facts.rendered.as_ref().filter(|_| !draws.places.is_empty()) else {
+    fn pin(
+        &self,
+        Replayed { facts, located, deployed, decision, .. }: &Replayed,
+        renderer: &Renderer,
+    ) -> Result<Pinning> {
+        let Some(rendered) = facts.rendered.as_ref().filter(|_| !located.fields.is_empty()) else {
             return Ok(Pinning::default());
         };
         let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
-        let mut renderer = renderer.of_chart(&trace::locate(&self.helm, &renderer.line, version)?);
+        let mut renderer = renderer.of_chart(&chart_files::locate(&self.helm, &renderer.line, version)?);
         // Helm reuses the stored values only as long as it is given none.
         let reused =
             if renderer.line.values(&VALUES_FLAGS).next().is_none() { rendered.values.clone() } else { Map::new() };
@@ -47,6 +48,6 @@ impl Sources {
             fs::write(&file, Value::from(overlay(reused.clone(), values.clone())).to_string()).ok()?;
             Some(renderer.run(&self.helm, &self.namespace).ok()?.objects(Some(&facts.new)))
         };
-        Ok(pin::search(facts, &draws, &keeping, &render))
+        Ok(pin::search(facts, (located, deployed, decision), &render))
     }
 }

@@ -1,19 +1,108 @@
-//! The facts about a render that another tool hands to the plugin as its post-renderer.
+//! Renders that cannot be replayed: one that another tool hands to the post-renderer, a chart that comes rendered,
+//! and a chart whose copy did not render.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::Sources;
-use super::upgrade::Gathered;
+use super::gathered::Gathered;
+use super::outside::{Cluster, Outside, judged};
+use crate::chart::Log;
+use crate::draws::{Evidence, Fate, Field, Located, Outcome, Past, Reason, Recovered, Render, Wish, Written};
 use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
-use crate::plan::hold::{self, Holds};
-use crate::plan::keep::{Hooks, presumed};
-use crate::plan::{Intent, Plan, edit, named};
+use crate::plan::edit::{self, Edit};
+use crate::plan::hold::Holds;
+use crate::plan::{Intent, Plan, copy, named};
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, Upgrade};
-use crate::verdict::judge;
+use crate::verdict::{Assessment, Verdict, judge};
 
-/// How long before now the tool may have begun to render.
-const RENDER_TIME: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
+/// The fields in which the render differs from the record.
+fn differing(facts: &Facts) -> Located {
+    Located::of(Render { release: Release::default(), objects: facts.new.clone(), log: Log::default() }, &facts.old)
+}
+
+fn past<'a>(cluster: &impl Cluster, facts: &'a Facts, written: &'a Written) -> Past<'a> {
+    Past { record: &facts.old, live: &facts.live, prefers_live: true, written, now: cluster.now() }
+}
+
+/// The edits that the `keep:` rules ask for, in the order in which they are to be made.
+fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Result<([Vec<Edit>; 2], Vec<Fate>)> {
+    let located = differing(facts);
+    let is_named = |facts: &Facts, id: &_, path: &_| intent.wish(facts, id, path) == Some(Wish::Keep);
+    let has_rules = located.fields.iter().any(|field| is_named(facts, &located.object(field).id, &field.path));
+    let mut unread = located.holders(&facts.old);
+    unread.retain(|object| has_rules && !facts.live.contains_key(&object.id));
+    for (id, seen) in cluster.read(&unread) {
+        if let Seen::Unreadable(why) = &seen {
+            bail!("cannot read {id}, so its values could not be kept: {why}");
+        }
+        facts.live.insert(id, seen);
+    }
+    let written = Written::of(facts.installed());
+    let past = past(cluster, facts, &written);
+    let (copies, mut fates) =
+        copy::fields(&Recovered::of(&located, &past, true), &past, &|id, path| is_named(facts, id, path))?;
+    let (checksums, more) = named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
+    fates.extend(more);
+    Ok(([copies, checksums], fates))
+}
+
+/// The deployed fields that may hold a credential, and whose new value nobody is known to have given.
+fn in_doubt(outside: &impl Outside, facts: &Facts, intent: &Intent, reason: &Reason) -> Vec<Fate> {
+    let (located, given) = (differing(facts), Written::in_values(facts.rendered.as_ref()));
+    let recovered = Recovered::of(&located, &past(outside, facts, &given), true);
+    let is_open = |field: &Field| {
+        let object = located.object(field);
+        let is_given = given.holds(&object.id.text_at(&field.path, &field.text.as_str().into()));
+        let counts = *reason == Reason::NoLog || (object.id.is_secret() && object.id.is_data(&field.path));
+        field.is_for_credentials && counts && facts.applies(object) && object.outlives_an_upgrade() && !is_given
+    };
+    let fields = located.fields.iter().zip(&recovered.deployed);
+    let fields = fields.filter(|(field, deployed)| {
+        deployed.text.as_ref().is_some_and(|it| *it != field.text) && !deployed.is_deleted && is_open(field)
+    });
+    let fate = |(field, _): (&Field, _)| {
+        let (id, path) = (&located.object(field).id, &field.path);
+        Fate::new(
+            id,
+            path,
+            match intent.wish(facts, id, path) {
+                Some(Wish::RenewByFlag) => Outcome::Replaced(Reason::Flag),
+                Some(Wish::RenewByRule) => Outcome::Replaced(Reason::Rule),
+                _ => Outcome::Stops(reason.clone()),
+            },
+        )
+    };
+    fields.filter(|_| intent.keeps()).map(fate).collect()
+}
+
+/// Nothing is guessed: the first judgement stands, and what may be a credential stops the upgrade.
+pub fn without_log(outside: &impl Outside, first: Assessment, intent: &Intent, error: &anyhow::Error) -> Gathered {
+    let may_lose = first.verdict() == Verdict::Real && outside.may_draw(&first.facts);
+    let fates = if may_lose { in_doubt(outside, &first.facts, intent, &Reason::NoLog) } else { Vec::new() };
+    let note = format!("nothing shows what the chart generates, because {error}");
+    Gathered { plan: Plan { fates, ..Plan::default() }, notes: vec![note], ..first.into() }
+}
+
+/// helmfile renders a chart to patch it, and hands Helm the result.
+pub fn prerendered(outside: &impl Outside, first: Assessment, intent: &Intent) -> Result<Gathered> {
+    if !intent.keeps() {
+        return Ok(first.into());
+    }
+    let mut facts = first.facts.clone();
+    let (edits, mut fates) = by_rules(outside, &mut facts, intent)?;
+    let evidence =
+        Evidence { plain: facts.new.clone(), fresh: facts.new.clone(), is_applied: true, ..Evidence::default() };
+    facts.new = edits.iter().fold(facts.new, |manifest, edits| edit::applied(&manifest, edits));
+    let mut open = in_doubt(outside, &facts, intent, &Reason::NoChart);
+    open.retain(|fate| !fates.iter().any(|known| (&known.id, &known.path) == (&fate.id, &fate.path)));
+    fates.extend(open);
+    let mut assessment = judged(outside, Facts { replay: Some(evidence), ..facts })?;
+    assessment.about_release = first.about_release;
+    let fates = fates.into_iter().map(|fate| Fate { outcome: intent.outcome(fate.outcome), ..fate }).collect();
+    let plan = Plan { fates, replaces_render: edits.iter().any(|edits| !edits.is_empty()), ..Plan::default() };
+    Ok(Gathered { plan, ..assessment.into() })
+}
 
 impl Sources {
     /// The stream to apply, and what was done to it.
@@ -34,29 +123,13 @@ impl Sources {
             return Ok((stream.to_owned(), judge(facts)?.into()));
         }
 
-        let now = jiff::Zoned::now();
-        facts.trace = Some(presumed::trace(&facts, (now.saturating_sub(RENDER_TIME), now)));
-        let (_, mut keeping) = self.keeping(&mut facts, &Intent::default(), Some(Hooks::ReachPostRenderers));
-        for (id, seen) in &facts.live {
-            if let Seen::Unreadable(why) = seen {
-                bail!("cannot read {id}, so its values could not be kept: {why}");
-            }
-        }
-        let keeps =
-            keeping.rewrite.edits(&facts.new).map_err(|problem| anyhow!("cannot keep the values: {problem}"))?;
-        let (stream, _) = edit::apply(stream, &namespace, &keeps);
-        let facts = Facts { trace: None, ..keeping.applied_to(&facts) };
-        let (checksums, fates) = named::settle(&facts);
-        let is_told = |id, path| keeping.fates.iter().any(|fate| fate.id == id && fate.path == path);
-        let untold: Vec<_> = fates.into_iter().filter(|fate| !is_told(fate.id.clone(), fate.path.clone())).collect();
-        keeping.fates.extend(untold);
-        let (stream, _) = edit::apply(&stream, &namespace, &checksums);
-
-        let mut assessment = self.with_earlier_revisions(judge(Facts { new: parse(&stream), ..facts })?)?;
+        let (edits, fates) = by_rules(self, &mut facts, &Intent::default())?;
+        let stream = edits.iter().fold(stream.to_owned(), |stream, edits| edit::apply(&stream, &namespace, edits));
+        let mut assessment = judged(self, Facts { new: parse(&stream), ..facts })?;
         let holds = Holds::of(&assessment);
-        let (stream, _) = edit::apply(&stream, &namespace, &hold::edits(&holds.holds, &assessment.facts.new));
+        let stream = edit::apply(&stream, &namespace, &holds.holds);
         // For a hold, a hook that the tool did not show may have changed. For the report, it has not gone.
         assessment.changes.retain(|change| change.pair.new.is_some() || change.pair.object().role() == Role::Resource);
-        Ok((stream, Gathered { plan: Plan { keeping: Some(keeping), holds, records: false }, ..assessment.into() }))
+        Ok((stream, Gathered { plan: Plan { fates, holds, ..Plan::default() }, ..assessment.into() }))
     }
 }

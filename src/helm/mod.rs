@@ -1,5 +1,7 @@
 //! Running the user's own Helm.
 
+pub mod chart_files;
+pub mod copy;
 pub mod line;
 mod pipes;
 pub mod plugins;
@@ -9,8 +11,8 @@ pub mod quick;
 pub mod records;
 pub mod render;
 pub mod stored_chart;
-pub mod trace;
 
+use std::cell::OnceCell;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -32,6 +34,7 @@ pub struct Helm {
     pub settings: Settings,
     /// Standard input, read once so that every run of Helm gets it whole.
     stdin: Option<Arc<[u8]>>,
+    version: OnceCell<(u32, u32)>,
 }
 
 /// The real Helm, which is never this program under another name.
@@ -71,12 +74,17 @@ pub fn command(program: &Path) -> Command {
 
 impl Helm {
     pub fn new(settings: Settings) -> Result<Self> {
-        Ok(Self { program: find_program()?, settings, stdin: None })
+        Ok(Self { program: find_program()?, settings, stdin: None, version: OnceCell::new() })
     }
 
     /// For work that the Kubernetes client can do alone, on a machine that may have no Helm.
     pub fn if_needed(settings: Settings) -> Self {
-        Self { program: find_program().unwrap_or_else(|_| "helm".into()), settings, stdin: None }
+        Self {
+            program: find_program().unwrap_or_else(|_| "helm".into()),
+            settings,
+            stdin: None,
+            version: OnceCell::new(),
+        }
     }
 
     /// Reads the pipes that `line` names, and points it at copies that can be read again.
@@ -129,12 +137,15 @@ impl Helm {
 
     /// Major and minor. It costs a process, so the usual path does not ask.
     pub fn version(&self) -> Result<(u32, u32)> {
+        if let Some(known) = self.version.get() {
+            return Ok(*known);
+        }
         let text = String::from_utf8_lossy(&self.output("version", &["--short"])?).into_owned();
         let version = text.split_whitespace().find_map(|word| {
             let mut numbers = word.strip_prefix('v')?.split(|c: char| !c.is_ascii_digit()).map(str::parse);
             Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
         });
-        version.context("`helm version` printed no version")
+        version.map(|version| *self.version.get_or_init(|| version)).context("`helm version` printed no version")
     }
 
     /// Puts the likelier cause in place of a failed call's own message, if Helm is too old.

@@ -12,14 +12,18 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::line::{Flag, Line};
-use super::{Helm, plugins, trace};
+use super::{Helm, chart_files, plugins};
 use crate::interrupt;
-use crate::manifest::release::Release;
-use crate::plan::orders::{Orders, Receipt};
+use crate::plan::Plan;
+use crate::plan::orders::Orders;
+use crate::verdict::facts::Facts;
 
 const PLUGIN: &str = "nochange-hold";
 const ORDERS: &str = "orders.json";
-const RECEIPT: &str = "receipt.json";
+/// Names the object that Helm did not render as it did for the check.
+const MISMATCH: &str = "mismatch";
+/// The first Helm with `--hide-notes`.
+const HIDES_NOTES: (u32, u32) = (3, 16);
 
 #[derive(Serialize, Deserialize)]
 struct Handover {
@@ -42,8 +46,10 @@ pub struct EditedUpgrade {
 }
 
 impl EditedUpgrade {
-    pub fn prepare(helm: &Helm, line: &Line, rendered: &Release, orders: Orders) -> Result<Self> {
-        let takes_plugin = helm.version()?.0 >= 4;
+    pub fn prepare(helm: &Helm, line: &Line, facts: &Facts, plan: &Plan) -> Result<Self> {
+        let version = helm.version()?;
+        let takes_plugin = version.0 >= 4;
+        let orders = Orders::new(plan, facts, takes_plugin);
         let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
         let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
         let folder = interrupt::scratch_folder()?;
@@ -52,7 +58,11 @@ impl EditedUpgrade {
         file.write_all(&serde_json::to_vec(&Handover { orders, before })?)?;
 
         let mut line = line.without(&["post-renderer", "post-renderer-args"]);
-        if let Some(chart) = rendered.chart.as_ref().filter(|_| trace::resolves_a_version(&line)) {
+        if plan.notes.is_some() && version >= HIDES_NOTES {
+            line.add_last(Flag::with_value("hide-notes", "true"));
+        }
+        let chart = facts.rendered.as_ref().and_then(|rendered| rendered.chart.as_ref());
+        if let Some(chart) = chart.filter(|_| chart_files::resolves_a_version(&line)) {
             line.take(&["version"]);
             line.prepend(Flag::with_value("version", &chart.metadata.version));
         }
@@ -71,9 +81,9 @@ impl EditedUpgrade {
         Ok(Self { line, variables, folder })
     }
 
-    /// What the post-renderer did, if Helm got as far as running it.
-    pub fn receipt(&self) -> Option<Receipt> {
-        serde_json::from_slice(&fs::read(self.folder.join(RECEIPT)).ok()?).ok()
+    /// Why the post-renderer stopped the upgrade, if it did.
+    pub fn mismatch(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join(MISMATCH)).ok()
     }
 }
 
@@ -117,7 +127,9 @@ pub fn post_render(folder: &Path) -> Result<String> {
             String::from_utf8(output.stdout)?
         }
     };
-    let (edited, receipt) = orders.carry_out(&manifest);
-    fs::write(folder.join(RECEIPT), serde_json::to_vec(&receipt)?)?;
-    edited.with_context(|| format!("the upgrade stops, because {}", receipt.mismatch.unwrap_or_default()))
+    orders.carry_out(&manifest).or_else(|id| {
+        let mismatch = format!("{id} is not rendered as it was for the check");
+        fs::write(folder.join(MISMATCH), &mismatch)?;
+        anyhow::bail!(mismatch)
+    })
 }

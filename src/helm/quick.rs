@@ -9,8 +9,8 @@ use lazy_regex::regex;
 use serde_json::json;
 
 use super::Helm;
+use super::chart_files::local_chart;
 use super::line::{Line, VALUES_FLAGS};
-use super::trace::local_chart;
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::{Manifest, emit, walk, yaml};
 use crate::settings::Driver;

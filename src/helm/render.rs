@@ -1,11 +1,13 @@
 //! The two renderers: a server-side dry run of the upgrade, and `helm template`.
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
+use super::chart_files::LOCATING;
 use super::line::{Flag, Line, VALUES_FLAGS};
 use super::{Failure, Helm, Running};
 use crate::interrupt;
@@ -69,6 +71,21 @@ impl Renderer {
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.line.prepend(Flag::with_value(name, value));
         self
+    }
+
+    pub fn of_chart(&self, chart: &Path) -> Self {
+        let line = self.line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]);
+        Self { line, ..self.clone() }
+    }
+
+    /// With these values in place of the line's.
+    pub fn of_values(&self, values: &Map<String, Value>) -> Result<Self> {
+        let file = interrupt::scratch_folder()?.join("values");
+        fs::write(&file, serde_json::to_vec(values)?)?;
+        let renderer =
+            Self { line: self.line.without(&VALUES_FLAGS), ..self.clone() }.with("values", &file.to_string_lossy());
+        let reuses = self.line.is_on("reuse-values") || self.verb == Verb::Template;
+        Ok(if reuses { renderer } else { renderer.with("reset-values", "true") })
     }
 
     pub fn start(&self, helm: &Helm) -> Result<Running> {

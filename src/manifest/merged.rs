@@ -3,7 +3,7 @@
 
 use lazy_regex::regex;
 
-use super::{Manifest, Text, documents};
+use super::{Document, Manifest, Text, documents, emit, yaml};
 
 /// The stream as Helm will store it. One from Helm 3 is read as it is.
 pub fn parse(stream: &str, namespace: &str) -> Manifest {
@@ -15,6 +15,15 @@ pub fn parse(stream: &str, namespace: &str) -> Manifest {
         namespace,
         None,
     )
+}
+
+/// A document as Helm takes it back. One that holds nothing is left out.
+pub fn annotated(document: &Document) -> Option<String> {
+    let Ok(mut tree) = yaml::parse(&document.text) else { return Some(document.text.to_string()) };
+    let metadata = tree.as_object_mut()?.entry("metadata").or_insert(serde_json::Value::Null);
+    metadata["annotations"]["postrenderer.helm.sh/postrender-filename"] = (*document.source).into();
+    let comments: String = document.text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+    Some(comments + &emit::to_yaml(&tree))
 }
 
 /// The template's name, and the rest of the document. Helm quotes the name, and a document that was edited may not.

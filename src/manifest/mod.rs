@@ -22,8 +22,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use object::{DATA_BLOCKS, Id, Object, Role, decode_data, fold_string_data, hook_events};
-pub use pair::{Pair, pair, pair_by_template, partners};
+pub use object::{DATA_BLOCKS, Id, Object, Role, Seen, decode_data, fold_string_data, hook_events};
+pub use pair::{Pair, pair, pair_by_template, partners_in_renders};
 pub use path::{Path, Step};
 
 type Read = Result<(), yaml::Error>;
@@ -184,22 +184,13 @@ pub fn documents(text: &str) -> impl Iterator<Item = Text<'_>> {
     })
 }
 
-/// Calls `visit` with every string in the tree, and its path by position.
-pub fn each_string<'a>(path: &mut Path, value: &'a Value, visit: &mut impl FnMut(&Path, &'a str)) {
-    match value {
-        Value::String(text) => visit(path, text),
-        Value::Object(map) => {
-            for (key, child) in map {
-                path.within(Step::Key(key.as_str().into()), |path| each_string(path, child, visit));
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                path.within(Step::item(index, None), |path| each_string(path, item, visit));
-            }
-        }
-        _ => {}
-    }
+/// The folder of the chart that a template file belongs to, such as `app/charts/db`.
+pub fn folder_of(source: &str) -> &str {
+    source.rsplit_once("/templates/").map_or(source, |(folder, _)| folder)
+}
+
+pub fn is_in_subchart(source: &str) -> bool {
+    folder_of(source).contains("/charts/")
 }
 
 /// Calls `visit` with every value in the tree, and the key that it or its list stands under.

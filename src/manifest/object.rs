@@ -102,6 +102,20 @@ pub enum Role {
     Test,
 }
 
+/// What the cluster answered when it was asked for an object.
+#[derive(Clone)]
+pub enum Seen {
+    Found(Value),
+    Missing,
+    Unreadable(String),
+}
+
+impl Seen {
+    pub fn object(&self) -> Option<&Value> {
+        if let Self::Found(live) = self { Some(live) } else { None }
+    }
+}
+
 /// An object, kept as text: a tree takes ten times the memory, so it is built when it is needed.
 #[derive(Debug)]
 pub struct Object {
@@ -131,13 +145,14 @@ impl Object {
         self.envelope.is_some()
     }
 
-    pub fn runs_at_install_only(&self) -> bool {
-        self.role() == Role::Hook && self.hook_events.iter().all(|event| event.ends_with("-install"))
-    }
-
     /// Whether an upgrade that runs its hooks creates or patches the object.
     pub fn is_applied_by_upgrade(&self) -> bool {
         self.role() == Role::Resource || self.hook_events.iter().any(|event| event.ends_with("-upgrade"))
+    }
+
+    /// Whether the cluster has it after an upgrade that runs its hooks.
+    pub fn outlives_an_upgrade(&self) -> bool {
+        self.role() == Role::Resource || (self.is_applied_by_upgrade() && self.outlives_its_run())
     }
 
     /// Whether it is a hook whose object Helm leaves in the cluster once it has run.

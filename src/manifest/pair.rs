@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::{Manifest, Object, Role};
+use super::{Manifest, Object};
 
 /// An object on one side or both.
 #[derive(Debug, Clone)]
@@ -25,19 +25,26 @@ impl Pair {
 }
 
 /// Pairs by identity, and objects of one identity in order, since their order decides the result.
-/// Test hooks often have random names, so those left over pair by template file and position.
+/// Hooks that no upgrade runs often have random names, so those left over pair by template file and position.
 /// Pair `n` holds object `n` of `new`; removed objects follow.
 pub fn pair(old: &Manifest, new: &Manifest) -> Vec<Pair> {
     pairs(old, new, &partners(old, new))
 }
 
 /// For each object of `new`, the position in `old` of the one that it pairs with.
-pub fn partners(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
+fn partners(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
     let mut partners = vec![None; new.objects.len()];
     match_by(old, new, &mut partners, |object| Some((object.role(), &object.id)));
     match_by(old, new, &mut partners, |object| {
-        (object.role() == Role::Test).then_some((&object.source, &object.id.kind))
+        (!object.is_applied_by_upgrade()).then_some((object.role(), &object.source, &object.id.kind))
     });
+    partners
+}
+
+/// The same for two renders of one chart, in which any object may have a random name.
+pub fn partners_in_renders(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
+    let mut partners = partners(old, new);
+    match_by(old, new, &mut partners, |object| Some((object.role(), &object.source, &object.id.kind)));
     partners
 }
 

@@ -63,6 +63,7 @@ pub struct Info {
     pub description: String,
     pub first_deployed: String,
     pub last_deployed: String,
+    pub notes: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, strum::Display)]
@@ -106,7 +107,6 @@ pub struct Chart {
     pub templates: Vec<ChartFile>,
     #[serde(default, deserialize_with = "or_default")]
     pub files: Vec<ChartFile>,
-    pub lock: Option<Lock>,
     #[serde(default, deserialize_with = "or_default")]
     pub values: Map<String, Value>,
 }
@@ -117,29 +117,6 @@ pub struct Metadata {
     pub version: String,
     #[serde(default, rename = "appVersion")]
     pub app_version: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub dependencies: Vec<Dependency>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Lock {
-    #[serde(default, deserialize_with = "or_default")]
-    pub dependencies: Vec<Dependency>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Dependency {
-    pub name: String,
-    pub alias: String,
-    pub version: String,
-}
-
-impl Dependency {
-    /// Its name in the paths of templates.
-    pub fn folder(&self) -> &str {
-        if self.alias.is_empty() { &self.name } else { &self.alias }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -174,6 +151,11 @@ impl Chart {
     fn templates_by_name(&self) -> BTreeMap<&str, &ChartFile> {
         self.templates.iter().map(|template| (template.name.as_str(), template)).collect()
     }
+}
+
+/// helmfile renders a chart to patch it, and gives Helm a chart of such templates.
+pub fn prints_a_rendered_file(template: &str) -> bool {
+    lazy_regex::regex!(r#"^\{\{ \.Files\.Get "files/(templates|charts)/[^"]+" \}\}$"#).is_match(template.trim())
 }
 
 /// `top` merged into `base`, as Helm merges values.

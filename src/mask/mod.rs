@@ -17,9 +17,10 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 pub use names::names_a_secret;
-use places::{is_harmless, secrets_in};
+use places::is_harmless;
+pub use places::secrets_in;
 use spellings::length_at_start;
-pub use spellings::spellings;
+pub use spellings::{Spelling, spellings};
 use spot::DataKey;
 pub use spot::Spot;
 

@@ -1,29 +1,78 @@
 //! The ways in which a template can spell a secret.
 
 use base64::prelude::*;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use strum::VariantArray;
 
 /// Passwords are this long, and stand inside other text. Longer secrets are files.
 const PASSWORD_BYTES: std::ops::RangeInclusive<usize> = 8..=128;
+const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const IN_JSON: [(&str, &str); 3] = [("&", "\\u0026"), ("<", "\\u003c"), (">", "\\u003e")];
+const IN_HTML: [(&str, &str); 5] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
 
-/// The secret as it is, and as `b64enc`, `quote`, `toJson`, `toYaml`, `html` and `urlquery` print it.
-pub fn spellings(secret: &[u8]) -> Vec<String> {
-    const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-    let text = std::str::from_utf8(secret).unwrap_or_default().trim();
-    let quoted = Value::from(text).to_string();
-    let quoted = &quoted[1..quoted.len() - 1];
-    let in_json = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-    let mut spellings =
-        vec![text.to_owned(), BASE64_STANDARD.encode(secret), quoted.to_owned(), in_json, text.replace('\'', "''")];
-    let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
-    spellings.push(entities.iter().fold(text.to_owned(), |text, (mark, entity)| text.replace(mark, entity)));
-    if !text.contains('\n') {
-        let in_url = utf8_percent_encode(text, ESCAPED_IN_URLS).to_string();
-        spellings.extend([in_url.replace("%20", "+"), in_url]);
+#[derive(Clone, Copy, VariantArray)]
+pub enum Spelling {
+    Plain,
+    Base64,
+    /// As between the quotes of `quote`.
+    Quoted,
+    Json,
+    SingleQuoted,
+    Html,
+    /// As `urlquery` prints it.
+    Query,
+    UrlPath,
+    /// With each `$` doubled, for Kubernetes' or a shell's expansion.
+    Dollars,
+}
+
+impl Spelling {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied()
     }
+
+    pub fn spell(self, value: &str) -> String {
+        let replaced = |text, pairs: &[_]| {
+            pairs.iter().fold(text, |text: String, (from, to): &(&str, &str)| text.replace(from, to))
+        };
+        match self {
+            Self::Plain => value.to_owned(),
+            Self::Base64 => BASE64_STANDARD.encode(value),
+            Self::Quoted => {
+                let quoted = serde_json::Value::from(value).to_string();
+                quoted[1..quoted.len() - 1].to_owned()
+            }
+            Self::Json => replaced(Self::Quoted.spell(value), &IN_JSON),
+            Self::SingleQuoted => value.replace('\'', "''"),
+            Self::Html => replaced(value.to_owned(), &IN_HTML),
+            Self::Query => Self::UrlPath.spell(value).replace("%20", "+"),
+            Self::UrlPath => utf8_percent_encode(value, ESCAPED_IN_URLS).to_string(),
+            Self::Dollars => value.replace('$', "$$"),
+        }
+    }
+
+    /// The value that is spelled as `text`, if there is one.
+    pub fn read(self, text: &str) -> Option<String> {
+        let value = match self {
+            Self::Plain => text.to_owned(),
+            Self::Base64 => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?,
+            Self::Quoted | Self::Json => serde_json::from_str(&format!("\"{text}\"")).ok()?,
+            Self::SingleQuoted => text.replace("''", "'"),
+            Self::Html => IN_HTML.iter().rfold(text.to_owned(), |text, (mark, entity)| text.replace(entity, mark)),
+            Self::Query => Self::UrlPath.read(&text.replace('+', "%20"))?,
+            Self::UrlPath => percent_decode_str(text).decode_utf8().ok()?.into_owned(),
+            Self::Dollars => text.replace("$$", "$"),
+        };
+        (self.spell(&value) == text).then_some(value)
+    }
+}
+
+/// The secret in each spelling, and as base64 spells it inside longer text.
+pub fn spellings(secret: &[u8]) -> Vec<String> {
+    let text = std::str::from_utf8(secret).unwrap_or_default().trim();
+    let mut spellings: Vec<String> = Spelling::all().map(|way| way.spell(text)).collect();
+    spellings.push(BASE64_STANDARD.encode(secret));
     if PASSWORD_BYTES.contains(&secret.len()) {
-        // Inside longer text, such as `user:password`, base64 spells it in one of three ways.
         let whole_groups = |bytes: &[u8]| BASE64_STANDARD.encode(&bytes[..bytes.len() / 3 * 3]);
         spellings.extend((0..3).map(|skipped| whole_groups(&secret[skipped..])));
     }

@@ -42,7 +42,7 @@ impl Edit {
 }
 
 /// Where the chart wrote a field that the API server stores at `path`.
-pub fn as_written(object: &Object, tree: &Value, path: &Path) -> Path {
+fn as_written(object: &Object, tree: &Value, path: &Path) -> Path {
     match path.keys()[..] {
         ["data", key] if object.id.is_secret() && tree["stringData"].get(key).is_some() => {
             Path::of(&["stringData", key])
@@ -56,7 +56,7 @@ pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
     let edited = |document: &Document| {
         let objects = &manifest.objects[document.objects.clone()];
         let is_concerned = objects.iter().any(|object| edits.iter().any(|edit| edit.id == object.id));
-        Some(edit_document(is_concerned.then_some(&document.text)?, &manifest.namespace, edits)?.0)
+        edit_document(is_concerned.then_some(&document.text)?, &manifest.namespace, edits)
     };
     let texts: Vec<Option<String>> = manifest.documents.iter().map(edited).collect();
     let documents = manifest.documents.iter().zip(&texts).map(|(document, edited)| Text {
@@ -67,19 +67,19 @@ pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
     Manifest::from_documents(documents, &manifest.namespace, Some(manifest))
 }
 
-/// The edited stream, and the edits that were made. Documents without one keep their bytes.
-pub fn apply<'e>(stream: &str, namespace: &str, edits: &'e [Edit]) -> (String, Vec<&'e Edit>) {
-    let (mut output, mut made) = (String::with_capacity(stream.len()), Vec::new());
-    for document in manifest::documents(stream) {
-        output.push_str(document.head);
-        let edited = edit_document(document.body, namespace, edits);
-        output.push_str(edited.as_ref().map_or(document.body, |(text, _)| text));
-        made.extend(edited.into_iter().flat_map(|(_, edits)| edits));
-    }
-    (output, made)
+/// Documents without an edit keep their bytes.
+pub fn apply(stream: &str, namespace: &str, edits: &[Edit]) -> String {
+    let edited = |document: Text| {
+        format!(
+            "{}{}",
+            document.head,
+            edit_document(document.body, namespace, edits).as_deref().unwrap_or(document.body)
+        )
+    };
+    manifest::documents(stream).map(edited).collect()
 }
 
-fn edit_document<'e>(text: &str, namespace: &str, edits: &'e [Edit]) -> Option<(String, Vec<&'e Edit>)> {
+fn edit_document(text: &str, namespace: &str, edits: &[Edit]) -> Option<String> {
     let (mut tree, mut made) = (yaml::parse(text).ok()?, Vec::new());
     let events = hook_events(&tree);
     let objects = match tree["items"].is_array() {
@@ -97,7 +97,7 @@ fn edit_document<'e>(text: &str, namespace: &str, edits: &'e [Edit]) -> Option<(
     }
     let comments: String = made.iter().flat_map(|edit| &edit.comments).map(|line| format!("{line}\n")).collect();
     let text = (!made.is_empty()).then(|| comments + &emit::to_yaml(&tree))?;
-    (yaml::parse(&text).ok()? == tree).then_some((text, made))
+    (yaml::parse(&text).ok()? == tree).then_some(text)
 }
 
 #[cfg(test)]
@@ -108,7 +108,7 @@ mod tests {
     fn with_level_changed(stream: &str) -> String {
         let config = Manifest::parse(CONFIG, "prod", None);
         let edit = Edit::new(&config.objects[0], Path::of(&["data", "level"]), "info".into(), "debug".into());
-        apply(stream, "prod", &[edit]).0
+        apply(stream, "prod", &[edit])
     }
 
     #[test]

@@ -3,31 +3,18 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::Digest;
 
 use super::edit::Edit;
 use crate::manifest::workload::{PodTemplate, Selectors, mentions};
-use crate::manifest::{DATA_BLOCKS, Id, Manifest, Object, Path, Role};
+use crate::manifest::{Id, Manifest, Object, Path, Role};
 use crate::verdict::ruling::{Hashed, Proof, Rule};
 use crate::verdict::{Assessment, Change, Finding};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Hold {
-    /// Puts the deployed pod template in place of the one that the check judged. Any other is applied as it comes.
-    pub edit: Edit,
-    /// Digests of the data that the pod depends on, as the check saw it.
-    data: Vec<(Id, String)>,
-    /// The checksums in the template that every render draws anew.
-    drawn: Vec<Path>,
-}
-
 #[derive(Debug, Default)]
 pub struct Holds {
-    pub holds: Vec<Hold>,
+    /// Each puts the deployed pod template in place of the judged one.
+    pub holds: Vec<Edit>,
     /// Workloads with nothing but noise in their pod template that restart all the same, and why.
     pub refused: Vec<(Id, String)>,
 }
@@ -36,12 +23,7 @@ impl Holds {
     pub fn of(assessment: &Assessment) -> Self {
         let rendered = &assessment.facts.new;
         let changed = assessment.changes.iter().filter(|change| is_changed(change));
-        let planner = Planner {
-            rendered,
-            changed: changed.collect(),
-            selectors: Selectors::of(rendered),
-            data: data_digests(rendered),
-        };
+        let planner = Planner { rendered, changed: changed.collect(), selectors: Selectors::of(rendered) };
         let (mut plan, is_allowed) = (Self::default(), assessment.allows_holding());
         for change in assessment.changes.iter().filter(|_| is_allowed) {
             match planner.consider(change) {
@@ -54,33 +36,14 @@ impl Holds {
     }
 }
 
-/// The edits of the holds whose data has arrived at the post-renderer as the check saw it.
-pub fn edits(holds: &[Hold], arrived: &Manifest) -> Vec<Edit> {
-    let data = data_digests(arrived);
-    let is_as_judged = |hold: &&Hold| hold.data.iter().all(|(id, digest)| data.get(id) == Some(digest));
-    holds.iter().filter(is_as_judged).filter_map(|hold| hold.edit_of(arrived)).collect()
-}
-
-impl Hold {
-    fn edit_of(&self, arrived: &Manifest) -> Option<Edit> {
-        let mut edit = self.edit.clone();
-        let tree = arrived.resources().into_iter().find(|object| object.id == edit.id)?.tree();
-        for path in &self.drawn {
-            Path(path.0[edit.path.0.len()..].to_vec()).set(&mut edit.expected, path.get(&tree).cloned());
-        }
-        Some(edit)
-    }
-}
-
 struct Planner<'a> {
     rendered: &'a Manifest,
     changed: Vec<&'a Change>,
     selectors: Selectors,
-    data: HashMap<&'a Id, String>,
 }
 
 impl Planner<'_> {
-    fn consider(&self, change: &Change) -> Option<Result<Hold, String>> {
+    fn consider(&self, change: &Change) -> Option<Result<Edit, String>> {
         let (old, new) = change.pair.both().filter(|(_, new)| is_holdable(new))?;
         let trees = [old.tree(), new.tree()];
         let (deployed, judged) = (PodTemplate::of(&old.id, &trees[0])?, PodTemplate::of(&new.id, &trees[1])?);
@@ -97,12 +60,9 @@ impl Planner<'_> {
         if let Some(reason) = moved.iter().find_map(|finding| self.objection(finding)) {
             return Some(Err(reason));
         }
-        let data = self.data.iter().filter(|(id, _)| pod.covers(id) || judged.mentions(id));
-        let data = data.map(|(id, digest)| ((*id).clone(), digest.clone())).collect();
         let comments = checksums.iter().flat_map(|(_, hashed)| hashed.hold_records.clone()).collect();
         let edit = Edit::new(new, Path::of(judged.keys), judged.tree.clone(), deployed.tree.clone());
-        let drawn = moved.iter().filter(|finding| finding.is_volatile()).map(|finding| finding.path().clone());
-        Some(Ok(Hold { edit: Edit { comments, ..edit }, data, drawn: drawn.collect() }))
+        Some(Ok(Edit { comments, ..edit }))
     }
 
     fn objection(&self, finding: &Finding) -> Option<String> {
@@ -202,13 +162,4 @@ fn is_holdable(object: &Object) -> bool {
     let kind = (object.id.group.as_str(), object.id.kind.as_str());
     object.role() == Role::Resource
         && matches!(kind, ("apps", "Deployment" | "StatefulSet" | "DaemonSet") | ("batch", "CronJob"))
-}
-
-fn data_digests(manifest: &Manifest) -> HashMap<&Id, String> {
-    let digest = |object: &Object| {
-        let tree = object.stored_tree();
-        hex::encode(sha2::Sha256::digest(Value::from_iter(DATA_BLOCKS.map(|block| tree[block].clone())).to_string()))
-    };
-    let with_data = manifest.resources().into_iter().filter(|object| object.id.holds_data());
-    with_data.map(|object| (&object.id, digest(object))).collect()
 }

@@ -1,13 +1,11 @@
-//! Edits to a render. Holding and keeping only make edits, and `edit::apply` alone changes a manifest. No I/O.
+//! What an upgrade applies in place of Helm's own render: the judged manifest, with holds and other edits. No I/O.
 
+pub mod copy;
 pub mod edit;
 pub mod hold;
-pub mod keep;
-pub mod line_breaks;
 pub mod named;
 pub mod orders;
-pub mod pin;
 mod record;
 mod whole;
 
-pub use whole::{Insistence, Intent, Plan};
+pub use whole::{Intent, Keep, Plan};

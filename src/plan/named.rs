@@ -1,43 +1,45 @@
-//! The fields under `keep:` in the rules file that hold no draw of their own: checksums, and those that cannot be kept.
+//! The checksums under `keep:` in the rules file, where there is no chart to show what they cover.
 
 use serde_json::Value;
 
 use super::edit::Edit;
-use super::keep::presumed::is_checksum;
-use super::keep::{Fate, Renewal};
+use crate::chart::functions::sha256;
+use crate::draws::{Fate, Outcome, Reason, Wish};
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::workload::PodTemplate;
-use crate::manifest::{DATA_BLOCKS, Id, Object, Pair, Role, pair};
+use crate::manifest::{DATA_BLOCKS, Id, Object, Pair, Path, Role, pair};
 use crate::verdict::facts::Facts;
-use crate::verdict::trace::Function;
 
-/// `facts` has the kept values in its render. The fates are of the named fields that still differ.
+/// Whether the field is a digest in the annotations of a pod template.
+pub fn is_checksum(path: &Path, text: &str) -> bool {
+    matches!(path.keys()[..], [.., "template", "metadata", "annotations", _])
+        && lazy_regex::regex!("^[0-9a-f]{8,64}$").is_match(text)
+}
+
+/// `facts` has the kept values in its render.
 pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
     let (pairs, mut edits, mut fates) = (pair(&facts.old, &facts.new), Vec::new(), Vec::new());
-    for (old, new) in pairs.iter().filter_map(Pair::both).filter(|(old, new)| old.canonical != new.canonical) {
-        let moved = differences(&old.stored_tree(), &new.stored_tree(), Items::ByName);
-        for moved in
-            moved.into_iter().filter(|moved| facts.policy.rules.keeps(facts.release_name(), &new.id, &moved.path))
-        {
-            let Some((deployed, fresh)) = moved.strings() else { continue };
-            let is_rolled_out = facts.deployed.as_ref().is_some_and(|release| release.is_deployed());
-            let renewal = if is_rolled_out
-                && [deployed, fresh].iter().all(|text| is_checksum(&moved.path, text))
-                && deployed.len() == fresh.len()
-            {
-                let changed = changed_data(new, &pairs, facts);
-                // A digest that has to move gets one that follows the data, so that a plan and its apply agree.
-                let data: String = changed.iter().map(|(id, data)| format!("\n{id} {data}")).collect();
-                let next = Function::Sha256.digest(&format!("{deployed}{data}")).unwrap_or_default();
-                let digest = if changed.is_empty() { deployed } else { &next[..deployed.len()] };
-                edits.push(Edit::new(new, moved.path.clone(), fresh.into(), digest.into()));
-                changed.first().map(|(id, _)| format!("it may be a checksum of {id}, which changes"))
-            } else if facts.decided.kept.contains(&(new.id.clone(), moved.path.clone())) {
-                continue;
-            } else {
-                Some("nothing in it looks like a generated value of the deployed shape".to_owned())
+    let is_rolled_out = facts.deployed.as_ref().is_some_and(|release| release.is_deployed());
+    for (old, new) in
+        pairs.iter().filter_map(Pair::both).filter(|(old, new)| is_rolled_out && old.canonical != new.canonical)
+    {
+        for moved in differences(&old.stored_tree(), &new.stored_tree(), Items::ByName) {
+            let is_named = facts.policy.rules.wish(facts.release_name(), &new.id, &moved.path) == Some(Wish::Keep);
+            let are_digests = |(old, new): &(&str, &str)| {
+                old.len() == new.len() && [old, new].iter().all(|it| is_checksum(&moved.path, it))
             };
-            fates.push(Fate { id: new.id.clone(), path: moved.path.clone(), renewal: renewal.map(Renewal::Forced) });
+            let Some((deployed, fresh)) = moved.strings().filter(|sides| is_named && are_digests(sides)) else {
+                continue;
+            };
+            let changed = changed_data(new, &pairs, facts);
+            // A digest that has to move gets one that follows the data, so that a plan and its apply agree.
+            let data: String = changed.iter().map(|(id, data)| format!("\n{id} {data}")).collect();
+            let next = sha256(&format!("{deployed}{data}"));
+            let digest = if changed.is_empty() { deployed } else { &next[..deployed.len()] };
+            edits.push(Edit::new(new, moved.path.clone(), fresh.into(), digest.into()));
+            let outcome =
+                changed.first().map_or(Outcome::Kept, |(id, _)| Outcome::Replaced(Reason::Covers((*id).clone())));
+            fates.push(Fate::new(&new.id, &moved.path, outcome));
         }
     }
     (edits, fates)

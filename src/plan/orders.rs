@@ -1,73 +1,127 @@
-//! A plan as the post-renderer gets it, and carrying it out on the upgrade's own render.
+//! A plan as the post-renderer gets it: the judged manifest, to put out in place of Helm's own render.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::hold::{self, Hold};
-use super::keep::rewrite::Rewrite;
-use super::line_breaks::LineBreaks;
-use super::{Insistence, Plan, edit};
-use crate::manifest::{Id, Manifest};
+use super::Plan;
+use super::edit::{self, Edit};
+use crate::draws::{Origin, text_in};
+use crate::manifest::{self, Id, Manifest, Object, Path, Role, Text, merged, partners_in_renders};
+use crate::verdict::facts::Facts;
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     namespace: String,
-    line_breaks: LineBreaks,
-    rewrite: Option<Rewrite>,
-    holds: Vec<Hold>,
-    insistence: Insistence,
+    /// Each with its template file.
+    documents: Vec<(String, String)>,
+    /// By object: the fields in which Helm's render may differ. With `None` that is any, and the object may be absent.
+    unsettled: Vec<Option<HashSet<String>>>,
+    unsettled_files: HashSet<String>,
+    left_to_helm: Vec<(usize, Path)>,
+    holds: Vec<Edit>,
+    /// Helm 4 gives hooks to a post-renderer, and names each document's template in an annotation.
+    is_for_helm_4: bool,
 }
 
-/// What was done to the render.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Receipt {
-    pub held: Vec<Id>,
-    /// How the render differed from the judged one, so that nothing was kept.
-    pub mismatch: Option<String>,
+/// Each scalar by its place. Helm 4 moves line breaks and empty values on the way to a post-renderer.
+fn scalars(object: &Object) -> BTreeMap<String, String> {
+    fn add(place: String, value: &Value, all: &mut BTreeMap<String, String>) {
+        match value {
+            Value::Object(map) => map.iter().for_each(|(key, child)| add(format!("{place}.{key}"), child, all)),
+            Value::Array(items) => {
+                items.iter().zip(0..).for_each(|(item, at)| add(format!("{place}[{at}]"), item, all))
+            }
+            Value::Null => {}
+            Value::String(text) if text.is_empty() => {}
+            Value::String(text) => drop(all.insert(place, text.replace('\n', ""))),
+            other => drop(all.insert(place, other.to_string())),
+        }
+    }
+    let mut all = BTreeMap::new();
+    add(String::new(), &object.tree(), &mut all);
+    all
+}
+
+fn differing_places(one: &Object, other: &Object) -> HashSet<String> {
+    if one.canonical == other.canonical {
+        return HashSet::new();
+    }
+    let [one, other] = [one, other].map(scalars);
+    one.keys().chain(other.keys()).filter(|place| one.get(*place) != other.get(*place)).cloned().collect()
 }
 
 impl Orders {
-    /// `rendered` is what the check rendered, before any edit.
-    pub fn new(plan: &Plan, rendered: &Manifest, insistence: Insistence) -> Self {
-        Self {
-            namespace: rendered.namespace.clone(),
-            line_breaks: LineBreaks::of(rendered),
-            rewrite: plan.keeping.as_ref().map(|keeping| keeping.rewrite.clone()),
-            holds: plan.holds.holds.clone(),
-            insistence,
-        }
-    }
-
-    /// The stream to apply, unless the upgrade has to stop.
-    pub fn carry_out(&self, stream: &str) -> (Option<String>, Receipt) {
-        let (stream, _) = edit::apply(stream, &self.namespace, &self.line_breaks.edits(&self.parse(stream)));
-        match self.keep_and_hold(&stream) {
-            Ok((edited, held)) => (Some(edited), Receipt { held, mismatch: None }),
-            Err(mismatch) => (
-                (self.insistence == Insistence::Nothing).then_some(stream),
-                Receipt { held: Vec::new(), mismatch: Some(mismatch) },
-            ),
-        }
-    }
-
-    fn parse(&self, stream: &str) -> Manifest {
-        Manifest::parse(stream, &self.namespace, None)
-    }
-
-    fn keep_and_hold(&self, stream: &str) -> Result<(String, Vec<Id>), String> {
-        let keeps = self.rewrite.as_ref().map_or(Ok(Vec::new()), |rewrite| rewrite.edits(&self.parse(stream)))?;
-        let (stream, kept) = edit::apply(stream, &self.namespace, &keeps);
-        // Some of the values without the others would be a wrong mixture.
-        if let Some(left) = keeps.iter().find(|edit| !kept.iter().any(|made| std::ptr::eq(*made, *edit))) {
-            return Err(format!("{} could not be edited", left.id));
-        }
-        let holds = hold::edits(&self.holds, &self.parse(&stream));
-        let (stream, held) = edit::apply(&stream, &self.namespace, &holds);
-        let held: Vec<Id> = held.into_iter().map(|edit| edit.id.clone()).collect();
-        match self.holds.iter().find(|hold| !held.contains(&hold.edit.id)) {
-            Some(hold) if self.insistence == Insistence::KeptValuesAndHolds => {
-                Err(format!("{} is not rendered as it was for the check", hold.edit.id))
+    /// `facts.new` is the judged manifest.
+    pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
+        let (judged, evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
+        let renders = facts.replay.iter().flat_map(|replay| [&replay.plain, &replay.fresh]);
+        let renders: Vec<_> = renders.map(|render| (render, partners_in_renders(render, judged))).collect();
+        let unsettled = |(at, object): (usize, &Object)| {
+            let mut origins = evidence.origins.get(&at).into_iter().flatten();
+            if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, it)| *it != Origin::Chance) {
+                return None;
             }
-            _ => Ok((stream, held)),
+            let others =
+                renders.iter().map(|(render, partners)| Some(differing_places(object, &render.objects[partners[at]?])));
+            Some(others.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+        };
+        Self {
+            namespace: judged.namespace.clone(),
+            documents: judged.documents.iter().map(|it| (it.source.to_string(), it.text.to_string())).collect(),
+            unsettled: judged.objects.iter().map(AsRef::as_ref).enumerate().map(unsettled).collect(),
+            unsettled_files: evidence.unsteady_files.clone(),
+            left_to_helm: plan.left_to_helm.clone(),
+            holds: plan.holds.holds.clone(),
+            is_for_helm_4,
         }
+    }
+
+    /// The stream to apply, or an object in which Helm's render differs where no draw, time or map order can reach.
+    pub fn carry_out(&self, stream: &str) -> Result<String, Id> {
+        let texts = self.documents.iter().map(|(source, body)| Text { source, body, ..Text::default() });
+        let judged = Manifest::from_documents(texts, &self.namespace, None);
+        let arrived = merged::parse(stream, &self.namespace);
+        let is_shown = |object: &Object| self.is_for_helm_4 || object.role() == Role::Resource;
+        let partners = partners_in_renders(&arrived, &judged);
+        for ((object, partner), unsettled) in judged.objects.iter().zip(&partners).zip(&self.unsettled) {
+            let Some(unsettled) = unsettled.as_ref().filter(|_| is_shown(object)) else { continue };
+            if !partner.is_some_and(|at| differing_places(object, &arrived.objects[at]).is_subset(unsettled)) {
+                return Err(object.id.clone());
+            }
+        }
+        // Helm drops a hook for an event that it does not know, but only after the post-renderer.
+        let paired: HashSet<usize> = partners.iter().flatten().copied().collect();
+        let mut unseen =
+            arrived.objects.iter().enumerate().filter(|(at, it)| !paired.contains(at) && it.is_applied_by_upgrade());
+        if let Some((_, object)) = unseen.find(|(_, object)| !self.unsettled_files.contains(&*object.source)) {
+            return Err(object.id.clone());
+        }
+
+        let from_helm = self.left_to_helm.iter().filter_map(|(at, path)| {
+            let (object, own) = (&judged.objects[*at], &arrived.objects[partners[*at]?]);
+            let [judged, own] = [object, own].map(|object| text_in(&object.stored_tree(), path));
+            Some(Edit::of_stored_text(object, path, &judged?, &own?))
+        });
+        let applied = edit::applied(&judged, &Vec::from_iter(from_helm.chain(self.holds.iter().cloned())));
+        let as_sent: HashMap<&str, &str> = manifest::documents(stream)
+            .filter(|text| !text.body.trim().is_empty())
+            .zip(&arrived.documents)
+            .filter(|(_, document)| document.objects.len() == 1)
+            .map(|(text, document)| (&*arrived.objects[document.objects.start].canonical, text.body))
+            .collect();
+        let documents = applied.documents.iter().filter_map(|document| {
+            let objects = &applied.objects[document.objects.clone()];
+            let text = match objects {
+                _ if !objects.iter().all(|object| is_shown(object)) => return None,
+                _ if !self.is_for_helm_4 && document.source.is_empty() => document.text.to_string(),
+                _ if !self.is_for_helm_4 => format!("# Source: {}\n{}", document.source, document.text),
+                [object] if as_sent.contains_key(&*object.canonical) => as_sent[&*object.canonical].to_owned(),
+                _ => merged::annotated(document)?,
+            };
+            Some(format!("---\n{text}{}", if text.ends_with('\n') { "" } else { "\n" }))
+        });
+        Ok(documents.collect())
     }
 }

@@ -1,17 +1,13 @@
 //! Whether a spurious upgrade can run so that it changes nothing but the release's record and version labels.
 
 use super::hold::Holds;
-use super::keep::Keeping;
 use crate::manifest::Role;
 use crate::manifest::workload::PodTemplate;
 use crate::verdict::ruling::Rule;
 use crate::verdict::{Assessment, Change, Finding};
 
 /// `applied` judges the render with the kept values in it.
-pub fn objection(applied: &Assessment, keeping: Option<&Keeping>, holds: &Holds) -> Option<String> {
-    if let Some(fate) = keeping.into_iter().flat_map(Keeping::forced).next() {
-        return Some(format!("it would replace {} of {}: {}", fate.path, fate.id, fate.renewal.as_ref()?));
-    }
+pub fn objection(applied: &Assessment, holds: &Holds) -> Option<String> {
     if let Some((id, reason)) = holds.refused.first() {
         return Some(format!("{id} cannot be held: {reason}"));
     }
@@ -21,7 +17,7 @@ pub fn objection(applied: &Assessment, keeping: Option<&Keeping>, holds: &Holds)
 
 fn effect_on(change: &Change, applied: &Assessment, holds: &Holds) -> Option<String> {
     let (id, tree) = (change.id(), change.pair.object().tree());
-    let is_held = holds.holds.iter().any(|hold| hold.edit.id == *id);
+    let is_held = holds.holds.iter().any(|hold| hold.id == *id);
     let is_harmless = |finding: &&Finding| {
         let in_template = PodTemplate::of(id, &tree).is_some_and(|template| template.holds(finding.path()));
         let is_noise = !finding.is_real() && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum));

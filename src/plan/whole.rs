@@ -1,63 +1,83 @@
 //! What the user wants done to an upgrade that runs, and what comes of it.
 
-use serde::{Deserialize, Serialize};
-
 use super::hold::Holds;
-use super::keep::{Keeping, Renew};
 use super::record;
-use crate::verdict::{Assessment, Purpose};
+use crate::draws::{Fate, Outcome, Reason, Renew, Wish};
+use crate::manifest::{Id, Path};
+use crate::verdict::Assessment;
+use crate::verdict::facts::Facts;
 
-/// What has to succeed, or else the upgrade stops.
-#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub enum Insistence {
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Keep {
     #[default]
-    Nothing,
-    KeptValues,
-    KeptValuesAndHolds,
+    Off,
+    On,
+    /// A certificate chain is not renewed unasked either.
+    Required,
 }
 
 #[derive(Clone, Default)]
 pub struct Intent {
     pub hold: bool,
-    pub keep: Option<Insistence>,
+    pub keep: Keep,
     pub renew: Vec<Renew>,
     pub record: bool,
+    /// Whether the causes of all differences are wanted, whatever the verdict.
+    pub explain: bool,
 }
 
 impl Intent {
+    pub fn keeps(&self) -> bool {
+        self.keep != Keep::Off
+    }
+
     pub fn holds(&self) -> bool {
-        self.hold || self.keep.is_some()
+        self.hold || self.keeps()
     }
 
-    pub fn requires_keeping(&self) -> bool {
-        self.keep == Some(Insistence::KeptValues)
+    pub fn wish(&self, facts: &Facts, id: &Id, path: &Path) -> Option<Wish> {
+        let is_named = self.renew.iter().any(|renew| renew.names(id, path));
+        is_named.then_some(Wish::RenewByFlag).or_else(|| facts.policy.rules.wish(facts.release_name(), id, path))
     }
 
-    pub fn purpose(&self) -> Purpose {
-        match (self.keep, self.hold) {
-            (Some(_), _) => Purpose::Keep,
-            (None, true) => Purpose::Hold,
-            (None, false) => Purpose::Verdict,
+    /// What becomes of a credential that would meet this outcome by default.
+    pub fn outcome(&self, outcome: Outcome) -> Outcome {
+        match (self.keep, outcome) {
+            (Keep::Off, _) => Outcome::Replaced(Reason::NotKeeping),
+            (Keep::Required, Outcome::Replaced(reason @ (Reason::Chain(_) | Reason::Hook(_)))) => {
+                Outcome::Stops(reason)
+            }
+            (_, outcome) => outcome,
         }
     }
 }
 
 #[derive(Default)]
 pub struct Plan {
-    pub keeping: Option<Keeping>,
+    pub fates: Vec<Fate>,
     pub holds: Holds,
+    /// Whether the judged manifest has anything kept or sorted, and so is not one that Helm would render.
+    pub replaces_render: bool,
+    /// Fields of the judged manifest, by the position of their object, that must be as Helm itself renders them.
+    pub left_to_helm: Vec<(usize, Path)>,
+    /// The notes that fit the judged manifest, if Helm's own would not: the top chart's, and those with its subcharts'.
+    pub notes: Option<[String; 2]>,
     /// Whether a spurious upgrade runs all the same, to bring the release's record up to date.
     pub records: bool,
 }
 
 impl Plan {
     /// The plan for `--record`, or why the upgrade would change more than the record.
-    pub fn of_recording(applied: &Assessment, keeping: Option<Keeping>) -> Result<Self, String> {
+    pub fn for_recording(self, applied: &Assessment) -> Result<Self, String> {
         let holds = Holds::of(applied);
-        record::objection(applied, keeping.as_ref(), &holds).map_or(Ok(Self { keeping, holds, records: true }), Err)
+        record::objection(applied, &holds).map_or(Ok(Self { holds, records: true, ..self }), Err)
+    }
+
+    pub fn stops(&self) -> bool {
+        self.fates.iter().any(Fate::stops)
     }
 
     pub fn edits_anything(&self) -> bool {
-        !self.holds.holds.is_empty() || self.keeping.as_ref().is_some_and(Keeping::keeps_any)
+        self.replaces_render || !self.holds.holds.is_empty()
     }
 }

@@ -4,6 +4,7 @@ use crate::verdict::Finding;
 use crate::verdict::ruling::{Cause, Rule};
 
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
+pub const SORT_THE_KEYS: &str = "have the chart pass the result of `keys` through `sortAlpha`";
 const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
 
 /// The values key that takes the place of a generated value.
@@ -34,6 +35,7 @@ pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
         (Cause::DrawnEveryRender, false) => "the chart draws a random value each time that it is rendered",
         (Cause::DrawnEveryRender, true) => "the hashed text holds a value that the chart draws anew on every render",
         (Cause::Clock, _) => "the chart uses the time at which it is rendered",
+        (Cause::MapOrder, _) => "the chart lists a map with `keys` or `values`, whose order is random",
         (Cause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
         (Cause::ChartVersion, _) => "the chart writes its own version into this field, so each version changes it",
         (Cause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
@@ -62,9 +64,12 @@ pub fn cure_for(cause: Cause, is_digest: bool, pin: &Advice) -> Option<String> {
         }
         (Cause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
         (Cause::DrawnEveryRender, false, _) => {
-            return Some(format!("upgrade with --keep, or {KEEP_WITH_LOOKUP}"));
+            return Some(format!(
+                "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}"
+            ));
         }
         (Cause::Clock, ..) => return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}")),
+        (Cause::MapOrder, ..) => SORT_THE_KEYS,
         (Cause::Revision, ..) => {
             "drop `.Release.Revision` from the template, unless it is meant to act on every upgrade"
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::display::count;
 use super::history::History;
 use super::{markdown, text};
-use crate::verdict::history::{Moved, Mover};
+use crate::audit::history::{Moved, Mover};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +37,7 @@ impl AuditRow {
         let worst = tally.worst_mover();
         let cure = match worst.map(|(_, mover)| mover) {
             Some(Mover::GeneratedValue | Mover::GeneratedSecret) => {
-                "set the values that `pin` writes, or upgrade with --keep"
+                "set the values that `pin` writes, or upgrade with `helm nochange upgrade`"
             }
             Some(Mover::DrawInPods) => "have the chart drop this value, or ignore it in the rules file",
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",

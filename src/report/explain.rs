@@ -39,8 +39,12 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     }
     report.sections().iter().try_for_each(|rows| text::section(rows, out))?;
     if let Some(pinning) = report.pinning.filter(|pinning| !pinning.generated.is_empty()) {
-        snippets::post_renderer(report.name(), &report.assessment.facts.new.namespace, &pinning.generated)
-            .write(out)?;
+        snippets::post_renderer(
+            report.name(),
+            &report.assessment.facts.new.namespace,
+            &pinning.keepable(&pinning.generated),
+        )
+        .write(out)?;
     }
     text::remarks(report, out)
 }

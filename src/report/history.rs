@@ -11,9 +11,9 @@ use super::display::{count, name_of, printable, some_of};
 use super::markdown::{plain, table};
 use super::summary::short_path;
 use super::text;
+use crate::audit::history::{Moved, Tally, main_cause};
 use crate::manifest::release::Release;
 use crate::verdict::Assessment;
-use crate::verdict::history::{Moved, Tally, main_cause};
 
 #[derive(Default)]
 pub struct History {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::advice;
 use super::display::{count, printable};
 use super::markdown::table;
-use crate::verdict::lint::{Churn, Problem};
+use crate::audit::lint::{Churn, Problem};
 use crate::verdict::ruling::Cause;
 
 const KINDS: [(Churn, &str); 3] = [
@@ -37,6 +37,7 @@ struct Row {
 fn fix(problem: &Problem) -> String {
     let in_pod_template = problem.path.starts_with(&["spec", "template"]);
     match (problem.churn, &problem.pinned_by) {
+        _ if problem.cause == Cause::MapOrder => advice::SORT_THE_KEYS.into(),
         _ if problem.is_test || problem.path.is_empty() => {
             "use a fixed name and value; `helm.sh/hook-delete-policy` clears the way for a hook".into()
         }

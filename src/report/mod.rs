@@ -22,12 +22,13 @@ use std::sync::Arc;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
+use crate::audit::pin::Pinning;
+use crate::audit::pinning::pinning_key;
+use crate::draws::{Fate, Outcome};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Spot};
-use crate::plan::keep::Fate;
-use crate::plan::pin::Pinning;
 use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
@@ -43,10 +44,10 @@ pub struct Report<'a> {
     /// Both sides of the object that was last shown. The place of a field in them says whether it is a secret.
     trees: RefCell<Option<(Arc<Object>, [Value; 2])>>,
     pub verdict: Verdict,
-    /// The workloads that keep their pod template under `--hold`.
+    /// The workloads that keep their pod template.
     pub held: Vec<Id>,
-    /// What becomes of each generated value, if any is to be kept.
-    fates: Option<Vec<Fate>>,
+    /// What becomes of each generated credential.
+    fates: Vec<Fate>,
     records: bool,
     /// Whether the user asked for edits that the upgrade will not make.
     is_unedited: bool,
@@ -96,8 +97,7 @@ struct Checksum<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(assessment: &'a Assessment, masker: Masker) -> Self {
-        const TEMPLATE_NOTE: &str =
-            "rendered by `helm template`, which always renders revision 1 and cannot prove a regenerated value";
+        const TEMPLATE_NOTE: &str = "rendered by `helm template`, which always renders revision 1";
         let rendered_by = assessment.facts.upgrade().map(|upgrade| upgrade.rendered_by);
         let by_template =
             !matches!(rendered_by, None | Some(RenderedBy::DryRun | RenderedBy::Caller | RenderedBy::Nothing));
@@ -108,7 +108,7 @@ impl<'a> Report<'a> {
             trees: RefCell::default(),
             verdict: assessment.verdict(),
             held: Vec::new(),
-            fates: None,
+            fates: Vec::new(),
             records: false,
             is_unedited: false,
             pinning: None,
@@ -160,17 +160,19 @@ impl<'a> Report<'a> {
         self.masked(change, finding).map(|value| value.map(decoded))
     }
 
-    fn advice(&self, id: &Id, finding: &Finding) -> Advice {
+    fn advice(&self, object: &Object, path: &Path) -> Advice {
+        let read = || pinning_key(&self.assessment.facts.replay.as_ref()?.templates, &object.source, path.last_key()?);
         match self.pinning {
-            Some(pinning) => pinning.key_of(id, finding.path()).map_or(Advice::NoKey, Advice::Proved),
-            None => finding.ruling.pinned_by().map_or(Advice::NoKey, |key| Advice::Untried(key.to_owned())),
+            Some(pinning) => pinning.key_of(&object.id, path).map_or(Advice::NoKey, Advice::Proved),
+            None => read().map_or(Advice::NoKey, Advice::Untried),
         }
     }
 
     fn entry(&self, change: Option<&'a Change>, finding: &'a Finding) -> Entry<'a> {
         let (path, ruling) = (finding.path(), &finding.ruling);
         let [old, new] = change.map(|change| self.shown(change, finding)).unwrap_or_default();
-        let pin = change.map_or(Advice::NoKey, |change| self.advice(change.id(), finding));
+        let pin = change.filter(|_| finding.is_volatile() && ruling.checksum().is_none());
+        let pin = pin.map_or(Advice::NoKey, |change| self.advice(change.pair.object(), path));
         Entry {
             finding,
             object: change.map_or_else(|| format!("Release/{}", self.name()), |change| change.id().to_string()),
@@ -196,7 +198,7 @@ impl<'a> Report<'a> {
             }),
             ignore_rule: change
                 .filter(|change| change.pair.object().role() != Role::Test && finding.suits_an_ignore_rule())
-                .map(|change| rules_file::suggestion((change.id(), path, finding.concern()))),
+                .map(|change| rules_file::suggestion("ignore", (change.id(), path, finding.concern()))),
         }
     }
 }
@@ -239,9 +241,10 @@ impl Serialize for Report<'_> {
         let restarts = Vec::from_iter(self.restarts().iter().map(|restart| restart.change.id().to_string()));
         map.serialize_entry("restarts", &restarts)?;
         map.serialize_entry("held", &Vec::from_iter(self.held.iter().map(Id::to_string)))?;
-        map.serialize_entry("kept", &self.kept_fields())?;
-        map.serialize_entry("renewed", &self.renewed_fields())?;
-        map.serialize_entry("replaced", &self.replaced_fields())?;
+        map.serialize_entry("kept", &self.fields(|outcome| *outcome == Outcome::Kept))?;
+        map.serialize_entry("renewed", &self.fields(kept::is_renewed))?;
+        map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
+        map.serialize_entry("stops", &self.fields(|outcome| matches!(outcome, Outcome::Stops(_))))?;
         map.serialize_entry("recorded", &self.records)?;
         map.serialize_entry("deleted", &Vec::from_iter(self.assessment.deleted().map(Id::to_string)))?;
         map.serialize_entry("hooks", &Vec::from_iter(self.assessment.hooks().iter().map(|(id, _)| id.to_string())))?;

@@ -9,9 +9,10 @@ use super::display::{count, printable, some_of};
 use super::markdown::{plain, table};
 use super::snippets::{self, Snippet};
 use super::text;
+use crate::audit::pin::{Pinning, Unpinned};
+use crate::draws::Origin;
 use crate::manifest::emit;
 use crate::manifest::release::Release;
-use crate::plan::pin::Pinning;
 
 /// The tool that is to read the values and the exceptions.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -74,10 +75,20 @@ impl Pinned {
             object: id.to_string(),
             path: path.to_string(),
             key: None,
-            reason: Some(why.clone()),
+            reason: Some(match why {
+                Unpinned::NoKey => "no key was found that gives the deployed value".into(),
+                Unpinned::NotKept(reason) => reason.to_string(),
+                Unpinned::HashOfGivenValue => {
+                    "it is a hash of a value that you give, and would outlast a change of that".into()
+                }
+                Unpinned::Moves(Origin::MapOrder) => {
+                    "it follows the order of `keys`; the chart needs `sortAlpha` there".into()
+                }
+                Unpinned::Moves(_) => "it follows a value that is still drawn anew, or is drawn itself".into(),
+            }),
         });
         let moving: Vec<_> = pinning.unpinned.iter().map(|(id, path, _)| (id.clone(), path.clone())).collect();
-        let keeping = |fields| snippets::post_renderer(&release.name, &release.namespace, fields);
+        let keeping = |fields| snippets::post_renderer(&release.name, &release.namespace, &pinning.keepable(fields));
         let mut snippets = Vec::from_iter((tool == Tool::Flux).then(|| snippets::values_from(&secret_name(release))));
         snippets.extend(match tool {
             Tool::Terraform if !pinning.generated.is_empty() => vec![keeping(&pinning.generated)],

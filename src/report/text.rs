@@ -98,7 +98,8 @@ pub(super) fn remarks(report: &Report, out: &mut dyn Write) -> Result<()> {
 
 pub fn warnings(report: &Report, out: &mut dyn Write) -> Result<()> {
     let lead = "warning".yellow().bold().to_string();
-    report.warnings().iter().try_for_each(|warning| writeln!(out, "{lead}: {}", printable(warning)))
+    let lines = |warning: &String| warning.lines().map(printable).collect::<Vec<_>>().join("\n");
+    report.warnings().iter().try_for_each(|warning| writeln!(out, "{lead}: {}", lines(warning)))
 }
 
 fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {

@@ -1,12 +1,10 @@
 //! What the user should know before the upgrade runs.
 
 use super::Report;
-use super::advice::Advice;
-use super::display::{count, some_of};
-use crate::manifest::Id;
+use super::display::some_of;
+use crate::draws::{Outcome, Reason};
 use crate::manifest::release::Release;
-use crate::plan::keep::{Fate, Renewal};
-use crate::verdict::{Finding, Verdict};
+use crate::verdict::Verdict;
 
 const CONFLICT: &str =
     "another manager owns a drifted field: under server-side apply the upgrade will conflict without --force-conflicts";
@@ -15,10 +13,8 @@ const PENDING: &str = "another operation on the release is in progress, or was c
 impl Report<'_> {
     pub fn warnings(&self) -> Vec<String> {
         let assessment = self.assessment;
-        let mut warnings: Vec<String> = match &self.fates {
-            None => assessment.replaced_credentials().iter().map(|fields| self.replaced(fields)).collect(),
-            Some(fates) => self.unkept(fates).into_iter().collect(),
-        };
+        let mut warnings = Vec::from_iter(self.stop().map(|stop| format!("the upgrade would stop, because {stop}")));
+        warnings.extend(self.replaced());
         warnings.extend(self.unedited());
         warnings.extend(assessment.will_conflict().then(|| CONFLICT.into()));
         let is_pending =
@@ -37,39 +33,23 @@ impl Report<'_> {
         warnings
     }
 
-    fn replaced(&self, fields: &[(&Id, &Finding)]) -> String {
-        let (id, first) = fields.iter().find(|(id, _)| id.is_secret()).unwrap_or(&fields[0]);
-        let mut objects: Vec<String> = fields.iter().map(|(id, _)| self.label(id)).collect();
-        objects.dedup();
-        let others = match fields.len() - 1 {
-            0 => String::new(),
-            others => format!(" and {} ({})", count(others, "related field"), some_of(objects)),
+    /// For an upgrade that keeps nothing.
+    pub fn replaced(&self) -> Option<String> {
+        let replaced = self.fates.iter().filter(|fate| fate.outcome == Outcome::Replaced(Reason::NotKeeping));
+        let fields = some_of(replaced.map(|fate| format!("{} of {}", fate.path, self.label(&fate.id))));
+        let cure = if self.is_unedited {
+            "only the wrapper can keep those (see `helm nochange shim status`)"
+        } else {
+            "without --keep=false they stay"
         };
-        let pin = match self.advice(id, first) {
-            Advice::Proved(key) => format!(", and setting {key} pins it"),
-            Advice::Untried(key) => format!(", and setting {key} should pin it"),
-            Advice::NoKey => String::new(),
-        };
-        format!(
-            "the upgrade also replaces the generated {} of {}{others}; --keep can leave it as deployed{pin}",
-            first.path(),
-            self.label(id)
-        )
-    }
-
-    fn unkept(&self, fates: &[Fate]) -> Option<String> {
-        let forced = fates.iter().filter(|fate| matches!(fate.renewal, Some(Renewal::Forced(_))));
-        let mut objects: Vec<String> = forced.map(|fate| self.label(&fate.id)).collect();
-        objects.dedup();
-        (!objects.is_empty())
-            .then(|| format!("the upgrade replaces generated values that cannot be kept, in {}", some_of(objects)))
+        (!fields.is_empty()).then(|| format!("the upgrade also replaces generated values, in {fields}; {cure}"))
     }
 
     fn unedited(&self) -> Option<String> {
-        let restarts: Vec<String> = self.restarts().iter().map(|restart| self.label(restart.change.id())).collect();
-        let restarts = if restarts.is_empty() { "nothing".into() } else { restarts.join(", ") };
-        (self.is_unedited && self.verdict == Verdict::Real).then(|| {
-            format!("only the wrapper can hold or keep (see `helm nochange shim status`); Helm's own upgrade will restart {restarts}")
+        let needless = self.restarts().into_iter().filter(|restart| restart.is_needless());
+        let restarts = some_of(needless.map(|restart| self.label(restart.change.id())));
+        (self.is_unedited && self.verdict == Verdict::Real && !restarts.is_empty()).then(|| {
+            format!("only the wrapper can hold pods (see `helm nochange shim status`); Helm's own upgrade will restart {restarts}")
         })
     }
 }

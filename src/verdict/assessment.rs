@@ -1,16 +1,14 @@
 //! The judge's answer, and what follows from it.
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::case::Inputs;
-use super::draws::Draws;
-use super::facts::{Facts, Question, RenderedBy, Strictness, Upgrade};
-use super::finding::{Change, Compared, Finding};
-use super::ruling::{Cause, Changed, Ground, HISTORY_CHANGED, Rule, Ruling};
-use crate::manifest::release::{ApplyMethod, Listed, Release};
+use super::facts::{Facts, Question, RenderedBy, Upgrade};
+use super::finding::{Change, Finding};
+use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
+use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
-use crate::manifest::{Id, Manifest, Object, Role, flux};
+use crate::manifest::{Id, Manifest, Role, flux};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -18,15 +16,6 @@ pub enum Verdict {
     Identical,
     Spurious,
     Real,
-}
-
-/// What the answer is for, which decides whether a traced render is worth its time.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Verdict,
-    Hold,
-    Keep,
-    Explanation,
 }
 
 pub struct Assessment {
@@ -69,7 +58,7 @@ impl Assessment {
         self.about_release.iter().map(|finding| (None, finding)).chain(about_objects)
     }
 
-    fn any(&self, holds: impl Fn(&Finding) -> bool) -> bool {
+    pub fn any(&self, holds: impl Fn(&Finding) -> bool) -> bool {
         self.findings().any(|(_, finding)| holds(finding))
     }
 
@@ -79,46 +68,6 @@ impl Assessment {
             (false, true) => Verdict::Spurious,
             (false, false) => Verdict::Identical,
         }
-    }
-
-    /// Whether a traced render could turn the verdict into a skip.
-    pub fn hangs_on_trace(&self) -> bool {
-        self.could_use_trace() && !self.any(|finding| matches!(finding.ruling, Ruling::Real(_)))
-    }
-
-    /// Whether a traced render could excuse any finding at all.
-    pub fn could_use_trace(&self) -> bool {
-        self.any(Finding::needs_trace)
-    }
-
-    pub fn wants_trace(&self, purpose: Purpose) -> bool {
-        // The trace would show whether the chart generated it, which the user is warned of.
-        let may_be_generated = self.credentials().any(|(_, finding)| {
-            finding.difference.strings().is_some()
-                && finding.ruling.why_changed().is_some_and(|why| !matches!(why, Changed::TypedData))
-        });
-        let to_explain = |finding: &Finding| {
-            matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_)))
-                || finding.falls_under(Rule::Checksum)
-        };
-        // A rule of the user's hides a generated value from the verdict, and does not keep an upgrade from replacing it.
-        let may_be_drawn = |finding: &Finding| {
-            let holds_text =
-                |value: &Option<Value>| value.as_ref().is_some_and(|value| value.to_string().contains('"'));
-            finding.compared == Compared::Manifests
-                && (finding.ruling.why_changed().is_some()
-                    || finding.falls_under(Rule::Ignored)
-                    || self.facts.policy.strictness == Strictness::Strict)
-                && holds_text(&finding.difference.old)
-                && holds_text(&finding.difference.new)
-        };
-        let for_purpose = match purpose {
-            Purpose::Verdict => self.hangs_on_trace(),
-            Purpose::Hold => self.could_use_trace(),
-            Purpose::Keep => self.could_use_trace() || self.any(may_be_drawn),
-            Purpose::Explanation => self.any(to_explain) || self.any(may_be_drawn),
-        };
-        self.facts.installed().is_some() && (for_purpose || may_be_generated)
     }
 
     /// Whether a checksum is unproved between two revisions whose text Flux wrote anew.
@@ -137,37 +86,8 @@ impl Assessment {
         self.any(is_open).then(|| oldest.revision - 1)
     }
 
-    /// The last read before a skip is the list of revisions, in which the deployed one must still be the newest.
-    pub fn confirmed_by(mut self, newest: Result<Option<Listed>, String>) -> Self {
-        let deployed = self.facts.deployed.as_ref();
-        let expected =
-            deployed.map(|release| Listed { revision: release.revision, stored_as: release.stored_as.clone() });
-        let ground = match newest {
-            Ok(newest) if newest == expected => return self,
-            Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
-            Err(problem) => Ground::Unverified(format!("the release's revisions could not be listed again: {problem}")),
-        };
+    pub fn made_real(mut self, ground: Ground) -> Self {
         self.about_release.push(Finding::whole(Ruling::Real(ground)));
-        self
-    }
-
-    /// For a judgement of the render with its generated values kept. Less is proved of those than of values that are
-    /// excused, so they support a skip only if the upgrade was rendered from what the release has on record.
-    pub fn under_keep(mut self) -> Self {
-        let ground = if !self.facts.decided.renewed.is_empty() {
-            Some(Ground::Flag("--renew asks for new values".into()))
-        } else {
-            let reason = "the chart or the values differ from those on record, and the generated values are kept";
-            (self.verdict() != Verdict::Real && !self.has_recorded_inputs()).then(|| Ground::Release(reason.into()))
-        };
-        self.about_release.extend(ground.map(|ground| Finding::whole(Ruling::Real(ground))));
-        if self.verdict() == Verdict::Real {
-            // Keeping writes a document anew, which is not the chart's doing.
-            let is_edited = |change: &&mut Change| self.facts.decided.kept.iter().any(|(id, _)| id == change.id());
-            for change in self.changes.iter_mut().filter(is_edited) {
-                change.findings.retain(|finding| !finding.falls_under(Rule::Formatting));
-            }
-        }
         self
     }
 
@@ -195,47 +115,6 @@ impl Assessment {
         };
         let sides = self.facts.upgrade().and(self.facts.installed()).zip(self.facts.rendered.as_ref());
         self.verdict() != Verdict::Real && sides.is_some_and(is_stale)
-    }
-
-    /// The deployed objects with a field that no rule has excused.
-    pub fn objects_in_doubt(&self) -> Vec<&Object> {
-        let is_open = |change: &&Change| change.findings.iter().any(|finding| finding.ruling.why_changed().is_some());
-        self.changes.iter().filter(is_open).filter_map(|change| change.pair.old.as_deref()).collect()
-    }
-
-    fn credentials(&self) -> impl Iterator<Item = (&Id, &Finding)> {
-        self.findings().filter_map(|(change, finding)| {
-            let object = change?.pair.object();
-            let in_secret = object.id.is_secret() && object.id.is_data(finding.path());
-            let is_credential = in_secret || finding.path().last_key() == Some("caBundle");
-            (is_credential && self.facts.applies(object)).then_some((&object.id, finding))
-        })
-    }
-
-    /// Generated passwords, keys and certificates that the upgrade replaces, if it is real. Fields that belong
-    /// together, as a certificate does with its key and its bundles, are in one group.
-    pub fn replaced_credentials(&self) -> Vec<Vec<(&Id, &Finding)>> {
-        let mut replaced = self
-            .credentials()
-            .filter(|(_, finding)| finding.ruling.cause() == Some(Cause::DrawnEveryRender))
-            .peekable();
-        if self.verdict() != Verdict::Real || replaced.peek().is_none() {
-            return Vec::new();
-        }
-        let draws = Draws::of(&self.facts);
-        let (groups, mut found) = (draws.groups(&[]), Vec::<(Option<usize>, Vec<_>)>::new());
-        for (id, finding) in replaced {
-            let place = draws
-                .places
-                .iter()
-                .find(|place| self.changes[place.position].id() == id && place.path == *finding.path());
-            let group = place.and_then(|place| Some(groups[*place.pattern.draws().first()?]));
-            match found.iter_mut().find(|(known, _)| group.is_some() && *known == group) {
-                Some((_, fields)) => fields.push((id, finding)),
-                None => found.push((group, vec![(id, finding)])),
-            }
-        }
-        found.into_iter().map(|(_, fields)| fields).collect()
     }
 
     /// The objects that really change, and then those that change only because the upgrade draws their values anew.

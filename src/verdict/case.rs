@@ -4,12 +4,11 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use super::draws::Draws;
 use super::facts::{Facts, RenderedBy};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::workload::{PodTemplate, Selectors};
-use crate::manifest::{Id, Object, Path, flux, walk};
+use crate::manifest::{Object, Path, flux, walk};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -19,17 +18,11 @@ pub struct Field<'a> {
     /// The object's position in the render, which is also that of its change.
     pub position: usize,
     pub template: Option<&'a PodTemplate<'a>>,
-    /// The object as the traced render gave it.
-    pub second: Option<&'a Value>,
 }
 
 impl<'a> Field<'a> {
     pub fn path(&self) -> &'a Path {
         &self.difference.path
-    }
-
-    pub fn is_among(&self, fields: &[(Id, Path)]) -> bool {
-        fields.iter().any(|(id, path)| *id == self.new.id && path == self.path())
     }
 
     /// For a label or annotation of the object or its pod template: which of the two, and its key.
@@ -50,7 +43,6 @@ pub struct Case<'a> {
     typed: Vec<String>,
     selectors: OnceCell<Selectors>,
     is_deployed_by_flux: OnceCell<bool>,
-    related_otherwise: OnceCell<Vec<(usize, Path)>>,
 }
 
 /// What the two sides were rendered from.
@@ -88,14 +80,7 @@ impl<'a> Case<'a> {
                 _ => {}
             });
         }
-        Self {
-            facts,
-            inputs,
-            typed,
-            selectors: OnceCell::new(),
-            is_deployed_by_flux: OnceCell::new(),
-            related_otherwise: OnceCell::new(),
-        }
+        Self { facts, inputs, typed, selectors: OnceCell::new(), is_deployed_by_flux: OnceCell::new() }
     }
 
     pub fn has_same_values(&self) -> bool {
@@ -110,12 +95,6 @@ impl<'a> Case<'a> {
                 .any(|(at, _)| !text[..at].ends_with(joins) && !text[at + value.len()..].starts_with(joins))
         };
         !value.is_empty() && self.typed.iter().any(stands_in)
-    }
-
-    /// Whether the field's deployed value is tied to other values otherwise than the fresh one is.
-    pub fn is_related_otherwise(&self, field: &Field) -> bool {
-        let fields = self.related_otherwise.get_or_init(|| Draws::of(self.facts).related_otherwise(self.facts));
-        fields.iter().any(|(position, path)| *position == field.position && path == field.path())
     }
 
     /// Between two stored revisions, a label that goes has really gone.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::rules_file::Rules;
-use super::trace::Trace;
-use crate::manifest::release::{ApplyMethod, Release, Status};
+use crate::draws::Evidence;
+pub use crate::manifest::Seen;
+use crate::manifest::release::{ApplyMethod, Release, Status, prints_a_rendered_file};
 use crate::manifest::workload::{PodTemplate, mentions};
-use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
+use crate::manifest::{Id, Manifest, Object, Pair, Role};
 use crate::mask::{Age, Masker, may_hold_secrets};
 
 #[derive(Clone, Default)]
@@ -28,17 +29,8 @@ pub struct Facts {
     pub autoscalers: Vec<Value>,
     /// The revisions before the deployed one, as far as they were asked for, the newest first. `None` is pruned.
     pub earlier: Vec<Option<(Release, Manifest)>>,
-    pub trace: Option<Trace>,
-    pub decided: Decided,
-}
-
-/// The fields of `new` whose generated values have been dealt with, where that is the render as it will be applied.
-#[derive(Clone, Default)]
-pub struct Decided {
-    /// Whatever still differs in these is not generated.
-    pub kept: Vec<(Id, Path)>,
-    /// The user asked for new values in these.
-    pub renewed: Vec<(Id, Path)>,
+    /// If `new` is a replay of the chart: what its log shows.
+    pub replay: Option<Evidence>,
 }
 
 /// What the two sides are.
@@ -116,13 +108,6 @@ pub enum RenderedBy {
 }
 
 #[derive(Clone)]
-pub enum Seen {
-    Found(Value),
-    Missing,
-    Unreadable(String),
-}
-
-#[derive(Clone)]
 pub enum Patched {
     To(Value),
     /// The server takes the object for invalid once it is patched.
@@ -178,6 +163,23 @@ impl Facts {
         })
     }
 
+    /// Whether Helm rendered an upgrade of the very revision that the plugin read.
+    pub fn is_of_one_release(&self) -> bool {
+        match (self.rendered.as_ref().filter(|_| self.is_rendered_by(RenderedBy::DryRun)), &self.deployed) {
+            (Some(new), Some(old)) if self.installed().is_some() => {
+                new.revision == old.revision + 1 && new.first_deployed() == old.first_deployed()
+            }
+            (Some(new), None) => new.revision == 1,
+            _ => true,
+        }
+    }
+
+    pub fn chart_is_prerendered(&self) -> bool {
+        let mut templates =
+            self.rendered.iter().flat_map(|rendered| &rendered.chart).flat_map(|chart| &chart.templates);
+        templates.any(|template| prints_a_rendered_file(&template.text()))
+    }
+
     /// The name by which the rules file knows the release.
     pub fn release_name(&self) -> Option<&str> {
         self.rendered.as_ref().filter(|_| !matches!(self.question, Question::Releases)).map(|release| &*release.name)
@@ -194,10 +196,6 @@ impl Facts {
     pub fn watched(&self) -> Vec<&Object> {
         let hooks = self.old.objects.iter().map(Arc::as_ref).filter(|object| self.is_needed_hook(object));
         if self.watches_drift() { self.old.resources().into_iter().chain(hooks).collect() } else { Vec::new() }
-    }
-
-    pub fn has_to_exist(&self, object: &Object) -> bool {
-        object.role() == Role::Resource || self.is_needed_hook(object)
     }
 
     pub fn runs_hooks(&self) -> bool {
@@ -262,10 +260,13 @@ impl Facts {
         }
         let live = self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id));
         live.for_each(|secret| masker.learn(&json!({"kind": "Secret", "data": secret["data"]}), Age::Old));
-        self.trace.iter().flat_map(Trace::passwords).for_each(|password| masker.add(password.as_bytes(), Age::Old));
+        self.replay
+            .iter()
+            .flat_map(|replay| &replay.secrets)
+            .for_each(|(secret, age)| masker.add(secret.as_bytes(), *age));
     }
 
     pub fn live_object(&self, id: &Id) -> Option<&Value> {
-        if let Seen::Found(live) = self.live.get(id)? { Some(live) } else { None }
+        self.live.get(id)?.object()
     }
 }

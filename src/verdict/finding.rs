@@ -19,6 +19,8 @@ pub enum Compared {
     WithCluster(Option<Box<str>>),
     /// The cluster lacks the object.
     WithNothing,
+    /// The new value is in Helm's own render, and the upgrade applies the deployed one.
+    WithUnappliedRender,
 }
 
 impl Finding {
@@ -43,10 +45,6 @@ impl Finding {
         matches!(self.ruling, Ruling::Note(_))
     }
 
-    pub fn needs_trace(&self) -> bool {
-        matches!(self.ruling, Ruling::NeedsTrace(_))
-    }
-
     pub fn is_drift(&self) -> bool {
         matches!(self.ruling, Ruling::Real(Ground::Drift(_)))
     }
@@ -65,7 +63,9 @@ impl Finding {
 
     /// Whether the API server would store something else here than it does now.
     pub fn alters_object(&self) -> bool {
-        !self.is_note() && !matches!(self.ruling.rule(), Some(Rule::Formatting | Rule::Equivalent))
+        !self.is_note()
+            && self.compared != Compared::WithUnappliedRender
+            && !matches!(self.ruling.rule(), Some(Rule::Formatting | Rule::Equivalent))
     }
 
     /// Whether the value is another one on every render.
@@ -84,7 +84,7 @@ impl Finding {
 
     pub fn concern(&self) -> Concern {
         match self.compared {
-            Compared::Manifests => Concern::Manifests,
+            Compared::Manifests | Compared::WithUnappliedRender => Concern::Manifests,
             Compared::WithCluster(_) => Concern::Drift,
             Compared::WithNothing => Concern::Missing,
         }

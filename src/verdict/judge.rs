@@ -38,10 +38,18 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
     check_readable(&facts)?;
     let case = Case::new(&facts);
     let mut changes = compare_objects(&case);
+    regenerated::add_findings(&facts, &mut changes);
     let mut drift = drift::findings(&case);
     for change in changes.iter_mut().rev() {
         let key = (change.pair.object().role(), change.id().clone());
-        change.findings.extend(drift.remove(&key).into_iter().flatten());
+        // The upgrade leaves a live value that the replay has taken over.
+        let is_carried = |finding: &Finding| {
+            let new = change.pair.new.as_ref().filter(|_| facts.replay.is_some() && !finding.path().is_empty());
+            let live = finding.difference.old.as_ref();
+            new.is_some_and(|new| live.is_some() && finding.path().get(&new.stored_tree()) == live)
+        };
+        let drifted: Vec<Finding> = drift.remove(&key).into_iter().flatten().filter(|it| !is_carried(it)).collect();
+        change.findings.extend(drifted);
         if !change.findings.is_empty() && !facts.policy.includes(&change.pair) {
             change.findings.clear();
         }
@@ -53,9 +61,8 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
 
 /// The rulings that depend on all the others.
 fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
-    if values_differ && (assessment.verdict() != Verdict::Real || assessment.hangs_on_trace()) {
-        let could_trace = assessment.facts.trace.is_none();
-        overrule(&mut assessment, |ruling| checksum::under_changed_values(ruling, could_trace));
+    if values_differ && assessment.verdict() != Verdict::Real {
+        overrule(&mut assessment, checksum::under_changed_values);
     }
     if assessment.findings().any(|(_, finding)| {
         matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_) | Ground::Removed(_)))
@@ -69,7 +76,6 @@ fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
     if assessment.facts.policy.strictness == Strictness::Strict {
         overrule(&mut assessment, |ruling| match ruling {
             Ruling::Excused(excuse) => Some(Ruling::Real(Ground::Strict(excuse.clone()))),
-            Ruling::NeedsTrace(ground) => Some(Ruling::Real(ground.clone())),
             Ruling::Real(_) | Ruling::Note(_) => None,
         });
     }
@@ -134,10 +140,8 @@ fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec
     };
     let tree = new.stored_tree();
     let template = PodTemplate::of(&new.id, &tree);
-    let second = case.facts.trace.as_ref().and_then(|trace| trace.second_tree(position));
     let finding = |difference: Difference| {
-        let field =
-            Field { difference: &difference, old, new, position, template: template.as_ref(), second: second.as_ref() };
+        let field = Field { difference: &difference, old, new, position, template: template.as_ref() };
         let ruling = rule_on(&field, case, checksums);
         Finding::new(difference, ruling)
     };

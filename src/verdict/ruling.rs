@@ -4,6 +4,7 @@ use derive_more::Display;
 use serde::Serialize;
 use strum::{EnumDiscriminants, IntoStaticStr};
 
+use crate::draws::Origin;
 use crate::manifest::Id;
 
 pub const HISTORY_CHANGED: &str = "the release's history changed during the check";
@@ -12,8 +13,6 @@ pub const HISTORY_CHANGED: &str = "the release's history changed during the chec
 pub enum Ruling {
     Excused(Excuse),
     Real(Ground),
-    /// Real for now, but a traced render could still excuse it.
-    NeedsTrace(Ground),
     /// Drift that no upgrade would repair. If it counted, the upgrade would repeat for ever.
     #[display("{_0}; under client-side apply an upgrade leaves a custom resource so")]
     Note(String),
@@ -31,7 +30,7 @@ pub enum Excuse {
     FluxLabel,
     #[display("{_0}")]
     Checksum(Proof, Box<Hashed>),
-    #[display("{_0}, and the deployed value has the same shape")]
+    #[display("{_0}, and the chart renders it as deployed once it is given its earlier results")]
     Regenerated(Variation),
     /// The place and the reason of the user's rule.
     Ignored(String),
@@ -78,8 +77,6 @@ pub enum Changed {
     #[display("the value stands in your values")]
     TypedMetadata,
     Varies(Variation),
-    #[display("{_0}, but {_1}")]
-    NotRegenerated(Variation, &'static str),
     GuardedLabel(Objection),
     #[display("{_0}")]
     GuardedChecksum(Objection, Proof, Box<Hashed>),
@@ -100,17 +97,29 @@ pub enum Objection {
     ValuesChanged,
 }
 
-/// Why a value moves although nobody changed it, with the values key that should pin it.
+/// Why a value moves although nobody changed it.
 #[derive(Debug, Clone, Display)]
 pub enum Variation {
     #[display("differs on every render")]
-    Drawn(Option<String>),
+    Drawn,
     #[display("holds the time of the render")]
-    Clock(Option<String>),
+    Clock,
+    #[display("follows the random order in which `keys` or `values` lists a map")]
+    MapOrder,
     #[display("follows the release's revision")]
     Revision,
     #[display("holds the chart's version")]
     ChartVersion,
+}
+
+impl From<Origin> for Variation {
+    fn from(origin: Origin) -> Self {
+        match origin {
+            Origin::Chance => Self::Drawn,
+            Origin::Clock => Self::Clock,
+            Origin::MapOrder => Self::MapOrder,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Display, Serialize)]
@@ -136,7 +145,7 @@ pub enum Proof {
 #[derive(Debug, Clone, Default)]
 pub struct Hashed {
     pub text: String,
-    /// The template file and line of the call, where a trace showed it.
+    /// The template file and line of the call, where a log showed it.
     pub computed_at: Option<String>,
     pub covers: Vec<Id>,
     pub cause: Cause,
@@ -158,6 +167,7 @@ pub enum Cause {
     DrawnTwiceAtInstall,
     DrawnEveryRender,
     Clock,
+    MapOrder,
     Revision,
     ChartVersion,
     CoveredObjectChanged,
@@ -172,12 +182,8 @@ impl Ruling {
         Self::Real(Ground::Changed(why))
     }
 
-    pub fn changed_unless_traced(why: Changed, could_trace: bool) -> Self {
-        if could_trace { Self::NeedsTrace(Ground::Changed(why)) } else { Self::changed(why) }
-    }
-
     pub fn ground(&self) -> Option<&Ground> {
-        if let Self::Real(ground) | Self::NeedsTrace(ground) = self { Some(ground) } else { None }
+        if let Self::Real(ground) = self { Some(ground) } else { None }
     }
 
     pub fn why_changed(&self) -> Option<&Changed> {
@@ -211,21 +217,18 @@ impl Ruling {
     fn variation(&self) -> Option<&Variation> {
         match (self.excuse(), self.ground()) {
             (Some(Excuse::Regenerated(variation)), _)
-            | (_, Some(Ground::Changed(Changed::Varies(variation) | Changed::NotRegenerated(variation, _))))
+            | (_, Some(Ground::Changed(Changed::Varies(variation))))
             | (_, Some(Ground::Added(Some(variation)))) => Some(variation),
             _ => None,
         }
     }
 
-    pub fn pinned_by(&self) -> Option<&str> {
-        if let Variation::Drawn(key) | Variation::Clock(key) = self.variation()? { key.as_deref() } else { None }
-    }
-
     pub fn cause(&self) -> Option<Cause> {
         Some(match (self.checksum(), self.variation(), self.why_changed()) {
             (Some((_, hashed)), ..) => hashed.cause,
-            (_, Some(Variation::Drawn(_)), _) => Cause::DrawnEveryRender,
-            (_, Some(Variation::Clock(_)), _) => Cause::Clock,
+            (_, Some(Variation::Drawn), _) => Cause::DrawnEveryRender,
+            (_, Some(Variation::MapOrder), _) => Cause::MapOrder,
+            (_, Some(Variation::Clock), _) => Cause::Clock,
             (_, Some(Variation::Revision), _) => Cause::Revision,
             (_, Some(Variation::ChartVersion), _) => Cause::ChartVersion,
             (.., Some(Changed::TypedData | Changed::TypedMetadata)) => Cause::TypedByUser,

@@ -61,9 +61,10 @@ fn a_wait_that_fails_keeps_the_password_and_leaves_its_own_revision_to_roll_back
     site.install("");
     let password = site.secret("app", "password");
     site.upgrades("--keep --set level=warn");
+    let pods = site.live("deployment/app", ".spec.template");
     site.upgrade("--keep --set level=warn --wait --timeout 1s").exits(1).says("Deployment/app is not ready");
     assert_eq!(site.secret("app", "password"), password);
-    assert_eq!(site.live("deployment/app", ".metadata.generation"), "1");
+    assert_eq!(site.live("deployment/app", ".spec.template"), pods);
     site.ok("helm rollback web");
     assert_eq!(site.live("configmap/app", ".data.level"), "warn");
 }

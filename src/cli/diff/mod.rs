@@ -3,13 +3,14 @@
 mod flags;
 mod go_regex;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
 use super::check;
 use super::exit::{CHANGES, SUCCESS};
+use super::options::Editing;
 use super::output::Console;
-use crate::gather::{Gathered, IfRefused, Request, Sources};
+use crate::gather::{Gathered, IfRefused, Request, Sources, judged};
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
 use crate::plan::Intent;
@@ -135,19 +136,18 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         _ => [None, None],
     };
     let (policy, options) = (showing.policy(&left_out)?, showing.options()?);
-    let judged = |facts| anyhow::Ok(Gathered::from(judge(facts)?));
+    let alone = |facts| anyhow::Ok(Gathered::from(judge(facts)?));
     let stored = |release: &str, from: Option<u32>, to: Option<u32>| {
         let sources = Sources::new(settings.clone())?;
         let [from, to] = [from, to].map(|revision| match revision {
             Some(revision) => sources.revision(&sources.namespace, release, revision),
             None => sources.existing(&sources.namespace, release),
         });
-        let assessment = judge(Facts::of_releases(Question::Revisions, from?, to?, &policy))?;
-        sources.with_earlier_revisions(assessment).map(Gathered::from)
+        judged(&sources, Facts::of_releases(Question::Revisions, from?, to?, &policy)).map(Gathered::from)
     };
     let gathered = match &command {
         Command::Upgrade(args) => upgrade(console, args, policy.clone(), settings.clone())?,
-        Command::Local(args) => judged(local(console, args, &policy, settings.clone())?)?,
+        Command::Local(args) => alone(local(console, args, &policy, settings.clone())?)?,
         Command::Revision { release, first, second: Some(second), .. } => {
             stored(release, Some(*first.min(second)), Some(*first.max(second)))?
         }
@@ -155,7 +155,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         Command::Rollback { release, revision, .. } => stored(release, None, Some(*revision))?,
         Command::Release { first, second, .. } => {
             match two_releases(console, [first, second], &policy, settings.clone())? {
-                Some(facts) => judged(facts)?,
+                Some(facts) => alone(facts)?,
                 None => return Ok(SUCCESS),
             }
         }
@@ -163,16 +163,21 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     };
 
     let mut report = check::report(console, &gathered, showing.shows_secrets());
-    let intent = if let Command::Upgrade(args) = &command { args.editing.intent() } else { Intent::default() };
-    let kept = check::ensure_kept(&gathered, &intent);
-    report.error = kept.as_ref().err().map(ToString::to_string);
+    let editing = if let Command::Upgrade(args) = &command { Some(&args.editing) } else { None };
+    let intent = editing.map(Editing::intent).unwrap_or_default();
     if intent.holds() && is_run_by_shim() {
         report.warn_of_plain_upgrade();
     }
+    let kept = match report.replaced().filter(|_| editing.is_some_and(Editing::names_keeping)) {
+        Some(replaced) => Err(anyhow!("keeping was asked for, but {replaced}")),
+        None => check::ensure_kept(&report, &intent),
+    };
+    report.error = kept.as_ref().err().map(ToString::to_string);
     console.append_report(&showing.judging.report, &report);
     let text = helm_diff::render(&report, &options)?;
     console.coloured(showing.colour(), |out| out.write_all(&text))?;
     match report.verdict {
+        _ if gathered.plan.records => console.to_stderr(|out| text::recording(&report, out)),
         Verdict::Spurious => console.to_stderr(|out| text::skipped(&report, out)),
         Verdict::Real if !options.takes_remarks() => console.to_stderr(|out| helm_diff::remarks(&report, out)),
         _ => {}
@@ -180,7 +185,8 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     kept?;
     // helm-diff never signals changes between one revision and the newest.
     let signals = showing.detailed_exitcode && !matches!(command, Command::Revision { second: None, .. });
-    if report.verdict != Verdict::Real || !signals {
+    // helmfile runs the upgrade only if it hears of a change.
+    if (report.verdict != Verdict::Real && !gathered.plan.records) || !signals {
         return Ok(SUCCESS);
     }
     console.say("Error", "identified at least one change, so the exit code is 2 (--detailed-exitcode)");

@@ -1,66 +1,56 @@
-//! The rule `regenerated`: a value that the chart draws afresh on every render.
+//! The rule `regenerated`: Helm would render the field otherwise, and the replay reproduces it.
 
-#[cfg(test)]
-mod tests;
-
-use super::{checksum, variation};
-use crate::manifest::Role;
+use super::variation;
+use crate::draws::Origin;
+use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::{Role, partners_in_renders};
 use crate::verdict::case::{Case, Field};
+use crate::verdict::facts::Facts;
+use crate::verdict::finding::{Change, Compared, Finding};
 use crate::verdict::ruling::{Changed, Excuse, Ruling, Variation};
-use crate::verdict::shape::{ShapeTest, hides_its_input};
-use crate::verdict::subcharts;
 
+/// Nothing is given back to a hook that this upgrade does not run, since Helm 3 stores its own render of that anyway.
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
-    // A digest in a test hook that is not excused here is for the next rule.
-    ruling(field, case).filter(|ruling| ruling.ground().is_none() || !checksum::may_apply(field))
+    let is_idle = case.facts.replay.as_ref()?.in_idle_hooks.contains(&(field.position, field.path().clone()));
+    variation::of_field(field, case)
+        .filter(|_| is_idle)
+        .map(|variation| Ruling::Excused(Excuse::Regenerated(variation)))
 }
 
-fn ruling(field: &Field, case: &Case) -> Option<Ruling> {
-    let (object, path) = (field.new, field.path());
-    let in_place = object.role() == Role::Test || object.id.is_data(path) || path.last_key() == Some("caBundle");
-    let inputs = case.inputs.filter(|_| in_place && field.difference.strings().is_some())?;
-    let old = object.id.text_at(path, field.difference.old.as_ref()?);
-    let new = object.id.text_at(path, field.difference.new.as_ref()?);
-    let variation = variation::of_field(field, case);
-    let is_volatile = matches!(variation, Some(Variation::Drawn(_) | Variation::Clock(_)));
-    if case.is_typed(&old) || case.is_typed(&new) {
-        return (!is_volatile).then(|| Ruling::changed(Changed::TypedData));
-    }
-    let same_inputs = inputs.same_values && inputs.same_chart == Some(true);
-    let Some(trace) = &case.facts.trace else {
-        return Some(Ruling::changed_unless_traced(
-            variation.map_or(Changed::Unexplained, Changed::Varies),
-            same_inputs,
-        ));
-    };
-    let variation = variation.filter(|_| is_volatile && trace.shows_regeneration)?;
-    let again = object.id.text_at(path, path.get(field.second?)?);
-
-    let proven = if field.is_among(&case.facts.decided.renewed) {
-        Err("--renew asks for a new value")
-    } else if !inputs.same_values {
-        Err("the values changed too")
-    } else if !same_inputs {
-        Err("the chart's templates or default values are not known to be as deployed")
-    } else if subcharts::may_have_moved(case.facts, &object.source) {
-        Err("the version of a subchart may have moved, and no record holds the templates of the deployed one")
-    } else if again == old {
-        Err("only with the clock as it is now, so a rotation is due")
-    } else if case.facts.has_to_exist(object) && case.facts.live_object(&object.id).is_none() {
-        Err("the object was not seen in the cluster")
-    } else if hides_its_input(case.facts, field.position, path) {
-        Err("it holds a hash that cannot be verified, since the chart reshapes it or its function is not traced")
-    } else {
-        ShapeTest { facts: case.facts, trace, role: object.role() }.compare(&old, &new, &again)
-    };
-    let proven = match proven {
-        Ok(()) if case.is_related_otherwise(field) => {
-            Err("the deployed value is tied to others otherwise than the fresh one")
+/// The replay shows no difference in these fields, so they are found in Helm's own render.
+pub fn add_findings(facts: &Facts, changes: &mut [Change]) {
+    let Some(replay) = &facts.replay else { return };
+    let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| partners_in_renders(render, &facts.new));
+    for (position, change) in changes.iter_mut().enumerate().take(facts.new.objects.len()) {
+        let (Some((old, new)), Some(plain), Some(fresh)) = (change.pair.both(), in_plain[position], in_fresh[position])
+        else {
+            continue;
+        };
+        let (plain, fresh) = (&replay.plain.objects[plain], &replay.fresh.objects[fresh]);
+        if plain.canonical == new.canonical {
+            continue;
         }
-        proven => proven,
-    };
-    Some(match proven {
-        Ok(()) => Ruling::Excused(Excuse::Regenerated(variation)),
-        Err(doubt) => Ruling::changed(Changed::NotRegenerated(variation, doubt)),
-    })
+        let items = if new.role() == Role::Test { Items::ByPosition } else { Items::ByName };
+        let [old, plain, fresh, replayed] = [old, plain, fresh, new].map(|object| object.stored_tree());
+        let is_sorted =
+            replay.sorted_files.contains(&*new.source) || (new.source.is_empty() && !replay.sorted_files.is_empty());
+        let reproduced =
+            differences(&old, &plain, items).into_iter().filter(|it| it.path.get(&old) == it.path.get(&replayed));
+        let finding = |difference: Difference| {
+            let drawn = difference.path.get(&fresh).filter(|drawn| difference.path.get(&old) != Some(drawn));
+            let origin = replay.origin(position, &difference.path).unwrap_or(Origin::Chance);
+            // Where nothing was given back or sorted, the copy has met the deployed value by chance.
+            let ruling = match drawn {
+                Some(_) => Ruling::Excused(Excuse::Regenerated(origin.into())),
+                None if is_sorted => Ruling::Excused(Excuse::Regenerated(Variation::MapOrder)),
+                None => Ruling::changed(Changed::Varies(origin.into())),
+            };
+            // The masks know the logged draws, and not those of Helm's own render.
+            let new = drawn.cloned().or(difference.new);
+            let compared = if replay.is_applied { Compared::WithUnappliedRender } else { Compared::Manifests };
+            Finding { difference: Difference { new, ..difference }, compared, ruling }
+        };
+        let findings: Vec<Finding> = reproduced.map(finding).collect();
+        change.findings.extend(findings);
+    }
 }

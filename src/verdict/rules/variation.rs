@@ -1,33 +1,31 @@
-//! Why a real difference comes back on every upgrade: chance, the clock, the revision or the version.
+//! Why a real difference comes back on every upgrade: chance, the clock, a map's order, the revision or the version.
 //! This only explains. It excuses nothing.
 
 use lazy_regex::regex;
 
+use crate::draws::Evidence;
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
 use crate::verdict::case::{Case, Field, Inputs};
-use crate::verdict::pinning::pinning_key;
 use crate::verdict::ruling::{Changed, Ruling, Variation};
-use crate::verdict::shape::follows_clock;
-use crate::verdict::templates::reads_only_the_clock;
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
-    of_field(field, case).map(|variation| Ruling::changed(Changed::Varies(variation)))
+    let is_typed = |value: &Option<serde_json::Value>| {
+        value.as_ref().is_some_and(|value| case.is_typed(&field.new.id.text_at(field.path(), value)))
+    };
+    let is_data = field.new.id.is_data(field.path()) && field.difference.strings().is_some();
+    let typed =
+        (is_data && (is_typed(&field.difference.old) || is_typed(&field.difference.new))).then_some(Changed::TypedData);
+    of_field(field, case).map(Changed::Varies).or(typed).map(Ruling::changed)
 }
 
 pub fn of_field(field: &Field, case: &Case) -> Option<Variation> {
-    let (path, first) = (field.path(), field.difference.new.as_ref());
-    let again = field
-        .second
-        .map(|tree| path.get(tree))
-        .filter(|again| *again != first && !field.is_among(&case.facts.decided.kept));
-    if let (Some(trace), Some(again)) = (&case.facts.trace, again) {
-        let [first, again] = [first, again].map(|value| value.map(|value| field.new.id.text_at(path, value)));
-        let is_clock = first.zip(again).is_some_and(|(first, again)| follows_clock(&first, &again))
-            || reads_only_the_clock(&trace.templates, &field.new.source, path.last_key());
-        let key = path.last_key().and_then(|key| pinning_key(&trace.templates, &field.new.source, key));
-        return Some(if is_clock { Variation::Clock(key) } else { Variation::Drawn(key) });
+    let moves = |replay: &&Evidence| !replay.settled.contains(&(field.position, field.path().clone()));
+    if let Some(origin) =
+        case.facts.replay.as_ref().filter(moves).and_then(|it| it.origin(field.position, field.path()))
+    {
+        return Some(origin.into());
     }
     if follows_version(field, case) {
         return Some(Variation::ChartVersion);
@@ -56,8 +54,8 @@ fn follows_version(field: &Field, case: &Case) -> bool {
 /// For an object that is added because its name moves.
 pub fn of_name(case: &Case, position: usize, id: &Id) -> Option<Variation> {
     let inputs = case.inputs?;
-    if case.facts.trace.as_ref().is_some_and(|trace| trace.second(position).is_none()) {
-        return Some(Variation::Drawn(None));
+    if case.facts.replay.as_ref().is_some_and(|replay| replay.renamed.contains(&position)) {
+        return Some(Variation::Drawn);
     }
     let was_deployed =
         |name: &String| case.facts.old.objects.iter().any(|old| old.id.kind == id.kind && old.id.name == *name);

@@ -1,9 +1,10 @@
-//! The user's rules file: differences to ignore, fields for the post-renderer to keep, and releases that are never skipped.
+//! The user's rules file: differences to ignore, fields to keep or to renew, and releases that are never skipped.
 
 mod pattern;
 
 use wildmatch::WildMatch;
 
+use crate::draws::Wish;
 use crate::manifest::outline::{self, Node};
 use crate::manifest::yaml::Error;
 use crate::manifest::{Id, Path, emit};
@@ -15,6 +16,7 @@ const VERSION: &str = "1";
 pub struct Rules {
     ignore: Vec<FieldRule>,
     keep: Vec<FieldRule>,
+    renew: Vec<FieldRule>,
     always: Vec<UserRule>,
 }
 
@@ -93,7 +95,8 @@ impl Rules {
     pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
         let mut rules = Self::default();
         for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
-            let [version, ignore, keep, always] = document.fields(["version", "ignore", "keep", "always"])?;
+            let [version, ignore, keep, renew, always] =
+                document.fields(["version", "ignore", "keep", "renew", "always"])?;
             if let Some(version) = version.filter(|version| !version.is_null() && version.text() != Ok(VERSION)) {
                 let found = version.text()?;
                 return Err(version
@@ -102,11 +105,12 @@ impl Rules {
             for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
                 rules.ignore.push(FieldRule::new(file, rule)?);
             }
-            for rule in keep.map_or(Ok(&[][..]), Node::items)? {
-                let parsed = Some(FieldRule::new(file, rule)?).filter(|parsed| parsed.only.is_none());
-                rules
-                    .keep
-                    .push(parsed.ok_or_else(|| rule.error("`only` is about drift, and has no meaning under `keep`"))?);
+            for (name, list, parsed) in [("keep", keep, &mut rules.keep), ("renew", renew, &mut rules.renew)] {
+                for rule in list.map_or(Ok(&[][..]), Node::items)? {
+                    let misplaced = || rule.error(format!("`only` is about drift, and has no meaning under `{name}`"));
+                    parsed
+                        .push(Some(FieldRule::new(file, rule)?).filter(|it| it.only.is_none()).ok_or_else(misplaced)?);
+                }
             }
             for rule in always.map_or(Ok(&[][..]), Node::items)? {
                 let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
@@ -124,8 +128,10 @@ impl Rules {
         self.ignore.iter().find(|rule| rule.matches(release, target)).map(|found| found.rule.cited())
     }
 
-    pub fn keeps(&self, release: Option<&str>, id: &Id, path: &Path) -> bool {
-        self.keep.iter().any(|rule| rule.matches(release, (id, path, Concern::Manifests)))
+    pub fn wish(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<Wish> {
+        let names =
+            |rules: &[FieldRule]| rules.iter().any(|rule| rule.matches(release, (id, path, Concern::Manifests)));
+        names(&self.renew).then_some(Wish::RenewByRule).or_else(|| names(&self.keep).then_some(Wish::Keep))
     }
 
     /// The place and reason of a rule that forbids skipping this release.
@@ -140,8 +146,8 @@ impl Rules {
     }
 }
 
-/// A rule, ready to paste, that ignores this difference and as little else as a rule can.
-pub fn suggestion((id, path, concern): Target) -> String {
+/// A rule for this list, ready to paste, that names this field and as little else as a rule can.
+pub fn suggestion(list: &str, (id, path, concern): Target) -> String {
     let only = match concern {
         Concern::Manifests => "",
         Concern::Drift => "    only: drift\n",
@@ -149,5 +155,5 @@ pub fn suggestion((id, path, concern): Target) -> String {
     };
     let path = if path.is_empty() { "**".to_owned() } else { path.to_string() };
     let [kind, name, path] = [&id.kind, &id.name, &path].map(|text| emit::inline_string(text));
-    format!("ignore:\n  - kind: {kind}\n    name: {name}\n{only}    path: {path}\n")
+    format!("{list}:\n  - kind: {kind}\n    name: {name}\n{only}    path: {path}\n")
 }

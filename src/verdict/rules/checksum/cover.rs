@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::{self, DATA_BLOCKS, Id, Object, Path, decode_data, fold_string_data, walk, yaml};
 use crate::verdict::facts::Facts;
-use crate::verdict::finding::{Change, Finding};
+use crate::verdict::finding::Change;
 use crate::verdict::ruling::Rule;
 
 #[derive(Default)]
@@ -15,8 +15,6 @@ pub struct Cover {
     /// Positions in the manifest, which for the render are those of its changes too.
     pub objects: Vec<usize>,
     pub single_value: bool,
-    /// The text differs from the objects, in fields that differ on every render.
-    pub redrawn: bool,
 }
 
 impl Cover {
@@ -76,81 +74,63 @@ impl<'a> Coverage<'a> {
         if let Some(items) = tree["items"].as_array().filter(|_| tree["kind"] == "List") {
             return items.iter().try_for_each(|item| self.add_tree(item.clone(), cover));
         }
-        let matching: Vec<(usize, bool)> = match Id::of(&tree, &self.facts.new.namespace) {
+        let matching: Vec<usize> = match Id::of(&tree, &self.facts.new.namespace) {
             Some(id) => {
                 if id.is_secret() {
                     fold_string_data(&mut tree);
                 }
                 let same_id = (0..self.facts.new.objects.len()).filter(|at| self.object(*at).id == id);
-                same_id.filter_map(|at| Some((at, self.matches(at, &self.object(at).stored_tree(), &tree)?))).collect()
+                same_id.filter(|at| self.matches(*at, &self.object(*at).stored_tree(), &tree)).collect()
             }
             // Where several objects hold the same data, the text may be that of any of them.
             None => {
                 let map = tree.as_object()?;
                 self.with_data
                     .iter()
-                    .filter_map(|(at, stored)| Some((*at, self.matches_data(*at, stored, map)?)))
+                    .filter(|(at, stored)| self.matches_data(*at, stored, map))
+                    .map(|(at, _)| *at)
                     .collect()
             }
         };
-        cover.redrawn |= matching.iter().all(|(_, redrawn)| *redrawn);
-        matching.iter().for_each(|(at, _)| cover.add(*at));
+        matching.iter().for_each(|at| cover.add(*at));
         (!matching.is_empty()).then_some(())
     }
 
-    /// `Some` if the trees differ in volatile fields at most, with whether they do.
-    fn matches(&self, at: usize, rendered: &Value, hashed: &Value) -> Option<bool> {
-        let found = differences(rendered, hashed, Items::ByName);
-        let explained =
-            found.iter().all(|difference| difference.new.is_some() && self.is_volatile(at, &difference.path));
-        explained.then_some(!found.is_empty())
-    }
-
-    /// Whether the field differs between the renders, or the user has said that it may.
-    fn is_volatile(&self, at: usize, path: &Path) -> bool {
-        let is_ignored = |finding: &Finding| finding.falls_under(Rule::Ignored) && finding.path() == path;
-        let second = self.facts.trace.as_ref().and_then(|trace| trace.second_tree(at));
-        second.is_some_and(|second| path.get(&second) != path.get(&self.object(at).stored_tree()))
-            || self.changes[at].findings.iter().any(is_ignored)
+    /// Whether the trees differ at most in fields that the user ignores.
+    fn matches(&self, at: usize, rendered: &Value, hashed: &Value) -> bool {
+        let is_ignored = |path: &Path| {
+            self.changes[at].findings.iter().any(|finding| finding.falls_under(Rule::Ignored) && finding.path() == path)
+        };
+        differences(rendered, hashed, Items::ByName).iter().all(|it| it.new.is_some() && is_ignored(&it.path))
     }
 
     /// Reads `map` as the object's data, bare or under its key with other whole fields beside it.
-    fn matches_data(&self, at: usize, stored: &Value, map: &Map<String, Value>) -> Option<bool> {
+    fn matches_data(&self, at: usize, stored: &Value, map: &Map<String, Value>) -> bool {
         let under_its_key =
             DATA_BLOCKS.iter().any(|block| map.get(*block).is_some_and(|data| !is_constant(&data.to_string())));
         let bare = DATA_BLOCKS.map(|block| json!({block: map}));
         let mut readings = under_its_key.then(|| Value::Object(map.clone())).into_iter().chain(bare);
-        readings.find_map(|mut reading| {
+        readings.any(|mut reading| {
             if self.object(at).id.is_secret() {
                 fold_string_data(&mut reading);
             }
-            let same_fields = reading.as_object()?.keys().map(|key| Some((key.clone(), stored.get(key)?.clone())));
-            self.matches(at, &Value::Object(same_fields.collect::<Option<_>>()?), &reading)
+            let keys = reading.as_object().into_iter().flatten().map(|(key, _)| key);
+            let same_fields: Option<_> = keys.map(|key| Some((key.clone(), stored.get(key)?.clone()))).collect();
+            same_fields.is_some_and(|fields| self.matches(at, &Value::Object(fields), &reading))
         })
     }
 
     fn as_single_value(&self, text: &str) -> Option<Cover> {
-        let holds_text = |at: usize, tree: &Value| {
-            DATA_BLOCKS.iter().find_map(|block| {
-                let is_text = |value: &str| {
-                    value == text
-                        || decode_data(&self.object(at).id, block, value).trim_ascii() == text.trim().as_bytes()
-                };
-                let (key, _) =
-                    tree[block].as_object()?.iter().find(|(_, value)| value.as_str().is_some_and(is_text))?;
-                Some(Path::of(&[block, key]))
+        let holds_text = |(at, tree): &&(usize, Value)| {
+            DATA_BLOCKS.iter().any(|block| {
+                let mut values = tree[block].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+                values.any(|it| {
+                    it == text || decode_data(&self.object(*at).id, block, it).trim_ascii() == text.trim().as_bytes()
+                })
             })
         };
-        let matching = self.with_data.iter().filter_map(|(at, stored)| {
-            let drawn_again = || {
-                holds_text(*at, &self.facts.trace.as_ref()?.second_tree(*at)?)
-                    .filter(|path| self.is_volatile(*at, path))
-            };
-            let redrawn = holds_text(*at, stored).map(|_| false).or_else(|| drawn_again().map(|_| true))?;
-            Some((*at, redrawn))
-        });
-        let (objects, redrawn): (Vec<_>, Vec<_>) = matching.unzip();
-        (!objects.is_empty()).then(|| Cover { objects, single_value: true, redrawn: !redrawn.contains(&false) })
+        let objects: Vec<usize> = self.with_data.iter().filter(holds_text).map(|(at, _)| *at).collect();
+        (!objects.is_empty()).then_some(Cover { objects, single_value: true })
     }
 
     /// A comment that only the hashed text has could carry anything, such as an outside object's version.

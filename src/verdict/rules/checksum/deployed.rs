@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::put_back::with_labels_of;
 use super::search;
+use crate::chart::functions::sha256;
+use crate::draws::words;
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Object, Role, walk};
+use crate::manifest::{Manifest, Object, Role, is_in_subchart, walk};
+use crate::mask::Spelling;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::ruling::Proof;
-use crate::verdict::shape::tokens::encoded_text;
-use crate::verdict::subcharts::is_in_subchart;
-use crate::verdict::trace::Function;
 
 /// So many characters that stand nowhere in the chart or the values make a value a generated one.
 const UNEXPLAINED_CHARACTERS: usize = 8;
@@ -29,7 +29,7 @@ pub enum Account {
 pub fn hold_record(digest: &str, covered: &[&Object]) -> String {
     let names: BTreeSet<String> =
         covered.iter().map(|object| format!("{} {}", object.id.namespace, object.id)).collect();
-    let objects = Function::Sha256.digest(&Vec::from_iter(names).join("\n")).unwrap_or_default();
+    let objects = sha256(&Vec::from_iter(names).join("\n"));
     format!("# helm nochange held the digest {digest} of the objects {}", &objects[..16])
 }
 
@@ -90,8 +90,8 @@ impl<'a> Accountant<'a> {
 
     /// Whether an object's data holds a value that stands neither in the values nor in the chart.
     pub fn holds_generated(&self, object: &Object, is_hashed: impl Fn(&str) -> bool) -> bool {
-        // Only the traced render's copy of the chart shows what a subchart has written down.
-        if !object.id.holds_data() || (is_in_subchart(&object.source) && self.case.facts.trace.is_none()) {
+        // Only the copy of the chart shows what a subchart has written down.
+        if !object.id.holds_data() || (is_in_subchart(&object.source) && self.case.facts.replay.is_none()) {
             return false;
         }
         let known = self.known_words.get_or_init(|| self.words_of_inputs());
@@ -129,7 +129,7 @@ impl<'a> Accountant<'a> {
             .flat_map(|chart| chart.templates.iter().chain(&chart.files))
             .filter(|file| !file.name.starts_with("crds/"));
         files.for_each(|file| add(&file.text()));
-        facts.trace.iter().flat_map(|trace| &trace.templates).for_each(|(_, text)| add(text));
+        facts.replay.iter().flat_map(|replay| &*replay.templates).for_each(|(_, text)| add(text));
         // Names and labels hold the release's name and the charts' names and versions.
         for object in &facts.new.objects {
             add(&format!("{} {}", object.id.namespace, object.id.name));
@@ -141,8 +141,11 @@ impl<'a> Accountant<'a> {
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+/// Random letters of this length never decode to text.
+fn encoded_text(value: &str) -> Option<String> {
+    Spelling::Base64
+        .read(value)
+        .filter(|text| text.len() >= 10 && text.bytes().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace()))
 }
 
 fn counterpart<'m>(manifest: &'m Manifest, object: &Object) -> Option<&'m Object> {

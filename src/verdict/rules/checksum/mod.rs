@@ -12,13 +12,12 @@ use std::collections::HashSet;
 
 use super::variation::{self, at_old_revision};
 use super::{guards, version_label};
+use crate::draws::{HashCall, Origin};
 use crate::manifest::{Manifest, Object};
 use crate::verdict::case::{Case, Field};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Finding};
 use crate::verdict::ruling::{Cause, Changed, Excuse, Hashed, Objection, Proof, Rule, Ruling};
-use crate::verdict::shape::holds_shifted_time;
-use crate::verdict::trace::Mark;
 use base64::prelude::*;
 use cover::{Cover, Coverage};
 use deployed::{Account, Accountant, Claim, hold_record};
@@ -47,10 +46,6 @@ fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
     differing.map(|(old, new)| (is_hex(old) && is_hex(new)).then_some(Digest { old, new })).collect()
 }
 
-pub fn may_apply(field: &Field) -> bool {
-    field.metadata_entry().and(field.difference.strings()).and_then(digests).is_some()
-}
-
 /// How many of the digests are of text that the manifest holds.
 pub fn count_reproduced<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> usize {
     search::find(manifest, digests).len()
@@ -62,10 +57,9 @@ pub fn is_open(finding: &Finding) -> bool {
 }
 
 /// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
-pub fn under_changed_values(ruling: &Ruling, could_trace: bool) -> Option<Ruling> {
-    let (Some(Proof::LostDraw), hashed) = ruling.checksum()? else { return None };
-    let why = Changed::GuardedChecksum(Objection::ValuesChanged, Proof::LostDraw, Box::new(hashed.clone()));
-    Some(Ruling::changed_unless_traced(why, could_trace))
+pub fn under_changed_values(ruling: &Ruling) -> Option<Ruling> {
+    let (Some(proof @ (Proof::LostDraw | Proof::DrawnAnew)), hashed) = ruling.checksum()? else { return None };
+    Some(Ruling::changed(Changed::GuardedChecksum(Objection::ValuesChanged, proof, Box::new(hashed.clone()))))
 }
 
 /// The texts of each manifest that hash to the digests in question.
@@ -91,8 +85,6 @@ impl Searched {
 struct Reading {
     hashed: Hashed,
     proof: Option<Proof>,
-    /// Real whatever a trace would show.
-    settled: bool,
 }
 
 pub struct Prover<'a> {
@@ -123,18 +115,17 @@ impl<'a> Prover<'a> {
             return Some(typed);
         }
         let objection = guards::objection(field, self.case);
-        let could_trace = self.case.facts.trace.is_none() && objection.is_none();
         if self.changes.is_empty() {
-            return Some(Ruling::changed_unless_traced(Changed::Checksum("", None), could_trace));
+            return Some(Ruling::changed(Changed::Checksum("", None)));
         }
-        let Some(Reading { hashed, proof, settled }) = self.weakest(field, &digests) else {
+        let Some(Reading { hashed, proof }) = self.weakest(field, &digests) else {
             let why = match variation::of_field(field, self.case) {
                 Some(variation) => Changed::Varies(variation),
                 // Nothing says that this is a digest at all.
                 None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => Changed::Unexplained,
                 None => Changed::Checksum(self.why_unproved(&Hashed::default()), None),
             };
-            return Some(Ruling::changed_unless_traced(why, could_trace));
+            return Some(Ruling::changed(why));
         };
         Some(match (proof, objection) {
             (Some(proof), None) => Ruling::Excused(Excuse::Checksum(proof, hashed.into())),
@@ -143,7 +134,7 @@ impl<'a> Prover<'a> {
             }
             (None, _) => {
                 let why = Changed::Checksum(self.why_unproved(&hashed), Some(hashed.into()));
-                Ruling::changed_unless_traced(why, could_trace && !settled)
+                Ruling::changed(why)
             }
         })
     }
@@ -154,25 +145,23 @@ impl<'a> Prover<'a> {
             Cause::TextInNoObject => "a checksum of text that is in no object of the release",
             Cause::DrawnEveryRender => "a checksum of text that differs on every render",
             Cause::Clock => "a checksum of the time",
+            Cause::MapOrder => "a checksum of text in the random order of a map",
             Cause::Revision => "a checksum of the release's revision",
             _ if !hashed.covers.is_empty() => {
                 "the new digest is of objects with no real change, but nothing shows what the deployed one is of"
             }
-            _ if self.case.facts.trace.is_none() => "looks like a checksum, of no text that the manifest shows",
+            _ if self.case.facts.replay.is_none() => "looks like a checksum, of no text that the manifest shows",
             _ => "looks like a checksum, but the text that was hashed was not found",
         }
     }
 
     /// A value with several digests is as good as its weakest.
     fn weakest(&self, field: &Field, digests: &[Digest]) -> Option<Reading> {
-        let trace = self.case.facts.trace.as_ref();
-        let marks = trace.map(|trace| trace.marks_at(field.position, field.path())).unwrap_or_default();
-        let in_order = |at: usize| marks.get(at).filter(|_| marks.len() == digests.len());
-        let readings = digests.iter().enumerate().map(|(at, digest)| self.read(field, *digest, &marks, in_order(at)));
+        let readings = digests.iter().map(|digest| self.read(field, *digest));
         let mut readings: Vec<Reading> = readings.collect::<Option<_>>()?;
         readings.sort_by_key(|reading| match reading.proof {
             None => 0,
-            Some(Proof::LostDraw) => 1,
+            Some(Proof::LostDraw | Proof::DrawnAnew) => 1,
             Some(_) => 2,
         });
         let can_be_held = readings.iter().all(|reading| !reading.hashed.hold_records.is_empty());
@@ -185,12 +174,15 @@ impl<'a> Prover<'a> {
         Some(weakest)
     }
 
-    fn read(&self, field: &Field, digest: Digest, marks: &[Mark], in_order: Option<&Mark>) -> Option<Reading> {
-        if let Some(mark) = marks.iter().find(|mark| mark.output == digest.new) {
-            return Some(self.of_text(field, digest, &mark.input, self.cover(&mark.input).as_ref(), Some(mark)));
-        }
-        if let Some(mark) = in_order.filter(|mark| mark.output.len() == digest.new.len()) {
-            return Some(self.of_redrawn_text(field, digest, mark));
+    fn read(&self, field: &Field, digest: Digest) -> Option<Reading> {
+        // A few digits could be those of another call by chance.
+        let gave_it = |call: &&HashCall| {
+            call.result.starts_with(digest.new)
+                && (digest.new.len() >= SEARCH_PROVES_ALONE || call.file == *field.new.source)
+        };
+        let logged = self.case.facts.replay.iter().flat_map(|replay| &replay.hashes).filter(gave_it);
+        if let Some(call) = logged.max_by_key(|call| call.file == *field.new.source) {
+            return Some(self.of_text(field, digest, &call.input, self.cover(&call.input).as_ref(), Some(call)));
         }
         let found = self.searched.new.get(digest.new)?;
         (digest.new.len() >= SEARCH_PROVES_ALONE || self.deployed_text(digest, &found.cover.objects).is_some())
@@ -217,10 +209,10 @@ impl<'a> Prover<'a> {
         others.map(|(_, finding)| finding).collect()
     }
 
-    fn hashed(&self, text: &str, covered: &[usize], mark: Option<&Mark>) -> Hashed {
+    fn hashed(&self, text: &str, covered: &[usize], call: Option<&HashCall>) -> Hashed {
         Hashed {
             text: text.to_owned(),
-            computed_at: mark.map(|mark| mark.call.place.clone()),
+            computed_at: call.map(|call| call.place.clone()),
             covers: covered.iter().map(|at| self.changes[*at].id().clone()).collect(),
             ..Hashed::default()
         }
@@ -242,16 +234,21 @@ impl<'a> Prover<'a> {
         digest: Digest,
         text: &str,
         cover: Option<&Cover>,
-        mark: Option<&Mark>,
+        call: Option<&HashCall>,
     ) -> Reading {
         let covered = cover.map_or(&[][..], |cover| &cover.objects);
-        let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, mark));
+        let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, call));
+        let origin = self.case.facts.replay.as_ref().and_then(|replay| replay.origin(field.position, field.path()));
+        let holds = call.and_then(|call| call.holds).or(origin.filter(|origin| *origin == Origin::MapOrder));
+        let varies = holds.map(|origin| match origin {
+            Origin::Chance => Cause::DrawnEveryRender,
+            Origin::Clock => Cause::Clock,
+            Origin::MapOrder => Cause::MapOrder,
+        });
         if findings.iter().any(|finding| finding.is_real()) {
-            let is_settled = |finding: &&Finding| {
-                matches!(finding.ruling, Ruling::Real(_)) && finding.ruling.cause() != Some(Cause::Unknown)
-            };
-            let hashed = Hashed { cause: Cause::CoveredObjectChanged, ..hashed };
-            return Reading { hashed, proof: None, settled: findings.iter().any(is_settled) };
+            let only_varies = findings.iter().all(|finding| !finding.is_real() || finding.is_volatile());
+            let cause = varies.filter(|_| only_varies).unwrap_or(Cause::CoveredObjectChanged);
+            return Reading { hashed: Hashed { cause, ..hashed }, proof: None };
         }
         let new_side_suffices = cover.is_some_and(|cover| self.names_its_objects(cover));
         let put_back = self.put_back.get_or_init(|| PutBack::new(self.changes));
@@ -263,25 +260,34 @@ impl<'a> Prover<'a> {
         let hold_records = Vec::from_iter(new_side_suffices.then(|| hold_record(digest.old, &objects)));
         if let Some(moved) = moved {
             let hashed = Hashed { cause: self.cause_of_move(&moved), hold_records, moved, ..hashed };
-            return Reading { hashed, proof: Some(Proof::BothSides), settled: false };
+            return Reading { hashed, proof: Some(Proof::BothSides) };
         }
         let is_hashed = |value: &str| cover.is_some_and(|cover| !cover.single_value) || is_spelled(text, value);
         let holds_draw = || objects.iter().any(|object| self.accountant.holds_generated(object, is_hashed));
         let claim = Claim { field, digest: digest.old, text, covered: &objects };
-        let account = if new_side_suffices { self.accountant.account(&claim, holds_draw) } else { Account::Lacking };
+        let is_drawn = holds == Some(Origin::Chance);
+        let account = match new_side_suffices {
+            // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
+            true if is_drawn && self.case.inputs.is_some_and(|it| it.same_chart == Some(true)) => {
+                Account::Proved(Proof::LostDraw)
+            }
+            true => self.accountant.account(&claim, || is_drawn || holds_draw()),
+            false => Account::Lacking,
+        };
         let follows_revision = || {
             let mut earlier = self.case.inputs.iter().flat_map(|inputs| at_old_revision(inputs, text));
             earlier.any(|old| search::hashes_to(&old, digest.old))
         };
         let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
         let (proof, cause) = match account {
+            Account::Proved(_) if is_drawn => (Some(Proof::DrawnAnew), Cause::DrawnEveryRender),
             Account::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall),
             Account::Proved(proof) => (Some(proof), if has_label { Cause::VersionLabel } else { Cause::Unknown }),
             _ if follows_revision() => (None, Cause::Revision),
-            _ => (None, if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject }),
+            _ => (None, varies.unwrap_or(if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject })),
         };
         let needs_earlier = matches!(account, Account::NeedsEarlier);
-        Reading { hashed: Hashed { cause, hold_records, needs_earlier, ..hashed }, proof, settled: false }
+        Reading { hashed: Hashed { cause, hold_records, needs_earlier, ..hashed }, proof }
     }
 
     fn cause_of_move(&self, moved: &[String]) -> Cause {
@@ -291,39 +297,6 @@ impl<'a> Prover<'a> {
         let is_label = version_label::KEYS.iter().any(has_moved)
             && labels.filter_map(|finding| finding.path().last_key()).any(|key| has_moved(&key));
         if is_label { Cause::VersionLabel } else { Cause::Formatting }
-    }
-
-    /// The call stands at the digest's place, but hashed other text than in the true render.
-    fn of_redrawn_text(&self, field: &Field, digest: Digest, mark: &Mark) -> Reading {
-        let cover = self.cover(&mark.input).filter(|cover| cover.redrawn);
-        let covered = cover.as_ref().map_or(&[][..], |cover| &cover.objects);
-        let findings = self.covered_findings(field, covered);
-        let is_unchanged = cover.as_ref().is_some_and(|cover| self.names_its_objects(cover))
-            && !findings.iter().any(|finding| finding.is_real());
-        let is_clock = match &cover {
-            Some(_) => {
-                findings.iter().any(|finding| finding.is_volatile())
-                    && !findings.iter().any(|finding| finding.ruling.cause() == Some(Cause::DrawnEveryRender))
-            }
-            None => self.case.facts.trace.as_ref().is_some_and(|trace| holds_shifted_time(&mark.input, trace)),
-        };
-        let objects = self.objects(covered);
-        let claim = Claim { field, digest: digest.old, text: &mark.input, covered: &objects };
-        let account = match is_unchanged {
-            // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
-            true if self.case.inputs.is_some_and(|inputs| inputs.same_chart == Some(true)) => {
-                Account::Proved(Proof::DrawnAnew)
-            }
-            true => self.accountant.account(&claim, || true),
-            false => Account::Lacking,
-        };
-        let hashed = Hashed {
-            cause: if is_clock { Cause::Clock } else { Cause::DrawnEveryRender },
-            hold_records: Vec::from_iter(is_unchanged.then(|| hold_record(digest.old, &objects))),
-            needs_earlier: matches!(account, Account::NeedsEarlier),
-            ..self.hashed(&mark.input, covered, Some(mark))
-        };
-        Reading { hashed, proof: matches!(account, Account::Proved(_)).then_some(Proof::DrawnAnew), settled: true }
     }
 }
 

@@ -3,11 +3,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::search::hashes_to;
-use crate::manifest::Object;
 use crate::manifest::diff::{Items, differences};
+use crate::manifest::{Object, folder_of};
 use crate::verdict::finding::Change;
 use crate::verdict::rules::{flux_label, version_label};
-use crate::verdict::subcharts::folder_of;
 
 /// A line as it is deployed, and the template file that it came from.
 type Deployed<'a> = (&'a str, &'a str);

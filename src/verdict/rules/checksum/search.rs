@@ -1,4 +1,4 @@
-//! Finding hashed text without a trace: hash what charts usually hash, as the manifest shows it.
+//! Finding hashed text without a log: hash what charts usually hash, as the manifest shows it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,14 +6,14 @@ use serde_json::json;
 use sha2::Digest;
 
 use super::cover::{Cover, is_constant};
+use crate::chart::functions::digests;
 use crate::manifest::{DATA_BLOCKS, Manifest, Object, emit};
-use crate::verdict::trace::Function;
 
 /// Helm trims the white space that a template's first and last actions leave.
 const STARTS: [&str; 6] = ["", "\n", "\n\n", "\n\n\n", "---\n", "\n---\n"];
 const ENDS: [&str; 6] = ["\n", "", "\n\n", "\n\n\n", "\n  \n", "\n---\n"];
 const JOINTS: [&str; 3] = ["\n---\n", "\n\n---\n", "\n  \n---\n"];
-/// Digests are looked up by this many leading digits, and shorter ones are left to the trace.
+/// Digests are looked up by this many leading digits, and shorter ones are left to the log.
 const INDEXED: usize = 8;
 
 pub struct Found {
@@ -24,8 +24,7 @@ pub struct Found {
 pub type Results = HashMap<String, Found>;
 
 pub fn hashes_to(text: &str, digest: &str) -> bool {
-    let starts_so = |function: Function| function.digest(text).is_some_and(|full| full.starts_with(digest));
-    starts_so(Function::Sha256) || starts_so(Function::Sha1)
+    digests(text).iter().any(|full| full.starts_with(digest))
 }
 
 pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> Results {

@@ -1,0 +1,100 @@
+//! A chart's own churn, from renders of it that differ in one thing each.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::pinning::pinning_key;
+use crate::chart::Templates;
+use crate::manifest::{Id, Manifest, Path, Role};
+use crate::verdict::facts::{Facts, Policy};
+use crate::verdict::ruling::{Cause, Ground, Rule};
+use crate::verdict::{Assessment, Change, Finding, Unreadable, judge};
+
+pub struct Renders<'a> {
+    pub install: &'a Manifest,
+    /// An upgrade in which `lookup` finds what the install made.
+    pub upgrade: &'a Manifest,
+    /// The same again: with other draws, at another time, with maps in another order, and with the version raised.
+    pub redrawn: Manifest,
+    pub later: Manifest,
+    pub reordered: Manifest,
+    pub bumped: Manifest,
+    pub templates: &'a Templates,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Churn {
+    EveryRender,
+    FirstUpgrade,
+    VersionBump,
+}
+
+#[derive(Debug)]
+pub struct Problem {
+    pub churn: Churn,
+    pub id: Id,
+    pub path: Path,
+    pub template: String,
+    pub cause: Cause,
+    pub is_test: bool,
+    pub is_digest: bool,
+    pub pinned_by: Option<String>,
+}
+
+pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unreadable> {
+    let judge = |old: &Manifest, new: &Manifest| judge(Facts::of_manifests(old.clone(), new.clone(), policy));
+    let (first, bump) = (judge(renders.install, renders.upgrade)?, judge(renders.upgrade, &renders.bumped)?);
+    let again = [
+        (Cause::DrawnEveryRender, judge(renders.upgrade, &renders.redrawn)?),
+        (Cause::Clock, judge(renders.upgrade, &renders.later)?),
+        (Cause::MapOrder, judge(renders.upgrade, &renders.reordered)?),
+    ];
+    let every_render = again.iter().flat_map(|(cause, again)| {
+        let moved =
+            again.findings().filter(|(_, finding)| !matches!(finding.ruling.ground(), Some(Ground::Removed(_))));
+        let moved = moved.filter(|(_, finding)| finding.alters_object());
+        moved.filter_map(|(change, finding)| Some((Churn::EveryRender, *cause, change?, finding)))
+    });
+    let all = every_render.chain(restarts(&first, Churn::FirstUpgrade)).chain(restarts(&bump, Churn::VersionBump));
+
+    let mut seen = HashSet::new();
+    let is_new = |(_, _, change, finding): &Found| {
+        !finding.falls_under(Rule::Ignored) && seen.insert((change.id().clone(), finding.path().clone()))
+    };
+    Ok(all.filter(is_new).map(|found| problem(renders, found)).collect())
+}
+
+type Found<'a> = (Churn, Cause, &'a Change, &'a Finding);
+
+fn is_digest(finding: &Finding) -> bool {
+    finding.ruling.checksum().is_some() || finding.ruling.cause() == Some(Cause::Unknown)
+}
+
+fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = Found<'_>> {
+    let cause = move |finding: &Finding| match churn {
+        Churn::VersionBump => Cause::VersionLabel,
+        _ if finding.ruling.cause() == Some(Cause::Formatting) => Cause::Formatting,
+        _ if is_digest(finding) => Cause::DrawnTwiceAtInstall,
+        _ => Cause::Unknown,
+    };
+    let restarts = assessment.restarts().into_iter();
+    restarts.flat_map(move |restart| restart.because.into_iter().map(move |it| (churn, cause(it), restart.change, it)))
+}
+
+fn problem(renders: &Renders, (churn, cause, change, finding): Found) -> Problem {
+    let object = change.pair.object();
+    let key = finding.path().last_key().filter(|_| churn == Churn::EveryRender && cause != Cause::MapOrder);
+    let pinned_by = key.and_then(|key| pinning_key(renders.templates, &object.source, key));
+    Problem {
+        churn,
+        id: object.id.clone(),
+        path: finding.path().clone(),
+        template: object.source.to_string(),
+        cause,
+        is_test: object.role() == Role::Test,
+        is_digest: is_digest(finding),
+        pinned_by,
+    }
+}

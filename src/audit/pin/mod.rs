@@ -1,0 +1,69 @@
+//! The values under which a chart renders its generated fields as they are deployed. Only a render proves a key.
+
+mod candidates;
+mod probe;
+mod search;
+
+use serde_json::{Map, Value};
+
+use crate::draws::{Origin, Reason};
+use crate::manifest::release::overlay;
+use crate::manifest::{Id, Path};
+use candidates::ValuesKey;
+pub use search::search;
+
+#[derive(Clone)]
+pub struct Pin {
+    key: ValuesKey,
+    value: Value,
+    pub fields: Vec<(Id, Path)>,
+}
+
+impl Pin {
+    pub fn name(&self) -> String {
+        self.key.join(".")
+    }
+}
+
+pub enum Unpinned {
+    NoKey,
+    NotKept(Reason),
+    /// It would go on verifying the old value after a change.
+    HashOfGivenValue,
+    Moves(Origin),
+}
+
+#[derive(Default)]
+pub struct Pinning {
+    pub pins: Vec<Pin>,
+    /// The deployed fields that the chart generates, with the checksums that follow them.
+    pub generated: Vec<(Id, Path)>,
+    /// Those of them that still move with the pins, and why.
+    pub unpinned: Vec<(Id, Path, Unpinned)>,
+    /// Those of them that are files, which no `keep:` rule may name where there is no chart.
+    pub files: Vec<(Id, Path)>,
+    /// The workloads whose checksums settle at other values than the deployed ones.
+    pub restart_once: Vec<Id>,
+}
+
+impl Pinning {
+    pub fn values(&self) -> Map<String, Value> {
+        values_of(&self.pins)
+    }
+
+    /// The fields that a post-renderer with no chart can be told to keep.
+    pub fn keepable(&self, fields: &[(Id, Path)]) -> Vec<(Id, Path)> {
+        fields.iter().filter(|field| !self.files.contains(field)).cloned().collect()
+    }
+
+    pub fn key_of(&self, id: &Id, path: &Path) -> Option<String> {
+        self.pins.iter().find(|pin| pin.fields.iter().any(|field| field.0 == *id && field.1 == *path)).map(Pin::name)
+    }
+}
+
+fn values_of(pins: &[Pin]) -> Map<String, Value> {
+    let nested = |pin: &Pin| {
+        pin.key.iter().rfold(pin.value.clone(), |value, step| Map::from_iter([(step.clone(), value)]).into())
+    };
+    pins.iter().filter_map(|pin| nested(pin).as_object().cloned()).fold(Map::new(), overlay)
+}

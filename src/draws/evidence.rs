@@ -1,0 +1,158 @@
+//! What the logs tell the judge about a replay.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::admit::could_draw;
+use super::fate::Wishes;
+use super::locate::{Field, Located, Render, texts_of};
+use super::pattern::Finder;
+use super::recover::Recovered;
+use crate::chart::{Call, Kind, Templates, functions};
+use crate::manifest::{Manifest, Path, partners_in_renders};
+use crate::mask::Age;
+
+/// Why a value differs between renders.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Chance,
+    Clock,
+    MapOrder,
+}
+
+/// A call of `sha256sum` or `sha1sum`.
+#[derive(Debug, Clone, Default)]
+pub struct HashCall {
+    pub input: String,
+    pub result: String,
+    /// The file and line of the call, and the file whose render made it.
+    pub place: String,
+    pub file: String,
+    pub holds: Option<Origin>,
+}
+
+/// Positions are those of objects in the replay.
+#[derive(Clone, Default)]
+pub struct Evidence {
+    /// The chart as Helm renders it, and the copy as it rendered with nothing given back.
+    pub plain: Manifest,
+    pub fresh: Manifest,
+    pub hashes: Vec<HashCall>,
+    pub origins: HashMap<usize, Vec<(Path, Origin)>>,
+    /// The fields whose draws were all given back, so that what still differs in them is no draw.
+    pub settled: HashSet<(usize, Path)>,
+    /// The objects with another name in each render.
+    pub renamed: HashSet<usize>,
+    /// Fields of hooks that this upgrade does not run, which are as deployed but for values that their calls admit.
+    pub in_idle_hooks: HashSet<(usize, Path)>,
+    /// The files in which a map's keys were put in order.
+    pub sorted_files: HashSet<String>,
+    /// The files whose render can equal another one by chance, although it is not settled.
+    pub unsteady_files: HashSet<String>,
+    pub secrets: Vec<(String, Age)>,
+    pub templates: Arc<Templates>,
+    /// Whether the upgrade applies the replay, and not what Helm renders.
+    pub is_applied: bool,
+}
+
+fn origin_of(kind: Kind) -> Option<Origin> {
+    match kind {
+        Kind::MapOrder => Some(Origin::MapOrder),
+        _ if kind.is_time() => Some(Origin::Clock),
+        _ => (kind.is_drawn() || kind == Kind::Cipher).then_some(Origin::Chance),
+    }
+}
+
+impl Located {
+    /// The draw itself, or for a hash those in its input.
+    fn behind(&self, draw: usize) -> Vec<usize> {
+        if self.kind(draw) == Kind::Hash { self.draws_in(&self.call(draw).input()) } else { vec![draw] }
+    }
+
+    /// By the results that stand in the field or in what it is a hash of, and else by the calls of its file.
+    pub fn origin(&self, field: &Field) -> Origin {
+        let draws = field.pattern.slots().into_iter().flat_map(|slot| self.behind(slot.draw));
+        let of_file = self.render.log.calls.iter().filter(|call| call.file() == &*self.object(field).source);
+        let of_file = || of_file.filter_map(|call| origin_of(call.kind)).max_by_key(|it| (*it != Origin::Clock, *it));
+        draws.filter_map(|draw| origin_of(self.kind(draw))).min().or_else(of_file).unwrap_or(Origin::Chance)
+    }
+}
+
+impl Evidence {
+    /// `kept` has the draws that were given their deployed value.
+    pub fn of(recovered: &Recovered, replay: &Render, wishes: &Wishes, kept: &HashMap<usize, String>) -> Self {
+        let located = recovered.located;
+        let positions = partners_in_renders(&replay.objects, &located.render.objects);
+        let mut evidence = Self { fresh: located.render.objects.clone(), hashes: hashes(replay), ..Self::default() };
+        for (field, deployed) in located.fields.iter().zip(&recovered.deployed) {
+            let Some(position) = positions[field.position] else { continue };
+            evidence.origins.entry(position).or_default().push((field.path.clone(), located.origin(field)));
+            let slots = field.pattern.slots();
+            let mut draws = slots.iter().flat_map(|slot| located.behind(slot.draw)).peekable();
+            if draws.peek().is_some() && draws.all(|draw| kept.contains_key(&draw)) {
+                evidence.settled.insert((position, field.path.clone()));
+            }
+            let is_admitted = |found: &super::recover::Found| match located.call(found.draw) {
+                call if matches!(call.kind, Kind::Key | Kind::Certificate) => found.spelled.starts_with("-----BEGIN"),
+                call => {
+                    found.values.iter().any(|value| could_draw(call, value) && super::admit::fits_input(call, value))
+                }
+            };
+            let is_as_deployed =
+                || deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted);
+            if !wishes.applies(located.object(field)) && is_as_deployed() {
+                evidence.in_idle_hooks.insert((position, field.path.clone()));
+            }
+        }
+        evidence.renamed = located.renamed.iter().filter_map(|position| positions[*position]).collect();
+        let calls = || located.render.log.calls.iter().chain(&replay.log.calls);
+        let files = |is_it: &dyn Fn(&Call) -> bool| {
+            calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
+        };
+        let is_short = |call: &Call| call.kind.is_drawn() && texts_of(call).iter().all(|text| text.len() < 8);
+        evidence.sorted_files = files(&|call| call.kind == Kind::MapOrder);
+        evidence.unsteady_files = files(&|call| matches!(call.kind, Kind::MapOrder | Kind::Clock) || is_short(call));
+        let credentials =
+            located.draws.iter().filter(|draw| draw.fields.iter().any(|at| located.fields[*at].is_for_credentials));
+        let drawn: HashSet<&str> = credentials
+            .map(|draw| &located.render.log.calls[draw.call])
+            .filter(|call| call.kind == Kind::Text)
+            .map(|call| &*call.id)
+            .collect();
+        let passwords = calls().filter(|call| call.kind == Kind::Salted).map(Call::input);
+        let fresh = calls().filter(|call| drawn.contains(&*call.id)).flat_map(texts_of).map(|text| (text, Age::New));
+        let fields = located.fields.iter().zip(&recovered.deployed).filter(|(field, _)| field.is_for_credentials);
+        let found =
+            fields.flat_map(|(_, deployed)| &deployed.readings).filter(|found| located.kind(found.draw) == Kind::Text);
+        let deployed = found.flat_map(|found| found.values.clone()).chain(passwords).map(|text| (text, Age::Old));
+        evidence.secrets = fresh.chain(deployed).collect();
+        evidence
+    }
+
+    /// That of the field, or of one under it.
+    pub fn origin(&self, position: usize, path: &Path) -> Option<Origin> {
+        let mut fields = self.origins.get(&position)?.iter();
+        fields.find(|(moving, _)| moving.0.starts_with(&path.0)).map(|(_, origin)| *origin)
+    }
+}
+
+fn hashes(replay: &Render) -> Vec<HashCall> {
+    let varying = replay.log.calls.iter().filter_map(|call| Some((call, origin_of(call.kind)?)));
+    let texts: Vec<(String, Origin)> =
+        varying.flat_map(|(call, origin)| texts_of(call).into_iter().map(move |text| (text, origin))).collect();
+    let finder = Finder::new(texts.iter().map(|(text, _)| text.as_str()));
+    let hash = |call: &Call| {
+        // Bytes that are no text do not survive the log.
+        let (input, result) = (call.input(), call.result.as_str()?.to_owned());
+        functions::digests(&input).contains(&result).then(|| HashCall {
+            holds: Some(&input)
+                .filter(|_| !texts.is_empty())
+                .and_then(|it| finder.found_in(it).iter().map(|at| texts[*at].1).min()),
+            place: call.site.place.clone(),
+            file: call.file().to_owned(),
+            input,
+            result,
+        })
+    };
+    replay.log.of_kind(Kind::Hash).filter_map(hash).collect()
+}

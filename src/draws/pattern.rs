@@ -1,0 +1,252 @@
+//! A rendered text as fixed parts and draws, and reading what stands in the draws' places in another text.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use lazy_regex::regex;
+
+use super::pem;
+use crate::mask::Spelling;
+
+/// A shorter draw stands inside other text by chance, and is found only as a whole field.
+const SHORTEST_INSIDE: usize = 4;
+/// How many words before a draw may serve to find it.
+const LONGEST_LANDMARK: usize = 16;
+
+#[derive(Debug, Clone, Default)]
+pub struct Pattern(Vec<Piece>);
+
+#[derive(Debug, Clone)]
+enum Piece {
+    Fixed(String),
+    Slot(Slot),
+    Base64 { inside: Pattern, length: usize },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Slot {
+    pub draw: usize,
+    /// The draw as it is spelled here.
+    pub spelled: String,
+}
+
+/// A slot, and the text in its place.
+pub type Reading<'p> = (&'p Slot, String);
+
+/// Finds texts by their number, in any spelling and inside base64.
+pub struct Finder {
+    automaton: AhoCorasick,
+    numbers: Vec<usize>,
+    whole: HashMap<String, usize>,
+}
+
+fn encoded_runs(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
+    let runs = regex!("[A-Za-z0-9+/]+={0,2}").find_iter(text);
+    let runs = runs.filter(|run| run.len() >= 8 || run.len() == text.len());
+    runs.filter_map(|run| Some((run.range(), Spelling::Base64.read(run.as_str())?)))
+}
+
+/// The text, and all that stands in base64 in it.
+pub fn layers(text: &str) -> Vec<String> {
+    [text.to_owned()].into_iter().chain(encoded_runs(text).flat_map(|(_, inner)| layers(&inner))).collect()
+}
+
+impl Finder {
+    pub fn new<'t>(texts: impl Iterator<Item = &'t str>) -> Self {
+        let (mut spelled, mut whole) = (HashMap::new(), HashMap::new());
+        for (number, text) in texts.enumerate() {
+            whole.insert(text.to_owned(), number);
+            if text.len() >= SHORTEST_INSIDE && !text.starts_with("-----BEGIN") {
+                spelled.extend(Spelling::all().map(|way| (way.spell(text), number)));
+            }
+        }
+        let (spelled, numbers): (Vec<_>, _) = spelled.into_iter().unzip();
+        Self { automaton: AhoCorasick::new(spelled).expect("the log is far below the limits"), numbers, whole }
+    }
+
+    /// They may overlap.
+    fn matches(&self, text: &str) -> Vec<(Range<usize>, usize)> {
+        let inside = self.automaton.find_overlapping_iter(text).map(|it| (it.range(), self.numbers[it.pattern()]));
+        let blocks =
+            pem::blocks(text).filter_map(|it| Some((it.range(), *self.whole.get(&pem::canonical(it.as_str())?)?)));
+        let whole =
+            self.whole.get(text).filter(|_| text.len() < SHORTEST_INSIDE).map(|number| (0..text.len(), *number));
+        inside.chain(blocks).chain(whole).collect()
+    }
+
+    pub fn found_in(&self, text: &str) -> Vec<usize> {
+        layers(text).iter().flat_map(|layer| self.matches(layer)).map(|(_, number)| number).collect()
+    }
+
+    /// Splits the text at the wanted ones, the longest first.
+    pub fn pattern(&self, text: &str, is_wanted: &impl Fn(usize) -> bool) -> Pattern {
+        let encoded = encoded_runs(text).map(|(span, inner)| (span, self.pattern(&inner, is_wanted)));
+        let encoded = encoded.filter(|(_, inside)| !inside.slots().is_empty());
+        let mut found: Vec<_> =
+            encoded.map(|(span, inside)| (span.clone(), Piece::Base64 { inside, length: span.len() })).collect();
+        for (span, draw) in self.matches(text).into_iter().filter(|(_, draw)| is_wanted(*draw)) {
+            found.push((span.clone(), Piece::Slot(Slot { draw, spelled: text[span].to_owned() })));
+        }
+        found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for (span, piece) in found {
+            if span.start >= done {
+                pieces.extend([Piece::Fixed(text[done..span.start].to_owned()), piece]);
+                done = span.end;
+            }
+        }
+        pieces.push(Piece::Fixed(text[done..].to_owned()));
+        Pattern(pieces)
+    }
+}
+
+impl Piece {
+    fn fixed(&self) -> &str {
+        if let Self::Fixed(text) = self { text } else { "\0" }
+    }
+
+    /// How much of `text` it would take if the value there is like the one that it was found with.
+    fn usual_length(&self, text: &str) -> usize {
+        match self {
+            Self::Slot(slot) if slot.spelled.starts_with("-----BEGIN") => {
+                pem::blocks(text).next().filter(|block| block.start() == 0).map_or(0, |block| block.end())
+            }
+            Self::Slot(slot) => slot.spelled.len(),
+            Self::Base64 { length, .. } => *length,
+            Self::Fixed(text) => text.len(),
+        }
+    }
+}
+
+/// Fixed text, which may be empty, stands first, last, and between all other pieces.
+impl Pattern {
+    pub fn slots(&self) -> Vec<&Slot> {
+        let of_piece = |piece| match piece {
+            &Piece::Fixed(_) => Vec::new(),
+            Piece::Slot(slot) => vec![slot],
+            Piece::Base64 { inside, .. } => inside.slots(),
+        };
+        self.0.iter().flat_map(of_piece).collect()
+    }
+
+    pub fn fixed_text(&self) -> String {
+        let of_piece = |piece: &Piece| match piece {
+            Piece::Base64 { inside, .. } => inside.fixed_text(),
+            _ => piece.fixed().to_owned(),
+        };
+        self.0.iter().map(of_piece).collect()
+    }
+
+    pub fn write(&self, text_for: &impl Fn(&Slot) -> String) -> String {
+        let of_piece = |piece: &Piece| match piece {
+            Piece::Fixed(text) => text.clone(),
+            Piece::Slot(slot) => text_for(slot),
+            Piece::Base64 { inside, .. } => Spelling::Base64.spell(&inside.write(text_for)),
+        };
+        self.0.iter().map(of_piece).collect()
+    }
+
+    /// The slots of a text that differs from the pattern in nothing else.
+    pub fn read(&self, text: &str) -> Option<Vec<Reading<'_>>> {
+        let (mut text, mut readings) = (text.strip_prefix(self.0[0].fixed())?, Vec::new());
+        for (at, [piece, next]) in self.0[1..].as_chunks().0.iter().enumerate() {
+            let (next, usual) = (next.fixed(), piece.usual_length(text));
+            let length = match text.get(usual..) {
+                _ if 2 * at + 3 == self.0.len() => text.strip_suffix(next)?.len(),
+                Some(rest) if rest.starts_with(next) => usual,
+                _ => text.find(next)?,
+            };
+            let own = &text[..length];
+            match piece {
+                Piece::Base64 { inside, .. } => readings.extend(inside.read(&Spelling::Base64.read(own)?)?),
+                // More lines than the draw has are other lines of a file.
+                Piece::Slot(slot) if !own.trim_end().contains('\n') || slot.spelled.contains('\n') => {
+                    readings.push((slot, own.to_owned()))
+                }
+                _ => return None,
+            }
+            text = &text[length + next.len()..];
+        }
+        text.is_empty().then_some(readings)
+    }
+
+    /// The slots that can be found in a text whose fixed parts are other ones, each by the words before it.
+    /// `name_of` gives a word that has to be among those.
+    pub fn find<'p>(&'p self, text: &str, name_of: &impl Fn(&Slot) -> Option<&'p str>) -> Vec<Reading<'p>> {
+        let (own, mut readings): (String, _) = (self.0.iter().map(Piece::fixed).collect(), Vec::new());
+        for (at, piece) in self.0.iter().enumerate().skip(1).step_by(2) {
+            let name = if let Piece::Slot(slot) = piece { name_of(slot) } else { None };
+            let before = self.0[at - 1].fixed();
+            let at_start = || text.strip_prefix(before).filter(|_| at == 1 && name.is_none());
+            let Some(rest) = after_landmark(before, name, &own, text).or_else(at_start) else { continue };
+            let end = self.0[at + 1].fixed().chars().next().unwrap_or('\n');
+            let usual = rest.split_at_checked(piece.usual_length(rest));
+            let usual = usual.filter(|(_, after)| !after.starts_with(|c: char| c.is_alphanumeric() && c != end));
+            let value = usual.map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
+            match piece {
+                Piece::Slot(slot) => readings.push((slot, value.to_owned())),
+                Piece::Base64 { inside, .. } => {
+                    let run = encoded_runs(rest).next().filter(|(span, _)| span.start == 0);
+                    readings.extend(
+                        run.into_iter()
+                            .flat_map(|(_, inner)| inside.read(&inner).unwrap_or_else(|| inside.find(&inner, name_of))),
+                    )
+                }
+                Piece::Fixed(_) => {}
+            }
+        }
+        readings
+    }
+}
+
+/// The rest of `text` after the shortest end of `before` that has a word and stands once in both `own` and `text`.
+fn after_landmark<'t>(before: &str, name: Option<&str>, own: &str, text: &'t str) -> Option<&'t str> {
+    let joins = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let starts_a_word = |text: &str, at: usize| !text[..at].ends_with(joins);
+    let starts = before.char_indices().rev().filter(|(at, c)| joins(*c) && starts_a_word(before, *at));
+    let mut landmarks = starts.take(LONGEST_LANDMARK).map(|(at, _)| &before[at..]);
+    landmarks.find_map(|landmark| {
+        let [in_own, in_text] = [own, text].map(|text| {
+            Vec::from_iter(text.match_indices(landmark).map(|(at, _)| at).filter(|at| starts_a_word(text, *at)))
+        });
+        let ([_], [at]) = (&in_own[..], &in_text[..]) else { return None };
+        name.is_none_or(|name| landmark.contains(name)).then(|| &text[at + landmark.len()..])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(rendered: &str, deployed: &str, name: Option<&'static str>) -> String {
+        let pattern = Finder::new(["Qm3xT8vL", "a+b/c=", "7"].into_iter()).pattern(rendered, &|_| true);
+        let readings = pattern.read(deployed).unwrap_or_else(|| pattern.find(deployed, &|_| name));
+        readings.iter().map(|(slot, text)| format!("{}={text}", slot.draw)).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_draw_is_read_from_its_place_in_the_same_text_or_after_the_same_words() {
+        for (rendered, deployed, expected) in [
+            ("Qm3xT8vL", "longer-than-that", "0=longer-than-that"),
+            ("7", "3", "2=3"),
+            ("port 7", "port 3", ""),
+            ("db://app:Qm3xT8vL@db?k=a%2Bb%2Fc%3D", "db://app:h7KdW1nB@db?k=xyz", "0=h7KdW1nB 1=xyz"),
+            ("auth: YXBwOlFtM3hUOHZM", "auth: YXBwOmg3S2RXMW5C", "0=h7KdW1nB"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
+            ("a: 1\npassword: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
+            ("password: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
+            ("smtp_password: Qm3xT8vL", "db_password: h7KdW1nB", ""),
+            ("a:\n  key: x\nb:\n  key: Qm3xT8vL", "a:\n  key: h7KdW1nB", ""),
+        ] {
+            assert_eq!(read(rendered, deployed, None), expected, "{rendered}");
+        }
+    }
+
+    #[test]
+    fn a_draw_for_an_item_is_found_by_that_items_name_alone() {
+        let rendered = "user billing password Qm3xT8vL";
+        assert_eq!(read(rendered, "user audit password h7KdW1nB", Some("billing")), "");
+        assert_eq!(read(rendered, "# users\nuser billing password h7KdW1nB", Some("billing")), "0=h7KdW1nB");
+    }
+}

@@ -1,0 +1,138 @@
+//! Reading what is deployed in the place of each draw. It guesses freely at spellings, since the replay checks it.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::admit::Written;
+use super::locate::{Field, Located, text_in};
+use super::pattern::Slot;
+use super::pem;
+use crate::manifest::{Id, Manifest, Object, Seen, partners_in_renders};
+use crate::mask::Spelling;
+
+/// What is known of the deployed release.
+#[derive(Clone, Copy)]
+pub struct Past<'a> {
+    pub record: &'a Manifest,
+    pub live: &'a HashMap<Id, Seen>,
+    /// An upgrade keeps a password that was rotated by hand. For the verdict that is drift, which has its own rule.
+    pub prefers_live: bool,
+    pub written: &'a Written,
+    pub now: Timestamp,
+}
+
+/// A field as it is deployed.
+#[derive(Default)]
+pub struct Deployed {
+    /// An empty value is none.
+    pub text: Option<String>,
+    /// Its Secret or ConfigMap is on record, and not in the cluster.
+    pub is_deleted: bool,
+    /// It is not on record, and the cluster could not be asked.
+    pub is_unknown: bool,
+    /// Whether all but its draws is as in the render.
+    pub is_exact: bool,
+    pub readings: Vec<Found>,
+}
+
+pub struct Found {
+    pub draw: usize,
+    pub spelled: String,
+    /// What that may be a spelling of.
+    pub values: Vec<String>,
+}
+
+pub struct Recovered<'a> {
+    pub located: &'a Located,
+    /// By field.
+    pub deployed: Vec<Deployed>,
+}
+
+/// What the places of one draw hold.
+#[derive(PartialEq)]
+pub enum Held {
+    Nothing,
+    /// The readings that all places allow.
+    OneOf(Vec<String>),
+    Several,
+}
+
+/// For each object of the render, the deployed one.
+pub fn counterparts<'m>(located: &Located, record: &'m Manifest) -> Vec<Option<&'m Object>> {
+    let objects = &located.render.objects;
+    let counterpart = |(position, partner): (usize, Option<usize>)| {
+        let (new, old) = (&objects.objects[position], &*record.objects[partner?]);
+        (old.id == new.id || !new.is_applied_by_upgrade() || located.renamed.contains(&position)).then_some(old)
+    };
+    partners_in_renders(record, objects).into_iter().enumerate().map(counterpart).collect()
+}
+
+impl Located {
+    /// The objects that may hold a credential in the cluster.
+    pub fn holders<'a>(&'a self, record: &'a Manifest) -> Vec<&'a Object> {
+        let deployed = counterparts(self, record);
+        let fields = self.fields.iter().filter(|field| field.is_for_credentials);
+        let mut holders: Vec<&Object> =
+            fields.map(|field| deployed[field.position].unwrap_or(self.object(field))).collect();
+        holders.dedup_by_key(|object| &object.id);
+        holders.retain(|object| object.outlives_an_upgrade());
+        holders
+    }
+}
+
+impl<'a> Recovered<'a> {
+    /// Unless the render has the deployed values, a list may have other items than it had.
+    pub fn of(located: &'a Located, past: &Past, has_same_values: bool) -> Self {
+        let (counterparts, mut deployed) = (counterparts(located, past.record), Vec::new());
+        for fields in located.fields.chunk_by(|one, other| one.position == other.position) {
+            let (object, stored) = (located.object(&fields[0]), counterparts[fields[0].position]);
+            let seen = past.live.get(&stored.unwrap_or(object).id).filter(|_| object.outlives_an_upgrade());
+            let (recorded, live) = (stored.map(Object::stored_tree), seen.and_then(Seen::object));
+            let trees = if past.prefers_live { [live, recorded.as_ref()] } else { [recorded.as_ref(), live] };
+            deployed.extend(fields.iter().map(|field| {
+                let text = trees.iter().flatten().find_map(|tree| text_in(tree, &field.path));
+                let text = text.filter(|text| !text.is_empty());
+                Deployed {
+                    is_deleted: text.is_some() && object.id.holds_data() && matches!(seen, Some(Seen::Missing)),
+                    is_unknown: stored.is_none() && object.id.is_secret() && matches!(seen, Some(Seen::Unreadable(_))),
+                    ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
+                }
+            }));
+        }
+        Self { located, deployed }
+    }
+
+    pub fn readings(&self, draw: usize, fields: &[usize]) -> impl Iterator<Item = &Found> {
+        fields.iter().flat_map(|field| &self.deployed[*field].readings).filter(move |found| found.draw == draw)
+    }
+}
+
+pub fn agreed<'f>(mut readings: impl Iterator<Item = &'f Found>) -> Held {
+    let Some(mut values) = readings.next().map(|first| first.values.clone()) else { return Held::Nothing };
+    readings.for_each(|found| values.retain(|value| found.values.contains(value)));
+    if values.is_empty() { Held::Several } else { Held::OneOf(values) }
+}
+
+fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -> Deployed {
+    // A draw for one item of a list must not take the place of another item's.
+    let place = format!("{} {}", located.object(field).id.name, field.path);
+    let name_of = |slot: &Slot| located.call(slot.draw).item().filter(|item| !place.contains(item));
+    let exact = field.pattern.read(&text);
+    let (is_exact, fixed) = (exact.is_some(), field.pattern.fixed_text());
+    let mut readings = exact.unwrap_or_else(|| field.pattern.find(&text, &name_of));
+    readings.retain(|(slot, spelled)| {
+        !spelled.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| fixed.contains(name)))
+    });
+    let found = |(slot, spelled): (&Slot, String)| {
+        let fresh = &located.draws[slot.draw].text;
+        let ways = Spelling::all().filter(|way| way.spell(fresh) == slot.spelled);
+        let mut values: Vec<String> = match pem::canonical(&spelled) {
+            Some(block) => vec![block],
+            None => ways.filter_map(|way| way.read(&spelled)).collect(),
+        };
+        values.extend(values.is_empty().then(|| spelled.clone()));
+        Found { draw: slot.draw, spelled, values }
+    };
+    Deployed { readings: readings.into_iter().map(found).collect(), is_exact, text: Some(text), ..Deployed::default() }
+}

@@ -1,0 +1,135 @@
+//! The whole check of one upgrade.
+
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Result, bail};
+
+use super::gathered::Gathered;
+use super::outside::{Outside, judged};
+use super::replay::Replayer;
+use super::standalone;
+use crate::chart::Given;
+use crate::draws::Scope;
+use crate::manifest::release::Listed;
+use crate::plan::hold::Holds;
+use crate::plan::{Intent, Plan};
+use crate::verdict::facts::{Facts, RenderedBy};
+use crate::verdict::ruling::{Ground, HISTORY_CHANGED, Rule};
+use crate::verdict::{Assessment, Finding, Verdict};
+
+/// The user's mistake, which no plain upgrade would put right.
+#[derive(Debug, thiserror::Error)]
+#[error("--renew names {0}, where the chart generates no value on an upgrade")]
+pub struct NothingToRenew(String);
+
+pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
+    // Helm's own render settles most checks.
+    let mut first = judged(outside, outside.facts()?)?;
+    let is_one_release = first.facts.is_of_one_release();
+    if !intent.renew.is_empty() && first.facts.installed().is_some() {
+        first = first.made_real(Ground::Flag("--renew asks for new values".into()));
+    }
+
+    // Otherwise the chart shows what it draws, and renders again with what is deployed.
+    let mut gathered = match is_one_release && needs_log(outside, &mut first, intent) {
+        false => first.into(),
+        true if first.facts.chart_is_prerendered() => standalone::prerendered(outside, first, intent)?,
+        true => match by_replay(outside, &first, intent) {
+            Ok(replayed) => replayed.unwrap_or_else(|| first.into()),
+            Err(error) => standalone::without_log(outside, first, intent, &error),
+        },
+    };
+    let Gathered { assessment, plan, notes, .. } = &mut gathered;
+    if let Some(renew) =
+        intent.renew.iter().find(|renew| !plan.fates.iter().any(|fate| renew.names(&fate.id, &fate.path)))
+        && is_one_release
+        && assessment.facts.installed().is_some()
+    {
+        bail!(NothingToRenew(renew.to_string()));
+    }
+
+    // What runs is held. What is skipped runs only to bring the record up to date.
+    if assessment.verdict() == Verdict::Real {
+        plan.holds = if intent.holds() && !plan.stops() { Holds::of(assessment) } else { Holds::default() };
+    } else if intent.record && assessment.has_stale_record() {
+        *plan = std::mem::take(plan).for_recording(assessment).unwrap_or_else(|why| {
+            notes.push(format!("--record leaves the record as it is, because {why}"));
+            Plan::default()
+        });
+    } else {
+        *plan = Plan::default();
+    }
+
+    // The last read is the list of revisions, in which the deployed one must still be the newest.
+    let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
+    if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds()) {
+        let deployed = assessment.facts.deployed.as_ref();
+        let expected = deployed.map(|it| Listed { revision: it.revision, stored_as: it.stored_as.clone() });
+        let ground = match outside.newest() {
+            Ok(newest) if newest == expected && is_one_release => return Ok(gathered),
+            Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
+            Err(error) => Ground::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
+        };
+        gathered.outdated = Some(ground.to_string());
+        if gathered.assessment.verdict() != Verdict::Real {
+            (gathered.assessment, gathered.plan) = (gathered.assessment.made_real(ground), Plan::default());
+        }
+    }
+    Ok(gathered)
+}
+
+/// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.
+fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) -> bool {
+    let facts = &first.facts;
+    if [RenderedBy::Fallback, RenderedBy::NoCluster].into_iter().any(|it| facts.is_rendered_by(it)) {
+        return false;
+    }
+    if facts.installed().is_none() {
+        // An install replaces nothing, unless a Secret has outlived an earlier release.
+        let secrets =
+            facts.new.objects.iter().filter(|it| intent.keeps() && it.id.is_secret() && it.outlives_an_upgrade());
+        let live = outside.read(&Vec::from_iter(secrets.map(AsRef::as_ref)));
+        let may_exist = live.iter().any(|(_, seen)| !matches!(seen, crate::manifest::Seen::Missing));
+        first.facts.live.extend(live);
+        return may_exist;
+    }
+    let may_vary = |finding: &Finding| {
+        matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_)))
+            || matches!(finding.ruling.rule(), Some(Rule::Ignored | Rule::Checksum))
+    };
+    match first.verdict() {
+        Verdict::Real => intent.holds() || first.any(may_vary),
+        _ => (intent.record && first.has_stale_record()) || (intent.explain && first.any(may_vary)),
+    }
+}
+
+/// `None` if the chart makes no call that is logged.
+fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Result<Option<Gathered>> {
+    let Some(fresh) = outside.render_copy(&first.facts, &Given::default(), None)? else { return Ok(None) };
+    let mut replayer = Replayer::new(outside, first.facts.clone(), fresh, intent);
+    let judge = |facts: Facts| judged(outside, facts);
+
+    // Would anything change if all stayed that can?
+    let is_settled = first.about_release.iter().any(Finding::is_real);
+    let unchanged = if is_settled { None } else { Some(replayer.replay(Scope::Verdict, false)?) };
+    let unchanged =
+        unchanged.map(|replayed| judge(replayed.facts)).transpose()?.filter(|it| it.verdict() != Verdict::Real);
+
+    let (assessment, plan) = match unchanged {
+        Some(unchanged) if !(intent.record && unchanged.has_stale_record()) => (unchanged, Plan::default()),
+        // Then the judged manifest is the one to apply.
+        unchanged => {
+            let scope = if unchanged.is_some() { Scope::Verdict } else { replayer.scope_of_upgrade() };
+            let (facts, plan) = replayer.plan(scope)?;
+            let assessment = judge(facts)?;
+            let flag = first.about_release.iter().filter(|_| !intent.renew.is_empty()).next_back();
+            (
+                flag.and_then(|flag| flag.ruling.ground()).cloned().into_iter().fold(assessment, Assessment::made_real),
+                plan,
+            )
+        }
+    };
+    let as_deployed = intent.explain.then(|| replayer.replay(Scope::Verdict, true)).transpose()?;
+    Ok(Some(Gathered { plan, as_deployed, ..assessment.into() }))
+}

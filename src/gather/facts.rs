@@ -1,0 +1,199 @@
+//! The facts about one `helm upgrade`, fetched with the cheapest first.
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::Sources;
+use crate::audit::forecast;
+use crate::chart::Given;
+use crate::cluster;
+use crate::helm::copy::ChartCopy;
+use crate::helm::line::Line;
+use crate::helm::render::{Renderer, template_as_upgrade};
+use crate::helm::{Failure, Running, quick};
+use crate::manifest::Manifest;
+use crate::manifest::release::{ApplyMethod, Release};
+use crate::mask::Masker;
+use crate::plan::Intent;
+use crate::settings::is_true;
+use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
+use crate::verdict::readiness;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum RenderMode {
+    Upgrade,
+    Template,
+}
+
+/// What to do if Helm refuses the dry run for the state of the release or of its objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfRefused {
+    Fail,
+    /// As helm-diff goes on, so that one release does not stop a whole helmfile.
+    RenderTemplate,
+}
+
+pub struct Request<'a> {
+    pub line: &'a Line,
+    pub policy: Policy,
+    pub values: StoredValues,
+    pub render: RenderMode,
+    pub intent: Intent,
+    pub if_refused: IfRefused,
+    /// The line for `helm template`, if that may stand in where the cluster or its CRDs are missing.
+    pub offline: Option<&'a Line>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, intent: Intent) -> Self {
+        Self { line, policy, values, render, intent, if_refused: IfRefused::Fail, offline: None }
+    }
+}
+
+type Rendered = (Renderer, Release, RenderedBy);
+
+/// A copy of the chart, and its first render.
+type Ahead = (ChartCopy, Running);
+
+impl Sources {
+    /// With the renderer that served, and the copy if it was started ahead of need.
+    pub(super) fn fetch(&self, request: &Request) -> Result<(Facts, Renderer, Option<Ahead>)> {
+        let (name, _) = request.line.release_and_chart()?;
+        let dry_run = Renderer::dry_run(request.line);
+        let start_normal = || (request.render == RenderMode::Upgrade).then(|| dry_run.start(&self.helm)).transpose();
+        let suits = quick::require(request.render == RenderMode::Upgrade, "--render chooses `helm template`")
+            .and_then(|()| quick::suits(&self.helm, request.line));
+        // Only the quick render has to wait for the record. All else is read while Helm renders.
+        let mut running = if suits.is_ok() { None } else { start_normal()? };
+        let mut facts = Facts {
+            question: question(request, RenderedBy::DryRun),
+            policy: request.policy.clone(),
+            ..Facts::default()
+        };
+        let mut has_cluster = true;
+        match self.latest(&self.namespace, name) {
+            Err(error)
+                if request.offline.is_some()
+                    && matches!(error.downcast_ref(), Some(cluster::Error::Unreachable(_))) =>
+            {
+                has_cluster = false
+            }
+            latest => facts.deployed = latest?,
+        }
+        let quick = suits.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
+        if suits.is_ok() && quick.is_err() {
+            running = start_normal()?;
+        }
+        facts.old =
+            facts.installed().map_or_else(|| Manifest::parse("", &self.namespace, None), |old| old.objects(None));
+        let ahead = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
+        let mut ahead = ahead.filter(|_| forecast::needs_log(&facts)).and_then(|renderer| {
+            let copy = self.copy_chart(renderer, None).ok()?;
+            let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
+            self.debug("the copy of the chart was started ahead of need");
+            Some((copy, running))
+        });
+        let watched = facts.deployed.as_ref().filter(|_| facts.watches_drift());
+        if let Some(deployed) = watched {
+            facts.live = self.read(&facts.watched()).into_iter().collect();
+            facts.autoscalers = self.autoscalers(&facts, deployed);
+            facts.patched = self.try_patches(&facts, deployed);
+        }
+
+        let (was_tried, mut new) = (quick.is_ok(), None);
+        let rendered = match quick.and_then(|quick| self.finish_quick(quick, &facts)) {
+            Ok((renderer, rendered, objects)) => {
+                self.debug("the quick render served");
+                new = Some(objects);
+                Ok((renderer, rendered, RenderedBy::DryRun))
+            }
+            Err(why) => {
+                self.debug(format!("the quick render did not serve, because {why}"));
+                if was_tried {
+                    (ahead, running) = (None, start_normal()?);
+                }
+                match request.offline.filter(|_| !has_cluster).map(Renderer::offline) {
+                    Some(offline) => {
+                        offline.run(&self.helm, &self.namespace).map(|new| (offline, new, RenderedBy::NoCluster))
+                    }
+                    None => self.render(request, &facts, running.map(|running| (dry_run, running))),
+                }
+            }
+        };
+        let (renderer, rendered, rendered_by) = rendered.map_err(|error| {
+            let mut masker = Masker::default();
+            facts.teach(&mut masker);
+            anyhow!(masker.message(&format!("{error:#}")))
+        })?;
+        let namespace = facts.installed().map_or(&self.namespace, |deployed| &deployed.namespace);
+        let same_release = rendered.name == name && rendered.namespace == *namespace;
+        ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
+        // Helm 3 applies client-side to a release that Helm 4 applied server-side.
+        if watched.is_some_and(|deployed| deployed.method() != rendered.method()) {
+            facts.patched = self.try_patches(&facts, &rendered);
+        }
+        facts.new = new.unwrap_or_else(|| rendered.objects(Some(&facts.old)));
+        (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
+        let taken_over = self.read(&facts.may_exist_already());
+        facts.live.extend(taken_over);
+        facts.live.extend(self.read(&readiness::unread(&facts)));
+        Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
+    }
+
+    fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {
+        let installed = facts.installed();
+        let Some((renderer, running)) = dry_run else { return self.template(request, installed, RenderedBy::Template) };
+        let refusal = match renderer.finish(&self.helm, running, &self.namespace) {
+            Err(error) if matches!(error.downcast_ref(), Some(Failure::Exited { .. })) => error,
+            release => return Ok((renderer, release?, RenderedBy::DryRun)),
+        };
+        if request.offline.is_none() && request.if_refused == IfRefused::Fail {
+            return Err(refusal);
+        }
+        // With the cluster, `lookup` works. Without it, Helm does not mind objects that exist already.
+        let with_cluster = installed.and_then(|_| self.template(request, installed, RenderedBy::Template).ok());
+        let rendered = with_cluster.map_or_else(|| self.template(request, installed, RenderedBy::Fallback), Ok);
+        let is_explained = |(_, release, _): &Rendered| {
+            let new = release.objects(Some(&facts.old));
+            let is_there = |(_, seen): &(_, Seen)| matches!(seen, Seen::Found(_));
+            installed.is_some_and(Release::is_pending)
+                || self.read(&new.resources_beyond(&facts.old)).iter().any(is_there)
+        };
+        match rendered {
+            rendered if request.offline.is_some() || rendered.as_ref().is_ok_and(is_explained) => {
+                rendered.map(|(renderer, release, _)| (renderer, release, RenderedBy::Fallback))
+            }
+            _ => Err(refusal),
+        }
+    }
+
+    fn template(&self, request: &Request, installed: Option<&Release>, rendered_by: RenderedBy) -> Result<Rendered> {
+        let line = request.offline.filter(|_| rendered_by == RenderedBy::Fallback).unwrap_or(request.line);
+        // The dry run leaves these two refusals to Helm.
+        ensure!(
+            installed.is_some() || line.is_on("install"),
+            "the release is not installed, and --install is not given"
+        );
+        let is_refused = installed.is_some_and(Release::is_pending) && request.if_refused == IfRefused::Fail;
+        ensure!(!is_refused, "another operation on the release is in progress");
+
+        let (renderer, values) = template_as_upgrade(&self.helm, line, installed, rendered_by)?;
+        let revision = installed.map_or(1, |latest| latest.revision + 1);
+        let apply_method = installed.and_then(|latest| latest.apply_method);
+        let release = Release { revision, values, apply_method, ..renderer.run(&self.helm, &self.namespace)? };
+        Ok((renderer, release, rendered_by))
+    }
+}
+
+fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> Question {
+    let labels = line.values(&["labels"]).flat_map(|labels| labels.split(','));
+    let labels = labels.map(|label| label.split_once('=').unwrap_or((label, "")));
+    let method = |value| if is_true(value) { ApplyMethod::ServerSide } else { ApplyMethod::ClientSide };
+    Question::Upgrade(Upgrade {
+        switches: line.flags().filter(|flag| line.is_on(&flag.name)).map(|flag| flag.name.clone()).collect(),
+        labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+        apply_method: line.value("server-side").filter(|value| *value != "auto").map(method),
+        waits_as_helm_3: line.value("wait") == Some("legacy"),
+        values: *values,
+        rendered_by,
+    })
+}

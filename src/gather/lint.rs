@@ -1,0 +1,69 @@
+//! The renders from which `lint` reads a chart's own churn. They need no cluster.
+
+use anyhow::{Context, Result, ensure};
+use jiff::{SignedDuration, Timestamp};
+
+use super::Sources;
+use crate::audit::lint::{self, Problem, Renders};
+use crate::chart::{Given, Returned};
+use crate::helm::line::Line;
+use crate::helm::render::Renderer;
+use crate::manifest::{emit, yaml};
+use crate::verdict::facts::Policy;
+
+/// Far enough to move every part of a date.
+const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
+
+impl Sources {
+    pub fn lint(&self, line: &Line, policy: &Policy) -> Result<Vec<Problem>> {
+        let renderer = Renderer::offline(line);
+        let install = renderer.run(&self.helm, &self.namespace)?.objects(None);
+        ensure!(!install.objects.is_empty(), "with these values the chart renders no object");
+
+        let mut copy = self.copy_chart(&renderer, None)?;
+        let as_upgrade = renderer.clone().with("is-upgrade", "true");
+        let render = |copy: &mut crate::helm::copy::ChartCopy, given: &Given| {
+            // A chart may refuse an upgrade for want of objects that only a real cluster has.
+            let upgrade = copy.render((&self.helm, &as_upgrade), given, None, &install);
+            upgrade.or_else(|_| copy.render((&self.helm, &renderer), given, None, &install))
+        };
+        let installed = install.resources().into_iter().map(|object| (object.id.to_string(), object.stored_tree()));
+        let now = Timestamp::now();
+        let fresh = Given { cluster: Some(installed.collect()), clock: Some(now.to_string()), ..Given::default() };
+        let upgrade = render(&mut copy, &fresh)?;
+
+        // Each further render differs from that one in one thing.
+        let drawn =
+            upgrade.log.calls.iter().filter(|call| call.kind.is_drawn() || call.kind == crate::chart::Kind::Cipher);
+        let results = drawn.map(|call| (call.id.clone(), Returned { value: call.as_given(), args: None }));
+        let same = Given { results: results.collect(), ..fresh.clone() };
+        let redrawn = render(&mut copy, &fresh)?.objects;
+        let later = render(&mut copy, &Given { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
+        let reordered = render(&mut copy, &Given { reverses_maps: true, ..same.clone() })?.objects;
+        copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"))?);
+        let bumped = render(&mut copy, &same)?.objects;
+        let (upgrade, templates) = (&upgrade.objects, &copy.templates);
+        Ok(lint::problems(
+            &Renders { install: &install, upgrade, redrawn, later, reordered, bumped, templates },
+            policy,
+        )?)
+    }
+}
+
+/// Only the line with the version is replaced, so that every other field stays as it was written.
+fn bumped(metadata: &str) -> Result<String> {
+    let mut tree = yaml::parse(metadata).context("Chart.yaml")?;
+    let version = tree["version"].as_str().map_or_else(|| tree["version"].to_string(), str::to_owned);
+    let mut numbers =
+        version.trim_start_matches('v').split(['.', '-', '+']).map(|number| number.parse::<u64>().unwrap_or(0));
+    let [major, minor, patch] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+    let next = format!("{major}.{minor}.{}", patch.saturating_add(1));
+    if metadata.lines().any(|line| line.starts_with("version:")) {
+        let lines = metadata
+            .lines()
+            .map(|line| if line.starts_with("version:") { format!("version: {next}\n") } else { format!("{line}\n") });
+        return Ok(lines.collect());
+    }
+    tree["version"] = next.into();
+    Ok(emit::to_yaml(&tree))
+}

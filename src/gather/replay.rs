@@ -1,0 +1,185 @@
+//! Rendering the copy of the chart until it has been given what is deployed.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::outside::Outside;
+use crate::chart::{Given, Kind};
+use crate::draws::{
+    Decision, Evidence, Fate, Located, Outcome, Past, Recovered, Render, Scope, Wishes, Written, losses,
+};
+use crate::manifest::release::Release;
+use crate::manifest::{Manifest, Role, partners_in_renders};
+use crate::plan::edit::{self, Edit};
+use crate::plan::{Intent, Plan};
+use crate::verdict::facts::Facts;
+
+/// How many failed upgrades may lie between the newest revision and the deployed one.
+const MOST_FAILURES: usize = 32;
+
+pub struct Replayer<'a, O> {
+    outside: &'a O,
+    /// With Helm's own render.
+    facts: Facts,
+    intent: &'a Intent,
+    located: Rc<Located>,
+    /// The copy with the deployed values.
+    control: Option<Located>,
+    /// The objects of the last revision that was deployed.
+    record: Manifest,
+    has_same_values: bool,
+    written: Written,
+    refuted: HashSet<String>,
+    last: Option<(Given, Render)>,
+}
+
+pub struct Replayed {
+    /// With the replay in place of Helm's own render.
+    pub facts: Facts,
+    pub located: Rc<Located>,
+    /// By field.
+    pub deployed: Vec<Option<String>>,
+    pub decision: Decision,
+    notes: [String; 2],
+    lost: Vec<Fate>,
+}
+
+impl<'a, O: Outside> Replayer<'a, O> {
+    pub fn new(outside: &'a O, mut facts: Facts, fresh: Render, intent: &'a Intent) -> Self {
+        let base = facts.installed().filter(|newest| !newest.is_deployed()).and_then(|newest| {
+            let earlier = (1..newest.revision).rev().take(MOST_FAILURES);
+            earlier.map_while(|number| outside.revision(newest, number)).find(Release::is_deployed)
+        });
+        let record = base.as_ref().map_or_else(|| facts.old.clone(), |base| base.objects(Some(&facts.old)));
+        let located = Located::of(fresh, &facts.new);
+        let mut unread = located.holders(&record);
+        unread.retain(|object| !facts.live.contains_key(&object.id));
+        facts.live.extend(outside.read(&unread));
+
+        let old_values = base.as_ref().or(facts.installed()).map(|release| &release.values);
+        let other_values = old_values.filter(|old| facts.rendered.as_ref().is_some_and(|new| new.values != **old));
+        let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
+        // A new chart may refuse the old values, and then there is no control.
+        let control = other_values
+            .filter(|_| draws)
+            .and_then(|old| outside.render_copy(&facts, &Given::default(), Some(old)).ok()?);
+        Self {
+            control: control.map(|control| Located::of(control, &record)),
+            has_same_values: other_values.is_none(),
+            written: if located.fields.is_empty() {
+                Written::default()
+            } else {
+                Written::of(facts.installed().into_iter().chain(&base))
+            },
+            located: located.into(),
+            outside,
+            facts,
+            intent,
+            record,
+            refuted: HashSet::new(),
+            last: None,
+        }
+    }
+
+    pub fn scope_of_upgrade(&self) -> Scope {
+        let mut objects = self.located.fields.iter().map(|field| self.located.object(field));
+        Scope::Upgrade { edits_hooks: !objects.any(|object| object.role() == Role::Hook) || self.outside.edits_hooks() }
+    }
+
+    pub fn replay(&mut self, scope: Scope, prefers_live: bool) -> Result<Replayed> {
+        let (facts, located) = (&self.facts, &*self.located);
+        let (record, written, now) = (&self.record, &self.written, self.outside.now());
+        let past = Past { record, live: &facts.live, prefers_live, written, now };
+        let of_field = |id: &_, path: &_| self.intent.wish(facts, id, path);
+        let wishes = Wishes { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
+        let recovered = Recovered::of(located, &past, self.has_same_values);
+        let control = self.control.as_ref().map(|control| Recovered::of(control, &past, true));
+        let render = |given: &Given| self.outside.render_copy(facts, given, None)?.context("the copy has no calls");
+        let is_plain = scope != Scope::Verdict && !self.intent.keeps();
+
+        // Each round that refutes a value withdraws it, so this ends.
+        let (mut decision, replay) = loop {
+            let decision = Decision::of(&recovered, control.as_ref(), (&past, &wishes), &self.refuted);
+            let replay = match self.last.take().filter(|(given, _)| *given == decision.given) {
+                _ if is_plain || !decision.needs_replay => break (decision, located.render.clone()),
+                Some((_, verified)) => {
+                    self.last = Some((decision.given.clone(), verified.clone()));
+                    break (decision, verified);
+                }
+                None => render(&decision.given)?,
+            };
+            let refuted = decision.refuted_by(located, &replay);
+            self.last = refuted.is_empty().then(|| (decision.given.clone(), replay));
+            self.refuted.extend(refuted);
+        };
+        let lost = match scope {
+            Scope::Upgrade { .. } if !is_plain => {
+                losses::find((&recovered, &decision), (&past, &wishes), &replay, || render(&decision.given).ok())
+            }
+            _ => Vec::new(),
+        };
+        decision.kept.retain(|_, _| !is_plain);
+        let evidence = Evidence {
+            plain: facts.new.clone(),
+            templates: self.outside.templates(),
+            ..Evidence::of(&recovered, &replay, &wishes, &decision.kept)
+        };
+        Ok(Replayed {
+            facts: Facts { new: replay.objects, replay: Some(evidence), ..facts.clone() },
+            located: self.located.clone(),
+            deployed: recovered.deployed.into_iter().map(|deployed| deployed.text).collect(),
+            decision,
+            notes: replay.log.notes,
+            lost,
+        })
+    }
+
+    /// The manifest that the upgrade applies, and the plan for that, as yet without holds.
+    pub fn plan(&mut self, scope: Scope) -> Result<(Facts, Plan)> {
+        let Replayed { mut facts, located, deployed, decision, notes, mut lost } = self.replay(scope, true)?;
+        let is_kept = scope == Scope::Verdict || self.intent.keeps();
+        let positions = partners_in_renders(&facts.new, &located.render.objects);
+        let texts = losses::texts_in(&located, &facts.new);
+
+        // A field of one line that the replay cannot reproduce is copied, if a rule asks for that.
+        let mut copies = Vec::new();
+        for (at, field) in located.fields.iter().enumerate() {
+            let (id, path) = (&located.object(field).id, &field.path);
+            let is_it = |fate: &&mut Fate| fate.stops() && fate.id == *id && fate.path == *path;
+            if let Some(fate) = lost.iter_mut().find(is_it)
+                && self.intent.wish(&facts, id, path) == Some(crate::draws::Wish::Keep)
+                && let (Some(old), Some(new), Some(position)) = (&deployed[at], &texts[at], positions[field.position])
+                && !id.text_at(path, &old.as_str().into()).trim().contains('\n')
+            {
+                copies.push(Edit::of_stored_text(&facts.new.objects[position], path, new, old));
+                fate.outcome = Outcome::Kept;
+            }
+        }
+        facts.new = edit::applied(&facts.new, &copies);
+        facts.replay.iter_mut().for_each(|evidence| evidence.is_applied = is_kept);
+
+        let is_sorted = located.render.log.of_kind(Kind::MapOrder).next().is_some();
+        let mut fates = decision.fates;
+        fates.retain(|fate| {
+            fate.outcome != Outcome::Kept || !lost.iter().any(|it| (&it.id, &it.path) == (&fate.id, &fate.path))
+        });
+        let outcome = |outcome| if scope == Scope::Verdict { outcome } else { self.intent.outcome(outcome) };
+        let mut fates: Vec<Fate> =
+            fates.into_iter().chain(lost).map(|it| Fate { outcome: outcome(it.outcome), ..it }).collect();
+        fates.dedup();
+        let left_to_helm = decision.left_to_helm.into_iter().filter_map(|(at, path)| Some((positions[at]?, path)));
+        let plan = Plan {
+            fates,
+            replaces_render: is_kept && (decision.needs_replay || is_sorted || !copies.is_empty()),
+            left_to_helm: left_to_helm.collect(),
+            // Notes that show a draw must show the applied one, and Helm's own render has another.
+            notes: Some(notes).filter(|notes| {
+                facts.rendered.as_ref().is_some_and(|it| !notes.contains(&it.info.notes) && !it.info.notes.is_empty())
+            }),
+            ..Plan::default()
+        };
+        Ok((facts, plan))
+    }
+}

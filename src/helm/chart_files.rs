@@ -1,0 +1,193 @@
+//! Finding a chart, reading its files, and writing a private copy with some of them replaced. The chart is only read.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+
+use super::Helm;
+use super::line::Line;
+use crate::interrupt;
+use crate::manifest::release::prints_a_rendered_file;
+use crate::manifest::yaml;
+
+/// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
+pub const LOCATING: [&str; 13] = [
+    "version",
+    "repo",
+    "devel",
+    "username",
+    "password",
+    "ca-file",
+    "cert-file",
+    "key-file",
+    "keyring",
+    "verify",
+    "insecure-skip-tls-verify",
+    "pass-credentials",
+    "plain-http",
+];
+/// A loop of links would otherwise never end.
+const MAX_DEPTH: usize = 64;
+
+pub fn local_chart(line: &Line) -> Option<&Path> {
+    let (_, chart) = line.release_and_chart().ok()?;
+    Some(Path::new(chart)).filter(|path| path.exists() && line.value("repo").is_none_or(str::is_empty))
+}
+
+/// Whether Helm picks the chart's version from a repository, so that it could pick another next time.
+pub fn resolves_a_version(line: &Line) -> bool {
+    let names_a_tag = |chart: &str| {
+        chart.starts_with("oci://") && chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
+    };
+    local_chart(line).is_none() && line.release_and_chart().is_ok_and(|(_, chart)| !names_a_tag(chart))
+}
+
+/// The chart that `line` names, as a folder or archive on this machine.
+pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf> {
+    if let Some(path) = local_chart(line) {
+        return Ok(path.canonicalize()?);
+    }
+    let folder = interrupt::scratch_folder()?;
+    let mut args = line.only(&LOCATING).args();
+    args.extend(version.filter(|_| resolves_a_version(line)).map(|version| format!("--version={version}")));
+    args.extend([format!("--destination={}", folder.display()), "--".into(), line.release_and_chart()?.1.to_owned()]);
+    helm.start("pull", args)?.finish()?;
+    let mut files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
+    files
+        .find(|path| path.extension().is_none_or(|extension| extension != "prov"))
+        .context("`helm pull` fetched nothing")
+}
+
+#[derive(Default)]
+pub struct ChartFiles {
+    name: String,
+    /// By their path in the chart. An archive's files stand under its name, as those of a folder would.
+    files: BTreeMap<String, Vec<u8>>,
+    /// What holds no template is linked, so that a large `.git` or `files` folder costs nothing.
+    links: Vec<(String, PathBuf)>,
+    /// These stay archives, since a parent's `.helmignore` would apply to their files once unpacked.
+    archives: Vec<String>,
+}
+
+/// The path inside the innermost chart: `charts/db/values.yaml` gives `values.yaml`.
+fn within_chart(path: &str) -> &str {
+    path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')).map_or(path, |(_, inner)| within_chart(inner))
+}
+
+fn is_subchart_archive(path: &str) -> bool {
+    within_chart(path).starts_with("charts/") && path.ends_with(".tgz")
+}
+
+impl ChartFiles {
+    pub fn read(chart: &Path) -> Result<Self> {
+        let mut read = Self::default();
+        if chart.is_dir() {
+            read.add_folder(chart, "")?;
+        } else {
+            read.archives.push(String::new());
+            read.add_archive(&fs::read(chart)?, "")?;
+        }
+        read.name =
+            yaml::parse(&read.text("Chart.yaml"))?["name"].as_str().context("the chart has no name")?.to_owned();
+        Ok(read)
+    }
+
+    fn add_folder(&mut self, folder: &Path, inside: &str) -> Result<()> {
+        ensure!(inside.matches('/').count() < MAX_DEPTH, "the chart's folders nest deeper than {MAX_DEPTH} levels");
+        for entry in fs::read_dir(folder)? {
+            let (from, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+            let path = format!("{inside}{}", name.to_string_lossy());
+            match within_chart(&path).split('/').next().unwrap_or_default() {
+                "templates" | "charts" if from.is_dir() => self.add_folder(&from, &format!("{path}/"))?,
+                "charts" if is_subchart_archive(&path) => {
+                    self.archives.push(format!("{path}/"));
+                    self.add_archive(&fs::read(from)?, &format!("{path}/"))?;
+                }
+                "templates" | "values.yaml" | "Chart.yaml" if from.is_file() => {
+                    drop(self.files.insert(path, fs::read(from)?))
+                }
+                _ => self.links.push((path, from)),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_archive(&mut self, packed: &[u8], inside: &str) -> Result<()> {
+        ensure!(inside.matches('/').count() < MAX_DEPTH, "the chart's archives nest deeper than {MAX_DEPTH} levels");
+        for entry in tar::Archive::new(GzDecoder::new(packed)).entries()? {
+            let (mut entry, mut content) = (entry?, Vec::new());
+            let name = entry.path()?.to_string_lossy().into_owned();
+            let Some((_, name)) = name.split_once('/').filter(|_| entry.header().entry_type().is_file()) else {
+                continue;
+            };
+            entry.read_to_end(&mut content)?;
+            match format!("{inside}{name}") {
+                path if is_subchart_archive(&path) => {
+                    self.add_archive(&content, &format!("{}/", path.trim_end_matches(".tgz")))?
+                }
+                path => drop(self.files.insert(path, content)),
+            }
+        }
+        Ok(())
+    }
+
+    /// As Helm reads it, without a byte order mark.
+    pub fn text(&self, path: &str) -> String {
+        let bytes = self.files.get(path).map(Vec::as_slice).unwrap_or_default();
+        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+    }
+
+    /// The templates and default values, each with its path from the chart's name on.
+    pub fn templates(&self) -> Vec<(String, String)> {
+        let is_wanted =
+            |path: &&String| within_chart(path).starts_with("templates/") || within_chart(path) == "values.yaml";
+        self.files.keys().filter(is_wanted).map(|path| (format!("{}/{path}", self.name), self.text(path))).collect()
+    }
+
+    pub fn is_prerendered(&self) -> bool {
+        self.templates().iter().any(|(_, text)| prints_a_rendered_file(text))
+    }
+
+    /// Whether any file passes the test, also of those that only `tpl` could run.
+    pub fn any(&self, test: impl Fn(&str) -> bool) -> bool {
+        fn any_under(path: &Path, depth: usize, test: &impl Fn(&str) -> bool) -> bool {
+            match fs::read_dir(path) {
+                _ if path.file_name().is_some_and(|name| name == ".git" || name == "crds") => false,
+                Ok(entries) => depth > MAX_DEPTH || entries.flatten().any(|it| any_under(&it.path(), depth + 1, test)),
+                Err(_) => path.is_file() && fs::read_to_string(path).is_ok_and(|text| test(&text)),
+            }
+        }
+        self.files.keys().any(|path| test(&self.text(path))) || self.links.iter().any(|(_, it)| any_under(it, 0, &test))
+    }
+
+    /// `replaced` has files by their path in the chart.
+    pub fn write_copy(&self, replaced: &BTreeMap<&str, &str>) -> Result<PathBuf> {
+        let root = interrupt::scratch_folder()?.join("chart");
+        let target = |path: &str| {
+            let target =
+                if path.is_empty() { root.with_extension("tgz") } else { root.join(path.trim_end_matches('/')) };
+            fs::create_dir_all(target.parent().unwrap_or(&root)).map(|()| target)
+        };
+        let mut files: BTreeMap<&str, &[u8]> = self.files.iter().map(|(path, content)| (&**path, &**content)).collect();
+        files.extend(replaced.iter().map(|(path, text)| (*path, text.as_bytes())));
+        for archive in &self.archives {
+            let mut packed =
+                tar::Builder::new(GzEncoder::new(fs::File::create(target(archive)?)?, Compression::none()));
+            for (path, content) in files.extract_if(.., |path, _| path.starts_with(archive)) {
+                let mut header = tar::Header::new_gnu();
+                header.set_size(content.len() as u64);
+                packed.append_data(&mut header, format!("chart/{}", &path[archive.len()..]), content)?;
+            }
+            packed.into_inner()?.finish()?;
+        }
+        files.into_iter().try_for_each(|(path, content)| fs::write(target(path)?, content))?;
+        self.links.iter().try_for_each(|(path, from)| std::os::unix::fs::symlink(from, target(path)?))?;
+        Ok(if root.exists() { root } else { root.with_extension("tgz") })
+    }
+}
