@@ -8,6 +8,10 @@
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
 #   scripts/bench.sh growth          time and memory of `compare` as its input grows
+#   scripts/bench.sh generated [COUNT] [FIRST_SEED]
+#                                    outcomes for charts with a known truth; 2,000 from seed 0 by default
+#
+# HELMS="4" chooses the Helms; "3 4" by default.
 set -euo pipefail
 # shellcheck source=scripts/sandbox.sh
 source "$(dirname "$0")/sandbox.sh"
@@ -18,8 +22,9 @@ case ${1:-} in
   growth) bench growth && exit ;;
   charts | planted | time | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   helmfile) use_helmfile ;;
+  generated) set -- "$1" "${2:-2000}" "${3:-0}" ;;
   audit) ;;
-  *) fail "usage: bench.sh charts|planted|time|keep FOLDER | helmfile | audit | growth" ;;
+  *) fail "usage: bench.sh charts|planted|time|keep FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
 esac
 
 enter_sandbox
@@ -28,5 +33,5 @@ for version in ${HELMS:-3 4}; do
   stop_cluster 0
   start_cluster
   printf '\n## Helm %s\n' "$(helm version --short)"
-  bench "$@"
+  NOCHANGE_SANDBOX=$sandbox bench "$@"
 done

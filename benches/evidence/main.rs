@@ -2,6 +2,9 @@
 
 mod audit;
 mod charts;
+mod generated;
+#[path = "../../tests/support/generator/mod.rs"]
+mod generator;
 mod growth;
 mod helmfile;
 mod keep;
@@ -22,6 +25,7 @@ fn main() -> Result<()> {
         ["planted", folder] => planted::measure(folder.as_ref()),
         ["keep", folder] => keep::measure(folder.as_ref()),
         ["time", folder] => timing::measure(folder.as_ref()),
+        ["generated", count, first_seed] => generated::measure(count, first_seed),
         ["helmfile"] => helmfile::measure(),
         ["audit"] => audit::measure(),
         ["growth"] => growth::measure(),

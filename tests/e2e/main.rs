@@ -11,6 +11,9 @@ mod embedders;
 mod explain;
 mod faults;
 mod flux;
+mod generated;
+#[path = "../support/generator/mod.rs"]
+mod generator;
 mod hashes;
 mod helmfile;
 mod history;
