@@ -5,9 +5,9 @@ commands:
   - report
   - show-secrets
   - no-drift
-  - hold
   - keep
   - renew
+  - hold
   - record
   - render
   name: upgrade
@@ -17,9 +17,9 @@ commands:
   - report
   - show-secrets
   - no-drift
-  - hold
   - keep
   - renew
+  - hold
   - record
   - render
   - output
@@ -31,9 +31,9 @@ commands:
   - report
   - show-secrets
   - no-drift
-  - hold
   - keep
   - renew
+  - hold
   - record
   - render
   - output
@@ -78,9 +78,10 @@ commands:
     - disable-validation
     - dry-run
     - render
-    - hold
     - keep
     - renew
+    - hold
+    - record
     - detailed-exitcode
     - include-tests
     - normalize-manifests

@@ -24,6 +24,8 @@ mod rewrite;
 mod tests;
 
 pub use functions::{Kind, may_draw};
+#[cfg(test)]
+pub use log::Site;
 pub use log::{Call, Given, Log, Returned};
 pub use rewrite::{Outlet, Rewriter};
 

@@ -1,6 +1,8 @@
 //! The whole check of one upgrade.
 
 #[cfg(test)]
+mod script;
+#[cfg(test)]
 mod tests;
 
 use anyhow::{Result, bail};

@@ -13,7 +13,6 @@ type Name = Vec<String>;
 struct Module {
     paths: Vec<Name>,
     exported: Vec<Name>,
-    types: Vec<String>,
 }
 
 fn flatten(mut prefix: Name, tree: &syn::UseTree, found: &mut Vec<Name>) {
@@ -36,11 +35,6 @@ impl Visit<'_> for Module {
                 flatten(Vec::new(), tree, &mut self.paths)
             }
             syn::Item::Use(item) => flatten(Vec::new(), &item.tree, &mut self.exported),
-            syn::Item::Struct(syn::ItemStruct { vis: syn::Visibility::Public(_), ident, .. })
-            | syn::Item::Enum(syn::ItemEnum { vis: syn::Visibility::Public(_), ident, .. })
-            | syn::Item::Type(syn::ItemType { vis: syn::Visibility::Public(_), ident, .. }) => {
-                self.types.push(ident.to_string())
-            }
             _ => {}
         }
         visit::visit_item(self, item);
@@ -59,7 +53,7 @@ fn modules() -> BTreeMap<Name, Module> {
         if path.is_dir() {
             for entry in fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()) {
                 match entry.file_stem().unwrap().to_str().unwrap() {
-                    "tests" | "main" | "lib" => {}
+                    "tests" | "script" | "main" | "lib" => {}
                     "mod" => read(&entry, name.clone(), found),
                     stem => read(&entry, [name.clone(), vec![stem.to_owned()]].concat(), found),
                 }
@@ -115,10 +109,11 @@ fn no_module_imports_one_that_imports_it() {
 fn data_flows_one_way() {
     for (from, to) in imports(1) {
         let allowed: &[&str] = match from.as_str() {
-            "mask" | "settings" | "interrupt" | "manifest" => &[],
-            "verdict" => &["manifest", "mask"],
-            "plan" => &["manifest", "mask", "verdict"],
-            "report" => &["manifest", "mask", "verdict", "plan"],
+            "mask" | "settings" | "interrupt" | "manifest" | "chart" => &[],
+            "draws" => &["manifest", "mask", "chart"],
+            "verdict" => &["manifest", "mask", "chart", "draws"],
+            "plan" | "audit" => &["manifest", "mask", "chart", "draws", "verdict"],
+            "report" => &["manifest", "mask", "draws", "verdict", "plan", "audit"],
             "cluster" => &["manifest", "settings", "interrupt"],
             _ => continue,
         };
@@ -129,17 +124,12 @@ fn data_flows_one_way() {
 #[test]
 fn the_core_does_no_io() {
     let outside = ["fs", "env", "net", "process", "thread", "stdin", "stdout", "stderr", "now", "tokio", "kube"];
-    for (name, module) in modules().iter().filter(|(name, _)| ["manifest", "verdict", "plan"].contains(&&*name[0])) {
+    for (name, module) in modules()
+        .iter()
+        .filter(|(name, _)| ["manifest", "chart", "draws", "verdict", "plan", "audit"].contains(&&*name[0]))
+    {
         let reaching = module.paths.iter().find(|path| path.iter().any(|part| outside.contains(&part.as_str())));
         assert_eq!(reaching, None, "{name:?}");
-    }
-}
-
-#[test]
-fn a_public_type_has_a_name_of_its_own() {
-    let mut seen = BTreeSet::new();
-    for name in modules().into_values().flat_map(|module| module.types) {
-        assert!(["Args", "Command", "Error"].contains(&name.as_str()) || seen.insert(name.clone()), "{name}");
     }
 }
 

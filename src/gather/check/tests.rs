@@ -1,1 +1,178 @@
+use serde_json::json;
 
+use super::script::{Chart, Run, Scripted};
+use super::{Gathered, check};
+use crate::chart::Kind;
+use crate::chart::functions::sha256;
+use crate::draws::Outcome::{self, Kept, Replaced, Stops};
+use crate::draws::Reason;
+use crate::manifest::Seen;
+use crate::plan::{Intent, Keep};
+use crate::verdict::Verdict;
+use crate::verdict::tests::facts::secret;
+
+fn password(run: &mut Run) -> String {
+    let drawn = run.draw("password", run.values["length"].as_u64().unwrap_or(20) as usize);
+    secret("auth", &[("password", &run.value("password").unwrap_or(drawn))])
+}
+
+fn checked(world: &Scripted) -> Gathered {
+    check(world, &Intent { keep: Keep::On, ..Intent::default() }).unwrap()
+}
+
+fn outcomes(world: &Scripted) -> Vec<Outcome> {
+    checked(world).plan.fates.into_iter().map(|fate| fate.outcome).collect()
+}
+
+/// An upgrade that is real for a value which the chart does not use.
+fn upgraded(old: Chart, new: Chart) -> Scripted {
+    let mut world = Scripted::installed(old, json!({})).with(json!({"other": 1}));
+    world.chart = new;
+    world
+}
+
+#[test]
+fn each_render_is_asked_for_only_when_it_is_needed() {
+    let fixed = Scripted::installed(password, json!({"password": "typed"}));
+    let nonce: Chart =
+        |run| format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, labels: {{a: {}}}}}}}", run.draw("a", 9));
+    for (world, verdict, renders) in [
+        (fixed, Verdict::Identical, "chart"),
+        (Scripted::installed(password, json!({})), Verdict::Spurious, "chart copy replay"),
+        (Scripted::installed(nonce, json!({})), Verdict::Real, "chart copy"),
+        (upgraded(password, password), Verdict::Real, "chart copy control replay"),
+    ] {
+        assert_eq!((checked(&world).assessment.verdict(), &*world.renders.borrow().join(" ")), (verdict, renders));
+    }
+}
+
+#[test]
+fn the_users_values_decide_between_keeping_replacing_and_stopping() {
+    for (old, new, expected) in [
+        (json!({}), json!({"other": 1}), vec![Kept]),
+        (json!({}), json!({"password": "typed"}), vec![]),
+        (json!({"password": "Qm3xT8vLp2Zrh7KdW1nB"}), json!({}), vec![Stops(Reason::Withdrawn)]),
+        (json!({"password": "abc"}), json!({}), vec![Stops(Reason::Withdrawn)]),
+        (json!({}), json!({"length": 32}), vec![Replaced(Reason::OtherKindAsked)]),
+    ] {
+        assert_eq!(outcomes(&Scripted::installed(password, old.clone()).with(new)), expected, "{old}");
+    }
+}
+
+#[test]
+fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
+    let longer: Chart = |run| secret("auth", &[("password", &run.draw("password", 32))]);
+    let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.draw("password", 20)))]);
+    let renamed: Chart = |run| secret("auth", &[("word", &run.draw("password", 20))]);
+    for (old, new, stop, kept_by_rule) in [
+        (password as Chart, longer, Reason::NotAdmitted, true),
+        (digest, digest, Reason::FollowsLostDraw, true),
+        (password, renamed, Reason::KeyGone, false),
+    ] {
+        let mut world = upgraded(old, new);
+        assert_eq!(outcomes(&world), [Stops(stop)]);
+        world.rules = "renew: [{path: data.password}]";
+        assert_eq!(outcomes(&world), [Replaced(Reason::Rule)]);
+        world.rules = "keep: [{path: data.password}]";
+        let Gathered { assessment, plan, .. } = checked(&world);
+        let is_as_deployed = assessment.facts.new.objects[0].canonical == assessment.facts.old.objects[0].canonical;
+        assert_eq!((is_as_deployed, plan.stops()), (kept_by_rule, !kept_by_rule));
+    }
+}
+
+#[test]
+fn a_rule_to_renew_makes_no_upgrade_real_and_the_flag_does() {
+    let mut world = Scripted::installed(password, json!({}));
+    world.rules = "renew: [{path: data.password}]";
+    assert_eq!(checked(&world).assessment.verdict(), Verdict::Spurious);
+    let renewing =
+        |name: &str| check(&world, &Intent { keep: Keep::On, renew: vec![name.parse().unwrap()], ..Intent::default() });
+    assert_eq!(renewing("secret/auth").unwrap().assessment.verdict(), Verdict::Real);
+    assert!(renewing("secret/other").is_err());
+}
+
+#[test]
+fn the_live_value_is_kept_and_a_deleted_one_does_not_come_back() {
+    let twice: Chart = |run| {
+        let drawn = run.draw("password", 20);
+        ["auth", "copy"].map(|name| secret(name, &[("password", &drawn)])).join("---\n")
+    };
+    let rotated = Scripted::installed(password, json!({"password": "Qm3xT8vLp2Zrh7KdW1nB"}));
+    let mut world = upgraded(password, password);
+    world.live.clone_from(&rotated.live);
+    assert_eq!(checked(&world).assessment.facts.new.objects[0].data()[0].1, b"Qm3xT8vLp2Zrh7KdW1nB");
+    world.live.clear();
+    assert_eq!(outcomes(&world), [Replaced(Reason::Deleted)]);
+
+    let mut world = upgraded(twice, twice);
+    world.live.extend(rotated.live);
+    assert_eq!(outcomes(&world), [Stops(Reason::PlacesDisagree), Stops(Reason::PlacesDisagree)]);
+    world.live.retain(|id, _| id.name == "copy");
+    assert_eq!(outcomes(&world), [Kept, Kept]);
+}
+
+#[test]
+fn a_switch_that_turns_reading_back_off_asks_for_a_new_value() {
+    let chart: Chart = |run| {
+        let drawn = run.draw("password", 20);
+        run.call("lookup", Kind::Lookup, json!(["v1", "Secret", "prod", "auth"]), |_| "".into());
+        match run.live.values().find_map(Seen::object).filter(|_| run.value("rotate").is_none()) {
+            Some(live) => live.to_string(),
+            None => secret("auth", &[("password", &drawn)]),
+        }
+    };
+    assert_eq!(
+        outcomes(&Scripted::installed(chart, json!({})).with(json!({"rotate": "yes"}))),
+        [Replaced(Reason::Switched)]
+    );
+}
+
+#[test]
+fn a_bcrypt_hash_stays_while_it_verifies() {
+    let chart: Chart = |run| {
+        let password = run.value("word").unwrap_or_else(|| run.draw("password", 20));
+        secret("auth", &[("hash", &run.bcrypt(&password))])
+    };
+    for (old, new, expected) in [
+        (json!({"word": "first"}), json!({"word": "first", "other": 1}), Kept),
+        (json!({"word": "first"}), json!({"word": "other"}), Replaced(Reason::OtherInput)),
+        (json!({}), json!({"other": 1}), Stops(Reason::FollowsLostDraw)),
+    ] {
+        assert_eq!(outcomes(&Scripted::installed(chart, old).with(new)), [expected]);
+    }
+}
+
+#[test]
+fn a_password_that_a_hook_shares_needs_a_helm_that_edits_hooks() {
+    let chart: Chart = |run| {
+        let drawn = run.draw("password", 20);
+        let hook = secret(
+            "hook\n  annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}",
+            &[("a", &drawn)],
+        );
+        format!("{}---\n{hook}", secret("auth", &[("password", &drawn)]))
+    };
+    let mut world = upgraded(chart, chart);
+    assert_eq!(outcomes(&world), [Kept]);
+    world.edits_hooks = false;
+    assert!(matches!(&outcomes(&world)[..], [Stops(Reason::Hook(hook))] if hook.name == "hook"));
+}
+
+#[test]
+fn with_no_log_nothing_is_guessed() {
+    let mut world = Scripted::installed(password, json!({}));
+    world.copy_renders = false;
+    assert_eq!((checked(&world).assessment.verdict(), outcomes(&world)), (Verdict::Real, vec![Stops(Reason::NoLog)]));
+    assert_eq!(outcomes(&world.with(json!({"password": "typed"}))), []);
+}
+
+#[test]
+fn the_deployed_revision_must_still_be_the_newest_at_the_end() {
+    for (newest, is_current) in [(1, true), (2, false), (0, false)] {
+        let mut world = Scripted::installed(password, json!({}));
+        world.newest = newest;
+        let Gathered { assessment, outdated, .. } = checked(&world);
+        assert_eq!((assessment.verdict() != Verdict::Real, outdated.is_none()), (is_current, is_current));
+        assert_eq!(checked(&world.with(json!({"other": 1}))).outdated.is_none(), is_current);
+    }
+}

@@ -1,13 +1,12 @@
 use serde_json::json;
 
-use super::{Holds, edits};
-use crate::manifest::Manifest;
+use super::Holds;
 use crate::manifest::release::Status;
 use crate::plan::edit;
 use crate::verdict::Verdict;
 use crate::verdict::facts::Facts;
 use crate::verdict::rules_file::Rules;
-use crate::verdict::tests::facts::{secret, sha256, traced_sha256, upgrade};
+use crate::verdict::tests::facts::{secret, sha256, upgrade};
 use crate::verdict::tests::{CONFIG, WORKLOAD, bumped, edited, joined, widget};
 
 /// An upgrade that is real for its values, and raises the chart's version.
@@ -75,25 +74,9 @@ fn a_label_that_a_selector_names_and_an_ignored_field_are_not_held() {
 #[test]
 fn a_checksum_is_held_only_if_the_next_check_can_prove_it() {
     for (salt, expected) in [("", "held"), ("salt\n", "the next check could not prove a held digest")] {
-        let side = |config: &str, hash: fn(&str) -> String| {
-            joined(&[config, &edited(WORKLOAD, "none", &hash(&format!("{salt}{config}")))])
-        };
-        let facts = real_upgrade(&side(CONFIG, sha256), &side(&bumped(CONFIG), sha256));
-        assert_eq!(outcome(facts.traced(&bumped(&side(&bumped(CONFIG), traced_sha256)))), expected);
-    }
-}
-
-#[test]
-fn the_hold_is_made_only_where_the_template_and_its_data_arrive_as_judged() {
-    let old = with_config(CONFIG, "envFrom: [{configMapRef: {name: web}}]");
-    let holds = Holds::of(&real_upgrade(&old, &old).judged()).holds;
-    let new = bumped(&old);
-    for (stream, is_held) in
-        [(&new, true), (&edited(&new, "info", "debug"), false), (&edited(&new, "web:7", "web:8"), false)]
-    {
-        let (applied, _) = edit::apply(stream, "prod", &edits(&holds, &Manifest::parse(stream, "prod", None)));
-        assert_eq!(applied.contains("web-1.0.0"), is_held, "{applied}");
-        assert_eq!(applied == *stream, !is_held);
+        let side = |config: &str| joined(&[config, &edited(WORKLOAD, "none", &sha256(&format!("{salt}{config}")))]);
+        let facts = real_upgrade(&side(CONFIG), &side(&bumped(CONFIG)));
+        assert_eq!(outcome(facts.logged(&format!("{salt}{}", bumped(CONFIG)), None)), expected);
     }
 }
 
@@ -156,7 +139,7 @@ fn the_record_of_a_hold_accounts_for_its_digest_once_the_history_is_pruned() {
     let side = |config: &str| joined(&[config, &edited(WORKLOAD, "none", &sha256(config))]);
     let new = bumped(&side(&bumped(CONFIG)));
     let holds = Holds::of(&real_upgrade(&side(CONFIG), &side(&bumped(CONFIG))).judged()).holds;
-    let (applied, _) = edit::apply(&new, "prod", &edits(&holds, &Manifest::parse(&new, "prod", None)));
+    let applied = edit::apply(&new, "prod", &holds);
     let next = |applied: &str, new: &str| upgrade(applied, new).after(9, &[None]).judged().verdict();
     assert_eq!(next(&applied, &new), Verdict::Spurious);
     assert_eq!(next(&edited(&applied, "# helm nochange held", "#"), &new), Verdict::Real);

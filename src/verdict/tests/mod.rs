@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::facts::{Facts, Policy, Question};
 use super::rules_file::Rules;
 use super::ruling::Rule;
-use super::trace::Function;
 use super::{Assessment, Verdict};
+use crate::chart::functions::{digests, sha256};
 
 pub const CONFIG: &str = "\
 apiVersion: v1
@@ -218,58 +218,56 @@ fn generated() -> String {
     facts::secret("auth", &[("password", "Qm3xT8vLp2Zr")])
 }
 
-fn with_digest(config: &str, function: Function, hashed: &str) -> String {
-    joined(&[config, &edited(WORKLOAD, "none", &format!("'{}'", function.digest(hashed).unwrap()))])
+fn with_digest(config: &str, hashed: &str) -> String {
+    joined(&[config, &edited(WORKLOAD, "none", &format!("'{}'", sha256(hashed)))])
 }
 
 #[test]
 fn a_checksum_is_excused_by_the_text_behind_it() {
-    for function in [Function::Sha256, Function::Sha1] {
-        let side = |config: &str| with_digest(config, function, &format!("\n{config}"));
+    for function in 0..2 {
+        let side =
+            |config: &str| joined(&[config, &edited(WORKLOAD, "none", &digests(&format!("\n{config}"))[function])]);
         plain().excuses(Rule::Checksum, &side(CONFIG), &side(&bumped(CONFIG)));
         plain().upholds(&side(CONFIG), &side(&edited(&bumped(CONFIG), "info", "debug")));
     }
-    let unexplained = with_digest(CONFIG, Function::Sha256, "text that nothing shows");
-    plain().upholds(&unexplained, &with_digest(CONFIG, Function::Sha256, "level: info"));
+    let unexplained = with_digest(CONFIG, "text that nothing shows");
+    plain().upholds(&unexplained, &with_digest(CONFIG, "level: info"));
 }
 
 #[test]
 fn a_checksum_is_not_excused_by_its_name_its_shape_or_text_that_names_no_object() {
-    let old = with_digest(CONFIG, Function::Sha256, CONFIG);
+    let old = with_digest(CONFIG, CONFIG);
     for hashed in ["an outside object", "", "{}", &format!("{CONFIG}# outside: 2\n"), "info"] {
-        let new = with_digest(CONFIG, Function::Sha256, hashed);
+        let new = with_digest(CONFIG, hashed);
         plain().upholds(&edited(&old, "digest", "checksum/config"), &edited(&new, "digest", "checksum/config"));
     }
-    let [old, new] = [CONFIG, &bumped(CONFIG)].map(|config| with_digest(config, Function::Sha256, config));
+    let [old, new] = [CONFIG, &bumped(CONFIG)].map(|config| with_digest(config, config));
     plain().upholds(&edited(&old, "web:7", "web"), &edited(&new, "web:7", "web"));
-    let typed = json!({"digest": Function::Sha256.digest(CONFIG)});
+    let typed = json!({"digest": sha256(CONFIG)});
     with_values(typed, json!({})).upholds(&old, &new);
 }
 
 #[test]
 fn a_checksum_of_one_value_needs_unchanged_user_values() {
-    let [old, new] = ["lost", "Qm3xT8vLp2Zr"].map(|hashed| with_digest(&generated(), Function::Sha256, hashed));
+    let [old, new] = ["lost", "Qm3xT8vLp2Zr"].map(|hashed| with_digest(&generated(), hashed));
     with_values(json!({}), json!({})).excuses(Rule::Checksum, &old, &new);
     with_values(json!({}), json!({"other": 1})).upholds(&old, &new);
 }
 
 #[test]
 fn a_deployed_digest_that_stays_unexplained_may_have_covered_changed_values() {
-    let [old, new] = [format!("{}token", generated()), generated()]
-        .map(|hashed| with_digest(&generated(), Function::Sha256, &hashed));
+    let [old, new] = [format!("{}token", generated()), generated()].map(|hashed| with_digest(&generated(), &hashed));
     with_values(json!({}), json!({})).excuses(Rule::Checksum, &old, &new);
     with_values(json!({"restart": "token"}), json!({})).upholds(&old, &new);
 
-    let [old, new] = [CONFIG, &bumped(CONFIG)].map(|config| with_digest(config, Function::Sha256, config));
+    let [old, new] = [CONFIG, &bumped(CONFIG)].map(|config| with_digest(config, config));
     with_values(json!({"restart": "token"}), json!({})).excuses(Rule::Checksum, &old, &new);
 }
 
 #[test]
-fn nothing_is_regenerated_without_a_second_render() {
+fn nothing_is_regenerated_without_a_replay() {
     let [old, new] = ["Qm3xT8vLp2Zr", "h7KdW1nB9sYe"].map(|value| edited(CONFIG, "info", value));
-    let assessment = with_values(json!({}), json!({})).judge(&old, &new);
-    assert!(assessment.verdict() == Verdict::Real && assessment.hangs_on_trace());
-    assert!(!with_values(json!({}), json!({"a": 1})).judge(&old, &new).hangs_on_trace());
+    with_values(json!({}), json!({})).upholds(&old, &new);
 }
 
 #[test]

@@ -1,18 +1,18 @@
 use serde_json::json;
 
+use crate::draws::Origin;
 use crate::verdict::facts::Facts;
 use crate::verdict::ruling::{Cause, Proof};
-use crate::verdict::tests::facts::{secret, sha256, traced_sha256, upgrade};
+use crate::verdict::tests::facts::{secret, sha256, upgrade};
 use crate::verdict::tests::{CONFIG, WORKLOAD, bumped, edited, joined};
 
 fn side(objects: &str, digest: &str) -> String {
     joined(&[objects, &edited(WORKLOAD, "none", &format!("'{digest}'"))])
 }
 
-/// Takes the objects and the hashed text as deployed, as rendered, and as traced.
-fn traced([old, new, second]: [(&str, &str); 3]) -> Facts {
-    upgrade(&side(old.0, &sha256(old.1)), &side(new.0, &sha256(new.1)))
-        .traced(&side(second.0, &traced_sha256(second.1)))
+/// Takes the objects and the hashed text, as deployed and as replayed.
+fn logged([old, new]: [(&str, &str); 2]) -> Facts {
+    upgrade(&side(old.0, &sha256(old.1)), &side(new.0, &sha256(new.1))).logged(new.1, None)
 }
 
 #[track_caller]
@@ -24,7 +24,7 @@ fn expect(facts: Facts, proof: Option<Proof>, cause: Cause) {
 }
 
 #[test]
-fn traced_text_is_excused_once_the_deployed_lines_are_put_back() {
+fn logged_text_is_excused_once_the_deployed_lines_are_put_back() {
     let (next, quoted) = (bumped(CONFIG), edited(CONFIG, "info", "'info'"));
     let changed = edited(&next, "info", "debug");
     for (objects, salt, proof, cause) in [
@@ -34,9 +34,9 @@ fn traced_text_is_excused_once_the_deployed_lines_are_put_back() {
         (&changed, "salt", None, Cause::TextInNoObject),
     ] {
         let text = format!("{salt}\n{objects}");
-        expect(traced([(CONFIG, &format!("salt\n{CONFIG}")), (objects, &text), (objects, &text)]), proof, cause);
+        expect(logged([(CONFIG, &format!("salt\n{CONFIG}")), (objects, &text)]), proof, cause);
     }
-    expect(traced([(CONFIG, CONFIG), (&changed, &changed), (&changed, &changed)]), None, Cause::CoveredObjectChanged);
+    expect(logged([(CONFIG, CONFIG), (&changed, &changed)]), None, Cause::CoveredObjectChanged);
 }
 
 #[test]
@@ -58,35 +58,32 @@ fn the_new_side_covers_whole_objects_or_data_blocks_and_nothing_more() {
         (format!("{}{auth}", secret("auth", &[("password", "outside")])), false),
     ] {
         let objects = joined(&[&auth, CONFIG]);
-        let facts = traced([(&objects, "a draw that is lost"), (&objects, &text), (&objects, &text)]);
+        let facts = logged([(&objects, "a draw that is lost"), (&objects, &text)]);
         assert_eq!(facts.judged().at("digest").is_real(), !is_covered, "{text}");
     }
 }
 
 #[test]
-fn text_that_is_drawn_anew_differs_from_its_object_in_regenerated_values_alone() {
-    let draws = ["Qm3xT8vL", "p2Zrh7Kd", "W1nB9sYe", "u5RcJ0fA", "6gXoE4tM", "z8NbV3yH"];
-    let [old, old_text, new, text, second, second_text] =
-        draws.map(|draw| secret("auth", &[("password", draw), ("user", "ops")]));
-    let facts = |second_text: &str| traced([(&old, &old_text), (&new, &text), (&second, second_text)]);
-    expect(facts(&second_text), Some(Proof::DrawnAnew), Cause::DrawnEveryRender);
-    expect(facts(&edited(&second_text, "b3Bz", "ZGV2")), None, Cause::DrawnEveryRender);
-    expect(facts(&second_text).with_values(json!({}), json!({"a": 1})), None, Cause::DrawnEveryRender);
-    expect(facts("z8NbV3yH"), None, Cause::DrawnEveryRender);
-    expect(facts("2029-05-11T10:58:59Z"), None, Cause::Clock);
+fn text_with_a_draw_in_it_is_excused_if_it_is_an_object_with_no_change() {
+    let auth = secret("auth", &[("password", "Qm3xT8vL"), ("user", "ops")]);
+    let facts = |text: &str, holds| logged([(&auth, "another draw"), (&auth, text)]).logged(text, Some(holds));
+    expect(facts(&auth, Origin::Chance), Some(Proof::DrawnAnew), Cause::DrawnEveryRender);
+    expect(facts(&edited(&auth, "b3Bz", "ZGV2"), Origin::Chance), None, Cause::DrawnEveryRender);
+    expect(facts("z8NbV3yH", Origin::Chance), None, Cause::DrawnEveryRender);
+    expect(facts("2029-05-11T10:58:59Z", Origin::Clock), None, Cause::Clock);
 }
 
 #[test]
 fn a_digest_of_the_revision_is_named_so() {
-    expect(traced([(CONFIG, "r1"), (CONFIG, "r2"), (CONFIG, "r2")]), None, Cause::Revision);
+    expect(logged([(CONFIG, "r1"), (CONFIG, "r2")]), None, Cause::Revision);
 }
 
 #[test]
-fn a_short_digest_needs_both_sides_or_a_trace() {
+fn a_short_digest_needs_both_sides_or_a_log() {
     let short = |objects: &str, text: &str| side(objects, &sha256(text)[..10]);
     let next = bumped(CONFIG);
     assert!(!upgrade(&short(CONFIG, CONFIG), &short(&next, &next)).judged().at("digest").is_real());
-    assert!(upgrade(&short(CONFIG, "other"), &short(&next, &next)).judged().hangs_on_trace());
+    assert!(upgrade(&short(CONFIG, "other"), &short(&next, &next)).judged().at("digest").is_real());
 }
 
 #[test]
@@ -126,18 +123,15 @@ fn a_lost_draw_needs_a_value_that_stands_nowhere_in_the_inputs() {
 }
 
 #[test]
-fn only_the_trace_shows_that_a_subcharts_value_is_not_written_in_it() {
+fn only_the_copy_shows_that_a_subcharts_value_is_not_written_in_it() {
     let text = secret("auth", &[("password", DRAWN)]);
     let objects = format!("# Source: web/charts/db/templates/a.yaml\n{text}");
-    assert!(upgrade(&side(&objects, &sha256("lost")), &side(&objects, &sha256(&text))).judged().hangs_on_trace());
-    let mut facts = traced([(&objects, "lost"), (&objects, &text), (&objects, &text)]);
-    facts.trace.as_mut().unwrap().templates.push(("web/charts/db/values.yaml".into(), format!("password: {DRAWN}")));
+    assert!(upgrade(&side(&objects, &sha256("lost")), &side(&objects, &sha256(&text))).judged().at("digest").is_real());
+    let mut facts = logged([(&objects, "lost"), (&objects, &text)]);
+    facts.replay.as_mut().unwrap().templates =
+        [("web/charts/db/values.yaml".into(), format!("password: {DRAWN}"))].into();
     expect(facts, None, Cause::Unknown);
-    expect(
-        traced([(&objects, "lost"), (&objects, &text), (&objects, &text)]),
-        Some(Proof::LostDraw),
-        Cause::DrawnTwiceAtInstall,
-    );
+    expect(logged([(&objects, "lost"), (&objects, &text)]), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
 }
 
 #[test]
@@ -186,7 +180,7 @@ fn every_object_that_holds_the_hashed_data_is_covered() {
     let objects = joined(&[CONFIG, &twin("info")]);
     let old = joined(&[CONFIG, &twin("debug")]);
     let searched = upgrade(&side(&old, &sha256("level: debug")), &side(&objects, &sha256("level: info")));
-    for facts in [searched, traced([(&old, "level: debug"), (&objects, "level: info"), (&objects, "level: info")])] {
+    for facts in [searched, logged([(&old, "level: debug"), (&objects, "level: info")])] {
         expect(facts, None, Cause::CoveredObjectChanged);
     }
 }

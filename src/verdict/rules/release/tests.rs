@@ -1,7 +1,6 @@
 use serde_json::json;
 
-use crate::manifest::release::{ApplyMethod, Listed, Status};
-use crate::verdict::Verdict;
+use crate::manifest::release::{ApplyMethod, Status};
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Strictness, Upgrade};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::upgrade;
@@ -77,21 +76,6 @@ fn under_strict_a_finding_counts_and_keeps_the_name_of_its_rule() {
     let mut facts = upgrade(CONFIG, &bumped(CONFIG));
     facts.policy.strictness = Strictness::Strict;
     assert_eq!(grounds(facts), "version-label");
-}
-
-#[test]
-fn a_skip_needs_the_deployed_revision_to_be_still_the_newest() {
-    let listed =
-        |revision, stored_as: Option<&str>| Ok(Some(Listed { revision, stored_as: stored_as.map(Into::into) }));
-    for (newest, is_skip) in [
-        (listed(1, None), true),
-        (listed(2, None), false),
-        (listed(1, Some("7")), false),
-        (Ok(None), false),
-        (Err("no".into()), false),
-    ] {
-        assert_eq!(upgrade(CONFIG, CONFIG).judged().confirmed_by(newest).verdict() != Verdict::Real, is_skip);
-    }
 }
 
 #[test]

@@ -1,0 +1,169 @@
+//! A Helm and a cluster that follow a script. A chart is a function here, which logs its calls as the copy would.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value, json};
+
+use crate::chart::{Call, Given, Kind, Log, Site, Templates};
+use crate::draws::Render;
+use crate::gather::outside::{Cluster, Outside};
+use crate::manifest::release::{Listed, Release};
+use crate::manifest::{Id, Object, Seen};
+use crate::verdict::facts::{Facts, Policy};
+use crate::verdict::rules_file::Rules;
+use crate::verdict::tests::facts::{release, upgrade};
+
+pub type Chart = fn(&mut Run) -> String;
+
+pub struct Run<'a> {
+    pub values: &'a Value,
+    pub live: &'a HashMap<Id, Seen>,
+    given: &'a Given,
+    random: fastrand::Rng,
+    calls: Vec<Call>,
+}
+
+impl Run<'_> {
+    /// `name` stands for the call's identity.
+    pub fn call(
+        &mut self,
+        name: &str,
+        kind: Kind,
+        args: Value,
+        mut fresh: impl FnMut(&mut fastrand::Rng) -> Value,
+    ) -> Value {
+        let (id, args, number) = (format!("\x1f@\x1f{name}\x1f#1"), args.to_string(), self.calls.len());
+        let given = self.given.results.get(&id).filter(|given| given.args.as_ref().is_none_or(|own| *own == args));
+        let result = given.map_or_else(|| fresh(&mut self.random), |given| given.value.clone());
+        let samples =
+            (0..64).filter(|_| kind == Kind::Text).filter_map(|_| Some(fresh(&mut self.random).as_str()?.to_owned()));
+        let site = Site { kind: Some(kind), function: name.into(), place: String::new(), first_inner: number };
+        self.calls.push(Call {
+            id,
+            kind,
+            site,
+            number,
+            args,
+            result: result.clone(),
+            samples: Arc::new(samples.collect()),
+        });
+        result
+    }
+
+    pub fn draw(&mut self, name: &str, length: usize) -> String {
+        let fresh = |random: &mut fastrand::Rng| String::from_iter((0..length).map(|_| random.alphanumeric())).into();
+        self.call(name, Kind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
+    }
+
+    pub fn bcrypt(&mut self, password: &str) -> String {
+        let fresh = |random: &mut fastrand::Rng| {
+            bcrypt::hash_with_salt(password, 4, random.u128(..).to_le_bytes())
+                .unwrap()
+                .format_for_version(bcrypt::Version::TwoA)
+                .into()
+        };
+        self.call("bcrypt", Kind::Salted, json!([password]), fresh).as_str().unwrap().to_owned()
+    }
+
+    pub fn value(&self, key: &str) -> Option<String> {
+        self.values[key].as_str().map(str::to_owned)
+    }
+}
+
+pub struct Scripted {
+    pub chart: Chart,
+    pub values: Value,
+    pub deployed: Release,
+    pub live: HashMap<Id, Seen>,
+    pub rules: &'static str,
+    pub edits_hooks: bool,
+    pub copy_renders: bool,
+    pub newest: u32,
+    /// What was asked of Helm, in its order.
+    pub renders: RefCell<Vec<&'static str>>,
+    seed: Cell<u64>,
+}
+
+impl Scripted {
+    pub fn installed(chart: Chart, values: Value) -> Self {
+        let mut world = Self {
+            chart,
+            values,
+            deployed: Release::default(),
+            live: HashMap::new(),
+            rules: "",
+            edits_hooks: true,
+            copy_renders: true,
+            newest: 1,
+            renders: RefCell::default(),
+            seed: Cell::new(0),
+        };
+        world.deployed = release(1, &world.run(&Given::default(), &world.values).0, &world.values);
+        let objects = world.deployed.objects(None).objects;
+        world.live = objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree()))).collect();
+        world
+    }
+
+    pub fn with(self, values: Value) -> Self {
+        Self { values, ..self }
+    }
+
+    fn run(&self, given: &Given, values: &Value) -> (String, Vec<Call>) {
+        let random = fastrand::Rng::with_seed(self.seed.replace(self.seed.get() + 1));
+        let mut run = Run { values, live: &self.live, given, random, calls: Vec::new() };
+        ((self.chart)(&mut run), run.calls)
+    }
+}
+
+impl Cluster for Scripted {
+    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+        objects.iter().map(|it| (it.id.clone(), self.live.get(&it.id).cloned().unwrap_or(Seen::Missing))).collect()
+    }
+
+    fn revision(&self, _: &Release, _: u32) -> Option<Release> {
+        None
+    }
+}
+
+impl Outside for Scripted {
+    fn facts(&self) -> Result<Facts> {
+        self.renders.borrow_mut().push("chart");
+        let facts = upgrade(&self.deployed.manifest, &self.run(&Given::default(), &self.values).0);
+        let policy = Policy { rules: Rules::parse("", self.rules)?.into(), ..facts.policy.clone() };
+        Ok(Facts {
+            policy,
+            live: HashMap::new(),
+            ..facts.with_values(self.deployed.values.clone().into(), self.values.clone())
+        })
+    }
+
+    fn render_copy(&self, _: &Facts, given: &Given, values: Option<&Map<String, Value>>) -> Result<Option<Render>> {
+        let purpose = if given.results.is_empty() { "copy" } else { "replay" };
+        self.renders.borrow_mut().push(if values.is_some() { "control" } else { purpose });
+        ensure!(self.copy_renders, "the copy did not render");
+        let values = values.map_or(self.values.clone(), |values| values.clone().into());
+        let (manifest, calls) = self.run(given, &values);
+        let release = release(2, &manifest, &values);
+        Ok(Some(Render { objects: release.objects(None), release, log: Log { calls, ..Log::default() } }))
+    }
+
+    fn templates(&self) -> Arc<Templates> {
+        Arc::default()
+    }
+
+    fn may_draw(&self, _: &Facts) -> bool {
+        true
+    }
+
+    fn edits_hooks(&self) -> bool {
+        self.edits_hooks
+    }
+
+    fn newest(&self) -> Result<Option<Listed>> {
+        ensure!(self.newest > 0, "the server answered 500");
+        Ok(Some(Listed { revision: self.newest, stored_as: None }))
+    }
+}
