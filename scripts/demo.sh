@@ -49,7 +49,7 @@ expect_revisions 1
 
 step "Add a replica. A plain upgrade would replace the password, and restart the pods"
 show helm nochange check web ./web --set replicas=3 || (($? == 2))
-show helm nochange upgrade web ./web --set replicas=3 --keep
+show helm nochange upgrade web ./web --set replicas=3
 expect_revisions 2
 
 step "The password and the ReplicaSet are those of the install"

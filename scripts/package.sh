@@ -18,7 +18,7 @@ cargo build --release --locked --quiet
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$stage/nochange/bin"
-cp plugin.yaml completion.yaml install-binary.sh LICENSE README.md "$stage/nochange"
+cp plugin.yaml completion.yaml install-binary.sh LICENSE README.md CHANGELOG.md "$stage/nochange"
 cp "${CARGO_TARGET_DIR:-target}/${CARGO_BUILD_TARGET:-}/release/helm-nochange" "$stage/nochange/bin"
 COPYFILE_DISABLE=1 tar -czf "$archive" -C "$stage" nochange
 echo "$archive"

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Report;
-use super::display::some_of;
+use super::display::{shell_word, some_of};
 use super::summary::Section;
 use crate::draws::pem::Flaw;
 use crate::draws::{Fate, Outcome, Reason, Renew};
@@ -139,9 +139,4 @@ impl Report<'_> {
 
 pub(super) fn is_renewed(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Replaced(reason) if *reason != Reason::NotKeeping)
-}
-
-fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

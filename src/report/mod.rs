@@ -33,7 +33,7 @@ use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
-pub use display::printable;
+pub use display::{printable, shell_word};
 
 pub const SCHEMA_VERSION: u32 = 1;
 const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";

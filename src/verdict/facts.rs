@@ -175,9 +175,8 @@ impl Facts {
     }
 
     pub fn chart_is_prerendered(&self) -> bool {
-        let mut templates =
-            self.rendered.iter().flat_map(|rendered| &rendered.chart).flat_map(|chart| &chart.templates);
-        templates.any(|template| prints_a_rendered_file(&template.text()))
+        let templates = self.rendered.as_ref().and_then(|it| it.chart.as_ref()).map_or(&[][..], |it| &it.templates);
+        !templates.is_empty() && templates.iter().all(|template| prints_a_rendered_file(&template.text()))
     }
 
     /// The name by which the rules file knows the release.

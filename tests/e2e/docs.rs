@@ -52,7 +52,7 @@ fn the_picture_in_the_readme_is_of_real_output() {
     let site = Site::new();
     site.ok("cp -R \"$CHECKOUT/examples/web\" .; helm install web ./web");
     site.bump("web");
-    let command = "helm nochange check web ./web --set replicas=3 --keep";
+    let command = "helm nochange check web ./web --set replicas=3";
     let printed = site.run(&format!("env -u NO_COLOR CLICOLOR_FORCE=1 {command}")).exits(2).stdout;
     let picture = anstyle_svg::Term::new().render_svg(&format!("\x1b[2m$\x1b[0m {command}\n{printed}"));
     let file = format!("{CHECKOUT}/docs/report.svg");

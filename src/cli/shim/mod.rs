@@ -12,7 +12,7 @@ use super::exit::SUCCESS;
 use super::output::Console;
 use crate::helm::Helm;
 use crate::helm::plugins::{self, Plugin};
-use crate::report::printable;
+use crate::report::{printable, shell_word};
 use crate::settings::Settings;
 
 /// The name of helm-diff's own folder, so that Helm refuses to install it beside the shim.
@@ -20,6 +20,8 @@ const SHIM: &str = "helm-diff";
 /// Helm looks for plugins one level deep, so it loads nothing from in here.
 const STORE: &str = ".nochange-shim";
 const MARK: &str = "+nochange";
+const NO_DIFF_PLUGIN: &str = "with the wrapper alone, helmfile refuses takeOwnership, suppressOutputLineRegex and \
+    insecureSkipTLSVerify for want of a plugin named diff; `helm nochange shim install` cures that";
 const RESTORE: &str = include_str!("restore.sh");
 
 #[derive(clap::Subcommand)]
@@ -56,7 +58,14 @@ pub fn run(console: &Console, command: &Command, settings: Settings) -> Result<u
             _ => site.uninstall(),
         }?;
     }
-    console.plain(|out| site.status().iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
+    let mut lines = site.status();
+    if matches!(command, Command::Install { .. }) {
+        lines.push("To have helmfile keep credentials too, set this wherever it runs:".into());
+        lines.push(format!("export HELMFILE_HELM_BINARY={}", shell_word(&site.wrapper().to_string_lossy())));
+    } else if matches!(command, Command::Status) && plugins::named(&site.folders, "diff").is_empty() {
+        console.warn(NO_DIFF_PLUGIN);
+    }
+    console.plain(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
     Ok(SUCCESS)
 }
 
@@ -131,6 +140,10 @@ impl Site {
         Ok(())
     }
 
+    fn wrapper(&self) -> PathBuf {
+        self.home.join(self.program.strip_prefix("..").unwrap_or(&self.program)).with_file_name("helm-nochange-wrapper")
+    }
+
     fn status(&self) -> Vec<String> {
         let (ours, others) = self.diff_plugins();
         let mut lines = vec![match (ours.first(), others.first()) {
@@ -149,11 +162,7 @@ impl Site {
         }];
         let replaced = self.home.join(STORE).join("replaced");
         lines.extend(exists(&replaced).then(|| format!("set aside: {}", replaced.display())));
-        let wrapper = self
-            .home
-            .join(self.program.strip_prefix("..").unwrap_or(&self.program))
-            .with_file_name("helm-nochange-wrapper");
-        lines.push(format!("wrapper: {}", wrapper.display()));
+        lines.push(format!("wrapper: {}", self.wrapper().display()));
         lines
     }
 }
