@@ -61,7 +61,10 @@ impl Rewriter {
 
     /// Rewrites the texts that `tpl` evaluated in a render, and says whether another render would log more.
     pub fn adopt_texts(&mut self, log: &Log) -> bool {
-        let varies = |text: &String| lex::actions(text).is_some_and(|all| self.calls.reaches.of_actions(&all).varies);
+        let nests = |action: &Action| action.tokens.contains(&"tpl");
+        let varies = |text: &String| {
+            lex::actions(text).is_some_and(|all| self.calls.reaches.of_actions(&all).varies || all.iter().any(nests))
+        };
         if !log.texts.iter().any(varies) {
             return false;
         }
@@ -121,8 +124,7 @@ impl Rewriter {
         let (mut scopes, mut inside, mut done, mut line) = (wrapped[1..].iter(), None, 0, 1);
         for (at, action) in actions.iter().enumerate() {
             let (Action { open, close, .. }, between) = (action, &text[done..action.span.start]);
-            let into =
-                usize::from(inside.is_some_and(|(start, _): (usize, bool)| actions[start].keyword() == "define"));
+            let into = usize::from(inside.is_some());
             out[into] += between;
             line += between.matches('\n').count();
             self.calls.place = format!("{path}:{line}");
@@ -132,9 +134,11 @@ impl Rewriter {
                 (keyword @ ("define" | "block"), None) => {
                     let is_wrapped = *scopes.next()?;
                     let start = if is_wrapped { format!("}}}}{UNPACK}{ENTER}") } else { String::new() };
-                    out[0] += &format!("{open} \"\" }}}}");
-                    out[usize::from(keyword == "define")] +=
-                        &format!("{{{{ {} {start}{close}", action.tokens.join(" "));
+                    // A `block` is a `define` that is also called where it stands.
+                    let call = [&["template"], &action.tokens[1..]].concat();
+                    let call = if keyword == "block" { self.action(&call) } else { "\"\"".into() };
+                    out[0] += &format!("{open} {call} }}}}");
+                    out[1] += &format!("{{{{ define {} {start}{close}", action.tokens.get(1)?);
                     inside = Some((at, is_wrapped));
                 }
                 ("define" | "block", Some(_)) => return None,

@@ -200,6 +200,12 @@ impl Pattern {
     }
 }
 
+/// Whether `word` stands in `text`, and not as part of a longer one.
+pub fn has_word(text: &str, word: &str) -> bool {
+    let mut sides = text.match_indices(word).map(|(at, _)| (&text[..at], &text[at + word.len()..]));
+    sides.any(|(before, after)| !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric))
+}
+
 /// The rest of `text` after the shortest end of `before` that has a word and stands once in both `own` and `text`.
 fn after_landmark<'t>(before: &str, name: Option<&str>, own: &str, text: &'t str) -> Option<&'t str> {
     let joins = |c: char| c.is_alphanumeric() || "_-.".contains(c);
@@ -211,7 +217,7 @@ fn after_landmark<'t>(before: &str, name: Option<&str>, own: &str, text: &'t str
             Vec::from_iter(text.match_indices(landmark).map(|(at, _)| at).filter(|at| starts_a_word(text, *at)))
         });
         let ([_], [at]) = (&in_own[..], &in_text[..]) else { return None };
-        name.is_none_or(|name| landmark.contains(name)).then(|| &text[at + landmark.len()..])
+        name.is_none_or(|name| has_word(landmark, name)).then(|| &text[at + landmark.len()..])
     })
 }
 
@@ -247,6 +253,7 @@ mod tests {
     fn a_draw_for_an_item_is_found_by_that_items_name_alone() {
         let rendered = "user billing password Qm3xT8vL";
         assert_eq!(read(rendered, "user audit password h7KdW1nB", Some("billing")), "");
+        assert_eq!(read("a: 1\npassword Qm3xT8vL", "password h7KdW1nB", Some("pass")), "");
         assert_eq!(read(rendered, "# users\nuser billing password h7KdW1nB", Some("billing")), "0=h7KdW1nB");
     }
 }

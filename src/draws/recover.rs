@@ -1,12 +1,12 @@
 //! Reading what is deployed in the place of each draw. It guesses freely at spellings, since the replay checks it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::admit::Written;
 use super::locate::{Field, Located, text_in};
-use super::pattern::Slot;
+use super::pattern::{Slot, has_word};
 use super::pem;
 use crate::manifest::{Id, Manifest, Object, Seen, partners_in_renders};
 use crate::mask::Spelling;
@@ -117,12 +117,14 @@ pub fn agreed<'f>(mut readings: impl Iterator<Item = &'f Found>) -> Held {
 fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -> Deployed {
     // A draw for one item of a list must not take the place of another item's.
     let place = format!("{} {}", located.object(field).id.name, field.path);
-    let name_of = |slot: &Slot| located.call(slot.draw).item().filter(|item| !place.contains(item));
+    let items: HashSet<_> = field.pattern.slots().iter().filter_map(|slot| located.call(slot.draw).item()).collect();
+    let name_of =
+        |slot: &Slot| located.call(slot.draw).item().filter(|item| items.len() > 1 || !has_word(&place, item));
     let exact = field.pattern.read(&text);
     let (is_exact, fixed) = (exact.is_some(), field.pattern.fixed_text());
     let mut readings = exact.unwrap_or_else(|| field.pattern.find(&text, &name_of));
     readings.retain(|(slot, spelled)| {
-        !spelled.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| fixed.contains(name)))
+        !spelled.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
     });
     let found = |(slot, spelled): (&Slot, String)| {
         let fresh = &located.draws[slot.draw].text;

@@ -1,0 +1,178 @@
+//! The copy of the chart: it renders what the chart renders, and takes back what was drawn however that is written.
+
+use serde_json::json;
+
+use crate::site::Site;
+use crate::templates::{CHAIN, CHAIN_VERIFIES, drawn_secret, secret};
+
+const HELPERS: &str = r#"
+{{- define "digits" }}{{ range until . }}{{ randInt 0 16 | printf "%x" }}{{ end }}{{ end }}
+{{- define "with.string" }}{{ . }}-{{ randAlpha 12 }}-{{ $ }}{{ end }}
+{{- define "with.nothing" -}}
+  {{ randAlpha 12 }}
+{{- end }}
+{{- define "computed.word" }}{{ .Values.level }}{{ randAlpha 12 }}{{ end }}
+{{- define "text" }}{{ tpl .text .root }}{{ end }}
+"#;
+
+fn data(site: &Site, name: &str) -> String {
+    site.live(&format!("secret/{name}"), ".data")
+}
+
+fn secret_of(name: &str, lines: &str) -> String {
+    format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData:\n{lines}\n")
+}
+
+#[test]
+fn a_draw_is_kept_however_the_template_is_written() {
+    let site = Site::new();
+    site.write("app/templates/_more.tpl", HELPERS);
+    site.write("app/files/inner", "{{ randAlpha 12 }}");
+    site.edit(
+        "app/values.yaml",
+        "level:",
+        "outer: '{{ tpl (.Files.Get \"files/inner\") . }}'\nusers: {a: 1, b: 2}\nlevel:",
+    );
+    let lines = r#"  loop: {{ include "digits" 32 | quote }}
+  string: {{ .Values.level | include "with.string" }}
+  nothing: {{ template "with.nothing" }}
+  computed: {{ include (print "computed" ".word") . }}
+  nested: {{ include "text" (dict "text" .Values.outer "root" $) }}
+  block: {{ block "own" . }}{{ randAlpha 12 }}{{ end }}
+  lower: {{ randAlphaNum (add 20 (len .Values.level) | int) | lower | quote }}
+  hex: {{ printf "%x" (randBytes 16 | b64dec) | quote }}
+  number: {{ randInt 100000 999999 | quote }}
+  uuid: {{ (uuidv4) }}
+  query: db://app:{{ randAscii 24 | urlquery }}@db
+  json: {{ dict "key" (randAscii 24) | toJson | quote }}
+  {{- range $name, $_ := .Values.users }}{{ if eq $name "b" }}{{ break }}{{ end }}
+  user-{{ $name }}: {{ randAlpha 12 }}
+  {{- else }}
+  nobody: here
+  {{- end }}
+  {{- if not .Values }}{{ else if randAlpha 1 }}
+  branch: {{ with $word := randAlpha 12 }}{{ $word }}{{ end }}
+  {{- end }}"#;
+    let file =
+        format!("\u{feff}{{{{- define \"own.file\" }}}}{{{{ now }}}}{{{{ end -}}}}\n{}", secret_of("all", lines));
+    site.template("all", &file.replace('\n', "\r\n"));
+    site.copy_chart("db");
+    site.edit("db/templates/all.yaml", "name: all", "name: packed");
+    site.ok("helm package db -d app/charts; helm package app; helm install web app-1.0.0.tgz");
+    let deployed = [data(&site, "all"), data(&site, "packed")];
+    for (chart, tag) in [("app", 3), ("app-1.0.0.tgz", 4)] {
+        site.adds(0, &format!("helm nochange upgrade web {chart}"));
+        site.adds(1, &format!("helm nochange upgrade web {chart} --set tag={tag}"));
+        assert_eq!([data(&site, "all"), data(&site, "packed")], deployed);
+    }
+}
+
+#[test]
+fn the_order_of_a_map_is_settled_and_hides_no_change() {
+    let site = Site::new();
+    site.template(
+        "users",
+        &secret_of(
+            "users",
+            r#"  names: {{ keys .Values.users | join "," }}
+  first: {{ values .Values.users | first }}"#,
+        ),
+    );
+    let users = |last: &str| {
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", last];
+        format!("--set {}", names.map(|name| format!("users.{name}=of-{name}")).join(","))
+    };
+    site.install(&users("l"));
+    site.upgrades(&users("z"));
+    assert_eq!([site.secret("users", "names"), site.secret("users", "first")], ["a,b,c,d,e,f,g,h,i,j,k,z", "of-a"]);
+    site.skips(&users("z"));
+    let lint = site.run(&format!("helm nochange lint app {} -o json", users("z"))).exits(2).says("sortAlpha");
+    assert_eq!(lint.finding("data.names")["cause"], "map-order");
+}
+
+#[test]
+fn each_item_of_a_list_keeps_its_own_password_and_hands_it_to_no_other() {
+    let site = Site::new();
+    site.template("users", &secret_of("users", "  all: {{ range .Values.users }}{{ randAlpha 12 }},{{ end }}"));
+    site.install("--set 'users={a,b}'");
+    let passwords = || site.secret("users", "all").split_terminator(',').map(str::to_owned).collect::<Vec<_>>();
+    let first = passwords();
+    site.upgrades("--set 'users={b,c,a}'");
+    assert_eq!([&passwords()[2], &passwords()[0]], [&first[0], &first[1]]);
+    site.upgrade("--set 'users={b,c,d}'").exits(1).says("loses text");
+    site.upgrades("--set 'users={b,c}'");
+    assert_eq!(passwords()[0], first[1]);
+}
+
+#[test]
+fn a_chain_is_kept_only_while_the_chart_can_do_without_what_was_never_stored() {
+    let more = r#"{{- if .Values.more }}
+  more: {{ (genSignedCert "more" nil nil 365 $ca).Cert | b64enc }}
+{{- end }}
+{{- if .Values.key }}
+  key: {{ $ca.Key | b64enc }}
+{{- end }}"#;
+    let site = Site::new();
+    site.template("tls", &format!("{CHAIN}{more}"));
+    site.install("");
+    for (values, is_kept) in [("tag=3", true), ("more=true", false), ("key=true", false), ("key=true,more=true", true)]
+    {
+        let authority = site.secret("trust", "ca.crt");
+        site.upgrades(&format!("--set {values}"));
+        assert_eq!(site.secret("trust", "ca.crt") == authority, is_kept, "{values}");
+        site.ok(CHAIN_VERIFIES);
+    }
+    site.ok(&format!(
+        "{CHAIN_VERIFIES} openssl verify -CAfile <(part trust ca.crt) <(part trust more)
+         [[ $(part trust ca.crt | openssl x509 -noout -pubkey) == \"$(part trust key | openssl pkey -pubout)\" ]]"
+    ));
+}
+
+#[test]
+fn the_notes_show_the_applied_password_once() {
+    let site = Site::new();
+    let once = r#"{{ define "word" }}{{ $_ := set .Values "word" (.Values.word | default (randAlpha 20)) }}{{ .Values.word }}{{ end }}"#;
+    site.write("app/templates/_word.tpl", once);
+    site.write("app/templates/NOTES.txt", "Log in with {{ include \"word\" . }}");
+    site.template("secret", &secret("include \"word\" ."));
+    site.install("");
+    let printed = site.upgrades("--set tag=3").stdout;
+    assert!(printed.trim_end().ends_with(&format!("Log in with {}", site.secret("app", "password"))), "{printed}");
+    assert_eq!(printed.matches("Log in").count(), 1 + usize::from(*crate::site::IS_OLDEST_HELM));
+}
+
+#[test]
+fn neither_the_log_nor_a_deployed_draw_leaves_the_command() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.template("about", &secret_of("about", "  keys: {{ keys .Release | sortAlpha | join \",\" }}"));
+    site.install("");
+    let (password, about) = (site.secret("app", "password"), data(&site, "about"));
+    let intercept = site.intercept_helm("{ echo \"$@\"; env; } >>seen");
+    site.adds(
+        1,
+        &format!("{intercept} helm nochange upgrade web app --set tag=3 --debug --report report 2>log >/dev/null"),
+    );
+    site.ok("cat seen report; grep nochange: log").hides(&password);
+    assert_eq!(data(&site, "about"), about);
+
+    site.template(
+        "picky",
+        &format!(
+            "{{{{ $word := randAlphaNum 24 }}}}{{{{ if .Values.picky }}}}{{{{ end }}}}\n{}",
+            secret_of("picky", "  word: {{ $word }}")
+        ),
+    );
+    site.upgrades("--set tag=3");
+    let word = site.secret("picky", "word");
+    site.edit(
+        "app/templates/picky.yaml",
+        "if .Values.picky }}",
+        &format!(
+            "if eq (sha1sum $word) \"{}\" }}}}{{{{ fail $word }}}}",
+            site.ok(&format!("printf {word} | sha1sum | head -c 40")).stdout
+        ),
+    );
+    let report = site.check("--set tag=3 -o json").exits(2).hides(&word).says("the copy did not render").json();
+    assert_eq!((&report["kept"], report["stops"].as_array().unwrap().len()), (&json!([]), 2));
+}
