@@ -127,7 +127,10 @@ impl Written {
                     _ => written.open_words.extend(words(key).map(str::to_owned)),
                 });
             }
-            let files = chart.flat_map(|chart| chart.templates.iter().chain(&chart.files));
+            // The files of a chart that came rendered hold what was drawn too.
+            let files = chart
+                .filter(|chart| !chart.is_prerendered())
+                .flat_map(|chart| chart.templates.iter().chain(&chart.files));
             files.filter(|file| !file.name.starts_with("crds/")).for_each(|file| written.add(&file.text(), true));
         }
         written

@@ -40,8 +40,9 @@ fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Resul
     }
     let written = Written::of(facts.installed());
     let past = past(cluster, facts, &written);
+    let (recovered, given) = (Recovered::of(&located, &past, true), Written::in_values(facts.rendered.as_ref()));
     let (copies, mut fates) =
-        copy::fields(&Recovered::of(&located, &past, true), &past, &|id, path| is_named(facts, id, path))?;
+        copy::fields(&recovered, &past, &|id, path, fresh| is_named(facts, id, path) && !given.holds(fresh))?;
     let (checksums, more) = named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
     fates.extend(more);
     Ok(([copies, checksums], fates))
@@ -94,6 +95,8 @@ pub fn prerendered(outside: &impl Outside, first: Assessment, intent: &Intent) -
     let evidence =
         Evidence { plain: facts.new.clone(), fresh: facts.new.clone(), is_applied: true, ..Evidence::default() };
     facts.new = edits.iter().fold(facts.new, |manifest, edits| edit::applied(&manifest, edits));
+    // Here the new values are known, and say whether the user gave another.
+    fates.retain(|fate| fate.outcome != Outcome::Replaced(Reason::Withdrawn));
     let mut open = in_doubt(outside, &facts, intent, &Reason::NoChart);
     open.retain(|fate| !fates.iter().any(|known| (&known.id, &known.path) == (&fate.id, &fate.path)));
     fates.extend(open);

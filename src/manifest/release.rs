@@ -158,6 +158,12 @@ pub fn prints_a_rendered_file(template: &str) -> bool {
     lazy_regex::regex!(r#"^\{\{ \.Files\.Get "files/(templates|charts)/[^"]+" \}\}$"#).is_match(template.trim())
 }
 
+impl Chart {
+    pub fn is_prerendered(&self) -> bool {
+        !self.templates.is_empty() && self.templates.iter().all(|template| prints_a_rendered_file(&template.text()))
+    }
+}
+
 /// `top` merged into `base`, as Helm merges values.
 pub fn overlay(mut base: Map<String, Value>, top: Map<String, Value>) -> Map<String, Value> {
     for (key, value) in top {

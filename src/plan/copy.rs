@@ -66,11 +66,11 @@ fn bcrypt_in(text: &str) -> Option<&str> {
     regex!(r"\$2[abxy]\$[0-9]{2}\$[./A-Za-z0-9]{53}").find(text).map(|hash| hash.as_str())
 }
 
-/// `recovered` has the fields in which the render differs from the record.
+/// `recovered` has the fields in which the render differs from the record. `is_named` is told the fresh value too.
 pub fn fields(
     recovered: &Recovered,
     past: &Past,
-    is_named: &dyn Fn(&Id, &Path) -> bool,
+    is_named: &dyn Fn(&Id, &Path, &str) -> bool,
 ) -> Result<(Vec<Edit>, Vec<Fate>), NamesAFile> {
     let (located, mut swaps) = (recovered.located, Swaps::default());
     let fields =
@@ -80,7 +80,7 @@ pub fn fields(
             let (object, path) = (located.object(field), &field.path);
             let plain = |text: &String| object.id.text_at(path, &text.as_str().into());
             let (fresh, old) = (plain(&field.text), deployed.text.as_ref().map(plain));
-            let is_named = is_named(&object.id, path) && old.is_some();
+            let is_named = is_named(&object.id, path, &fresh) && old.is_some();
             let objection = match old.as_ref().filter(|_| is_named) {
                 _ if deployed.is_deleted => Some(Reason::Deleted),
                 Some(old) if past.written.holds(old) => Some(Reason::Withdrawn),

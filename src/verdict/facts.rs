@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::rules_file::Rules;
 use crate::draws::Evidence;
 pub use crate::manifest::Seen;
-use crate::manifest::release::{ApplyMethod, Release, Status, prints_a_rendered_file};
+use crate::manifest::release::{ApplyMethod, Chart, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions};
 use crate::manifest::{Id, Manifest, Object, Pair, Role};
 use crate::mask::{Age, Masker, may_hold_secrets};
@@ -175,8 +175,7 @@ impl Facts {
     }
 
     pub fn chart_is_prerendered(&self) -> bool {
-        let templates = self.rendered.as_ref().and_then(|it| it.chart.as_ref()).map_or(&[][..], |it| &it.templates);
-        !templates.is_empty() && templates.iter().all(|template| prints_a_rendered_file(&template.text()))
+        self.rendered.iter().flat_map(|rendered| &rendered.chart).any(Chart::is_prerendered)
     }
 
     /// The name by which the rules file knows the release.

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -65,6 +66,8 @@ pub enum Fault {
 struct Traffic {
     /// The fault for requests whose first line holds the text.
     fault: Option<(String, Fault)>,
+    /// The fault for the requests with these numbers.
+    numbered: Option<(Range<usize>, Fault)>,
     requests: Vec<String>,
 }
 
@@ -103,6 +106,10 @@ impl Relay {
         self.traffic.lock().unwrap().fault = Some((requests_with.to_owned(), fault));
     }
 
+    pub fn spoil_numbers(&self, numbers: Range<usize>, fault: Fault) {
+        self.traffic.lock().unwrap().numbered = Some((numbers, fault));
+    }
+
     /// The first line of each request so far.
     pub fn requests(&self) -> Vec<String> {
         self.traffic.lock().unwrap().requests.clone()
@@ -126,6 +133,11 @@ fn carry(mut client: TcpStream, upstream: &str, traffic: &Mutex<Traffic>) -> io:
         let fault = text.lines().next().filter(|line| line.ends_with(" HTTP/1.1")).and_then(|line| {
             let mut traffic = traffic.lock().unwrap();
             traffic.requests.push(line.to_owned());
+            if let Some((_, fault)) =
+                traffic.numbered.as_ref().filter(|it| it.0.contains(&(traffic.requests.len() - 1)))
+            {
+                return Some(*fault);
+            }
             match traffic.fault.as_mut().filter(|(text, _)| line.contains(text))? {
                 (_, Fault::Message(code, message, left)) => {
                     *left = left.checked_sub(1)?;

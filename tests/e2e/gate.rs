@@ -1,0 +1,128 @@
+//! Whatever goes wrong around an upgrade, the password is kept or the upgrade stops.
+
+use crate::servers::{Fault, Relay};
+use crate::shim::WRAPPER;
+use crate::site::{IS_OLDEST_HELM, Site};
+use crate::templates::{drawn_secret, secret};
+
+fn installed() -> (Site, String) {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    let password = site.secret("app", "password");
+    (site, password)
+}
+
+#[test]
+fn the_password_survives_a_failure_of_each_request_in_turn() {
+    let ((site, password), relay) = (installed(), Relay::start());
+    let upgrade =
+        |tag: usize| site.run(&format!("helm nochange upgrade web app --set tag={tag} --kube-apiserver {}", relay.url));
+    upgrade(0).exits(0);
+    let (requests, mut stops) = (relay.requests().len(), 0);
+    for (request, fault) in (0..requests).zip([Fault::Status(500), Fault::Status(401), Fault::Cut].into_iter().cycle())
+    {
+        let next = relay.requests().len() + request;
+        relay.spoil_numbers(next..next + 1, fault);
+        let run = upgrade(request + 1);
+        stops += usize::from(run.stderr.contains("--keep=false"));
+        assert_eq!(site.secret("app", "password"), password, "{}: {}", relay.requests()[next], run.stderr);
+        // Helm leaves its record pending if it cannot write the outcome.
+        if run.code != Some(0) {
+            site.ok("kubectl delete secret -l status=pending-upgrade");
+        }
+    }
+    assert!(stops > 0 && stops < requests);
+}
+
+#[test]
+fn a_last_list_of_revisions_that_keeps_failing_stops_the_upgrade() {
+    let ((site, password), relay) = (installed(), Relay::start());
+    let command = |verb: &str| {
+        format!(
+            "HELM_NOCHANGE_REQUEST_TIMEOUT=2s helm nochange {verb} web app --set tag=3 --kube-apiserver {}",
+            relay.url
+        )
+    };
+    site.run(&command("check")).exits(2);
+    let last = relay.requests().len() - 1;
+    for fault in [Fault::Status(500), Fault::Status(401)] {
+        relay.spoil_numbers(relay.requests().len() + last..usize::MAX, fault);
+        site.run(&command("upgrade")).exits(1).says("could not be listed again").says("--keep=false");
+    }
+    assert_eq!((site.secret("app", "password"), site.revision()), (password, 1));
+}
+
+#[test]
+fn an_upgrade_by_another_pipeline_leads_to_another_check_and_then_to_a_stop() {
+    let (site, password) = installed();
+    let other = "env -u HELM_NOCHANGE_HELM -u HELM_DRIVER -u HELM_MEMORY_DRIVER_DATA helm nochange upgrade web app --set level=l$RANDOM >&2";
+    let once = site.intercept_helm(&format!("[[ $* == *--dry-run* ]] && mkdir done && {other}"));
+    site.adds(2, &format!("{once} helm nochange upgrade web app --set tag=3")).says("checking again");
+    let always = site.intercept_helm(&format!("[[ $* == *--dry-run* && $* != *subchart-notes* ]] && {other}"));
+    site.run(&format!("{always} helm nochange upgrade web app --set tag=4")).exits(1).says("in each of 3 checks");
+    assert_eq!(site.secret("app", "password"), password);
+    site.ok("helm get values web").hides("tag: 4");
+}
+
+#[test]
+fn with_no_verdict_helm_runs_only_where_nothing_can_be_lost() {
+    let (site, password) = installed();
+    let killed = site.intercept_helm("[[ $* == *--dry-run* ]] && kill -KILL $$");
+    let upgrade = |setting: &str, words: &str| site.run(&format!("{setting} helm nochange upgrade {words}"));
+    upgrade(killed, "web app --set tag=3").exits(1).says("--keep=false");
+    upgrade("TMPDIR=absent", "web app --set tag=3").exits(1).says("the upgrade stops");
+    upgrade("TMPDIR=absent", "web app -f <(echo 'tag: 3')").exits(1).says("--keep=false");
+    assert_eq!((site.secret("app", "password"), site.revision()), (password.clone(), 1));
+
+    site.template("secret", &secret("tpl .Values.word ."));
+    upgrade(killed, "web app --set-literal 'word={{ randAlpha 9 }}'").exits(1).says("--keep=false");
+    upgrade(killed, &format!("web app --set word={password}")).exits(0).says("cannot judge");
+    site.template("secret", &drawn_secret());
+    upgrade(killed, "web app --keep=false --set tag=3").exits(0).says("cannot judge");
+
+    site.ok("helm uninstall web; kubectl create secret generic app");
+    upgrade(killed, "--install web app").exits(1).says("--keep=false");
+    site.ok("kubectl delete secret app");
+    upgrade(killed, "--install web app").exits(0).says("cannot judge");
+}
+
+#[test]
+fn an_install_keeps_the_password_of_a_secret_that_it_takes_over() {
+    let site = Site::new();
+    site.template(
+        "secret",
+        &drawn_secret().replace("metadata:", "metadata:\n  annotations: {helm.sh/resource-policy: keep}"),
+    );
+    site.install("");
+    let password = site.secret("app", "password");
+    site.ok("helm uninstall web; helm nochange upgrade --install web app").says("keeps Secret/app");
+    if !*IS_OLDEST_HELM {
+        site.ok("helm uninstall web; helm nochange upgrade --install other app --take-ownership");
+    }
+    assert_eq!(site.secret("app", "password"), password);
+}
+
+#[test]
+fn a_release_that_helmfile_patches_needs_a_rule_for_its_password() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    let apply = |values: &str| {
+        let patch =
+            "{target: {kind: ConfigMap, name: app, version: v1}, patch: [{op: add, path: /data/more, value: a}]}";
+        let release = format!("name: web, namespace: {}, chart: ./app, values: [{{{values}}}]", site.namespace);
+        site.write("helmfile.yaml", &format!("releases: [{{{release}, jsonPatches: [{patch}]}}]"));
+        site.run(&format!("HELMFILE_HELM_BINARY={WRAPPER} helmfile apply"))
+    };
+    apply("tag: 1").exits(0);
+    let password = site.secret("app", "password");
+    apply("tag: 2").exits(1).says("comes rendered").hides(&password);
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    apply("tag: 2").exits(0);
+    apply("tag: 2").exits(0);
+    assert_eq!((site.secret("app", "password"), site.revision()), (password, 2));
+
+    apply("password: amber-otter-51").exits(0);
+    apply("tag: 2").exits(1).says("comes rendered");
+    assert_eq!(site.secret("app", "password"), "amber-otter-51");
+}
