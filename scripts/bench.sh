@@ -4,7 +4,8 @@
 #   scripts/bench.sh charts FOLDER   verdicts; FOLDER holds charts NAME/, each with an optional NAME.values.yaml
 #   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
 #   scripts/bench.sh time FOLDER     the time of `check` on those charts
-#   scripts/bench.sh keep FOLDER     what `--keep` and `pin` leave alone in those charts
+#   scripts/bench.sh keep FOLDER     what `upgrade` and `pin` leave alone in those charts
+#   scripts/bench.sh series FOLDER   charts stepped through their versions; FOLDER holds NAME/01, NAME/02 and so on
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
 #   scripts/bench.sh growth          time and memory of `compare` as its input grows
@@ -20,13 +21,13 @@ bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --benc
 
 case ${1:-} in
   growth) bench growth && exit ;;
-  charts | planted | time | keep) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
-  helmfile) use_helmfile ;;
+  charts | planted | time | keep | series) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   generated) set -- "$1" "${2:-2000}" "${3:-0}" ;;
-  audit) ;;
-  *) fail "usage: bench.sh charts|planted|time|keep FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
+  helmfile | audit) ;;
+  *) fail "usage: bench.sh charts|planted|time|keep|series FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
 esac
 
+use_helmfile
 enter_sandbox
 for version in ${HELMS:-3 4}; do
   use_helm "$version"

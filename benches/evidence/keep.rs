@@ -1,4 +1,4 @@
-//! What one more replica changes with a plain upgrade, under `--keep`, and with the values from `pin`.
+//! What one more replica changes with a plain upgrade, with the plugin, and with the values from `pin`.
 //! It reads the stored manifests with another YAML parser, and takes no count from the plugin.
 
 use std::collections::BTreeMap;
@@ -14,13 +14,13 @@ use crate::tools::{Helm, succeed, table};
 
 /// The data of Secrets and ConfigMaps with each `caBundle`, and the pod templates.
 #[derive(Default)]
-struct Fields {
-    data: BTreeMap<String, Value>,
-    pods: BTreeMap<String, Value>,
+pub struct Fields {
+    pub data: BTreeMap<String, Value>,
+    pub pods: BTreeMap<String, Value>,
 }
 
 impl Fields {
-    fn of(manifest: &str) -> Self {
+    pub fn of(manifest: &str) -> Self {
         let mut fields = Self::default();
         let documents = manifest
             .split("\n---")
@@ -42,16 +42,16 @@ impl Fields {
         fields
     }
 
-    fn deployed(release: &Release) -> Result<Self> {
+    pub fn deployed(release: &Release) -> Result<Self> {
         Ok(Self::of(&release.deployed_manifest()?))
     }
 }
 
-fn moved<'a>(before: &'a BTreeMap<String, Value>, after: &BTreeMap<String, Value>) -> Vec<&'a String> {
+pub fn moved<'a>(before: &'a BTreeMap<String, Value>, after: &BTreeMap<String, Value>) -> Vec<&'a String> {
     before.iter().filter(|(name, value)| after.get(*name) != Some(value)).map(|(name, _)| name).collect()
 }
 
-fn dry_run(release: &Release) -> Result<String> {
+pub fn dry_run(release: &Release) -> Result<String> {
     let json = succeed(&mut release.with_chart("helm upgrade --dry-run=server --disable-openapi-validation -o json"))?;
     Ok(serde_json::from_str::<Value>(&json)?["manifest"].as_str().context("no manifest")?.to_owned())
 }
@@ -93,9 +93,9 @@ fn trial(release: &Release) -> Result<Option<Vec<String>>> {
     };
     let (key, changed) = with_more_replicas(release)?;
     let plain = Fields::of(&dry_run(&changed)?);
-    succeed(&mut changed.with_chart("helm nochange upgrade --keep"))?;
+    succeed(&mut changed.with_chart("helm nochange upgrade"))?;
     let kept = Fields::deployed(release)?;
-    let next = changed.with(["--keep".into()]).check()?["verdict"].as_str().unwrap_or_default().to_owned();
+    let next = changed.check()?["verdict"].as_str().unwrap_or_default().to_owned();
 
     let file = release.helm.folder().join(format!("{}.pins", release.name)).display().to_string();
     succeed(&mut changed.with_chart(&format!("helm nochange pin --to {file}")))?;

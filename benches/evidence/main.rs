@@ -12,6 +12,7 @@ mod latency;
 mod plant;
 mod planted;
 mod release;
+mod series;
 mod timing;
 mod tools;
 mod verdicts;
@@ -24,6 +25,7 @@ fn main() -> Result<()> {
         ["charts", folder] => charts::measure(folder.as_ref()),
         ["planted", folder] => planted::measure(folder.as_ref()),
         ["keep", folder] => keep::measure(folder.as_ref()),
+        ["series", folder] => series::measure(folder.as_ref()),
         ["time", folder] => timing::measure(folder.as_ref()),
         ["generated", count, first_seed] => generated::measure(count, first_seed),
         ["helmfile"] => helmfile::measure(),
