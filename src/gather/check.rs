@@ -27,11 +27,8 @@ pub struct NothingToRenew(String);
 
 pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     // Helm's own render settles most checks.
-    let mut first = judged(outside, outside.facts()?)?;
+    let mut first = with_renewal(judged(outside, outside.facts()?)?, intent);
     let is_one_release = first.facts.is_of_one_release();
-    if !intent.renew.is_empty() && first.facts.installed().is_some() {
-        first = first.made_real(Ground::Flag("--renew asks for new values".into()));
-    }
 
     // Otherwise the chart shows what it draws, and renders again with what is deployed.
     let mut gathered = match is_one_release && needs_log(outside, &mut first, intent) {
@@ -81,6 +78,13 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     Ok(gathered)
 }
 
+fn with_renewal(assessment: Assessment, intent: &Intent) -> Assessment {
+    match intent.renew.is_empty() || assessment.facts.installed().is_none() {
+        true => assessment,
+        false => assessment.made_real(Ground::Flag("--renew asks for new values".into())),
+    }
+}
+
 /// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.
 fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) -> bool {
     let facts = &first.facts;
@@ -124,12 +128,7 @@ fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Res
         unchanged => {
             let scope = if unchanged.is_some() { Scope::Verdict } else { replayer.scope_of_upgrade() };
             let (facts, plan) = replayer.plan(scope)?;
-            let assessment = judge(facts)?;
-            let flag = first.about_release.iter().filter(|_| !intent.renew.is_empty()).next_back();
-            (
-                flag.and_then(|flag| flag.ruling.ground()).cloned().into_iter().fold(assessment, Assessment::made_real),
-                plan,
-            )
+            (with_renewal(judge(facts)?, intent), plan)
         }
     };
     let as_deployed = intent.explain.then(|| replayer.replay(Scope::Verdict, true)).transpose()?;

@@ -52,7 +52,7 @@ impl fmt::Display for Reason {
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
             Self::KeyGone => "this key goes while another gets a new value like it, so it may have been renamed",
             Self::Hook(id) => {
-                return write!(out, "the hook {id} holds it, and Helm 3 lets no post-renderer edit a hook");
+                return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
             }
             Self::NoChart => "the chart comes rendered, and the new value stands in none of your values",
             Self::NoLog => "it changes, and nothing shows whether the chart generates it",

@@ -38,7 +38,7 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
     check_readable(&facts)?;
     let case = Case::new(&facts);
     let mut changes = compare_objects(&case);
-    regenerated::add_findings(&facts, &mut changes);
+    regenerated::add_findings(&case, &mut changes);
     let mut drift = drift::findings(&case);
     for change in changes.iter_mut().rev() {
         let key = (change.pair.object().role(), change.id().clone());

@@ -59,7 +59,7 @@ fn each_release_gets_a_row_with_the_worst_first() {
     );
     assert_eq!(rows.iter().filter(|row| row["unchanged"] == 9).count(), 29);
     assert!(rows[30]["error"].as_str().unwrap().contains("cannot read the release record"));
-    site.ok("helm nochange history -o markdown").says("| web |").says("upgrade with --keep");
+    site.ok("helm nochange history -o markdown").says("| web |").says("upgrade with");
 }
 
 #[test]

@@ -27,16 +27,16 @@ fn a_digest_of_a_live_object_restarts_the_pods_one_upgrade_late() {
 }
 
 #[test]
-fn a_generated_value_is_real_once_its_subcharts_version_moves() {
+fn a_subcharts_generated_value_outlives_its_version_and_a_fixed_one_is_not_taken_for_it() {
     let site = Site::new();
     site.copy_chart("app/charts/db");
     site.write("app/charts/db/templates/secret.yaml", &secret("\"changeme\""));
     site.install("");
-    site.write("app/charts/db/templates/secret.yaml", &secret("randAlpha 8"));
+    site.write("app/charts/db/templates/secret.yaml", &secret("randAlpha 24"));
     site.bump("app/charts/db");
-    site.check("").exits(2).says("the version of a subchart");
-    site.upgrades("");
-    site.bump("app");
+    site.upgrade("").exits(1).says("another length or alphabet");
+    site.upgrades("--renew Secret/db");
+    site.bump("app/charts/db");
     site.skips("");
 }
 
@@ -55,7 +55,7 @@ fn a_subchart_that_starts_to_share_its_password_is_real() {
     site.install("");
     site.skips("");
     template("$own");
-    site.check("").exits(2).says("tied to others otherwise");
+    site.check("").exits(2).says("places that now hold different ones");
 }
 
 #[test]

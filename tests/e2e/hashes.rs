@@ -1,4 +1,4 @@
-//! Hashes that a chart reshapes, or whose function is not traced, look like random strings and are not.
+//! Hashes that a chart reshapes, or that the checksum rule does not know, look like random strings and are not.
 
 use crate::site::Site;
 
@@ -40,22 +40,26 @@ fn objects(entries: &serde_json::Value, is_wanted: impl Fn(&serde_json::Value) -
 }
 
 #[test]
-fn a_password_that_changes_behind_a_hash_is_real_and_is_not_kept() {
+fn a_password_that_changes_behind_a_hash_is_real() {
     let site = installed(&RESHAPED, ".Files.Get \"word\"");
     site.write("app/word", "coral-finch-72");
     let findings = site.explain("-o json").json()["findings"].take();
     assert_eq!(objects(&findings, |finding| finding["real"] == true), 2 * RESHAPED.len(), "{findings:#}");
-    let kept = site.check("--keep -o json").exits(2).json()["kept"].take();
-    assert_eq!(objects(&kept, |field| !field["object"].as_str().unwrap().ends_with("-8")), 0, "{kept:#}");
 }
 
 #[test]
-fn such_a_hash_is_kept_while_its_values_stay() {
+fn the_chart_computes_such_a_hash_again_from_the_kept_salt() {
     let site = installed(&RESHAPED[..6], ".Values.word");
-    let kept =
-        |flags: &str| site.check(&format!("--keep --reuse-values -o json {flags}")).exits(2).json()["kept"].take();
-    assert_eq!(objects(&kept("--set word=coral-finch-72"), |_| true), 0);
-    assert!(objects(&kept("--set tag=3"), |_| true) >= 8);
+    let all = |key: &str| site.live("secrets -l owner!=helm", &format!(".items[*].data.{key}"));
+    let (salts, hashes) = (all("salt"), all("hash"));
+    site.upgrades("--reuse-values --set tag=3");
+    assert_eq!((all("salt"), all("hash")), (salts.clone(), hashes.clone()));
+
+    site.upgrades("--reuse-values --set word=coral-finch-72");
+    assert_eq!(all("salt"), salts);
+    assert!(all("hash").split(' ').zip(hashes.split(' ')).all(|(now, before)| now != before));
+    let salt = site.secret("line-5", "salt");
+    site.ok(&format!("printf {salt}coral-finch-72 | sha512sum")).says(&site.secret("line-5", "hash"));
     site.check("--renew Deployment/app").exits(1).says("generates no value");
 }
 

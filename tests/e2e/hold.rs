@@ -99,7 +99,7 @@ fn a_workload_that_refers_to_regenerated_data_restarts() {
     let site = umbrella();
     site.write("app/charts/broker/templates/secret.yaml", &drawn_secret());
     site.edit(BROKER, "args: [serve]", "envFrom: [{secretRef: {name: broker}}]");
-    release_with(&site, "").says("depends on Secret/broker");
+    release_with(&site, "--keep=false").says("depends on Secret/broker");
     assert_eq!(rollouts(&site), [2, 2]);
 
     // The same workload is held once its Secret stays as it is.
@@ -161,9 +161,9 @@ fn a_template_that_arrives_otherwise_than_it_was_judged_is_not_held() {
     let site = umbrella();
     site.install("");
     bump_both(&site);
-    let intercept = site.intercept_helm("[[ $* == *post-render* ]] && set -- \"$@\" --set broker.tag=9");
+    let intercept = site.intercept_helm("[[ $1 == upgrade && $* != *--dry-run* ]] && set -- \"$@\" --set broker.tag=9");
     site.adds(1, &format!("{intercept} helm nochange upgrade web app --hold --set tag=3"))
-        .says("StatefulSet/broker is not held");
+        .says("nothing is held, because StatefulSet/broker");
     assert_eq!(site.live("statefulset/broker", "..image"), "example.test/broker:9");
 }
 
@@ -239,4 +239,16 @@ fn a_workload_whose_service_account_changes_restarts() {
     release_with(&site, "").says("held StatefulSet/broker");
     site.upgrades("--hold --set tag=3,broker.level=other").says("depends on ServiceAccount/robot");
     assert_eq!(rollouts(&site), [2, 2]);
+}
+
+/// Stored manifests hold this comment, so its text may never change.
+#[test]
+fn a_hold_records_the_digest_and_the_objects_that_it_covers() {
+    let site = umbrella();
+    site.edit(BROKER, "owner: tests", CONFIG_CHECKSUM);
+    release_with(&site, "");
+    let digest = site.live("statefulset/broker", "..annotations.checksum/config");
+    let objects = site.ok("printf '%s ConfigMap/broker' $HELM_NAMESPACE | sha256sum | head -c 16").stdout;
+    site.ok("helm get manifest web")
+        .says(&format!("# helm nochange held the digest {digest} of the objects {objects}\n"));
 }

@@ -1,4 +1,4 @@
-//! `--keep`, `--renew` and `--record`, with controllers that show each restart.
+//! Keeping, `--renew` and `--record`, with controllers that show each restart.
 
 use serde_json::json;
 
@@ -30,10 +30,10 @@ fn password(site: &Site) -> String {
 fn a_password_and_its_pods_outlive_five_upgrades_and_a_rollback() {
     let site = installed_with(&[]);
     let first = password(&site);
-    site.check("--set replicas=3").says("--keep can leave it as deployed");
+    site.check("--set replicas=3").says("Kept as deployed");
     for replicas in 3..8 {
         site.bump("app");
-        let flags = format!("--keep --set replicas={replicas}");
+        let flags = format!("--set replicas={replicas}");
         let predicted = site.check(&format!("{flags} -o json")).exits(2).hides(&first).json();
         crate::schema::validate("report", &predicted).unwrap();
         assert_eq!((&predicted["kept"][0]["path"], &predicted["restarts"]), (&json!("data.password"), &json!([])));
@@ -74,25 +74,21 @@ fn required_stops_before_a_value_is_replaced() {
     site.run("HELM_NOCHANGE_KEEP=required helm nochange upgrade web app --set host=other.test")
         .exits(1)
         .says("--renew");
-    site.upgrade("--keep=required --render template --set replicas=3").exits(1).says("nothing can be kept");
     assert_eq!(site.revision(), 1);
     let first = password(&site);
-    site.upgrades("--keep --set host=other.test").says("cannot be kept, in Secret/tls, Secret/trust");
+    site.upgrades("--keep --set host=other.test").says("renews Secret/tls").says("renews Secret/trust");
     site.ok(CHAIN_VERIFIES);
     assert_eq!(password(&site), first);
 }
 
 #[test]
-fn a_render_that_differs_from_the_judged_one_is_passed_on_or_refused() {
+fn a_render_that_differs_from_the_judged_one_is_refused() {
     let site = installed_with(&[]);
     let (first, intercept) =
         (password(&site), site.intercept_helm("[[ $* == *post-render* ]] && set -- \"$@\" --set level=other"));
-    site.run(&format!("{intercept} helm nochange upgrade web app --keep=required --set replicas=3"))
-        .exits(1)
-        .says("ConfigMap/app");
+    site.run(&format!("{intercept} helm nochange upgrade web app --set replicas=3")).exits(1).says("ConfigMap/app");
     assert_eq!((site.revision(), password(&site)), (1, first.clone()));
-    site.adds(1, &format!("{intercept} helm nochange upgrade web app --keep --set replicas=3 --report report"))
-        .says("nothing was held or kept");
+    site.adds(1, &format!("{intercept} helm nochange upgrade web app --keep=false --set replicas=3 --report report"));
     assert_eq!((password(&site) == first, site.rollouts("deployment/app")), (false, 2));
     assert_eq!(site.ok("cat report").json()["kept"], json!([]));
 }
@@ -129,11 +125,12 @@ fn a_password_that_a_hook_shares_is_kept_only_where_helm_lets_hooks_be_edited() 
 {apiVersion: v1, kind: Secret, metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}, stringData: {password: {{ $password }} }}";
     let site = installed_with(&[("shared", shared)]);
     let (own, first) = (password(&site), site.secret("shared", "password"));
-    site.upgrades("--keep --set replicas=3").says(if *IS_HELM_4 {
-        "keeps Secret/hook"
+    if *IS_HELM_4 {
+        site.upgrades("--set replicas=3").says("keeps Secret/hook");
     } else {
-        "Helm 3 lets no post-renderer"
-    });
+        site.upgrade("--set replicas=3").exits(1).says("shows hooks to no post-renderer");
+        site.upgrades("--set replicas=3 --renew Secret/shared");
+    }
     assert_eq!(site.secret("hook", "password"), site.secret("shared", "password"));
     assert_eq!((password(&site), site.secret("shared", "password") == first), (own, *IS_HELM_4));
 }
@@ -181,12 +178,12 @@ fn a_kill_leaves_no_secret_that_others_could_read() {
     site.run(&format!("umask 0; {} helm nochange upgrade web app --keep --set replicas=3", site.intercept_helm(seen)));
     eventually("the upgrade began", || site.path("reached").exists());
     site.ok("cat seen").hides(&password(&site));
-    site.ok(&format!("grep -rl {} tmp", password(&site))).says("orders");
+    site.ok(&format!("grep -rl {} tmp", site.live("secret/app", ".data.password"))).says("orders");
     site.ok("find tmp -maxdepth 1 -name 'helm-nochange-*' -perm /077; rm -r tmp/helm-nochange-*").prints("");
 }
 
 #[test]
-fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns() {
+fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns_or_fails() {
     let site = installed_with(&[]);
     let first = password(&site);
     site.write(
@@ -194,13 +191,9 @@ fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns() {
         &format!("releases: [{{name: web, namespace: {}, chart: ./app, values: [{{replicas: 3}}]}}]", site.namespace),
     );
     site.ok("helm nochange shim install");
-    for variable in ["HELM_NOCHANGE_KEEP", "HELM_NOCHANGE_HOLD"] {
-        site.ok(&format!("{variable}=true helmfile diff"))
-            .says("only the wrapper")
-            .says("restart Deployment/app")
-            .says("app, Secret");
-    }
-    let helmfile = format!("HELM_NOCHANGE_KEEP=true HELMFILE_HELM_BINARY={WRAPPER} helmfile");
+    site.ok("HELM_NOCHANGE_HOLD=true helmfile diff").says("only the wrapper").says("app, Secret");
+    site.run("HELM_NOCHANGE_KEEP=true helmfile diff").exits(1).says("only the wrapper");
+    let helmfile = format!("HELMFILE_HELM_BINARY={WRAPPER} helmfile");
     site.ok(&format!("{helmfile} diff"))
         .says("replicas: 3")
         .says("keeps Secret/app")
@@ -208,5 +201,9 @@ fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns() {
         .hides("only the wrapper");
     site.adds(1, &format!("{helmfile} apply"));
     site.adds(0, &format!("{helmfile} apply"));
+    site.bump("app");
+    site.adds(0, &format!("{helmfile} apply"));
+    site.adds(1, &format!("HELM_NOCHANGE_RECORD=true {helmfile} apply"));
+    site.ok("helm list").says("app-1.0.1");
     assert_eq!((password(&site), site.rollouts("deployment/app")), (first, 1));
 }

@@ -11,6 +11,7 @@ mod embedders;
 mod explain;
 mod faults;
 mod flux;
+mod gate;
 mod generated;
 #[path = "../support/generator/mod.rs"]
 mod generator;
@@ -26,6 +27,7 @@ mod post_render;
 mod proofs;
 mod quick;
 mod records;
+mod replay;
 mod rights;
 mod rules;
 #[path = "../support/run.rs"]
@@ -41,5 +43,4 @@ mod situations;
 mod templates;
 mod upgrade;
 mod wait;
-
 mod wording;

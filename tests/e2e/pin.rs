@@ -86,26 +86,28 @@ fn explain_names_only_keys_that_a_render_proved() {
     site.template("secret", &secret("print (randAlphaNum 24) .Values.suffix | trunc 24"));
     site.ok("helm upgrade web app");
     assert_eq!(site.check("-o json").finding("data.password")["pinProved"], false);
-    site.explain("").hides("suffix").says("upgrade with --keep").says("postrender");
+    site.explain("").hides("suffix").says("helm nochange upgrade").says("postrender");
 }
 
 #[test]
-fn a_password_that_was_rotated_by_hand_is_not_pinned() {
+fn a_password_that_was_rotated_by_hand_is_pinned_as_it_is_now() {
     let site = generating(Site::new());
     site.install("");
     site.ok(r#"kubectl patch secret app -p '{"stringData": {"password": "Vq7nLx2RtB9wKd4HsZ6mVq7n"}}'"#);
-    site.ok("helm nochange pin web app").says("pin 0 of").says("holds another value in the cluster");
+    site.ok("helm nochange pin web app --to - --show-secrets").says("Vq7nLx2RtB9wKd4HsZ6mVq7n");
 }
 
 #[test]
-fn a_key_is_found_from_a_block_inside_a_with() {
+fn a_key_is_found_from_a_block_inside_a_with_and_no_hash_of_a_given_value_is_pinned() {
     let site = Site::new();
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData:\n  users: |\n    {{ tpl .users $ }}";
     site.template("secret", &format!("{{{{- with .Values.gateway }}}}\n{secret}\n{{{{- end }}}}\n"));
-    site.write(
-        "app/values.yaml",
-        "{tag: '2', level: info, gateway: {users: '{{ htpasswd \"ops\" \"amber-otter-51\" }}'}}",
-    );
+    site.write("app/values.yaml", "{tag: '2', level: info, gateway: {users: 'ops {{ randAlpha 20 }}'}}");
     site.install("");
     site.ok("helm nochange pin web app --to pins.yaml").says("pins 1 of 1").says("gateway.users");
+
+    site.edit("app/values.yaml", "ops {{ randAlpha 20 }}", "{{ htpasswd \"ops\" \"amber-otter-51\" }}");
+    site.ok("helm upgrade web app; helm nochange pin web app")
+        .says("pin 0 of 1")
+        .says("a hash of a value that you give");
 }

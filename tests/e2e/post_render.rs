@@ -75,7 +75,10 @@ stringData:
     let values = || ["password", "url", "own", "digest", "hash"].map(|key| site.secret("shared", key));
     let deployed = values();
     apply(&site, "--set level=db-primary,backup=true");
-    assert_eq!(values(), deployed.clone().map(|value| value.replace("@info", "@db-primary")));
+    // A field that a rule names is copied whole.
+    let mut expected = deployed.clone();
+    expected[1] = expected[1].replace("@info", "@db-primary");
+    assert_eq!(values(), expected);
     assert_eq!(site.secret("backup", "password"), deployed[0]);
 }
 
@@ -91,17 +94,18 @@ fn a_named_checksum_follows_the_data_and_is_the_same_for_each_render() {
 }
 
 #[test]
-fn a_value_that_was_given_rotated_or_shared_with_a_hook_is_not_kept() {
+fn a_value_is_copied_as_the_cluster_has_it_unless_it_was_given_or_a_hook_shares_it() {
     let site = installed(&[], "{kind: Secret, path: data}");
     site.ok("helm upgrade web app --set password=Vq7nLx2RtB9wKd4HsZ6mVq7n");
     apply(&site, "").says("renews Secret/app");
     site.ok("helm uninstall web; helm install web app");
     site.ok(r#"kubectl patch secret app -p '{"stringData": {"password": "Vq7nLx2RtB9wKd4HsZ6mVq7n"}}'"#);
-    apply(&site, "").says("holds another value in the cluster");
+    apply(&site, "");
+    assert_eq!(site.secret("app", "password"), "Vq7nLx2RtB9wKd4HsZ6mVq7n");
 
     let hook = "{{ $p := randAlphaNum 20 }}{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {p: {{ $p }} }}\n---\n\
                 {apiVersion: v1, kind: Secret, metadata: {name: b, annotations: {helm.sh/hook: pre-upgrade}}, stringData: {p: {{ $p }} }}";
-    apply(&installed(&[("hook", hook)], "{name: a, path: data}"), "").says("the hook Secret/b holds it too");
+    apply(&installed(&[("hook", hook)], "{name: a, path: data}"), "").says("the hook Secret/b holds it");
 }
 
 #[test]
@@ -118,23 +122,11 @@ fn it_fails_if_it_cannot_read_the_release_or_a_live_value() {
 }
 
 #[test]
-fn a_digest_that_cannot_be_followed_is_renewed_with_its_password() {
-    let template = |function: &str| {
-        let secret = |name: &str, value: &str| {
-            format!(
-                "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  value: {{{{ {value} | quote }}}}\n"
-            )
-        };
-        let digest = secret("digest", &format!("print $draw .Values.level | {function}"));
-        format!("{{{{ $draw := randAlphaNum 20 }}}}\n{}{digest}", secret("draw", "$draw"))
-    };
-    for (function, rule) in [("sha256sum", "{name: draw, path: data}"), ("sha512sum", "{kind: Secret, path: data}")] {
-        let site = installed(&[("pair", &template(function))], rule);
-        let values = || ["draw", "digest"].map(|name| site.secret(name, "value"));
-        let deployed = values();
-        site.ok(&format!(
-            "helm template web app --set level=debug | {PROGRAM} | kubectl apply --server-side --force-conflicts -f -"
-        ));
-        assert!(values().iter().zip(&deployed).all(|(now, before)| now != before), "{function}");
-    }
+fn a_rule_that_names_a_file_is_refused() {
+    let file = "{apiVersion: v1, kind: Secret, metadata: {name: file}, stringData: {conf: \"tls={{ .Values.level }}\\nkey={{ randAlpha 20 }}\"}}";
+    let site = installed(&[("file", file)], "{name: file, path: data}");
+    site.run(&format!("helm template web app --set level=required | {PROGRAM}"))
+        .exits(1)
+        .says("nochange pin")
+        .prints("");
 }

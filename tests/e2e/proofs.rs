@@ -75,13 +75,13 @@ fn a_drawn_password_is_excused_until_its_chart_or_values_change() {
 }
 
 #[test]
-fn a_real_upgrade_warns_of_the_password_that_it_replaces() {
+fn a_plain_upgrade_warns_of_the_password_that_it_replaces() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.install("");
-    let warning = "also replaces the generated data.password of Secret/app; --keep can leave it as deployed";
-    site.check("--set tag=3").exits(2).says(warning);
-    site.upgrades("--set tag=3").says(warning);
+    let warning = "also replaces generated values, in data.password of Secret/app";
+    site.check("--keep=false --set tag=3").exits(2).says(warning);
+    site.upgrades("--keep=false --set tag=3").says(warning);
 }
 
 /// The record holds no subcharts, so there the shape of the value is all the evidence.
@@ -134,27 +134,27 @@ fn a_version_that_runs_into_a_random_string_is_real_once_it_changes() {
     site.check("").exits(0);
 
     site.template("secret", &secret("print .Chart.Version (randAlpha 16)"));
-    site.upgrades("");
+    site.upgrades("--renew Secret/app");
     site.check("").exits(0);
     site.bump("app");
-    site.check("").exits(2).says("holds a version that changes");
+    site.check("").exits(2).says("data.password");
 
     site.template("secret", &secret("print (randAlpha 16) .Chart.AppVersion"));
-    site.upgrades("");
+    site.upgrades("--renew Secret/app");
     site.edit("app/Chart.yaml", "2.0.0", "build7");
-    site.upgrades("");
+    site.upgrades("--renew Secret/app");
     site.edit("app/Chart.yaml", "build7", "build8");
-    site.check("").exits(2).says("holds a version that changes");
+    site.check("").exits(2).says("data.password");
 }
 
 #[test]
 fn what_expires_is_renewed() {
     for (expression, reason) in [
-        ("(genSelfSignedCert \"a\" nil nil 20).Cert", "less than 30 days left"),
-        ("now | dateModify \"720h\" | date \"2006-01-02T15:04:05.000Z\"", "may be an expiry"),
+        ("(genSelfSignedCert \"a\" nil nil 20).Cert", "less than 30 days"),
+        ("now | dateModify \"720h\" | date \"2006-01-02T15:04:05.000Z\"", "holds the time"),
         (
             r#"dict "ex" (now | dateModify "1h" | unixEpoch) "id" (randAlpha 9) | toJson | b64enc | trimAll "=""#,
-            "may be an expiry",
+            "data.password: (hidden) -> ",
         ),
     ] {
         let site = Site::new();
@@ -195,9 +195,9 @@ fn a_copy_that_does_not_render_gives_no_proof_and_no_error() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.annotate_pods(CONFIG_CHECKSUM);
-    site.template("picky", "{{ if gt (sha256sum \"a\" | len) 64 }}{{ fail \"too long\" }}{{ end }}");
+    site.template("picky", "{{ if gt (len .Release) 6 }}{{ fail \"too many\" }}{{ end }}");
     site.install("");
-    site.check("").exits(2).says("no traced render");
+    site.check("").exits(2).says("the copy did not render");
 }
 
 #[test]

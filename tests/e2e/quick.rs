@@ -98,10 +98,10 @@ fn the_record_travels_through_a_pipe() {
 }
 
 #[test]
-fn the_trace_starts_beside_the_render_only_where_the_record_foretells_it() {
+fn the_copy_starts_beside_the_render_only_where_the_record_foretells_it() {
     let site = generating(Site::new());
     site.install("");
-    site.check("--debug").exits(0).says("the traced render ran beside the first");
+    site.check("--debug").exits(0).says("the copy of the chart rendered beside the first");
     site.ok("helm upgrade web app --set password=amber-otter-51");
-    site.check("--debug").exits(0).says(SERVED).hides("traced");
+    site.check("--debug").exits(0).says(SERVED).hides("the copy");
 }

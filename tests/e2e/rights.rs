@@ -40,12 +40,13 @@ fn a_kind_that_may_not_be_read_is_doubt() {
 }
 
 #[test]
-fn a_generated_secret_that_may_not_be_read_is_not_excused() {
+fn a_generated_secret_that_may_not_be_read_is_doubt_unless_the_record_is_trusted() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.install("");
     grant(&site, "list", "secrets");
-    site.check(&format!("{READER} --no-drift")).exits(2).says("not seen in the cluster");
+    site.check(READER).exits(2).says("cannot get resource \"secrets\"");
+    site.check(&format!("{READER} --no-drift")).exits(0).says("regenerated");
 }
 
 #[test]

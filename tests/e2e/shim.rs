@@ -16,6 +16,8 @@ fn installing_and_uninstalling_can_be_repeated() {
     let site = Site::new();
     site.ok("helm nochange shim status").says("not installed");
     site.ok("helm nochange shim install; helm nochange shim install; helm diff version").says("3.15.11\n");
+    site.ok(r#"eval "$(helm nochange shim install | grep export)"; "$HELMFILE_HELM_BINARY" diff version"#)
+        .says("3.15.11");
     site.ok("helm nochange shim uninstall; helm nochange shim uninstall");
     site.ok("ls -A helm-home/plugins").prints("nochange\n");
 }

@@ -53,7 +53,7 @@ fn flags_may_stand_anywhere_and_unknown_ones_reach_helm() {
 }
 
 #[test]
-fn the_usual_path_starts_one_helm_and_the_trace_one_more() {
+fn the_usual_path_starts_one_helm_and_a_replay_two_more() {
     let site = Site::installed();
     // `helm status` runs only because a script stands in Helm's place.
     let intercept = site.intercept_helm("[[ $1 == status ]] || echo \"$1\" >>calls");
@@ -63,7 +63,7 @@ fn the_usual_path_starts_one_helm_and_the_trace_one_more() {
 
     site.template("secret", &drawn_secret());
     site.ok(&format!("helm upgrade web app; rm calls; {intercept} helm nochange check web app"));
-    assert_eq!(site.read("calls"), "upgrade\nupgrade\n");
+    assert_eq!(site.read("calls"), "upgrade\nupgrade\nupgrade\n");
 }
 
 #[test]
@@ -230,7 +230,7 @@ fn helm_template_serves_as_the_second_renderer() {
 
     site.template("secret", &drawn_secret());
     site.upgrades("--render template");
-    site.check("--render template").exits(2);
+    site.skips("--render template");
 }
 
 #[test]

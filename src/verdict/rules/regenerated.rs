@@ -1,12 +1,12 @@
 //! The rule `regenerated`: Helm would render the field otherwise, and the replay reproduces it.
 
-use super::variation;
+use super::{ignored, variation};
 use crate::draws::Origin;
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::{Role, partners_in_renders};
 use crate::verdict::case::{Case, Field};
-use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Compared, Finding};
+use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Changed, Excuse, Ruling, Variation};
 
 /// Nothing is given back to a hook that this upgrade does not run, since Helm 3 stores its own render of that anyway.
@@ -18,7 +18,8 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
 }
 
 /// The replay shows no difference in these fields, so they are found in Helm's own render.
-pub fn add_findings(facts: &Facts, changes: &mut [Change]) {
+pub fn add_findings(case: &Case, changes: &mut [Change]) {
+    let facts = case.facts;
     let Some(replay) = &facts.replay else { return };
     let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| partners_in_renders(render, &facts.new));
     for (position, change) in changes.iter_mut().enumerate().take(facts.new.objects.len()) {
@@ -45,6 +46,7 @@ pub fn add_findings(facts: &Facts, changes: &mut [Change]) {
                 None if is_sorted => Ruling::Excused(Excuse::Regenerated(Variation::MapOrder)),
                 None => Ruling::changed(Changed::Varies(origin.into())),
             };
+            let ruling = ignored::at(case, &new.id, &difference.path, Concern::Manifests).unwrap_or(ruling);
             // The masks know the logged draws, and not those of Helm's own render.
             let new = drawn.cloned().or(difference.new);
             let compared = if replay.is_applied { Compared::WithUnappliedRender } else { Compared::Manifests };

@@ -60,9 +60,10 @@ pub fn general_cause(case: &Case, is_helm_4: bool) -> Option<Cause> {
 
 fn fate_of_credential(case: &Case, old: &Instance, new: &Instance, is_helm_4: bool) -> Fate {
     let (draw, chart) = (new.draw, &case.new.chart);
-    let is_readable = draw.source.is_pem() || draw.places.iter().any(|place| place.form.is_readable());
-    let is_verbatim =
-        |place: &Place| place.form.is_readable() && !(place.form.escapes() && draw.source.needs_escapes());
+    // A draw in an annotation may be the chart's way to restart pods, so it is not taken from there.
+    let shows = |place: &Place| place.form.is_readable() && place.site.holds_credentials();
+    let is_readable = draw.source.is_pem() || draw.places.iter().any(shows);
+    let is_verbatim = |place: &Place| shows(place) && !(place.form.escapes() && draw.source.needs_escapes());
     let is_deleted =
         |slot: &Slot| matches!(&case.by_hand, Some(ByHand::Deleted(object)) if *object == slot.field.object);
     let was_deleted = new.slots.iter().any(is_deleted);
