@@ -7,6 +7,7 @@ use super::inputs;
 use super::options::Upgrading;
 use super::output::{self, Console, Output};
 use crate::gather::{Gathered, Request, Sources};
+use crate::helm::downloaded;
 use crate::helm::line::Line;
 use crate::plan::{Intent, Keep};
 use crate::report::{Report, markdown, text};
@@ -48,6 +49,9 @@ pub fn sources_for(console: &Console, line: &mut Line, settings: Settings) -> Re
     let mut sources = Sources::new(settings)?;
     sources.helm.buffer_pipes(line)?;
     console.learn(|masker| inputs::teach_line(masker, line, sources.helm.stdin()));
+    if let Some(flags) = downloaded::flags(line) {
+        console.learn(|masker| masker.add_downloaded(downloaded::values(&sources.helm, flags).ok()));
+    }
     Ok(sources)
 }
 

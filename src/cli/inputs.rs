@@ -25,7 +25,7 @@ pub fn teach_connection(masker: &mut Masker, settings: &Settings) {
 /// `line` names copies in place of its pipes, and `stdin` is what it reads from there.
 pub fn teach_line(masker: &mut Masker, line: &Line, stdin: &[u8]) {
     let read = |file: &str| if file.trim() == "-" { Some(stdin.to_vec()) } else { fs::read(file).ok() };
-    let text_of = |file: &str| read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let text_of = |file: &str| read(file).map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
     line.args().iter().for_each(|word| masker.learn_text(word, Age::New));
     line.values(&["password"]).for_each(|password| masker.add(password.as_bytes(), Age::New));
     for argument in line.values(&SET_FLAGS) {
@@ -47,7 +47,7 @@ pub fn teach_line(masker: &mut Masker, line: &Line, stdin: &[u8]) {
         }
     }
     for text in line.values(&["values"]).flat_map(|files| files.split(',')).filter_map(text_of) {
-        for document in documents(text.trim_start_matches('\u{feff}')) {
+        for document in documents(&text) {
             match yaml::parse(document.body) {
                 Ok(values) => teach_values(masker, &values),
                 Err(_) => masker.learn_text(document.body, Age::New),

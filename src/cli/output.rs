@@ -128,7 +128,7 @@ impl Console {
         }
         // With no finding, the report holds no value.
         if assessment.findings().next().is_some() {
-            self.learn(|masker| assessment.facts.teach(masker));
+            self.learn(|masker| assessment.teach(masker));
         }
         Report::new(assessment, self.masker.borrow().clone())
     }

@@ -7,9 +7,9 @@ use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
 use crate::gather::{Gathered, NothingToRenew, Sources};
-use crate::helm::NoFolder;
 use crate::helm::line::{Flag, Line};
 use crate::helm::post_renderer::EditedUpgrade;
+use crate::helm::{NoFolder, Relay};
 use crate::manifest::emit;
 use crate::manifest::release::Release;
 use crate::plan::{Intent, Keep, Plan};
@@ -37,10 +37,14 @@ enum Permit<'a> {
     DryRun,
 }
 
-fn start_helm(sources: &Sources, line: &Line, permit: Permit) -> Result<u8> {
+fn start_helm(console: &Console, sources: &Sources, line: &Line, permit: Permit) -> Result<u8> {
+    let masking = sources.quotable.take().map(|masker| {
+        move |text: &str| console.to_stderr(|out| out.write_all(console.masked(&masker.message(text)).as_bytes()))
+    });
+    let relay = masking.as_ref().map(|masking| masking as Relay);
     match permit {
-        Permit::Plan(edited) => sources.helm.upgrade(&edited.line, &edited.variables),
-        Permit::NothingToLose | Permit::NotKeeping | Permit::DryRun => sources.helm.upgrade(line, &[]),
+        Permit::Plan(edited) => sources.helm.upgrade(&edited.line, &edited.variables, relay),
+        Permit::NothingToLose | Permit::NotKeeping | Permit::DryRun => sources.helm.upgrade(line, &[], relay),
     }
 }
 
@@ -65,7 +69,7 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
             console
                 .warn("Helm's dry run shows the upgrade with nothing kept or held; `check` shows it as it would run");
         }
-        return start_helm(&Sources::new(settings)?, &line, Permit::DryRun);
+        return start_helm(console, &Sources::new(settings)?, &line, Permit::DryRun);
     }
     let sources = match check::sources_for(console, &mut line, settings.clone()) {
         Err(error) if error.is::<NoFolder>() => {
@@ -109,7 +113,7 @@ impl Run<'_> {
         self.console.warn(&reason);
         let name = self.line.names(2).first().copied().unwrap_or_default();
         let gathered = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
-        let outcome = start_helm(&self.sources, &self.line, permit);
+        let outcome = start_helm(self.console, &self.sources, &self.line, permit);
         self.record_outcome(check::report(self.console, &gathered, false), outcome.as_ref().copied());
         outcome
     }
@@ -149,11 +153,11 @@ impl Run<'_> {
         // A hold is worth no stop.
         let may_go_plain = gathered.plan.fates.is_empty() || !self.intent.keeps();
         let attempt = match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &self.line)) {
-            None => Attempt::Done(start_helm(&self.sources, &self.line, plain)?),
+            None => Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?),
             Some(Ok(Attempt::Again(why))) if is_last && may_go_plain => {
                 self.console.warn(&format!("nothing is held, because {why}"));
                 report.held.clear();
-                Attempt::Done(start_helm(&self.sources, &self.line, plain)?)
+                Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?)
             }
             Some(attempt) => attempt?,
         };
@@ -168,7 +172,7 @@ impl Run<'_> {
             Ok(edited) => edited,
             Err(error) => return Ok(Attempt::Again(format!("the plugin cannot run as the post-renderer: {error:#}"))),
         };
-        let code = start_helm(&self.sources, line, Permit::Plan(&edited))?;
+        let code = start_helm(self.console, &self.sources, line, Permit::Plan(&edited))?;
         let is_printed =
             code == SUCCESS && !line.is_on("hide-notes") && line.value("output").is_none_or(|it| it == "table");
         if let Some(notes) = plan.notes.as_ref().filter(|_| is_printed) {
@@ -183,7 +187,7 @@ impl Run<'_> {
         let mut line = self.line.without(&["no-hooks"]);
         line.prepend(Flag::with_value("no-hooks", "true"));
         match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &line)).transpose()? {
-            None => start_helm(&self.sources, &line, Permit::NothingToLose).map(Attempt::Done),
+            None => start_helm(self.console, &self.sources, &line, Permit::NothingToLose).map(Attempt::Done),
             Some(Attempt::Again(why)) => {
                 report.add_plan(&Plan::default());
                 report.notes.push(format!("--record leaves the record as it is, because {why}"));

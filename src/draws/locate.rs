@@ -94,7 +94,7 @@ fn each_scalar(path: &mut Path, spot: Spot, value: &Value, by_name: bool, visit:
 
 fn is_for_credentials(object: &Object, path: &Path, spot: Spot, text: &str) -> bool {
     let is_metadata = path.keys().iter().any(|key| key.ends_with("etadata") || key.ends_with("nnotations"));
-    let is_named = matches!(spot, Spot::Named | Spot::NamedOrReference | Spot::Data { .. });
+    let is_named = matches!(spot, Spot::Named(_) | Spot::Data { .. });
     let is_secret = || is_named || path.last_key() == Some("caBundle") || !secrets_in(text).is_empty();
     object.id.is_data(path) || (!is_metadata && is_secret())
 }

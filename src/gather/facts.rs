@@ -6,13 +6,14 @@ use super::Sources;
 use crate::audit::forecast;
 use crate::chart::Given;
 use crate::cluster;
+use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
 use crate::helm::line::Line;
 use crate::helm::render::{Renderer, template_as_upgrade};
 use crate::helm::{Failure, Running, quick};
-use crate::manifest::Manifest;
 use crate::manifest::release::{ApplyMethod, Release};
-use crate::mask::Masker;
+use crate::manifest::{Manifest, yaml};
+use crate::mask::{Age, Masker};
 use crate::plan::Intent;
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
@@ -119,11 +120,7 @@ impl Sources {
                 }
             }
         };
-        let (renderer, rendered, rendered_by) = rendered.map_err(|error| {
-            let mut masker = Masker::default();
-            facts.teach(&mut masker);
-            anyhow!(masker.message(&format!("{error:#}")))
-        })?;
+        let (renderer, rendered, rendered_by) = rendered.map_err(|error| self.masked(error, request.line, &facts))?;
         let namespace = facts.installed().map_or(&self.namespace, |deployed| &deployed.namespace);
         let same_release = rendered.name == name && rendered.namespace == *namespace;
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
@@ -137,6 +134,22 @@ impl Sources {
         facts.live.extend(taken_over);
         facts.live.extend(self.read(&readiness::unread(&facts)));
         Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
+    }
+
+    /// A failed render can quote the deployed values, and the defaults of a chart that no record holds yet.
+    pub fn masked(&self, error: anyhow::Error, line: &Line, facts: &Facts) -> anyhow::Error {
+        let mut masker = Masker::default();
+        facts.teach(&mut masker);
+        let has_run = matches!(error.downcast_ref(), Some(Failure::Exited { .. }));
+        let chart = has_run.then(|| ChartFiles::read(&chart_files::locate(&self.helm, line, None).ok()?).ok());
+        let files = chart.flatten().map(|chart| chart.templates()).unwrap_or_default();
+        for (_, text) in files.iter().filter(|(path, _)| path.ends_with("/values.yaml")) {
+            match yaml::parse(text) {
+                Ok(values) => masker.learn(&values, Age::New),
+                Err(_) => masker.learn_text(text, Age::New),
+            }
+        }
+        anyhow!(self.quotable.borrow_mut().insert(masker).message(&format!("{error:#}")))
     }
 
     fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {

@@ -9,7 +9,7 @@ use crate::chart::{Given, Returned};
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
 use crate::manifest::{emit, yaml};
-use crate::verdict::facts::Policy;
+use crate::verdict::facts::{Facts, Policy};
 
 /// Far enough to move every part of a date.
 const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
@@ -17,7 +17,8 @@ const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_6
 impl Sources {
     pub fn lint(&self, line: &Line, policy: &Policy) -> Result<Vec<Problem>> {
         let renderer = Renderer::offline(line);
-        let install = renderer.run(&self.helm, &self.namespace)?.objects(None);
+        let install = renderer.run(&self.helm, &self.namespace);
+        let install = install.map_err(|error| self.masked(error, line, &Facts::default()))?.objects(None);
         ensure!(!install.objects.is_empty(), "with these values the chart renders no object");
 
         let mut copy = self.copy_chart(&renderer, None)?;

@@ -23,6 +23,7 @@ use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release};
+use crate::mask::Masker;
 use crate::settings::{Driver, Settings};
 pub use check::NothingToRenew;
 pub use facts::{IfRefused, RenderMode, Request};
@@ -36,6 +37,8 @@ pub struct Sources {
     cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
     /// Which renders served, and why, for `--debug`.
     pub log: RefCell<Vec<String>>,
+    /// After a render has failed: the secrets that Helm could quote when it fails again.
+    pub quotable: RefCell<Option<Masker>>,
 }
 
 impl Sources {
@@ -49,6 +52,7 @@ impl Sources {
             helm,
             cluster: RefCell::default(),
             log: RefCell::default(),
+            quotable: RefCell::default(),
         }
     }
 

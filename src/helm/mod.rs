@@ -2,6 +2,7 @@
 
 pub mod chart_files;
 pub mod copy;
+pub mod downloaded;
 pub mod line;
 mod pipes;
 pub mod plugins;
@@ -25,7 +26,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::settings::Settings;
 use line::Line;
 pub use pipes::NoFolder;
-pub use process::{Failure, Running};
+pub use process::{Failure, Relay, Running};
 
 const OLDEST: (u32, u32) = (3, 14);
 
@@ -129,10 +130,10 @@ impl Helm {
     }
 
     /// Runs the real upgrade on the user's terminal, and returns its exit code.
-    pub fn upgrade(&self, line: &Line, variables: &[(&str, std::ffi::OsString)]) -> Result<u8> {
+    pub fn upgrade(&self, line: &Line, variables: &[(&str, std::ffi::OsString)], relay: Option<Relay>) -> Result<u8> {
         let mut command = command(&self.program);
         command.arg("upgrade").args(line.args()).envs(variables.iter().cloned());
-        process::run_attached(command, self.stdin.clone())
+        process::run_attached(command, self.stdin.clone(), relay)
     }
 
     /// Major and minor. It costs a process, so the usual path does not ask.

@@ -76,8 +76,26 @@ impl Drop for Running {
     }
 }
 
-pub fn run_attached(command: Command, stdin: Option<Arc<[u8]>>) -> Result<u8> {
+/// Gets the child's standard error, in place of the terminal.
+pub type Relay<'a> = &'a dyn Fn(&str);
+
+pub fn run_attached(mut command: Command, stdin: Option<Arc<[u8]>>, relay: Option<Relay>) -> Result<u8> {
+    if relay.is_some() {
+        command.stderr(Stdio::piped());
+    }
     let mut child = spawn(command, stdin, OnSignal::Forward)?;
+    if let Some((pipe, relay)) = child.stderr.take().zip(relay) {
+        let messages = messages(pipe);
+        loop {
+            // A credential helper that Helm left running may hold the pipe open.
+            let has_ended = !matches!(child.try_wait(), Ok(None));
+            match messages.recv_timeout(Duration::from_secs(1)) {
+                Ok(message) => relay(&String::from_utf8_lossy(&message)),
+                Err(mpsc::RecvTimeoutError::Timeout) if !has_ended => {}
+                Err(_) => break,
+            }
+        }
+    }
     let status = child.wait();
     interrupt::forget(&child);
     let status = status?;
@@ -94,6 +112,23 @@ fn spawn(mut command: Command, stdin: Option<Arc<[u8]>>, policy: OnSignal) -> Re
         thread::spawn(move || pipe.write_all(&bytes));
     }
     Ok(child)
+}
+
+/// Each write as it comes, since a prompt has no line end. A pipe may split a long one, which is joined again.
+fn messages(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
+    const NEVER_SPLIT: usize = 512;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let (mut buffer, mut message) = (vec![0; 1 << 16], Vec::new());
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            message.extend(&buffer[..length]);
+            if message.len() < NEVER_SPLIT || message.ends_with(b"\n") {
+                sender.send(std::mem::take(&mut message))?;
+            }
+        }
+        sender.send(message)
+    });
+    receiver
 }
 
 fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {

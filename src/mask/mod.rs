@@ -1,9 +1,10 @@
 //! Hiding secrets in a copy that is meant for display. The comparison never sees a masked value.
 //!
-//! A secret is hidden by its place, and once it has been learned, also wherever it recurs.
+//! A secret is hidden by its place or its look, and once it has been learned, also wherever it recurs.
 
 mod names;
 mod places;
+mod random;
 mod spellings;
 mod spot;
 
@@ -16,9 +17,11 @@ use base64::prelude::*;
 use lazy_regex::regex;
 use serde_json::Value;
 
+use names::Claim;
 pub use names::names_a_secret;
 use places::is_harmless;
 pub use places::secrets_in;
+use random::random_in;
 use spellings::length_at_start;
 pub use spellings::{Spelling, spellings};
 use spot::DataKey;
@@ -57,12 +60,14 @@ pub struct Masker {
     reveals: bool,
     secrets: HashMap<String, (Age, Reach)>,
     public: HashSet<String>,
+    /// The values that came through a downloader. A scalar stands for all under its key.
+    downloaded: Value,
     index: OnceCell<Option<(AhoCorasick, Vec<Vec<String>>)>>,
 }
 
 /// Whether learning from an object with this text could find a secret.
 pub fn may_hold_secrets(text: &str) -> bool {
-    names::may_name_a_secret(text) || text.contains(['@', '=']) || text.contains("stringData")
+    names::telling_parts().is_match(text) || text.contains(['@', '=']) || text.contains("stringData")
 }
 
 impl Masker {
@@ -87,8 +92,9 @@ impl Masker {
                 Spot::Public | Spot::Data { key: DataKey::Public, .. } => {
                     self.add_public(&String::from_utf8_lossy(&bytes))
                 }
-                Spot::Named | Spot::Data { key: DataKey::Secret, .. } => self.add(&bytes, age),
-                Spot::NamedOrReference | Spot::Data { .. } => self.add_within(&bytes, age, Reach::UnlessPublic),
+                Spot::Named(claim) => self.add_claimed(&text, claim, age),
+                Spot::Data { key: DataKey::Secret, .. } => self.add(&bytes, age),
+                Spot::Data { .. } => self.add_within(&bytes, age, Reach::UnlessPublic),
                 _ => {}
             }
             if matches!(spot, Spot::Data { .. }) {
@@ -100,15 +106,57 @@ impl Masker {
 
     /// Learns the secrets that their place in the text gives away.
     pub fn learn_text(&mut self, text: &str, age: Age) {
-        for (span, may_be_a_name) in secrets_in(text) {
-            let (secret, reach) = (&text[span], if may_be_a_name { Reach::UnlessPublic } else { Reach::Everywhere });
-            self.add_within(secret.as_bytes(), age, reach);
-            self.add_within(&Vec::from_iter(percent_encoding::percent_decode_str(secret)), age, reach);
+        for (span, claim) in secrets_in(text) {
+            self.add_claimed(&text[span.clone()], claim, age);
+            self.add_claimed(&percent_encoding::percent_decode_str(&text[span]).decode_utf8_lossy(), claim, age);
+        }
+    }
+
+    /// Learns on which side the tokens of a changed value stand, so that a new one shows as new.
+    pub fn learn_age(&mut self, value: &Value, age: Age) {
+        Spot::default().each_scalar(value, &mut |_, value| {
+            let text = value.as_str().unwrap_or_default();
+            random_in(text).into_iter().for_each(|span| self.remember(text[span].to_owned(), age, Reach::Nowhere));
+        });
+    }
+
+    /// Takes every scalar for a secret.
+    pub fn add_all(&mut self, tree: &Value, age: Age) {
+        Spot::default().each_scalar(tree, &mut |_, value| self.add(text_of(value).as_bytes(), age));
+    }
+
+    /// `None` if they could not be told from the other values, which are then all taken for such.
+    pub fn add_downloaded(&mut self, values: Option<Value>) {
+        self.downloaded = values.unwrap_or(Value::Bool(true));
+        self.add_all(&self.downloaded.clone(), Age::New);
+    }
+
+    /// Learns those of a release's values that a downloader now gives, or may have given before they went.
+    pub fn learn_downloaded(&mut self, values: &Value, newest: &Value, age: Age) {
+        fn pick<'v>(value: &'v Value, downloaded: &Value, newest: &Value) -> Vec<&'v Value> {
+            match (value, downloaded) {
+                (Value::Object(map), Value::Object(_) | Value::Null) => {
+                    map.iter().flat_map(|(key, child)| pick(child, &downloaded[key], &newest[key])).collect()
+                }
+                _ => Vec::from_iter((!downloaded.is_null() || newest.is_null()).then_some(value)),
+            }
+        }
+        if !self.downloaded.is_null() {
+            pick(values, &self.downloaded, newest).into_iter().for_each(|value| self.add_all(value, age));
         }
     }
 
     pub fn add_public(&mut self, text: &str) {
-        self.public.extend(text.split(['/', ':', '@']).chain([text]).map(str::to_owned));
+        if !text.contains("://") {
+            self.public.extend(text.split(['/', ':', '@']).chain([text]).map(str::to_owned));
+        }
+    }
+
+    fn add_claimed(&mut self, text: &str, claim: Claim, age: Age) {
+        if !claim.spares(text) {
+            let most = if claim.allows_a_name() { Reach::UnlessPublic } else { Reach::Everywhere };
+            self.add_within(text.as_bytes(), age, most);
+        }
     }
 
     pub fn add(&mut self, secret: &[u8], age: Age) {
@@ -140,6 +188,13 @@ impl Masker {
         };
         for spelling in spellings(secret) {
             self.remember(spelling, age, reach);
+        }
+        // A parser quotes what follows the mark that it stumbled over, and each has its own way to escape a quote.
+        if reach > Reach::Nowhere
+            && regex!(r#"^([*&!%@`|>\[{][!-~ ]*|[!-~]*['"\\][!-~]*)$"#).is_match(text)
+            && text.len() <= 128
+        {
+            regex!("[[:word:]-]+").find_iter(text).for_each(|part| self.add_for_errors(part.as_str()));
         }
     }
 
@@ -188,7 +243,7 @@ impl Masker {
             .collect()
     }
 
-    fn stand_in(&self, secret: &str) -> &'static str {
+    pub fn stand_in(&self, secret: &str) -> &'static str {
         if self.secrets.get(secret.trim()).is_some_and(|(age, _)| *age == Age::New) { HIDDEN_NEW } else { HIDDEN }
     }
 
@@ -205,21 +260,46 @@ impl Masker {
         masked + &text[done..]
     }
 
-    fn by_place_and_recurrence(&self, text: &str, least: Reach) -> String {
-        let placed = secrets_in(text)
-            .into_iter()
-            .filter(|(span, may_be_a_name)| !may_be_a_name || !self.public.contains(&text[span.clone()]));
-        self.without(text, placed.map(|(span, _)| span).chain(self.recurrences(text, least)).collect())
+    fn holds_for(&self, claim: Claim, value: &str) -> bool {
+        !(is_harmless(value) || claim.spares(value) || (claim.allows_a_name() && self.public.contains(value)))
+    }
+
+    /// What is to be hidden of a scalar at `spot`.
+    fn spans(&self, spot: Spot, text: &str, least: Reach) -> Vec<Range<usize>> {
+        let is_whole = match spot {
+            Spot::Data { .. } | Spot::DataBlock { .. } => true,
+            Spot::Named(claim) => self.holds_for(claim, text),
+            _ => false,
+        };
+        if is_whole {
+            return vec![Range { start: 0, end: text.len() }];
+        }
+        let placed = secrets_in(text).into_iter().filter(|(span, claim)| self.holds_for(*claim, &text[span.clone()]));
+        let is_known = matches!(spot, Spot::Public | Spot::Id) && !text.contains("://") && !text.contains('\n');
+        let mut random = if is_known { Vec::new() } else { random_in(text) };
+        random.retain(|span| !self.public.contains(&text[span.clone()]));
+        let least = if spot == Spot::Public { Reach::UnlessPublic } else { least };
+        placed.map(|(span, _)| span).chain(random).chain(self.recurrences(text, least)).collect()
     }
 
     /// The text of a field, or of a whole object.
     pub fn text(&self, text: &str) -> String {
-        if self.reveals { text.to_owned() } else { self.by_place_and_recurrence(text, Reach::AsWord) }
+        if self.reveals { text.to_owned() } else { self.without(text, self.spans(Spot::Ordinary, text, Reach::AsWord)) }
     }
 
     /// An error or a warning, which may relay anything.
     pub fn message(&self, text: &str) -> String {
-        self.by_place_and_recurrence(text, Reach::InErrors).replace(HIDDEN_NEW, HIDDEN)
+        self.without(text, self.spans(Spot::Ordinary, text, Reach::InErrors)).replace(HIDDEN_NEW, HIDDEN)
+    }
+
+    /// The secrets in a value at `spot`, whether or not they are shown.
+    pub fn secrets_of(&self, spot: Spot, value: &Value) -> HashSet<String> {
+        let mut secrets = HashSet::new();
+        spot.each_scalar(value, &mut |spot, value| {
+            let text = text_of(value);
+            secrets.extend(self.spans(spot, &text, Reach::AsWord).into_iter().map(|span| text[span].to_owned()));
+        });
+        secrets
     }
 
     /// Finished output in any format. It hides only what cannot be one of the format's own words or numbers.
@@ -230,25 +310,17 @@ impl Masker {
     /// A copy of a value at `spot`, fit to be shown.
     pub fn value(&self, spot: Spot, value: &Value) -> Value {
         let text = text_of(value);
-        match (value, spot) {
+        match value {
             _ if self.reveals => value.clone(),
-            (Value::Object(map), _) => {
+            Value::Object(map) => {
                 map.iter().map(|(key, child)| (key, self.value(spot.of_field(value, key), child))).collect()
             }
-            (Value::Array(items), _) => {
+            Value::Array(items) => {
                 items.iter().enumerate().map(|(at, item)| self.value(spot.of_item(value, at), item)).collect()
             }
-            (Value::Null, _) => Value::Null,
-            (_, Spot::Data { .. } | Spot::DataBlock { .. }) => self.stand_in(&text).into(),
-            (_, Spot::Named) if !is_harmless(&text) => self.stand_in(&text).into(),
-            (_, Spot::NamedOrReference) if !is_harmless(&text) && !self.public.contains(&text) => {
-                self.stand_in(&text).into()
-            }
+            Value::Null => Value::Null,
             _ => {
-                let masked = self.by_place_and_recurrence(
-                    &text,
-                    if spot == Spot::Public { Reach::UnlessPublic } else { Reach::AsWord },
-                );
+                let masked = self.without(&text, self.spans(spot, &text, Reach::AsWord));
                 if masked == text { value.clone() } else { masked.into() }
             }
         }

@@ -5,7 +5,13 @@ use std::ops::Range;
 use base64::prelude::*;
 use lazy_regex::regex;
 
-use super::names::{may_name_a_secret, may_name_an_object, names_a_secret};
+use super::names::{Claim, claim, telling_parts};
+
+/// How far a name is looked for before a value, and a closing bracket after it. Long lines would cost too much.
+const NEAR: usize = 200;
+const LONGEST_LIST: usize = 8_192;
+
+type Found = (Range<usize>, Claim);
 
 /// Values that are no secret under any name: switches, references to variables, templates, paths, and a shell's
 /// reading of a file.
@@ -13,82 +19,155 @@ pub fn is_harmless(value: &str) -> bool {
     let harmless = regex!(
         r#"(?x)^( (?i: true|false|yes|no|on|off|null|none) | ~ | \{\} | \[\] | [|>][+-]? | [\[{] | ""
         | \$\((<\ ?|cat\ ) ("?[$/][[:word:]{}/.-]+"?\) (\ [a-z]+)?)?
-        | \$[({][[:word:].:/-]+[)}] | \$[A-Z_]+ | \$__[[:word:]]+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
+        | \$[({][[:word:].:/-]+[)}] | \$([A-Z_]+|[a-z]+(_[a-z]+)+) | \$__[[:word:]]+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
     );
     harmless.is_match(value)
 }
 
-/// Each with whether it could as well be the name of an object.
-pub fn secrets_in(text: &str) -> Vec<(Range<usize>, bool)> {
-    let mut found = Vec::new();
-    let mut add = |span: Range<usize>, name: &str| {
-        if !is_harmless(&text[span.clone()]) {
-            found.push((span, may_name_an_object(name)));
-        }
-    };
+pub fn line_before(text: &str, at: usize) -> &str {
+    text[text.ceil_char_boundary(at.saturating_sub(NEAR))..at].rsplit('\n').next().unwrap_or_default()
+}
+
+/// The values that stand where a secret would, each with how sure that is.
+pub fn secrets_in(text: &str) -> Vec<Found> {
+    let mut found: Vec<Found> = by_shape(text).map(|span| (span, Claim::Sure)).collect();
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    let mut end = 0;
+    while let Some(part) = telling_parts().find_at(text, end) {
+        let start = end + text[end..part.start()].trim_end_matches(|c| is_in_name(c) || c == '/').len();
+        end = text.len() - text[part.end()..].trim_start_matches(is_in_name).len();
+        let Some(claim) = claim(&text[start..end]) else { continue };
+        let values = values_after(line_before(text, start), &text[start..end], &text[end..], claim);
+        found.extend(values.into_iter().map(|(span, claim)| (end + span.start..end + span.end, claim)));
+    }
+    found.retain(|(span, _)| !is_harmless(&text[span.clone()]));
+    found
+}
+
+fn by_shape(text: &str) -> impl Iterator<Item = Range<usize>> {
     // Unicode's word classes would take longer to compile than the rest of a check takes.
-    let by_shape = regex!(
-        r#"(?x) ://[^\s:/@"']*:([^\s"]+)@ | \S:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | hooks\.slack\.com/services/([[:word:]/]+)
+    let shapes = regex!(
+        r#"(?x) ://[^\s:/"']*:([^\s"]+)@ | \S:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | https?://([[:word:]-]{8,})@
+        | jdbc:oracle:[a-z]+:[[:word:]]+/([^\s@]+)@ | hooks\.slack\.com/services/([[:word:]/]+)
         | (?i-u: \b(?:bearer|basic))\ ([[:word:].~+/=-]*[0-9=][[:word:].~+/=-]{7,}|[[:word:].~+/=-]{20,})
+        | (?i-u: identified\ (?:with\ \w+\ )?(?:by|as)\s+) (?:'((?:[^'\n]|'')+)' | "([^"\n]+)" | ([[:word:]]+);)
+        | (?m: ^user\ [^\n]*?\ >(\S+)) | (?-u:\b)login\s+\S+\s+password\s+(\S+)
+        | (?: curl\ (?:[^\n]*?\ )?(?:-u|--user)\ ["']?[^\s:]+: | (?:mysql[a-z]*|mariadb)\ (?:[^\n]*?\ )?-p["']? | redis-cli\ (?:[^\n]*?\ )?-a\ ["']?) ([^\s"']+)
         | (?-u:\b)(eyJ[[:word:]-]{8,}\.eyJ[[:word:]-]{8,}\.[[:word:]-]{8,} | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[[:word:]-]{16,})
         | ((?s) -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|$)) | (LS0tLS1CRUdJTi[A-Za-z0-9+/=]+)"#
     );
-    for value in by_shape.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next()) {
+    let is_secret = |value: &regex::Match| {
         let is_port = regex!("^[0-9]{2,5}[/?,]").is_match(value.as_str());
         let is_certificate = value.as_str().starts_with("LS0tLS1CRUdJTi")
             && BASE64_STANDARD
                 .decode(value.as_str())
                 .is_ok_and(|pem| memchr::memmem::find(&pem, b"PRIVATE KEY").is_none());
-        if !is_port && !is_certificate {
-            add(value.range(), "");
-        }
-    }
-    if !may_name_a_secret(text) {
-        return found;
-    }
-    let names = regex!(r"(?i-u)[\w./-]*(?:pass|pwd|secret|token|key|cred|cookie|auth|salt|sig)[\w.-]*").find_iter(text);
-    for name in names.filter(|name| names_a_secret(name.as_str())) {
-        let line_start = text[..name.start()].rfind('\n').map_or(0, |newline| newline + 1);
-        if let Some(span) = value_after(&text[line_start..name.start()], name.as_str(), &text[name.end()..]) {
-            add(name.end() + span.start..name.end() + span.end, name.as_str());
-        }
-    }
-    found
+        !is_port && !is_certificate
+    };
+    let values = shapes.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next());
+    values.filter(is_secret).map(|value| value.range())
 }
 
-/// The place in `after` of the value that is given to a name, if the name is that of a setting and not a word in a sentence.
-fn value_after(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
-    let starts_line = regex!(r#"^[\s#"'-]*(export |set )?$"#).is_match(before);
+/// Where in `after` the value begins, if the name is that of a setting and not a word in a sentence.
+fn value_start(before: &str, name: &str, after: &str, starts_line: bool) -> Option<usize> {
     let starts_entry = starts_line || before.trim_end().ends_with(['{', ',', '"', '\'']);
+    let is_tag = regex!("<([[:word:]]+:)?$").is_match(before) && !name.starts_with('/');
+    let is_attribute = before.contains('<') && before.ends_with(['"', '\'']);
+    // Errors say `secret "name" not found`.
+    let is_password = name.to_ascii_lowercase().ends_with("password");
     let separators = [
-        (true, regex!(r#"^(\\?["'])?[ \t]*(=>|:=|=)[ \t]*"#)),
+        (before.ends_with("${"), regex!("^:[-=]?")),
+        (true, regex!(r#"^(\\?["']\]?|\])?[ \t]*(=>|:=|\|\|=|=)[ \t]*"#)),
         (true, regex!(r#"^\\?["'][ \t]*:[ \t]*"#)),
-        (starts_entry, regex!(r"^[ \t]*:[ \t]+([|>][+-]?\r?\n\s*)?")),
-        (name.starts_with("--"), regex!(r#"^["']?(,[ \t]*|\r?\n\s*-[ \t]+|[ \t]+)"#)),
+        (starts_entry, regex!(r"(?m)^[ \t]*:([ \t]+|\r?$)")),
+        (regex!(r#"^: *["']"#).is_match(after), regex!("^: *")),
+        (name.starts_with("--"), regex!(r#"^["']?(,[ \t]*|\r?\n\s*-[ \t]+|[ \t]+(\\\r?\n\s*)?)"#)),
+        (is_password && regex!(r#"^(\s+|\s*\(\s*)["']"#).is_match(after), regex!(r"^[\s(]+")),
+        (is_password && starts_line, regex!("^:")),
+        (before.ends_with("header "), regex!("^ +")),
+        (is_password, regex!(r"^ (?i-u:for) \S+ *= *")),
         (starts_line && regex!(r"^[ \t]+\S+[ \t]*(\r?\n|$)").is_match(after), regex!(r"^[ \t]+")),
-        (before.ends_with('<') && !name.starts_with('/'), regex!("^>")),
-        (regex!(r#"\( *["']$"#).is_match(before) && regex!(r#"^["'] *, *["']"#).is_match(after), regex!(r"^. *, *")),
+        (is_tag, regex!(r"^( value=|( [^<>\n]*[^/])?>)")),
+        (is_attribute, regex!(r#"^["'](\s+value=|\s*>(\s*<value>)?)"#)),
+        (before.ends_with('>'), regex!(r"^</(name|key)>\s*<(value|string)>")),
+        (
+            regex!(r#"[[:word:]]\(\s*["']$"#).is_match(before) && regex!(r#"^["']\s*,\s*["']"#).is_match(after),
+            regex!(r"^.\s*,\s*"),
+        ),
         (before.contains("name"), regex!(r#"^["']?(,|\r?\n)\s*"?value"?:[ \t]*"#)),
     ];
-    let separator =
-        separators.into_iter().filter(|(applies, _)| *applies).find_map(|(_, separator)| separator.find(after))?;
-    let rest = &after[separator.end()..];
-    let is_query = before.ends_with(['?', '&']);
+    let near = &after[..after.floor_char_boundary(NEAR)];
+    let mut separators = separators.into_iter().filter(|(applies, _)| *applies);
+    separators.find_map(|(_, separator)| separator.find(near).filter(|it| it.start() == 0)).map(|it| it.end())
+}
+
+/// The places in `after` of what is given to a name.
+fn values_after(before: &str, name: &str, after: &str, claim: Claim) -> Vec<Found> {
+    let starts_line = regex!(r#"^[\s#"':-]*(export |set )?$"#).is_match(before);
+    let Some(start) = value_start(before, name, after, starts_line) else { return Vec::new() };
+    let (separator, rest) = after.split_at(start);
+    let is_element = separator.ends_with('>') && !separator.ends_with("=>");
+    let found = match regex!(r"^([|>][+-]?[0-9]?)?[ \t]*\r?\n").captures(rest) {
+        Some(head) if !is_element => {
+            let indent = if starts_line { before.len() } else { before.len() - before.trim_start().len() };
+            let lines = rest[head[0].len()..].split_inclusive('\n').take_while(|line| {
+                let depth = line.len() - line.trim_start().len();
+                line.trim().is_empty() || depth > indent || (depth == indent && line[depth..].starts_with("- "))
+            });
+            let block = &rest[..head[0].len() + lines.map(str::len).sum::<usize>()];
+            let lines = regex!(r"\S([^\n]*\S)?").find_iter(block).skip(1).map(|line| (line.range(), claim));
+            if head.get(1).is_some() { lines.collect() } else { entries(block, claim) }
+        }
+        _ if regex!(r"^(\[|\{[^{%]|(array)?\(\s*[\x22'])").is_match(rest) => entries(bracketed(rest), claim),
+        _ => Vec::from_iter(scalar(before, rest, starts_line, is_element).map(|span| (span, claim))),
+    };
+    found.into_iter().map(|(span, claim)| (start + span.start..start + span.end, claim)).collect()
+}
+
+/// Up to the bracket that closes the first one, or else to the end of the line.
+fn bracketed(text: &str) -> &str {
+    let mut depth = 0;
+    let closes = |c: u8| {
+        depth += i32::from(b"[{(".contains(&c)) - i32::from(b"]})".contains(&c));
+        depth == 0 && b"]})".contains(&c)
+    };
+    let near = &text[..text.floor_char_boundary(LONGEST_LIST)];
+    near.bytes().position(closes).map_or_else(|| near.lines().next().unwrap_or_default(), |end| &text[..end])
+}
+
+/// The values of a list or a map in any syntax.
+fn entries(text: &str, claim: Claim) -> Vec<Found> {
+    let entry = regex!(
+        r#"(?xm) \#\ .* | (?:array)?\( | -[\ \t] | (?: \\?["']?([[:word:]./-]+) (?: \\?["'][\ \t]*(?::|=>?) | :(?:[\ \t]|\r?$) | [\ \t]+=>? ) [\ \t]* )
+          (?: \\?"((?:[^"\\\n]|\\[^"])*)\\?" | '([^'\n]*)' | ([^\s,\[\]{}"'](?:[^\n,\]}]*[^\s,\]}])?) )?
+        | \\?"((?:[^"\\\n]|\\[^"])*)\\?" | '([^'\n]*)' | ([^\s,\[\]{}"'](?:[^\n,\]}]*[^\s,\]}])?)"#
+    );
+    let value = |groups: regex::Captures| {
+        let claim = groups.get(1).map_or(Some(claim), |key| claim.of_entry(key.as_str()))?;
+        Some((groups.iter().skip(2).flatten().next()?.range(), claim))
+    };
+    entry.captures_iter(text).filter_map(value).collect()
+}
+
+fn scalar(before: &str, rest: &str, starts_line: bool, is_element: bool) -> Option<Range<usize>> {
     let value = match rest {
+        _ if is_element => regex!(r"^\s*(?:<!\[CDATA\[((?s).*?)\]\]>|([^<]*[^<\s]))"),
+        _ if rest.starts_with("\"\"\"") => regex!(r#"(?s)^"""\s*(.*?)\s*(?:"""|$)"#),
+        _ if rest.starts_with("'''") => regex!(r"(?s)^'''\s*(.*?)\s*(?:'''|$)"),
         _ if rest.starts_with("\\\"") => regex!(r#"^\\"(.*?)\\""#),
         _ if rest.starts_with('"') => regex!(r#"^"((?:[^"\\\n]|\\.)*)"#),
-        _ if rest.starts_with('\'') => regex!(r"^'((?:[^'\n]|'')*)"),
+        _ if rest.starts_with('\'') => regex!(r"^'((?:\\'|[^'\n]|''|'[[:alnum:]])*)"),
+        _ if rest.starts_with("<<") => regex!(r"(?s)^<<[^\n]*\n\s*(.*?)\s*(?:\n\s*[A-Z]+;?\r?\n|$)"),
+        _ if before.ends_with("${") => regex!("^([^}?$]*)"),
         _ if rest.starts_with("--") || rest.starts_with(['=', '{']) => return None,
-        _ if before.ends_with('<') => regex!("^([^<]*)"),
-        _ if is_query => regex!(r#"^([^\s&"'#]*)"#),
+        _ if before.ends_with(['?', '&']) => regex!(r#"^([^\s&"'#]*)"#),
         // To the end of the line, since a password may hold spaces, but not into a comment or the next setting.
         _ if starts_line && !before.contains(['"', '\'']) => {
             regex!(r"^(.*?)[,;]?(?:[ \t]+#|[ \t;]+-{0,2}[[:word:].-]+=|[ \t]+--?[[:word:]]|[ \t]*\\?\r?(?:\n|$))")
         }
-        _ => regex!(r#"^(\S*?)(?:["'\]}),;]*(?:\s|$)|[;,][[:word:] ]+=)"#),
+        _ => regex!(r#"^(\S*?)(?:["'\]}),;]*(?:\s|$)|[;,][[:word:] ]+=|,")"#),
     };
-    let value = value.captures(rest)?.get(1)?;
-    Some(separator.end() + value.start()..separator.end() + value.end())
+    value.captures(rest)?.iter().skip(1).flatten().next().map(|value| value.range())
 }
 
 #[cfg(test)]
@@ -118,6 +197,30 @@ mod tests {
             "define('DB_PASSWORD', '«word»'); get(\"token\", None)",
             "- name: DB_PASSWORD\n  value: «word»\n- name: USER\n  value: a",
             "Authorization: «Bearer abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
+            "postgres://app@corp.test:«word»@db/app https://«0a1b2c3d»@trace.test/7 ssh://git@a.test/b",
+            "jdbc:oracle:thin:app/«word»@db\ncurl -s -u app:«word» a.test\nmysql -u root -p«word» app",
+            "password:\n  «word»\nuser: a\ntoken:\nlevel: info",
+            "db:\n  password: >-\n    «one two»\n\n    «three»\n  user: a",
+            "api_keys:\n- «one»\n- '«two»'\nhosts:\n- a",
+            "passwords:\n  # by user\n  ann: «one»\n  bob: \"«two»\"\n  type: plain\nlevel: info",
+            "secret:\n  secretName: tls\n  defaultMode: 420\n  optional: true\n  items:\n    - key: a\n      path: b",
+            "tokens = [\n  \"«one»\",\n  \"«two»\"\n]\nhosts = [\"a\"]",
+            r#"{"passwords":{"ann":"«one»"},"token":«4711»,"user":"a"} 'secrets' => array('«one»', '«two»'), 'a'"#,
+            "CREATE USER a WITH PASSWORD '«one»'; CREATE USER b IDENTIFIED BY '«it''s»';",
+            "SET PASSWORD FOR 'a'@'%' = '«one»'; SELECT PASSWORD('«two»');",
+            "<password>\n  «word»\n</password><token kind=\"a\"><![CDATA[«a<b»]]></token>",
+            "<a name=\"password\" value=\"«one»\"/><entry key=\"db.password\">«two»</entry>",
+            "<name>db.password</name>\n<value>«word»</value>",
+            "mail['smtp_password'] = \"«one»\"\nlogin(password: '«two»', :token => '«three»')",
+            "$config['db']['password'] = '«it\\'s»'; $secret = '«it's»';",
+            "password = \"\"\"\n«one\ntwo»\n\"\"\"\nsecret = '''«three»'''",
+            "create user a identified by «one»;\nuser default on >«two» ~*\nmachine a login b password «three»",
+            "<db:password>«one»</db:password><password value=\"«two»\"/>\n:password: «three»\ndb.password:«four»",
+            "SECRET_KEY = (\n  \"«one»\"\n)\npassword = <<EOT\n«two»\nEOT\nrun ${PASSWORD:-«three»} ${TOKEN:?unset}",
+            "proxy_set_header X-Api-Key «one»;\nproxy_set_header Authorization $http_authorization;",
+            "run --password \\\n  «word» --user a",
+            "num_tokens: 256\nTOKEN_LEEWAY=30s --cookie-expire=168h\ngrpc_pass backend;\nmessage_key: msg\nmaps_key: «Ab12»",
+            "secrets \"db\" is forbidden, and secret \"db\" not found",
             "cannot read the token: permission denied",
             "checksum/secret: 0a1b\nsecretName: tls\npassword: ${WORD}\ntoken: /var/run/token\nuse_token: true",
             "image: example.test/external-secret:1.2",
@@ -125,7 +228,9 @@ mod tests {
         ] {
             let (plain, mut marked, mut done) = (text.replace(['«', '»'], ""), String::new(), 0);
             let mut spans = super::secrets_in(&plain);
+            spans.retain(|(span, claim)| !claim.spares(&plain[span.clone()]));
             spans.sort_by_key(|(span, _)| span.start);
+            spans.dedup_by_key(|(span, _)| span.start);
             for (span, _) in spans {
                 marked += &format!("{}«{}»", &plain[done..span.start], &plain[span.clone()]);
                 done = span.end;

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::names::{may_name_an_object, names_a_secret, names_something_public};
+use super::names::{Claim, claim, names_a_secret, names_an_id, names_something_public};
+use super::random::random_in;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Spot {
@@ -11,10 +12,10 @@ pub enum Spot {
     /// A name, an image, a port or a label.
     Public,
     Annotations,
+    /// A digest or an ID, which may look random.
+    Id,
     /// Under a name such as `password`.
-    Named,
-    /// Under a name such as `secret`, where the name of a Secret can stand too.
-    NamedOrReference,
+    Named(Claim),
     /// The data of a Secret as a whole, which may stand inside another object.
     DataBlock {
         is_base64: bool,
@@ -34,24 +35,23 @@ pub enum DataKey {
 
 impl Spot {
     fn by_name(name: &str) -> Self {
-        match name {
-            _ if names_a_secret(name) && may_name_an_object(name) => Self::NamedOrReference,
-            _ if names_a_secret(name) => Self::Named,
-            "key" => Self::Public,
-            _ if names_something_public(name) => Self::Public,
-            _ => Self::Ordinary,
+        match claim(name) {
+            Some(claim) => Self::Named(claim),
+            None if names_something_public(name) => Self::Public,
+            None if names_an_id(name) => Self::Id,
+            None => Self::Ordinary,
         }
     }
 
     /// That of the field `key` of `parent`, which is at this one.
     pub fn of_field(self, parent: &Value, key: &str) -> Self {
-        let is_named = matches!(self, Self::Named | Self::NamedOrReference);
+        let is_named = matches!(self, Self::Named(_));
         match (self, key) {
             (Self::Data { .. }, _) => self,
             (Self::DataBlock { is_base64 }, _) => {
                 let key = match Self::by_name(key) {
-                    Self::Public if key != "key" => DataKey::Public,
-                    Self::Named | Self::NamedOrReference => DataKey::Secret,
+                    Self::Public => DataKey::Public,
+                    Self::Named(_) if names_a_secret(key) => DataKey::Secret,
                     _ => DataKey::Neutral,
                 };
                 Self::Data { is_base64, key }
@@ -60,12 +60,14 @@ impl Spot {
             (Self::Annotations, _) if key.contains("last-applied") || key == "kapp.k14s.io/original" => {
                 Self::Data { is_base64: false, key: DataKey::Public }
             }
-            (Self::Annotations, _) if may_name_an_object(key) => Self::Ordinary,
+            (Self::Annotations, _) if claim(key) == Some(Claim::UnlessName) => Self::Ordinary,
             (_, "stringData") => Self::DataBlock { is_base64: false },
             (_, "data" | "binaryData") if parent["kind"] == "Secret" || is_named => Self::DataBlock { is_base64: true },
             (_, "annotations") => Self::Annotations,
             (_, "labels" | "matchLabels" | "selector") => Self::Public,
-            (_, "value" | "default") if is_named => Self::Named,
+            // That of a Secret or a label, unless it is the key itself.
+            (_, "key") if parent[key].as_str().is_some_and(|text| random_in(text).is_empty()) => Self::Public,
+            (Self::Named(claim), _) => claim.of_entry(key).map_or_else(|| Self::by_name(key), Self::Named),
             (_, "value") => parent["name"].as_str().or(parent["key"].as_str()).map_or(Self::Ordinary, Self::by_name),
             (Self::Public, _) if !names_a_secret(key) && parent[key].is_string() && key.contains(['/', '.']) => {
                 Self::Public
@@ -79,7 +81,7 @@ impl Spot {
         let is_flag = |text: &str| text.starts_with('-') && !text.contains([' ', '=']);
         let flag = index.checked_sub(1).and_then(|before| list[before].as_str()).filter(|text| is_flag(text));
         let is_value = !list[index].as_str().is_some_and(|text| text.starts_with("--"));
-        match flag.filter(|flag| is_value && names_a_secret(flag)) {
+        match flag.filter(|flag| is_value && (claim(flag).is_some() || names_an_id(flag))) {
             Some(flag) => Self::by_name(flag),
             None => self,
         }

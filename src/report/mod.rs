@@ -149,7 +149,22 @@ impl<'a> Report<'a> {
             cached.get_or_insert_with(|| (change.pair.object().clone(), sides.map(|side| side.stored_tree())));
         let Difference { path, old, new } = &finding.difference;
         [(old, &trees[0]), (new, &trees[1])]
-            .map(|(value, tree)| Some(self.masker.value(spot_of(path, tree), value.as_ref()?)))
+            .map(|(value, tree)| Some(self.mask(change.id(), path, spot_of(path, tree), value.as_ref()?)))
+    }
+
+    /// A copy of the value at `path`, with the user's own masks too.
+    fn mask(&self, id: &Id, path: &Path, spot: Spot, value: &Value) -> Value {
+        let (facts, mut shown) = (&self.assessment.facts, self.masker.value(spot, value));
+        let masked = facts.policy.rules.masks(facts.release_name(), id).within(&mut path.clone(), value);
+        for (pointer, scalar) in masked.into_iter().filter(|_| !self.masker.reveals()) {
+            let text = scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
+            shown.pointer_mut(&pointer).into_iter().for_each(|it| *it = self.masker.stand_in(&text).into());
+        }
+        shown
+    }
+
+    fn mask_object(&self, id: &Id, tree: &Value) -> Value {
+        self.mask(id, &Path::default(), Spot::default(), tree)
     }
 
     /// The same, with a Secret's data decoded if it is to be shown.

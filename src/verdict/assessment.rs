@@ -9,6 +9,7 @@ use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, Manifest, Role, flux};
+use crate::mask::{Age, Masker};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,6 +57,15 @@ impl Assessment {
         let about_objects =
             self.changes.iter().flat_map(|change| change.findings.iter().map(move |finding| (Some(change), finding)));
         self.about_release.iter().map(|finding| (None, finding)).chain(about_objects)
+    }
+
+    /// Shows `masker` every secret that a report could hold.
+    pub fn teach(&self, masker: &mut Masker) {
+        self.facts.teach(masker);
+        for (_, Finding { difference, .. }) in self.findings().filter(|(_, finding)| finding.is_real()) {
+            difference.old.iter().for_each(|old| masker.learn_age(old, Age::Old));
+            difference.new.iter().for_each(|new| masker.learn_age(new, Age::New));
+        }
     }
 
     pub fn any(&self, holds: impl Fn(&Finding) -> bool) -> bool {

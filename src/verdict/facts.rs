@@ -10,7 +10,7 @@ use crate::draws::Evidence;
 pub use crate::manifest::Seen;
 use crate::manifest::release::{ApplyMethod, Chart, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions};
-use crate::manifest::{Id, Manifest, Object, Pair, Role};
+use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_hold_secrets};
 
 #[derive(Clone, Default)]
@@ -245,9 +245,16 @@ impl Facts {
                 if object.id.kind != "CustomResourceDefinition" && may_hold_secrets(&object.canonical) {
                     masker.learn(&object.tree(), age);
                 }
+                let masks = self.policy.rules.masks(self.release_name(), &object.id);
+                if !masks.is_empty() {
+                    let tree = object.stored_tree();
+                    masks.within(&mut Path::default(), &tree).iter().for_each(|(_, value)| masker.add_all(value, age));
+                }
             }
             for release in release.iter() {
                 masker.add_public(&release.name);
+                let newest = self.rendered.as_ref().map(|newest| newest.values.clone()).unwrap_or_default();
+                masker.learn_downloaded(&release.values.clone().into(), &newest.into(), age);
                 for values in release.chart.iter().map(|chart| &chart.values).chain([&release.values]) {
                     if !learned.contains(&values) {
                         masker.learn(&values.clone().into(), age);

@@ -136,3 +136,43 @@ fn a_secrets_user_name_and_port_are_masked_in_the_secret_alone() {
     let run = site.check("--set port=5433,tag=postgresql-12").says("postgresql-12").says("5432").says("5433");
     assert!(run.stdout.lines().any(|line| line.contains("port") && line.contains("(hidden")), "{}", run.stdout);
 }
+
+#[test]
+fn an_error_quotes_no_part_of_an_odd_password_and_no_default() {
+    let site = Site::new();
+    site.template(
+        "secret",
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: {{ .Values.password }}",
+    );
+    site.write("alias.yaml", "password: '*Walrus4242'");
+    site.check("--install -f alias.yaml").exits(1).says("anchor").hides("Walrus4242");
+
+    site.template("secret", r#"{{ fail (print "will not take " (.Values.password | replace "'" "\\'")) }}"#);
+    site.write("quote.yaml", "password: amber'otter");
+    site.ok(
+        "echo '\u{feff}password: amber-otter' | iconv -f UTF-8 -t UTF-16BE >wide.yaml; echo 'password: amber-heron' >>app/values.yaml",
+    );
+    for command in [
+        "check web app --install -f quote.yaml",
+        "check web app --install -f wide.yaml",
+        "check web app --install",
+        "upgrade web app --install",
+        "upgrade web app --install -f quote.yaml",
+        "lint app",
+    ] {
+        site.run(&format!("helm nochange {command}")).exits(1).says("will not take").hides("amber");
+    }
+}
+
+#[test]
+fn every_value_from_a_downloader_is_hidden_and_so_is_the_one_that_it_replaces() {
+    let site = Site::new();
+    site.write("vault/plugin.yaml", "{name: vault, version: 1.0.0, downloaders: [{command: get, protocols: [vault]}]}");
+    site.write_script("vault/get", "echo \"level: ${4#vault://}\"");
+    site.ok("helm plugin install ./vault");
+    site.install("-f vault://walrus --set tag=open-1");
+    let flags = "-f vault://heron --set tag=open-2";
+    site.check(flags).exits(2).says("data.level").says("open-1").says("open-2").hides("walrus").hides("heron");
+    site.template("refusal", r#"{{ fail (print "will not take " .Values.level) }}"#);
+    site.check(flags).exits(1).says("will not take").hides("heron");
+}

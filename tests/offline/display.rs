@@ -91,3 +91,33 @@ fn a_secret_is_hidden_however_a_template_spells_it() {
         .hides("walrus");
     basic.iter().fold(run, |run, encoded| run.hides(&encoded[8..20]));
 }
+
+#[test]
+fn a_token_is_hidden_by_its_look_or_its_parents_name_and_a_setting_is_not() {
+    let side = |at: u32| {
+        let spec = json!({
+            "header": format!("Zq{at}xVt0bNw5KdY3"), "key": format!("Zq{at}xVt0bNw5KdY4"), "passwords": {"ann": format!("walrus{at}")},
+            "file": format!("url = https://chat.test/hook/Zq{at}xVt0bNw5KdY5\nlevel = {at}\n"),
+            "clientId": format!("Pe{at}KdQx9mWa4Rt6"), "tokenLeeway": format!("{at}s"), "messageKey": "msg".repeat(at as usize),
+            "secret": {"secretName": format!("tls-{at}"), "defaultMode": 400 + at},
+        });
+        json!({"apiVersion": "a.test/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": spec}).to_string()
+    };
+    let run = compare(&side(1), &side(2), "")
+        .hides("xVt0bNw5")
+        .hides("walrus")
+        .says("+ url = https://chat.test/hook/(hidden, new)");
+    ["Pe2KdQx9mWa4Rt6", "1s -> 2s", "msgmsg", "tls-2", "402"].into_iter().fold(run, Run::says);
+}
+
+#[test]
+fn the_users_own_masks_hide_a_field_and_its_copies() {
+    let [old, new] = [("1", "walrus"), ("2", "heron")].map(|(pin, word)| {
+        config_map("a", json!({"pin": pin, "word": word, "motd": format!("say {word}"), "level": pin}))
+    });
+    let rules = b"mask: [{kind: ConfigMap, path: data.pin}, {release: web, path: '**.word'}]";
+    let folder = Folder::with(&[("old", old.as_bytes()), ("new", new.as_bytes()), (".nochange.yaml", rules)]);
+    let run = folder.run("compare old new").exits(2).hides("walrus").hides("heron");
+    run.says("data.pin: (hidden) -> (hidden, new)").says("data.level: 1 -> 2");
+    folder.run("compare old new --show-secrets").says("walrus -> heron");
+}

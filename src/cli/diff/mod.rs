@@ -240,7 +240,9 @@ fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -
     let mut line = args.templating.line(crds, &args.release, &args.first);
     let sources = check::sources_for(console, &mut line, settings)?;
     let [old, new] = [&args.first, &args.second].map(|chart| {
-        let release = Renderer::offline(&line.with_chart(chart)).run(&sources.helm, &sources.namespace);
+        let line = line.with_chart(chart);
+        let release = Renderer::offline(&line).run(&sources.helm, &sources.namespace);
+        let release = release.map_err(|error| sources.masked(error, &line, &Facts::default()));
         release.map(|release| release.objects(None))
     });
     Ok(Facts::of_manifests(old?, new?, policy))

@@ -48,7 +48,7 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
             let object = change.pair.object();
             let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
             let name = base_name.unwrap_or_else(|| object.id.name.clone());
-            items.push(Item { kind, change, object, name, lines: sides.lines(&report.masker, options) });
+            items.push(Item { kind, change, object, name, lines: sides.lines(report, options) });
         };
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
         let is_missing = is(&|finding| finding.is_drift() && finding.path().is_empty());
@@ -80,7 +80,7 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
         let candidates = added.iter().filter(|at| items[**at].object.id.kind == old.object.id.kind).filter_map(|at| {
             let same_key = items[*at].name == old.name && items[*at].key() == old.key();
             let lines = (same_key || options.renames > 0.0)
-                .then(|| Sides::of(Some(old.object), Some(items[*at].object)).lines(&report.masker, options))?;
+                .then(|| Sides::of(Some(old.object), Some(items[*at].object)).lines(report, options))?;
             let ratio = lines.iter().filter(|line| line.0 != ' ').count() as f32 / lines.len().max(1) as f32;
             (same_key || ratio < options.renames).then_some((ratio, *at, lines))
         });

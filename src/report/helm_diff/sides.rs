@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::options::Options;
 use crate::manifest::{Object, Path, decode_data, emit, yaml};
-use crate::mask::{Masker, Spot};
+use crate::report::Report;
 use crate::report::display::{DiffLine, line_diff};
 use crate::verdict::{Change, Compared, Finding};
 
@@ -51,8 +51,9 @@ impl<'a> Sides<'a> {
         sides
     }
 
-    pub fn lines(&self, masker: &Masker, options: &Options) -> Vec<DiffLine> {
-        let shown = [0, 1].map(|side| self.shown_tree(side, masker, options));
+    pub fn lines(&self, report: &Report, options: &Options) -> Vec<DiffLine> {
+        let masker = &report.masker;
+        let shown = [0, 1].map(|side| self.shown_tree(side, report, options));
         let diff = |texts: [Option<String>; 2]| {
             let [old, new] = [0, 1].map(|side| {
                 let named = self.objects[if options.strict { side } else { 1 }].or(self.objects[side]);
@@ -102,13 +103,13 @@ impl<'a> Sides<'a> {
         object.text().split_inclusive('\n').map(put_back).collect()
     }
 
-    fn shown_tree(&self, side: usize, masker: &Masker, options: &Options) -> Option<Value> {
+    fn shown_tree(&self, side: usize, report: &Report, options: &Options) -> Option<Value> {
         let (object, tree) = (self.objects[side]?, self.trees[side].as_ref()?);
-        let mut shown = masker.value(Spot::default(), tree);
+        let mut shown = report.mask_object(&object.id, tree);
         let data = shown.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.id.is_secret());
         for (key, value) in data.into_iter().flatten() {
             let is_same = self.trees[1 - side].as_ref().is_some_and(|other| other["data"][key] == tree["data"][key]);
-            if !masker.reveals() {
+            if !report.masker.reveals() {
                 *value = if is_same { "REDACTED" } else { CHANGED_SECRET[side] }.into();
             } else if options.decodes_secrets {
                 *value = String::from_utf8_lossy(&decode_data(&object.id, "data", value.as_str().unwrap_or_default()))

@@ -1,13 +1,14 @@
-//! The user's rules file: differences to ignore, fields to keep or to renew, and releases that are never skipped.
+//! The user's rules file: differences to ignore, fields to keep, renew or mask, and releases that are never skipped.
 
 mod pattern;
 
+use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::draws::Wish;
 use crate::manifest::outline::{self, Node};
 use crate::manifest::yaml::Error;
-use crate::manifest::{Id, Path, emit};
+use crate::manifest::{Id, Path, Step, emit};
 use pattern::Pattern;
 
 const VERSION: &str = "1";
@@ -17,6 +18,7 @@ pub struct Rules {
     ignore: Vec<FieldRule>,
     keep: Vec<FieldRule>,
     renew: Vec<FieldRule>,
+    mask: Vec<FieldRule>,
     always: Vec<UserRule>,
 }
 
@@ -95,8 +97,8 @@ impl Rules {
     pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
         let mut rules = Self::default();
         for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
-            let [version, ignore, keep, renew, always] =
-                document.fields(["version", "ignore", "keep", "renew", "always"])?;
+            let [version, ignore, keep, renew, mask, always] =
+                document.fields(["version", "ignore", "keep", "renew", "mask", "always"])?;
             if let Some(version) = version.filter(|version| !version.is_null() && version.text() != Ok(VERSION)) {
                 let found = version.text()?;
                 return Err(version
@@ -105,7 +107,9 @@ impl Rules {
             for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
                 rules.ignore.push(FieldRule::new(file, rule)?);
             }
-            for (name, list, parsed) in [("keep", keep, &mut rules.keep), ("renew", renew, &mut rules.renew)] {
+            for (name, list, parsed) in
+                [("keep", keep, &mut rules.keep), ("renew", renew, &mut rules.renew), ("mask", mask, &mut rules.mask)]
+            {
                 for rule in list.map_or(Ok(&[][..]), Node::items)? {
                     let misplaced = || rule.error(format!("`only` is about drift, and has no meaning under `{name}`"));
                     parsed
@@ -134,6 +138,16 @@ impl Rules {
         names(&self.renew).then_some(Wish::RenewByRule).or_else(|| names(&self.keep).then_some(Wish::Keep))
     }
 
+    /// The paths that are masked in an object. Where no release is known, a rule for any release applies.
+    pub fn masks(&self, release: Option<&str>, id: &Id) -> Masks<'_> {
+        let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
+        let applies = |rule: &&FieldRule| {
+            let mut globs = rule.rule.globs.iter().zip(names);
+            globs.all(|(glob, name)| glob.as_ref().zip(name).is_none_or(|(glob, name)| glob.matches(name)))
+        };
+        Masks(self.mask.iter().filter(applies).map(|rule| &rule.path).collect())
+    }
+
     /// The place and reason of a rule that forbids skipping this release.
     pub fn always(&self, release: &str, namespace: &str) -> Option<String> {
         self.always.iter().find(|rule| rule.allows(&[Some(release), Some(namespace)])).map(UserRule::cited)
@@ -143,6 +157,38 @@ impl Rules {
     pub fn unused(&self, release: Option<&str>, fields: &[Target]) -> Vec<String> {
         let unused = self.ignore.iter().filter(|rule| !fields.iter().any(|field| rule.matches(release, *field)));
         unused.map(|unused| unused.rule.place.clone()).collect()
+    }
+}
+
+pub struct Masks<'a>(Vec<&'a Pattern>);
+
+impl Masks<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The masked scalars of the value at `path`, each with its JSON pointer in that value.
+    pub fn within<'v>(&self, path: &mut Path, value: &'v Value) -> Vec<(String, &'v Value)> {
+        let mut under = |step, token: String, child| {
+            let found = path.within(step, |path| self.within(path, child));
+            found.into_iter().map(move |(pointer, scalar)| (format!("/{token}{pointer}"), scalar))
+        };
+        match value {
+            _ if self.is_empty() => Vec::new(),
+            Value::Object(map) => map
+                .iter()
+                .flat_map(|(key, child)| {
+                    under(Step::Key(key.as_str().into()), key.replace('~', "~0").replace('/', "~1"), child)
+                })
+                .collect(),
+            Value::Array(items) => {
+                let items = items.iter().enumerate();
+                items
+                    .flat_map(|(at, item)| under(Step::item(at, item["name"].as_str()), at.to_string(), item))
+                    .collect()
+            }
+            _ => Vec::from_iter(self.0.iter().any(|mask| mask.matches(path)).then(|| (String::new(), value))),
+        }
     }
 }
 

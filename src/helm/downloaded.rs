@@ -1,0 +1,36 @@
+//! The values that a downloader plugin gives, as for `-f secrets://prod.yaml`. Only Helm can read them.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use base64::prelude::*;
+use lazy_regex::{regex, regex_captures};
+use serde_json::Value;
+
+use super::Helm;
+use super::line::Line;
+use crate::interrupt;
+
+/// The flags that name such values, if there are any.
+pub fn flags(line: &Line) -> Option<Vec<String>> {
+    let is_downloaded = |entry: &&str| entry.contains("://") && !regex!("(^|=)(https?|file)://").is_match(entry);
+    let of_flag = |flag| {
+        let names = [flag];
+        let entries = line.values(&names).flat_map(|entries| entries.split(',')).filter(is_downloaded);
+        Vec::from_iter(entries.map(|entry| format!("--{flag}={entry}")))
+    };
+    Some(["values", "set-file"].map(of_flag).concat()).filter(|flags| !flags.is_empty())
+}
+
+/// Renders a chart that prints its values.
+pub fn values(helm: &Helm, mut flags: Vec<String>) -> Result<Value> {
+    let chart = interrupt::scratch_folder()?;
+    fs::create_dir(chart.join("templates"))?;
+    fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: values, version: 1.0.0}")?;
+    fs::write(chart.join("templates/values.yaml"), "values: {{ toJson .Values | b64enc }}")?;
+    flags.push(chart.display().to_string());
+    let printed = helm.start("template", flags)?.finish()?;
+    let printed = String::from_utf8_lossy(&printed);
+    let (_, values) = regex_captures!(r"(?m)^values: (\S+)", &printed).context("Helm printed no values")?;
+    Ok(serde_json::from_slice(&BASE64_STANDARD.decode(values)?)?)
+}
