@@ -10,7 +10,7 @@ use crate::gather::{Gathered, Request, Sources};
 use crate::helm::downloaded;
 use crate::helm::line::Line;
 use crate::plan::{Intent, Keep};
-use crate::report::{Report, markdown, text};
+use crate::report::{Report, comment, text};
 use crate::settings::Settings;
 
 pub const HELP: &str = "\
@@ -40,8 +40,9 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let kept = ensure_kept(&report, &args.upgrading.intent());
     report.error = kept.as_ref().err().map(ToString::to_string);
     console.append_report(&args.upgrading.judging.report, &report);
-    args.output
-        .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
+    args.output.print(console, &report, &|out| text::write(&report, out), &|out| {
+        comment::entry(&report, false, comment::MOST_BYTES, out)
+    })?;
     kept.map(|()| exit_code(report.verdict))
 }
 

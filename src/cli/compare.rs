@@ -8,7 +8,7 @@ use super::exit::exit_code;
 use super::options::{Judging, read_input};
 use super::output::{Console, Output};
 use crate::manifest::Manifest;
-use crate::report::{markdown, text};
+use crate::report::{comment, text};
 use crate::settings::Settings;
 use crate::verdict::facts::Facts;
 use crate::verdict::judge;
@@ -47,8 +47,9 @@ pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
     let assessment = judge(Facts::of_manifests(old, new, &policy))?;
     let report = console.report(&assessment, args.judging.show_secrets);
     console.append_report(&args.judging.report, &report);
-    args.output
-        .print(console, &report, &|out| text::write(&report, out), &|out| markdown::write(&report, false, out))?;
+    args.output.print(console, &report, &|out| text::write(&report, out), &|out| {
+        comment::entry(&report, false, comment::MOST_BYTES, out)
+    })?;
     Ok(exit_code(report.verdict))
 }
 

@@ -7,7 +7,7 @@ use super::exit::SUCCESS;
 use super::output::Console;
 use crate::gather::{Gathered, Sources};
 use crate::helm::line::Line;
-use crate::report::{explain, markdown};
+use crate::report::{comment, explain};
 use crate::settings::Settings;
 use crate::verdict::facts::Policy;
 use crate::verdict::ruling::Changed;
@@ -53,9 +53,9 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let unused = gathered.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
     console.append_report(&options.judging.report, &report);
-    args.check
-        .output
-        .print(console, &report, &|out| explain::write(&report, out), &|out| markdown::write(&report, true, out))?;
+    args.check.output.print(console, &report, &|out| explain::write(&report, out), &|out| {
+        comment::entry(&report, true, comment::MOST_BYTES, out)
+    })?;
     Ok(SUCCESS)
 }
 

@@ -115,6 +115,8 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let (cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
     let settings = Settings::resolve(|name| line.typed(name))?;
     console.learn(|masker| inputs::teach_connection(masker, &settings));
+    let (context, cluster) = crate::cluster::context_and_host(&settings);
+    console.target.replace(crate::report::Target { context, cluster });
     interrupt::watch()?;
     let subject = cli.command.subject(&line);
     let result = panics::as_errors(|| run_command(console, cli.command, line, settings.clone()));

@@ -14,10 +14,11 @@ use serde::Serialize;
 
 use crate::manifest::emit;
 use crate::mask::Masker;
-use crate::report::{Report, markdown, printable};
+use crate::report::{Report, Target, comment, printable};
 use crate::verdict::Assessment;
 
 const BUFFER_BYTES: usize = 1 << 16;
+const MOST_JOB_SUMMARY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -75,6 +76,7 @@ pub fn follow_helms_colour(choice: Option<&str>) {
 #[derive(Default)]
 pub struct Console {
     masker: RefCell<Masker>,
+    pub target: RefCell<Target>,
     has_reported: Cell<bool>,
     /// Under `--report -`, so that a pipe gets that line alone.
     is_stdout_taken: Cell<bool>,
@@ -130,7 +132,9 @@ impl Console {
         if assessment.findings().next().is_some() {
             self.learn(|masker| assessment.teach(masker));
         }
-        Report::new(assessment, self.masker.borrow().clone())
+        let mut report = Report::new(assessment, self.masker.borrow().clone());
+        report.target = self.target.borrow().clone();
+        report
     }
 
     /// An error's text, fit to be shown or to be put into a report.
@@ -177,7 +181,7 @@ impl Console {
     }
 
     pub fn append_report(&self, file: &ReportFile, report: &Report) {
-        self.append(file, report, &|out| markdown::write(report, false, out));
+        self.append_within(file, report, &|room, out| comment::entry(report, false, room, out));
     }
 
     /// The entry for a command that failed before it had a report. Its verdict is real, so no reader takes it for a skip.
@@ -191,27 +195,41 @@ impl Console {
         }
     }
 
-    /// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
     pub fn append(&self, file: &ReportFile, report: &impl Serialize, markdown: Writing) {
+        self.append_within(file, report, &|_, out| markdown(out));
+    }
+
+    /// Adds the report to a file that many runs may share. A failure must not cost the verdict, so it only warns.
+    /// `markdown` is told how much room the file has left.
+    fn append_within(
+        &self,
+        file: &ReportFile,
+        report: &impl Serialize,
+        markdown: &dyn Fn(usize, &mut dyn Write) -> io::Result<()>,
+    ) {
         let Some(path) = file.report.as_deref() else { return };
         self.has_reported.set(true);
         self.is_stdout_taken.set(file.is_stdout());
         let is_job_summary = env::var_os("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == summary);
         let is_markdown =
             is_job_summary || path.extension().is_some_and(|ending| ending == "md" || ending == "markdown");
-        let append = || {
+        let most = if is_job_summary { MOST_JOB_SUMMARY_BYTES } else { comment::MOST_BYTES };
+        let entry = |used: u64| {
             let mut entry = Vec::new();
             self.deliver(&mut entry, |out| match is_markdown {
-                true => markdown(out),
+                true => markdown(most.saturating_sub(used as usize), out),
                 false => serde_json::to_writer(&mut *out, report).map_err(io::Error::from).and_then(|()| writeln!(out)),
             })?;
+            anyhow::Ok(entry)
+        };
+        let append = || {
             if file.is_stdout() {
-                return self.unmasked(&entry);
+                return self.unmasked(&entry(0)?);
             }
             let mut file = fs::File::options().create(true).append(true).open(path)?;
             // Where there are no locks, one write in append mode is the next best.
             let _ = file.lock();
-            anyhow::Ok(file.write_all(&entry)?)
+            anyhow::Ok(file.write_all(&entry(file.metadata()?.len())?)?)
         };
         if let Err(error) = append() {
             self.warn(&format!("cannot write the report to {}: {error}", path.display()));

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::exit::SUCCESS;
 use super::options::read_input;
 use super::output::Console;
-use crate::report::SCHEMA_VERSION;
-use crate::report::comment::{Checked, Comment};
+use crate::report::comment::Comment;
+use crate::report::{Checked, SCHEMA_VERSION};
 
 pub const HELP: &str = "\
 The comment fits into GitHub's 65,536 characters, and says what it left out.
@@ -32,9 +32,12 @@ pub struct Args {
 }
 
 pub fn run(console: &Console, args: &Args) -> Result<u8> {
-    let mut comment = Comment { releases: Vec::new(), notes: args.note.clone(), shows_secrets: args.show_secrets };
+    let mut comment = Comment { releases: Vec::new(), notes: args.note.clone() };
     for file in &args.files {
-        comment.releases.extend(read(console, file).with_context(|| format!("cannot read {}", file.display()))?);
+        let releases = read(console, file).with_context(|| format!("cannot read {}", file.display()))?;
+        comment
+            .releases
+            .extend(releases.into_iter().map(|it| if args.show_secrets { it } else { it.without_secrets() }));
     }
     console.plain(|out| comment.write(out)).map(|()| SUCCESS)
 }

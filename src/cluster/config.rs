@@ -27,6 +27,7 @@ pub fn files(settings: &Settings) -> Vec<PathBuf> {
 /// What the context in use names. Each part may be missing.
 #[derive(Default)]
 struct Chosen {
+    name: Option<String>,
     context: KubeContext,
     cluster: Cluster,
     user: AuthInfo,
@@ -88,7 +89,12 @@ fn chosen(settings: &Settings) -> Result<Chosen> {
         .into_iter()
         .find(|user| user.name == context.user.as_deref().unwrap_or_default())
         .and_then(|named| named.auth_info);
-    Ok(Chosen { context, cluster: cluster.unwrap_or_default(), user: user.unwrap_or_default() })
+    Ok(Chosen {
+        name: Some(name.to_owned()),
+        context,
+        cluster: cluster.unwrap_or_default(),
+        user: user.unwrap_or_default(),
+    })
 }
 
 pub fn namespace(settings: &Settings) -> String {
@@ -112,6 +118,14 @@ pub fn is_beyond_doubt(settings: &Settings) -> bool {
             && fs::read_to_string(file).is_ok_and(|text| !text.contains("\n---"))
     };
     matches!(&files(settings)[..], [file] if is_one_file(file)) && chosen(settings).is_ok_and(has_server)
+}
+
+/// The name of the context, unless a flag turns to another server, and that server's address.
+pub fn context_and_host(settings: &Settings) -> (Option<String>, Option<String>) {
+    let (Chosen { name, cluster, .. }, other) = (chosen(settings).unwrap_or_default(), settings.get("kube-apiserver"));
+    let host =
+        |server| lazy_regex::regex_captures!("^(?:.*://)?(?:.*@)?([^?]*)", server).map(|(_, host)| host.to_owned());
+    (name.filter(|_| other.is_none()), other.or(cluster.server.as_deref()).and_then(host))
 }
 
 pub fn token_file(settings: &Settings) -> Option<PathBuf> {

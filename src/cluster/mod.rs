@@ -18,7 +18,7 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::settings::Settings;
-pub use config::{files as kubeconfig_files, is_beyond_doubt, namespace, token_file};
+pub use config::{context_and_host, files as kubeconfig_files, is_beyond_doubt, namespace, token_file};
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;

@@ -37,6 +37,14 @@ impl Step {
         }
     }
 
+    /// The same, searched outwards from where the item was, for a caller to whom any item of that name will do.
+    pub fn nearest(&self, items: &[Value]) -> Option<usize> {
+        let Self::Item { index, name: Some(name) } = self else { return self.position(items) };
+        let from = items.len().min(*index as usize);
+        let mut outwards = (0..items.len()).flat_map(|far| [Some(from + far), from.checked_sub(far + 1)]).flatten();
+        outwards.find(|at| items.get(*at).is_some_and(|item| item["name"] == **name))
+    }
+
     pub fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         match value {
             Value::Array(items) => items.get(self.position(items)?),

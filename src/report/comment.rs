@@ -1,148 +1,108 @@
-//! One comment for a pull request, from the lines of JSON that `--report` collected.
+//! Markdown for a pull request: one comment for many releases, or the entry of one.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::io::{Result, Write};
 
-use serde::Deserialize;
-use serde_json::Value;
+use lazy_regex::regex;
 
+use super::Report;
+use super::checked::{Checked, State};
+use super::details::Details;
 use super::display::{count, some_of};
-use super::markdown::{code, list_item, plain, table};
+use super::markdown::{code, in_html, plain};
 
 /// GitHub counts characters, of which a text has no more than it has bytes.
-const MOST_BYTES: usize = 65_536;
+pub const MOST_BYTES: usize = 65_536;
 /// Room for the sentences that say what is left out.
 const RESERVE: usize = 2_048;
-const MOST_FINDINGS: usize = 25;
+/// Details that are cut to less than this say too little.
+const LEAST_DETAILS: usize = 2_048;
+const HEADER: &str = "| Cluster | Release | Verdict | Chart | Objects | Restarts | Credentials that change |\n|---|---|---|---|---|---|---|\n";
 const SCOPE: &str = "Only releases that reached the plugin are listed. One that is deleted, as by helmfile's \
                      `installed: false`, does not reach it.";
 
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Said {
-    Identical,
-    Spurious,
-    /// A later release of the plugin may know other verdicts, and none of them is taken for a skip.
-    #[serde(other)]
-    Real,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub struct Checked {
-    verdict: Said,
-    release: Option<String>,
-    #[serde(default)]
-    namespace: String,
-    deployed_revision: Option<u32>,
-    error: Option<String>,
-    findings: Vec<Found>,
-    restarts: Vec<String>,
-    deleted: Vec<String>,
-    warnings: Vec<String>,
-    #[serde(default)]
-    replaced: Vec<Replaced>,
-    #[serde(default)]
-    secrets_shown: bool,
-}
-
-#[derive(Deserialize, PartialEq)]
-struct Replaced {
-    object: String,
-}
-
-#[derive(Deserialize, PartialEq)]
-struct Found {
-    object: String,
-    path: String,
-    real: bool,
-    rule: String,
-    reason: String,
-    cause: Option<String>,
-    old: Option<Value>,
-    new: Option<Value>,
-}
-
-/// The most pressing first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
-#[strum(serialize_all = "lowercase")]
-enum State {
-    Error,
-    Real,
-    New,
-    Spurious,
-    Unchanged,
-}
-
-impl Checked {
-    fn state(&self) -> State {
-        let is_new = self.release.is_some()
-            && self.deployed_revision.is_none()
-            && !self.findings.iter().any(|found| found.rule == "unverified");
-        match self.verdict {
-            _ if self.error.is_some() => State::Error,
-            Said::Real if is_new => State::New,
-            Said::Real => State::Real,
-            Said::Spurious => State::Spurious,
-            Said::Identical => State::Unchanged,
-        }
+/// The report on one release. In little `room` it is its heading alone.
+pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) -> Result<()> {
+    let release = Checked::of(report)?;
+    let about =
+        [release.context.clone().or(release.cluster.clone()).map(|place| format!("on {place}")), Some(release.chart())];
+    let about: Vec<String> = about.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let about = if about.is_empty() { String::new() } else { format!(" ({})", about.join(", ")) };
+    writeln!(out, "### {}: {}\n", release.state(), plain(&(release.name() + &about)))?;
+    if !explains && !Details::are_needed(&release) {
+        return Ok(());
     }
-
-    fn name(&self) -> String {
-        self.release.as_ref().map_or("two manifests".into(), |release| format!("{}/{release}", self.namespace))
-    }
-
-    fn row(&self) -> [String; 5] {
-        let mut replaced: Vec<String> = self.replaced.iter().map(|place| place.object.clone()).collect();
-        replaced.dedup();
-        // A skipped upgrade restarts nothing.
-        let restarts = self.restarts.iter().filter(|_| self.verdict == Said::Real).cloned();
-        [self.name(), self.state().to_string(), some_of(restarts), some_of(replaced), some_of(self.deleted.clone())]
-    }
-
-    fn details(&self, shows_secrets: bool, out: &mut dyn Write) -> Result<()> {
-        // Markdown's escapes mean nothing inside this tag.
-        let name: String = self
-            .name()
-            .chars()
-            .map(|c| {
-                if c.is_ascii_alphanumeric() || "/-. ".contains(c) {
-                    c.to_string()
-                } else {
-                    format!("&#{};", u32::from(c))
-                }
-            })
-            .collect();
-        writeln!(out, "\n<details><summary>{name}: {}</summary>\n", self.state())?;
-        if let Some(error) = &self.error {
-            error
-                .lines()
-                .filter(|line| !line.trim().is_empty())
-                .take(MOST_FINDINGS)
-                .try_for_each(|line| writeln!(out, "> {}\n>", plain(line.trim())))?;
-            writeln!(out)?;
-        }
-        let is_shown =
-            |found: &&Found| (found.real || self.verdict != Said::Real) && Some(&found.reason) != self.error.as_ref();
-        let mut findings: Vec<&Found> = self.findings.iter().filter(is_shown).collect();
-        findings.sort_by_key(|found| found.cause.as_deref() == Some("drawn-every-render"));
-        for found in findings.iter().take(MOST_FINDINGS) {
-            let values =
-                [&found.old, &found.new].map(|value| value.as_ref().filter(|_| shows_secrets || !self.secrets_shown));
-            list_item(format!("{} {}", found.object, found.path).trim_end(), values, &[&found.reason], out)?;
-        }
-        if findings.len() > MOST_FINDINGS {
-            writeln!(out, "- and {}", count(findings.len() - MOST_FINDINGS, "more difference"))?;
-        }
-        self.warnings.iter().try_for_each(|warning| writeln!(out, "\n> **Warning:** {}", plain(warning)))?;
-        writeln!(out, "\n</details>")
-    }
+    // The room that is left over is for the headings of later entries.
+    let room = room.saturating_sub(4 * RESERVE);
+    let details = Details::of(&release, explains).within(room);
+    out.write_all(if details.len() <= room { details.as_bytes() } else { b"No room for the details.\n\n" })
 }
 
 pub struct Comment {
     pub releases: Vec<Checked>,
     pub notes: Vec<String>,
-    pub shows_secrets: bool,
+}
+
+/// The last word on each release, as that of its upgrade after its diff. A skip never hides a change.
+fn once_each(releases: Vec<Checked>) -> Vec<Checked> {
+    let (mut kept, mut positions) = (Vec::<Checked>::new(), HashMap::new());
+    for release in releases {
+        let at = release.identity().map_or(kept.len(), |identity| *positions.entry(identity).or_insert(kept.len()));
+        match kept.get_mut(at) {
+            None => kept.push(release),
+            Some(earlier) if release.is_real() || !matches!(earlier.state(), State::Real | State::New) => {
+                *earlier = release
+            }
+            Some(_) => {}
+        }
+    }
+    kept
+}
+
+/// The name of each release's context, with the cluster's where that name stands for several.
+fn places(releases: &[Checked]) -> Vec<String> {
+    let mut clusters: HashMap<_, Vec<_>> = HashMap::new();
+    releases.iter().for_each(|release| clusters.entry(&release.context).or_default().push(&release.cluster));
+    clusters.values_mut().for_each(Vec::dedup);
+    let place = |release: &Checked| match (&release.context, &release.cluster) {
+        (Some(context), Some(cluster)) if clusters[&release.context].len() > 1 => format!("{context} ({cluster})"),
+        (context, cluster) => context.clone().or(cluster.clone()).unwrap_or_default(),
+    };
+    releases.iter().map(place).collect()
+}
+
+fn row(release: &Checked, place: &str) -> String {
+    let objects = release.objects().into_iter().filter(|(_, objects)| !objects.is_empty());
+    let objects = objects.map(|(verb, objects)| format!("**{verb} {}:** {}", objects.len(), plain(&some_of(objects))));
+    let credentials = release.credentials().iter().map(|field| {
+        let key = regex!(r#"^data\.(.*)|^data\["(.*)"\]$|\[name=([^\]]*)\]\.value$"#).captures(&field.path);
+        let key = key.and_then(|groups| groups.iter().skip(1).flatten().next());
+        format!("{} {}", field.object, key.map_or(&*field.path, |key| key.as_str()))
+    });
+    let [place, name, state, chart] =
+        [place, &release.name(), &release.state().to_string(), &release.chart()].map(plain);
+    let [restarts, credentials] = [some_of(release.restarts()), some_of(credentials)].map(|cell| plain(&cell));
+    let warned = match (release.refusals.is_empty(), release.warnings.is_empty()) {
+        (false, _) => ", **refused by the server**",
+        (_, false) if release.state() >= State::Real => ", **with a warning**",
+        _ => "",
+    };
+    let objects = objects.collect::<Vec<_>>().join("<br>");
+    format!("| {place} | {name} | {state}{warned} | {chart} | {objects} | {restarts} | {credentials} |\n")
+}
+
+/// The size to which the longest details have to be cut, for all to fit.
+fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
+    sizes.sort_unstable();
+    for (at, size) in sizes.iter().enumerate() {
+        let share = room / (sizes.len() - at);
+        if *size > share {
+            return share.max(LEAST_DETAILS);
+        }
+        room -= size;
+    }
+    usize::MAX
 }
 
 fn tally(releases: &[Checked]) -> String {
@@ -158,12 +118,10 @@ fn tally(releases: &[Checked]) -> String {
 
 impl Comment {
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {
-        self.releases.sort_by_cached_key(|release| {
-            (
-                release.state(),
-                Reverse([&release.row()[3], &release.row()[4], &release.row()[2]].map(|cell| !cell.is_empty())),
-                release.name(),
-            )
+        self.releases = once_each(self.releases);
+        self.releases.sort_by_cached_key(|it| {
+            let harms = [it.warnings.len(), it.credentials().len(), it.deleted.len(), it.restarts().len()];
+            (it.state(), Reverse(harms.map(|number| number > 0)), it.name(), it.context.clone())
         });
         self.releases.dedup();
         let mut text = Vec::new();
@@ -177,27 +135,28 @@ impl Comment {
             .take_while(|note| add_if_it_fits(&mut text, format!("**{}**\n\n", plain(note.trim())).as_bytes()))
             .count();
 
-        let mut lines = Vec::new();
-        let header = ["Release", "Verdict", "Restarts", "Replaced credentials", "Deleted objects"].map(str::to_owned);
-        table(
-            [header].into_iter().filter(|_| !self.releases.is_empty()).chain(self.releases.iter().map(Checked::row)),
-            &mut lines,
-        )?;
-        let rows = lines
-            .split_inclusive(|byte| *byte == b'\n')
-            .take_while(|line| add_if_it_fits(&mut text, line))
-            .count()
-            .saturating_sub(2);
+        let places = places(&self.releases);
+        text.extend(if self.releases.is_empty() { "" } else { HEADER }.as_bytes());
+        let listed = self.releases.iter().zip(&places);
+        let rows =
+            listed.clone().take_while(|(it, place)| add_if_it_fits(&mut text, row(it, place).as_bytes())).count();
         writeln!(text, "\n{SCOPE}")?;
 
+        let names_places = places.windows(2).any(|pair| pair[0] != pair[1]);
+        let folds = listed.take(rows).filter(|(release, _)| Details::are_needed(release)).map(|(release, place)| {
+            let place = if names_places && !place.is_empty() { format!(" on {place}") } else { String::new() };
+            let title = in_html(&format!("{}{place}: {}", release.name(), release.state()));
+            (release, format!("\n<details><summary>{title}</summary>\n\n"), Details::of(release, false))
+        });
+        let (folds, end) = (Vec::from_iter(folds), "</details>\n");
+        let frames: usize = folds.iter().map(|(_, start, _)| start.len() + end.len()).sum();
+        let room = MOST_BYTES.saturating_sub(text.len() + frames + RESERVE);
+        let share = fair_share(folds.iter().map(|(.., details)| details.size()).collect(), room);
         let mut folded_away = Vec::new();
-        for release in self.releases[..rows].iter().filter(|release| release.state() != State::Unchanged) {
-            let mut details = Vec::new();
-            release.details(self.shows_secrets, &mut details)?;
-            folded_away.extend(
-                (!add_if_it_fits(&mut text, &details))
-                    .then(|| code(&release.name().chars().take(120).collect::<String>())),
-            );
+        for (release, start, details) in folds {
+            if !add_if_it_fits(&mut text, format!("{start}{}{end}", details.within(share)).as_bytes()) {
+                folded_away.push(code(&release.name().chars().take(120).collect::<String>()));
+            }
         }
         let left_out = [
             (notes < self.notes.len()).then(|| count(self.notes.len() - notes, "note")),

@@ -50,7 +50,7 @@ pub fn name_of(value: impl Serialize) -> String {
 }
 
 /// A part of `text` that starts a little before character `from`.
-fn clip(text: &str, from: usize) -> String {
+pub fn clip(text: &str, from: usize) -> String {
     if text.chars().nth(MAX_CHARACTERS).is_none() {
         return text.to_owned();
     }
@@ -86,9 +86,12 @@ pub fn with_context(lines: &[DiffLine], context: usize) -> Vec<Option<&DiffLine>
 }
 
 pub enum Shown {
-    Inline(String),
+    Hidden,
+    Inline([String; 2]),
     Lines(Vec<DiffLine>),
 }
+
+pub const HIDDEN_CHANGE: &str = "changed, in a part that is hidden";
 
 pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
     let is_long = |value: &Value| match value {
@@ -98,7 +101,7 @@ pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
         _ => false,
     };
     if old == new {
-        return Shown::Inline("changed, in a part that is hidden".into());
+        return Shown::Hidden;
     }
     if !old.into_iter().chain(new).any(is_long) {
         // Quotes tell `"1"` from `1`, which between two strings needs no telling.
@@ -111,7 +114,7 @@ pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
             Some(value) => value.to_string(),
         });
         let from = shared_start(&old, &new);
-        return Shown::Inline(format!("{} -> {}", clip(&old, from), clip(&new, from)));
+        return Shown::Inline([clip(&old, from), clip(&new, from)]);
     }
     let [old, new] = [old, new].map(|value| match value {
         None => String::new(),

@@ -2,25 +2,39 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::display::{shell_word, some_of};
 use super::summary::Section;
 use crate::draws::pem::Flaw;
 use crate::draws::{Fate, Outcome, Reason, Renew};
+use crate::manifest::{Id, Path};
 use crate::plan::Plan;
 use crate::verdict::rules_file::{self, Concern};
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize, PartialEq)]
 pub struct GeneratedField {
-    object: String,
+    pub object: String,
+    #[serde(default)]
     namespace: String,
-    path: String,
-    reason: Option<String>,
+    pub path: String,
+    pub reason: Option<String>,
     /// Whether `--renew` or a `renew:` rule is the reason.
     asked: Option<bool>,
+}
+
+impl GeneratedField {
+    pub fn at(id: &Id, path: &Path) -> Self {
+        Self {
+            object: id.to_string(),
+            namespace: id.namespace.clone(),
+            path: path.to_string(),
+            reason: None,
+            asked: None,
+        }
+    }
 }
 
 impl fmt::Display for Reason {
@@ -91,11 +105,9 @@ impl Report<'_> {
 
     pub(super) fn fields(&self, is_wanted: fn(&Outcome) -> bool) -> Vec<GeneratedField> {
         let field = |fate: &Fate| GeneratedField {
-            object: fate.id.to_string(),
-            namespace: fate.id.namespace.clone(),
-            path: fate.path.to_string(),
             reason: fate.reason().map(Reason::to_string),
             asked: fate.reason().map(|reason| matches!(reason, Reason::Flag | Reason::Rule)),
+            ..GeneratedField::at(&fate.id, &fate.path)
         };
         self.fates.iter().filter(|fate| is_wanted(&fate.outcome)).map(field).collect()
     }

@@ -2,14 +2,17 @@
 
 mod advice;
 pub mod audit;
+mod checked;
 pub mod comment;
+mod credentials;
+mod details;
 mod display;
 pub mod explain;
 pub mod helm_diff;
 pub mod history;
 mod kept;
 pub mod lint;
-pub mod markdown;
+mod markdown;
 pub mod pin;
 mod snippets;
 mod summary;
@@ -30,9 +33,10 @@ use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Spot};
 use crate::verdict::facts::{Facts, Question, RenderedBy};
-use crate::verdict::ruling::{Cause, Proof};
+use crate::verdict::ruling::{Cause, Ground, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
+pub use checked::Checked;
 pub use display::{printable, shell_word};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -44,6 +48,7 @@ pub struct Report<'a> {
     /// Both sides of the object that was last shown. The place of a field in them says whether it is a secret.
     trees: RefCell<Option<(Arc<Object>, [Value; 2])>>,
     pub verdict: Verdict,
+    pub target: Target,
     /// The workloads that keep their pod template.
     pub held: Vec<Id>,
     /// What becomes of each generated credential.
@@ -56,6 +61,13 @@ pub struct Report<'a> {
     pub notes: Vec<String>,
     /// Why the command failed, masked.
     pub error: Option<String>,
+}
+
+/// Where the release is: the kubeconfig's context, and the host of the API server.
+#[derive(Clone, Default)]
+pub struct Target {
+    pub context: Option<String>,
+    pub cluster: Option<String>,
 }
 
 /// A finding, masked.
@@ -73,6 +85,8 @@ pub struct Entry<'a> {
     reason: String,
     old: Option<Value>,
     new: Option<Value>,
+    /// Of an object that is added.
+    contents: Option<Value>,
     cause: Option<Cause>,
     cure: Option<String>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -107,6 +121,7 @@ impl<'a> Report<'a> {
             masker,
             trees: RefCell::default(),
             verdict: assessment.verdict(),
+            target: Target::default(),
             held: Vec::new(),
             fates: Vec::new(),
             records: false,
@@ -140,16 +155,21 @@ impl<'a> Report<'a> {
         self.assessment.changes.iter().filter(|change| !change.findings.is_empty())
     }
 
-    /// The finding's two values, masked.
-    fn masked(&self, change: &'a Change, finding: &Finding) -> [Option<Value>; 2] {
+    /// Where the finding's two values stand.
+    fn spots(&self, change: &'a Change, finding: &Finding) -> [Spot; 2] {
         let mut cached = self.trees.borrow_mut();
         cached.take_if(|(known, _)| !Arc::ptr_eq(known, change.pair.object()));
         let sides = [&change.pair.old, &change.pair.new].map(|side| side.as_ref().unwrap_or(change.pair.object()));
         let (_, trees) =
             cached.get_or_insert_with(|| (change.pair.object().clone(), sides.map(|side| side.stored_tree())));
-        let Difference { path, old, new } = &finding.difference;
-        [(old, &trees[0]), (new, &trees[1])]
-            .map(|(value, tree)| Some(self.mask(change.id(), path, spot_of(path, tree), value.as_ref()?)))
+        trees.each_ref().map(|tree| spot_of(finding.path(), tree))
+    }
+
+    /// The finding's two values, masked.
+    fn masked(&self, change: &'a Change, finding: &Finding) -> [Option<Value>; 2] {
+        let (Difference { path, old, new }, spots) = (&finding.difference, self.spots(change, finding));
+        [(old, spots[0]), (new, spots[1])]
+            .map(|(value, spot)| Some(self.mask(change.id(), path, spot, value.as_ref()?)))
     }
 
     /// A copy of the value at `path`, with the user's own masks too.
@@ -198,6 +218,7 @@ impl<'a> Report<'a> {
             reason: if self.is_past() { ruling.to_string().replace("would be ", "was ") } else { ruling.to_string() },
             old,
             new,
+            contents: None,
             cause: ruling.cause(),
             cure: advice::cure(finding, &pin),
             template: change.map_or("", |change| &change.pair.object().source),
@@ -220,12 +241,12 @@ impl<'a> Report<'a> {
 
 fn spot_of(path: &Path, tree: &Value) -> Spot {
     let (spot, _) = path.0.iter().fold((Spot::default(), tree), |(spot, parent), step| {
-        let position = parent.as_array().and_then(|items| step.position(items));
-        let inner = match (step.key(), position) {
-            (Some(key), _) => spot.of_field(parent, key),
-            (None, position) => position.map_or(spot, |position| spot.of_item(parent, position)),
-        };
-        (inner, step.get(parent).unwrap_or(&Value::Null))
+        let position = parent.as_array().and_then(|items| step.nearest(items));
+        match (step.key(), position) {
+            (Some(key), _) => (spot.of_field(parent, key), &parent[key]),
+            (None, Some(at)) => (spot.of_item(parent, at), &parent[at]),
+            (None, None) => (spot, &Value::Null),
+        }
     });
     spot
 }
@@ -235,7 +256,12 @@ struct Entries<'a>(&'a Report<'a>);
 
 impl Serialize for Entries<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.0.assessment.findings().map(|(change, finding)| self.0.entry(change, finding)))
+        let report = self.0;
+        out.collect_seq(report.assessment.findings().map(|(change, finding)| {
+            let added = change.filter(|_| matches!(finding.ruling.ground(), Some(Ground::Added(_))));
+            let contents = added.map(|change| report.mask_object(change.id(), &change.pair.object().stored_tree()));
+            Entry { contents, ..report.entry(change, finding) }
+        }))
     }
 }
 
@@ -248,17 +274,23 @@ impl Serialize for Report<'_> {
         if let Some(release) = self.release() {
             map.serialize_entry("release", &release.name)?;
             map.serialize_entry("namespace", &release.namespace)?;
+            map.serialize_entry("context", &self.target.context)?;
+            map.serialize_entry("cluster", &self.target.cluster)?;
             map.serialize_entry("deployedRevision", &deployed.as_ref().map(|deployed| deployed.revision))?;
             map.serialize_entry("deployedChart", &deployed.as_ref().and_then(Release::chart_label))?;
             map.serialize_entry("renderedChart", &rendered.as_ref().and_then(Release::chart_label))?;
         }
         map.serialize_entry("findings", &Entries(self))?;
-        let restarts = Vec::from_iter(self.restarts().iter().map(|restart| restart.change.id().to_string()));
-        map.serialize_entry("restarts", &restarts)?;
+        map.serialize_entry("restarts", &Vec::from_iter(self.restarts().iter().map(|it| it.change.id().to_string())))?;
+        map.serialize_entry(
+            "needlessRestarts",
+            &Vec::from_iter(self.needless_restarts().into_iter().map(Id::to_string)),
+        )?;
         map.serialize_entry("held", &Vec::from_iter(self.held.iter().map(Id::to_string)))?;
         map.serialize_entry("kept", &self.fields(|outcome| *outcome == Outcome::Kept))?;
         map.serialize_entry("renewed", &self.fields(kept::is_renewed))?;
         map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
+        map.serialize_entry("changedCredentials", &self.changed_credentials())?;
         map.serialize_entry("stops", &self.fields(|outcome| matches!(outcome, Outcome::Stops(_))))?;
         map.serialize_entry("recorded", &self.records)?;
         map.serialize_entry("deleted", &Vec::from_iter(self.assessment.deleted().map(Id::to_string)))?;

@@ -1,11 +1,13 @@
 //! The sentences that the text and the Markdown reports share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Report;
 use super::display::{count, some_of};
 use crate::manifest::Id;
 use crate::manifest::release::Release;
+use crate::plan::hold::Holds;
 use crate::verdict::facts::Question;
 use crate::verdict::ruling::Rule;
 use crate::verdict::{Finding, Restart, Verdict};
@@ -51,6 +53,14 @@ impl<'a> Report<'a> {
         let mut restarts = self.assessment.restarts();
         restarts.retain(|restart| !self.held.contains(restart.change.id()));
         restarts
+    }
+
+    /// Those that deliver nothing: not a change of the pod, nor of anything that it depends on.
+    pub(super) fn needless_restarts(&self) -> Vec<&'a Id> {
+        let refused =
+            LazyCell::new(|| HashSet::<Id>::from_iter(Holds::of(self.assessment).refused.into_iter().map(|it| it.0)));
+        let idle = self.restarts().into_iter().filter(Restart::is_needless).map(|restart| restart.change.id());
+        idle.filter(|id| !refused.contains(id)).collect()
     }
 
     /// One line for each rule that excused something.

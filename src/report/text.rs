@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use owo_colors::{AnsiColors, OwoColorize};
 
-use super::display::{self, DiffLine, Shown, name_of, printable, some_of};
+use super::display::{self, DiffLine, HIDDEN_CHANGE, Shown, name_of, printable, some_of};
 use super::summary::Section;
 use super::{Entry, Report};
 use crate::verdict::Verdict;
@@ -49,8 +49,11 @@ pub(super) fn field(entry: &Entry, out: &mut dyn Write) -> Result<()> {
     let path = printable(&entry.path)
         + if entry.finding.is_drift() || entry.finding.is_note() { " (live -> chart)" } else { "" };
     match display::change(entry.old.as_ref(), entry.new.as_ref()) {
-        Shown::Inline(values) if path.len() + values.len() < 96 => writeln!(out, "  {path}: {}", printable(&values)),
-        Shown::Inline(values) => writeln!(out, "  {path}:\n    {}", printable(&values)),
+        Shown::Hidden => writeln!(out, "  {path}: {HIDDEN_CHANGE}"),
+        Shown::Inline(values) => {
+            let values = printable(&values.join(" -> "));
+            writeln!(out, "  {path}:{}{values}", if path.len() + values.len() < 96 { " " } else { "\n    " })
+        }
         Shown::Lines(lines) => {
             writeln!(out, "  {path}:")?;
             lines.iter().try_for_each(|line| diff_line("    ", line, out))

@@ -64,3 +64,24 @@ fn the_picture_in_the_readme_is_of_real_output() {
         "run scripts/picture.sh, since the plugin prints:\n{printed}"
     );
 }
+
+/// With `NOCHANGE_REDRAW` set, this writes the comment into the page.
+#[test]
+fn the_comment_in_the_manual_is_real() {
+    let site = Site::new();
+    site.ok("cp -R \"$CHECKOUT/examples/web\" .; for name in api blog shop; do helm install $name ./web; done");
+    site.bump("web");
+    site.ok(r#"export HELM_NOCHANGE_REPORT=lines
+        helm nochange check blog ./web
+        ! helm nochange check api ./web --set logLevel=debug,sessionKey=Walrus4242
+        echo '{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [{port: 80}]}}' >web/templates/service.yaml
+        ! helm nochange check shop ./web --set replicas=3"#);
+    let comment = site.ok("helm nochange report lines").stdout.replace(&site.namespace, "prod");
+    let file = format!("{CHECKOUT}/docs/ci.md");
+    let (page, place) = (fs::read_to_string(&file).unwrap(), Regex::new("(?s)<!-- comment -->.*<!-- end -->").unwrap());
+    let redrawn = place.replace(&page, regex::NoExpand(&format!("<!-- comment -->\n\n{comment}\n<!-- end -->")));
+    if std::env::var_os("NOCHANGE_REDRAW").is_some() {
+        fs::write(&file, &*redrawn).unwrap();
+    }
+    assert!(fs::read_to_string(file).unwrap().contains(&comment), "the plugin prints:\n{comment}");
+}

@@ -1,9 +1,12 @@
 //! `report`, on lines that the plugin itself wrote.
 
-use serde_json::Value;
+use std::fs;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use serde_json::{Value, json};
 
 use crate::files::as_saved_text;
-use crate::{Folder, OLD};
+use crate::{Folder, NEW, OLD, config_map};
 
 fn line(flags: &str, new: &str) -> Value {
     Folder::with(&[("old", OLD.as_bytes()), ("new", new.as_bytes())])
@@ -27,7 +30,7 @@ fn a_saved_file_gives_the_same_comment_and_a_broken_one_is_refused() {
     let clean = comment(lines.as_bytes())
         .exits(0)
         .says("1 real, 1 unchanged")
-        .says("| prod/web | real | Deployment/web |")
+        .says("| prod/web | real |")
         .says("installed: false");
     as_saved_text(&lines).iter().for_each(|saved| drop(comment(saved).prints(&clean.stdout)));
     comment(&lines.as_bytes()[..lines.len() - 9]).exits(1).says("line 3");
@@ -41,7 +44,7 @@ fn a_long_comment_fits_with_the_most_pressing_first_and_says_what_it_left_out() 
     for (releases, left_out) in [(300, "the details of"), (3000, "the rows of")] {
         let mut lines = vec![plain.clone(); releases];
         lines.iter_mut().enumerate().for_each(|(at, line)| line["release"] = format!("wéb-{at}").into());
-        lines[releases - 1]["replaced"] = serde_json::json!([{"object": "Secret/db", "path": "data.password"}]);
+        lines[releases - 1]["changedCredentials"] = json!([{"object": "Secret/db", "path": "data.password"}]);
         let run = comment(lines.iter().map(|line| format!("{line}\n")).collect::<String>().as_bytes())
             .exits(0)
             .says(left_out);
@@ -55,10 +58,50 @@ fn a_long_comment_fits_with_the_most_pressing_first_and_says_what_it_left_out() 
 fn a_users_text_stays_text_and_shown_secrets_stay_out() {
     let mut odd = real("</summary><b>|@all");
     odd["error"] = "one\n\n# two </details> @all".into();
-    let run = comment(odd.to_string().as_bytes()).exits(0).hides("<b>").hides("@all").hides("\n# two");
-    assert_eq!(run.stdout.matches("</details>").count(), 1);
+    odd["warnings"] = json!(["<b> @all\n```\n<b> @all"]);
+    let (run, mut in_code, mut html) =
+        (comment(odd.to_string().as_bytes()).exits(0).hides("\\n"), false, String::new());
+    for (event, place) in Parser::new_ext(&run.stdout, Options::all()).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => in_code = !in_code,
+            Event::Html(tag) | Event::InlineHtml(tag) => html += &tag,
+            Event::Text(_) => assert!(in_code || !run.stdout[place].contains('@')),
+            _ => {}
+        }
+    }
+    assert_eq!((html.matches('<').count(), html.contains('@')), (4, false), "{html}");
 
     let shown = line("--show-secrets", &OLD.replace("2.4.0", "amber-otter-51")).to_string();
     comment(shown.as_bytes()).exits(0).says("image").hides("amber-otter-51");
     Folder::with(&[("lines", shown.as_bytes())]).run("report lines --show-secrets").says("amber-otter-51");
+}
+
+#[test]
+fn a_release_stands_once_for_each_cluster_and_a_skip_hides_no_change() {
+    let on = |cluster: &str, mut line: Value| {
+        (line["release"], line["namespace"], line["deployedRevision"]) = ("web".into(), "prod".into(), 1.into());
+        (line["context"], line["cluster"]) = ("default".into(), cluster.into());
+        line
+    };
+    let mut failed = on("a", real(""));
+    failed["error"] = "the upgrade failed".into();
+    let lines = [on("a", real("")), on("b", real("")), failed, on("b", line("", NEW)), on("c", line("", NEW))];
+    let run = comment(lines.map(|line| format!("{line}\n")).concat().as_bytes());
+    run.says("3 releases: 1 error, 1 real, 1 skipped").says("| default (b) | prod/web | real |").hides("helm.sh/chart");
+}
+
+#[test]
+fn a_line_of_the_first_release_is_still_read() {
+    comment(include_bytes!("snapshots/0.1.0.jsonl")).exits(0).says("1 real").says("+   example.test/web:2.5.0");
+}
+
+#[test]
+fn a_markdown_report_file_fits_into_a_comment_however_many_runs_add_to_it() {
+    let [old, new] =
+        ["old", "new"].map(|word| config_map("a", (0..900).map(|at| (format!("key-{at}"), word.repeat(9))).collect()));
+    let folder = Folder::of(&old, &new);
+    (0..3).for_each(|_| drop(folder.run("compare old new --report all.md").exits(2)));
+    let text = fs::read_to_string(folder.0.path().join("all.md")).unwrap();
+    assert!((50_000..=65_536).contains(&text.len()) && text.contains("Left out, to fit"), "{}", text.len());
+    assert_eq!((text.matches("### real").count(), text.matches("```").count() % 2), (3, 0));
 }

@@ -9,6 +9,7 @@ mod run;
 #[path = "../support/schema.rs"]
 mod schema;
 mod schemas;
+mod snapshots;
 mod structure;
 mod usage;
 

@@ -1,0 +1,38 @@
+//! The credentials that an upgrade changes, whether the chart generates them or somebody gave them.
+
+use std::collections::HashSet;
+
+use super::Report;
+use super::kept::GeneratedField;
+use crate::draws::Outcome;
+use crate::manifest::{Id, Path};
+use crate::verdict::{Change, Finding, Verdict};
+
+impl<'a> Report<'a> {
+    pub(super) fn changed_credentials(&self) -> Vec<GeneratedField> {
+        let mut fields = self.fields(|outcome| matches!(outcome, Outcome::Replaced(_)));
+        let settled = self.fates.iter().filter(|fate| fate.outcome != Outcome::Kept);
+        let settled: HashSet<(&Id, &Path)> = settled.map(|fate| (&fate.id, &fate.path)).collect();
+        for change in self.changes().filter(|_| self.verdict == Verdict::Real) {
+            let open = change.findings.iter().filter(|finding| !settled.contains(&(change.id(), finding.path())));
+            let changed = open.filter(|finding| self.loses_a_secret(change, finding));
+            fields.extend(changed.map(|finding| GeneratedField::at(change.id(), finding.path())));
+        }
+        fields
+    }
+
+    fn loses_a_secret(&self, change: &'a Change, finding: &Finding) -> bool {
+        let (id, path) = (change.id(), finding.path());
+        let is_metadata = path.keys().iter().any(|key| matches!(*key, "annotations" | "labels"));
+        match (&finding.difference.old, &finding.difference.new) {
+            _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
+            (Some(old), _) if id.is_secret() && id.is_data(path) => old != "",
+            (Some(old), Some(new)) => {
+                let [before, after] = self.spots(change, finding);
+                let secrets = self.masker.secrets_of(before, old);
+                !secrets.is_empty() && !secrets.is_subset(&self.masker.secrets_of(after, new))
+            }
+            _ => false,
+        }
+    }
+}
