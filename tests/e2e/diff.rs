@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::run::Run;
 use crate::site::{IS_OLDEST_HELM, Site};
-use crate::templates::{CONFIG_CHECKSUM, UPGRADE_HOOK, WIDGET, secret};
+use crate::templates::{CONFIG_CHECKSUM, UPGRADE_HOOK, WIDGET, drawn_secret, secret};
 
 fn diff(site: &Site, flags: &str) -> Run {
     site.run(&format!("helm nochange diff upgrade web app --detailed-exitcode {flags}"))
@@ -31,7 +31,7 @@ fn a_spurious_upgrade_prints_nothing_and_a_real_one_leaves_the_noise_out() {
     let run = diff(&site, "--set tag=3 -C 0").exits(2).says("Error: identified at least one change");
     let changed: Vec<_> = run.stdout.lines().filter(|line| line.starts_with(['+', '-'])).collect();
     assert_eq!(changed, ["-           image: example.test/app:2.0.0", "+           image: example.test/app:3"]);
-    run.says("\n...\n").says("not shown, as spurious: version-label");
+    run.says("\n...\n").says("not shown: version-label");
     site.ok("helm nochange diff upgrade web app --set tag=3");
 }
 
@@ -238,4 +238,35 @@ fn suppression_matches_lines_as_the_chart_wrote_them_and_helmfiles_flags_pass() 
         diff(&site, &format!("--set level=debug {flags}")).exits(2).says("debug");
     }
     diff(&site, "--set level=debug --server-side=false").exits(2);
+}
+
+#[test]
+fn a_diff_ends_with_the_restarts_and_credentials_that_it_does_not_show() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret().replace("{{ .Chart.Name }}", "login"));
+    site.ok("helm install web app; helm nochange shim install");
+    site.bump("app");
+    site.template("widget", WIDGET);
+    let run = site.ok("helm diff upgrade web app");
+    let end =
+        "nochange: Deployment/app restarts, needlessly\nnochange: a credential changes: Secret/login data.password\n";
+    assert!(run.stdout.ends_with(end), "{}", run.stdout);
+    diff(&site, "").exits(2).hides("restarts").hides("credential changes");
+    diff(&site, "--set level=debug").exits(2).says("nochange: Deployment/app restarts\n");
+}
+
+#[test]
+fn a_change_shows_although_its_sides_are_masked_alike_or_its_object_is_renamed() {
+    let site = Site::new();
+    let pair = |one, other| {
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: pair}}, data: {{a_pw: {one}, b_pw: {other}}}}}")
+    };
+    site.template("pair", &pair("walrus-1", "heron-2"));
+    site.install("");
+    site.template("pair", &pair("heron-2", "heron-2"));
+    diff(&site, "").exits(2).says("data.a_pw: changed, in a part that is hidden").hides("heron");
+
+    site.edit("app/templates/config.yaml", "name: {{ .Chart.Name }}", "name: renamed");
+    diff(&site, "--output dyff --find-renames 0.5").exits(2).says("+   name: renamed");
+    site.run("helm nochange diff uninstall web").exits(1).says("there is no `diff uninstall`").hides("deprecated");
 }

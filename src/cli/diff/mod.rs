@@ -28,6 +28,11 @@ Examples:
   helm nochange diff upgrade web ./chart -f prod.yaml --detailed-exitcode
   helm nochange diff revision web 3 4";
 
+const NO_UNINSTALL: &str = "\
+there is no `diff uninstall`, here or in helm-diff. `helm get manifest RELEASE` prints what an uninstall would delete.
+For a release that is named uninstall, write `diff upgrade uninstall CHART`.
+";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show what an upgrade would really change
@@ -91,6 +96,9 @@ pub(super) fn parse<T>(
     let first_name = (2..words.len()).filter(is_name).find(|at| is_subcommand(&words[*at]) || !may_be_a_value(*at));
     match first_name {
         Some(at) if is_subcommand(&words[at]) => words[2..=at].rotate_right(1),
+        Some(at) if words[at] == "uninstall" => {
+            return Err(clap::Error::raw(ErrorKind::InvalidSubcommand, NO_UNINSTALL));
+        }
         Some(_) => {
             console.warn("`helm diff` without a subcommand is deprecated; use `helm diff upgrade`");
             words.insert(2, "upgrade".into());

@@ -26,6 +26,8 @@ pub struct Item<'a> {
     pub object: &'a Object,
     pub name: String,
     pub lines: Vec<DiffLine>,
+    /// Whether the lines go on to another object, of which `change` knows nothing.
+    pub is_renamed: bool,
 }
 
 impl Item<'_> {
@@ -48,7 +50,7 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
             let object = change.pair.object();
             let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
             let name = base_name.unwrap_or_else(|| object.id.name.clone());
-            items.push(Item { kind, change, object, name, lines: sides.lines(report, options) });
+            items.push(Item { kind, change, object, name, lines: sides.lines(report, options), is_renamed: false });
         };
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
         let is_missing = is(&|finding| finding.is_drift() && finding.path().is_empty());
@@ -85,7 +87,7 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
             (same_key || ratio < options.renames).then_some((ratio, *at, lines))
         });
         if let Some((_, at, lines)) = candidates.min_by(|left, right| left.0.total_cmp(&right.0)) {
-            (items[removed].kind, items[removed].lines) = (Kind::Modify, lines);
+            (items[removed].kind, items[removed].lines, items[removed].is_renamed) = (Kind::Modify, lines, true);
             added.retain(|other| *other != at);
             joined.push(at);
         }

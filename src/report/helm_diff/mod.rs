@@ -5,6 +5,7 @@ mod machine;
 mod options;
 mod sides;
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -63,8 +64,10 @@ fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) ->
             format!("+ Changes suppressed on sensitive content of type {}", printable(&item.object.id.kind)).yellow()
         );
     }
-    if matches!(options.format, Layout::Fields) && item.kind == Kind::Modify && options.suppressed_lines.is_empty() {
-        let mut real = item.change.findings.iter().filter(|finding| finding.is_real());
+    let by_fields = item.kind == Kind::Modify && !item.is_renamed;
+    let mut real = item.change.findings.iter().filter(|finding| by_fields && finding.is_real());
+    let is_asked = matches!(options.format, Layout::Fields) && options.suppressed_lines.is_empty();
+    if by_fields && (is_asked || item.lines.iter().all(|line| line.0 == ' ')) {
         return real.try_for_each(|finding| text::field(&report.entry(Some(item.change), finding), out));
     }
     let lines = options
@@ -76,23 +79,35 @@ fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) ->
             None => writeln!(out, "...")?,
         }
     }
-    Ok(())
+    // The lines cannot show a change whose two sides are masked alike.
+    let entries = real.map(|finding| report.entry(Some(item.change), finding));
+    let mut unseen =
+        entries.filter(|entry| entry.old.is_some() && entry.old == entry.new && !item.object.id.is_secret());
+    unseen.try_for_each(|entry| text::field(&entry, out))
 }
 
-/// What the items do not show: grounds other than objects, the noise in one line, and warnings.
+/// What the items do not show: grounds other than objects, the noise in one line, warnings, and last the effects.
 pub fn remarks(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
     let doubt = report.changes().flat_map(|change| &change.findings).find(|finding| finding.is_doubt());
     for reason in report.release_reasons().chain(doubt.map(|finding| finding.ruling.to_string())) {
         writeln!(out, "nochange: {}", printable(&reason))?;
     }
-    let noise: Vec<String> = report.noise().into_iter().map(|(rule, details)| format!("{rule}: {details}")).collect();
+    let noise: Vec<String> = report.noise().into_iter().map(|(kind, details)| format!("{kind}: {details}")).collect();
     if !noise.is_empty() {
-        writeln!(out, "nochange: not shown, as spurious: {}", printable(&noise.join("; ")))?;
+        writeln!(out, "nochange: not shown: {}", printable(&noise.join("; ")))?;
     }
     text::keeps(report, out)?;
     report
         .held
         .iter()
         .try_for_each(|id| writeln!(out, "nochange: holds the pod template of {}", printable(&report.label(id))))?;
-    text::warnings(report, out)
+    text::warnings(report, out)?;
+    let needless: HashSet<_> = report.needless_restarts().into_iter().collect();
+    for id in report.restarts().iter().map(|restart| restart.change.id()) {
+        let remark = if needless.contains(id) { ", needlessly" } else { "" };
+        writeln!(out, "nochange: {} restarts{remark}", printable(&report.label(id)))?;
+    }
+    report.changed_credentials().iter().try_for_each(|field| {
+        writeln!(out, "nochange: a credential changes: {} {}", printable(&field.object), printable(&field.path))
+    })
 }
