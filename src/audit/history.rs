@@ -1,10 +1,12 @@
 //! What a release's past upgrades add up to.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::likeness::look_like_draws;
+use crate::draws::Written;
 use crate::manifest::{Role, is_in_subchart};
 use crate::verdict::ruling::{Changed, Ground, Rule};
 use crate::verdict::{Assessment, Change, Finding, Inputs, Verdict};
@@ -15,10 +17,12 @@ pub struct Tally {
     pub upgrades: usize,
     pub unchanged: usize,
     pub probably_needless: usize,
-    /// The workloads that upgrades of those two kinds restarted, each time counted.
+    /// The workloads that upgrades of those two kinds restarted, or a real one did for nothing, each time counted.
     pub restarts: usize,
+    /// The credentials that were probably replaced, each time counted.
+    pub replaced: usize,
     moved_each_time: BTreeSet<Moved>,
-    /// How often each field moved in upgrades of those two kinds, and what it is.
+    /// How often each field moved for nothing, and what it is.
     churn: BTreeMap<Moved, (usize, Mover)>,
 }
 
@@ -26,6 +30,17 @@ pub struct Tally {
 pub struct Moved {
     pub object: String,
     pub path: String,
+}
+
+/// What one upgrade did that nobody meant.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Harm {
+    /// The fields that were drawn anew, if the upgrade was probably needless.
+    pub redrawn: Vec<Moved>,
+    #[serde(rename = "replacedCredentials")]
+    pub replaced: Vec<Moved>,
+    needless_restarts: usize,
 }
 
 /// What keeps moving, from the least harmful to the most.
@@ -46,8 +61,7 @@ impl Moved {
 }
 
 impl Tally {
-    /// Returns the fields that were drawn anew, if the upgrade was probably needless.
-    pub fn add(&mut self, upgrade: &Assessment) -> Vec<Moved> {
+    pub fn add(&mut self, upgrade: &Assessment) -> Harm {
         let moved = upgrade.findings().filter(|(_, finding)| finding.alters_object() && !finding.path().is_empty());
         let moved: Vec<(&Change, &Finding)> = moved.filter_map(|(change, finding)| Some((change?, finding))).collect();
         let fields = moved.iter().map(|(change, finding)| Moved::of(change, finding));
@@ -58,14 +72,23 @@ impl Tally {
         let (is_unchanged, is_redrawn) = (upgrade.verdict() != Verdict::Real, is_probably_needless(upgrade));
         self.unchanged += usize::from(is_unchanged);
         self.probably_needless += usize::from(is_redrawn);
-        if is_unchanged || is_redrawn {
-            self.restarts += upgrade.restarts().len();
-            for (change, finding) in &moved {
-                self.churn.entry(Moved::of(change, finding)).or_insert((0, mover(change, finding))).0 += 1;
-            }
+        let (is_needless, replaced) = (is_unchanged || is_redrawn, replaced_credentials(upgrade, &moved));
+        let mut restarts = upgrade.restarts();
+        restarts.retain(|restart| is_needless || restart.is_needless());
+        let of_restarts = restarts.iter().flat_map(|it| it.because.iter().map(|finding| (it.change, *finding)));
+        for (change, finding) in if is_needless { moved.clone() } else { of_restarts.chain(replaced.clone()).collect() }
+        {
+            self.churn.entry(Moved::of(change, finding)).or_insert((0, mover(change, finding))).0 += 1;
         }
+        self.restarts += restarts.len();
+        self.replaced += replaced.len();
         let drawn = moved.into_iter().filter(|(_, finding)| is_redrawn && finding.is_real());
-        drawn.map(|(change, finding)| Moved::of(change, finding)).collect()
+        let named = |(change, finding)| Moved::of(change, finding);
+        Harm {
+            redrawn: drawn.map(named).collect(),
+            replaced: replaced.into_iter().map(named).collect(),
+            needless_restarts: restarts.len(),
+        }
     }
 
     /// The fields that moved in every upgrade. What moved once has not recurred.
@@ -73,7 +96,7 @@ impl Tally {
         self.moved_each_time.iter().filter(|_| self.upgrades > 1).collect()
     }
 
-    /// The most harmful field that needless upgrades moved, and among equals the one that moved most often.
+    /// The most harmful field that moved for nothing, and among equals the one that moved most often.
     pub fn worst_mover(&self) -> Option<(&Moved, Mover)> {
         let worst = self.churn.iter().rev().max_by_key(|(_, (times, mover))| (*mover, *times));
         worst.map(|(field, (_, mover))| (field, *mover))
@@ -108,6 +131,21 @@ fn is_probably_needless(upgrade: &Assessment) -> bool {
     has_same_inputs
         && real.peek().is_some()
         && real.all(|(change, finding)| change.is_some_and(|change| is_drawn(change, finding)))
+}
+
+/// The data of Secrets that got a new value of the same shape, which neither the values nor the chart gave.
+fn replaced_credentials<'a>(
+    upgrade: &Assessment,
+    moved: &[(&'a Change, &'a Finding)],
+) -> Vec<(&'a Change, &'a Finding)> {
+    let written = LazyCell::new(|| Written::of(&upgrade.facts.rendered));
+    let is_replaced = |(change, finding): &&(&Change, &Finding)| {
+        let (id, path) = (change.id(), finding.path());
+        let is_given = || finding.difference.new.as_ref().is_some_and(|new| written.holds(&id.text_at(path, new)));
+        let is_stored = id.is_secret() && id.is_data(path) && change.pair.object().outlives_an_upgrade();
+        is_stored && looks_drawn(change, finding) && !is_given()
+    };
+    moved.iter().filter(is_replaced).copied().collect()
 }
 
 fn looks_drawn(change: &Change, finding: &Finding) -> bool {

@@ -27,6 +27,7 @@ pub struct AuditRow {
     unchanged: usize,
     probably_needless: usize,
     needless_restarts: usize,
+    replaced_credentials: usize,
     field: Option<Moved>,
     cure: Option<&'static str>,
     error: Option<String>,
@@ -40,6 +41,9 @@ impl AuditRow {
                 "set the values that `pin` writes, or upgrade with `helm nochange upgrade`"
             }
             Some(Mover::DrawInPods) => "have the chart drop this value, or ignore it in the rules file",
+            _ if tally.unchanged + tally.probably_needless == 0 => {
+                "upgrade with `helm nochange upgrade`, which restarts no pod for nothing"
+            }
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",
         };
         Self {
@@ -49,8 +53,9 @@ impl AuditRow {
             unchanged: tally.unchanged,
             probably_needless: tally.probably_needless,
             needless_restarts: tally.restarts,
+            replaced_credentials: tally.replaced,
             field: worst.map(|(field, _)| field.clone()),
-            cure: (tally.unchanged + tally.probably_needless > 0).then_some(cure),
+            cure: (tally.unchanged + tally.probably_needless > 0 || worst.is_some()).then_some(cure),
             error: problem,
         }
     }
@@ -63,16 +68,31 @@ impl AuditRow {
 impl Audit {
     pub fn new(mut releases: Vec<AuditRow>) -> Self {
         releases.sort_by_key(|row| {
-            Reverse((row.needless_restarts, row.unchanged + row.probably_needless, row.error.is_some()))
+            Reverse((
+                row.replaced_credentials,
+                row.needless_restarts,
+                row.unchanged + row.probably_needless,
+                row.error.is_some(),
+            ))
         });
         Self { schema_version: super::SCHEMA_VERSION, releases }
     }
 
-    fn table(&self) -> Vec<[String; 8]> {
-        let header = ["NAMESPACE", "RELEASE", "UPGRADES", "NEEDLESS", "PROBABLY", "RESTARTS", "KEEPS MOVING", "CURE"];
+    fn table(&self) -> Vec<[String; 9]> {
+        let header = [
+            "NAMESPACE",
+            "RELEASE",
+            "UPGRADES",
+            "NEEDLESS",
+            "PROBABLY",
+            "RESTARTS",
+            "CREDENTIALS",
+            "KEEPS MOVING",
+            "CURE",
+        ];
         let rows = self.releases.iter().map(|row| {
-            let [upgrades, unchanged, probably, restarts] =
-                [row.upgrades, row.unchanged, row.probably_needless, row.needless_restarts]
+            let [upgrades, unchanged, probably, restarts, credentials] =
+                [row.upgrades, row.unchanged, row.probably_needless, row.needless_restarts, row.replaced_credentials]
                     .map(|number| number.to_string());
             let field = row.field.as_ref().map(|field| format!("{} {}", field.object, field.path)).unwrap_or_default();
             let remarks: Vec<&str> = row.cure.into_iter().chain(row.error.as_deref()).collect();
@@ -83,6 +103,7 @@ impl Audit {
                 unchanged,
                 probably,
                 restarts,
+                credentials,
                 field,
                 remarks.join("; "),
             ]
@@ -93,12 +114,13 @@ impl Audit {
     fn total(&self) -> String {
         let sum = |part: fn(&AuditRow) -> usize| self.releases.iter().map(part).sum::<usize>();
         format!(
-            "In {}, {} of {} changed nothing and {} more were probably needless; they caused {}",
+            "In {}, {} of {} changed nothing and {} more were probably needless\nAll upgrades together caused {}, and probably replaced {}",
             count(self.releases.len(), "release"),
             sum(|row| row.unchanged),
             count(sum(|row| row.upgrades), "upgrade"),
             sum(|row| row.probably_needless),
-            count(sum(|row| row.needless_restarts), "restart"),
+            count(sum(|row| row.needless_restarts), "needless restart"),
+            count(sum(|row| row.replaced_credentials), "credential"),
         )
     }
 

@@ -6,7 +6,7 @@ use std::io::{Result, Write};
 use owo_colors::OwoColorize;
 
 use super::display::{printable, some_of};
-use super::{Checksum, Entry, Report, advice, snippets, text};
+use super::{Checksum, Entry, Report, advice, text};
 use crate::verdict::Change;
 use crate::verdict::ruling::{Cause, Rule};
 
@@ -38,14 +38,6 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         }
     }
     report.sections().iter().try_for_each(|rows| text::section(rows, out))?;
-    if let Some(pinning) = report.pinning.filter(|pinning| !pinning.generated.is_empty()) {
-        snippets::post_renderer(
-            report.name(),
-            &report.assessment.facts.new.namespace,
-            &pinning.keepable(&pinning.generated),
-        )
-        .write(out)?;
-    }
     text::remarks(report, out)
 }
 

@@ -9,9 +9,9 @@ use serde::ser::{SerializeMap, Serializer};
 
 use super::display::{count, name_of, printable, some_of};
 use super::markdown::{plain, table};
-use super::summary::short_path;
+use super::summary::{in_words, short_path};
 use super::text;
-use crate::audit::history::{Moved, Tally, main_cause};
+use crate::audit::history::{Harm, Moved, Tally, main_cause};
 use crate::manifest::release::Release;
 use crate::verdict::Assessment;
 
@@ -35,7 +35,8 @@ struct Row {
     verdict: String,
     cause: String,
     probably_needless: bool,
-    redrawn: Vec<Moved>,
+    #[serde(flatten)]
+    harm: Harm,
 }
 
 impl Serialize for History {
@@ -49,6 +50,7 @@ impl Serialize for History {
         map.serialize_entry("unchanged", &self.tally.unchanged)?;
         map.serialize_entry("probablyNeedless", &self.tally.probably_needless)?;
         map.serialize_entry("needlessRestarts", &self.tally.restarts)?;
+        map.serialize_entry("replacedCredentials", &self.tally.replaced)?;
         map.serialize_entry("recurring", &self.tally.recurring())?;
         map.end()
     }
@@ -59,14 +61,14 @@ impl History {
         Self { release: release.to_owned(), namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    fn push(&mut self, release: &Release, verdict: String, cause: String, redrawn: Vec<Moved>) {
+    fn push(&mut self, release: &Release, verdict: String, cause: String, harm: Harm) {
         let time = release.info.last_deployed.parse::<jiff::Timestamp>();
         let updated = time.map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()).unwrap_or_default();
         let (status, chart) = (release.info.status.to_string(), release.chart_label());
         if !release.namespace.is_empty() {
             self.namespace.clone_from(&release.namespace);
         }
-        let probably_needless = !redrawn.is_empty();
+        let probably_needless = !harm.redrawn.is_empty();
         self.revisions.push(Row {
             revision: release.revision,
             updated,
@@ -75,13 +77,13 @@ impl History {
             verdict,
             cause,
             probably_needless,
-            redrawn,
+            harm,
         });
     }
 
     /// A revision with none before it to compare with.
     pub fn add_unjudged(&mut self, release: &Release, why: String) {
-        self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why, Vec::new());
+        self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why, Harm::default());
     }
 
     pub fn add_unreadable(&mut self, release: &Release, why: String) {
@@ -90,11 +92,11 @@ impl History {
     }
 
     pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
-        let redrawn = self.tally.add(upgrade);
+        let harm = self.tally.add(upgrade);
         let rollback =
             release.info.description.strip_prefix("Rollback to ").and_then(|target| target.parse::<u32>().ok());
         let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
-        self.push(release, name_of(upgrade.verdict()), cause, redrawn);
+        self.push(release, name_of(upgrade.verdict()), cause, harm);
     }
 
     fn table(&self) -> Vec<[String; 6]> {
@@ -111,14 +113,24 @@ impl History {
     fn totals(&self) -> Vec<String> {
         let total = format!("{} of {} changed nothing", self.tally.unchanged, count(self.tally.upgrades, "upgrade"));
         let recurring = some_of(self.tally.recurring().iter().map(|field| format!("{} {}", field.object, field.path)));
-        let redrawn: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.redrawn).collect();
+        let redrawn: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
         let probable = (!redrawn.is_empty()).then(|| {
             let fields = some_of(redrawn.iter().map(|field| format!("{} {}", field.object, field.path)));
             format!("Probably needless too: {}, in which the same chart and values gave new values of the same shape to {fields}", self.tally.probably_needless)
         });
+        let replaced: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.replaced).collect();
+        let replaced = (!replaced.is_empty()).then(|| {
+            let fields = some_of(replaced.iter().map(|field| format!("{} {}", field.object, field.path)));
+            format!("A generated credential was probably replaced {}: {fields}", count(self.tally.replaced, "time"))
+        });
+        let restarts = self.tally.restarts;
         [total]
             .into_iter()
             .chain(probable)
+            .chain(replaced)
+            .chain(
+                (restarts > 0).then(|| format!("All upgrades together caused {}", count(restarts, "needless restart"))),
+            )
             .chain((!recurring.is_empty()).then(|| format!("Moves in every revision: {recurring}")))
             .collect()
     }
@@ -138,7 +150,7 @@ impl History {
 fn cause(upgrade: &Assessment) -> String {
     let Some((change, first, others)) = main_cause(upgrade) else {
         let rules: BTreeSet<_> = upgrade.findings().filter_map(|(_, finding)| finding.ruling.rule()).collect();
-        let names = some_of(rules.into_iter().map(|rule| <&str>::from(rule).to_owned()));
+        let names = some_of(rules.into_iter().map(|rule| in_words(rule).to_owned()));
         return if names.is_empty() { "nothing differs".into() } else { names };
     };
     let what = match change {

@@ -95,7 +95,8 @@ impl Pinned {
             _ if moving.is_empty() => Vec::new(),
             Tool::Flux => vec![snippets::for_flux(&moving)],
             Tool::Argocd => vec![snippets::for_argo_cd(&moving)],
-            Tool::Helm | Tool::Terraform => vec![snippets::ignore_rules(&moving), keeping(&moving)],
+            Tool::Helm => vec![snippets::ignore_rules(&moving)],
+            Tool::Terraform => vec![snippets::ignore_rules(&moving), keeping(&moving)],
         });
         Self {
             schema_version: super::SCHEMA_VERSION,

@@ -23,13 +23,27 @@ pub fn short_path(finding: &Finding) -> String {
     }
 }
 
+/// What a rule excuses, for a reader who does not know the rules.
+pub fn in_words(rule: Rule) -> &'static str {
+    match rule {
+        Rule::Formatting => "formatting",
+        Rule::Equivalent => "values that mean the same",
+        Rule::VersionLabel => "version labels",
+        Rule::FluxLabel => "Flux's labels",
+        Rule::Checksum => "checksums of unchanged data",
+        Rule::Regenerated => "generated values",
+        Rule::Ignored => "fields that you ignore",
+        Rule::UnusedValues => "unused values",
+    }
+}
+
 impl<'a> Report<'a> {
     /// What follows the verdict on the first line.
     pub(super) fn headline(&self) -> String {
         let [own, riders] = self.assessment.real_changes();
         let (mut objects, any_object) = (count(own.len(), "object"), !own.is_empty());
         if !riders.is_empty() {
-            objects += &format!(", and draws new values for {} more", riders.len());
+            objects += &format!(", and generates new values for {} more", riders.len());
         }
         let (name, revision) = (self.name(), self.release().map_or(0, |release| release.revision));
         let nothing = if self.verdict == Verdict::Identical { "nothing" } else { "nothing that matters" };
@@ -79,7 +93,7 @@ impl<'a> Report<'a> {
                 [id] => format!(" ({})", self.label(id)),
                 _ => format!(" ({})", count(objects.len(), "object")),
             };
-            (<&str>::from(rule).to_owned(), some_of(details) + &place)
+            (in_words(rule).to_owned(), some_of(details) + &place)
         };
         by_rule.into_iter().map(line).collect()
     }
@@ -115,7 +129,7 @@ impl<'a> Report<'a> {
                 some_of(change.findings.iter().filter(|finding| finding.is_real()).map(short_path)),
             )
         });
-        let mut sections = vec![("Also changed, because the chart draws these values anew", riders.collect())];
+        let mut sections = vec![("Also changed, because the chart generates these values anew", riders.collect())];
         sections.extend(self.keep_sections());
         sections.extend(self.restart_sections());
         sections.extend([
@@ -125,7 +139,7 @@ impl<'a> Report<'a> {
                 hooks.collect(),
             ),
             ("Drift that stays", unrepaired.collect()),
-            ("Excused", self.noise()),
+            ("Differences that do not matter", self.noise()),
         ]);
         sections.retain(|(_, rows)| !rows.is_empty());
         sections

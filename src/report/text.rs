@@ -113,7 +113,7 @@ fn notes(report: &Report, out: &mut dyn Write) -> Result<()> {
 pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
     let outcome = if report.assessment.facts.upgrade().is_some() { "skipped" } else { "spurious" };
     writeln!(out, "nochange: {}: {}", outcome.green().bold(), printable(&report.headline()))?;
-    let excused = report.noise().into_iter().map(|(rule, details)| format!("excused as {rule}: {details}"));
+    let excused = report.noise().into_iter().map(|(kind, details)| format!("{kind}: {details}"));
     let hooks: Vec<String> = report.assessment.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
     let hooks = (!hooks.is_empty()).then(|| format!("hooks not run: {}", some_of(hooks)));
     excused.chain(report.left_as_it_was()).chain(hooks).try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;

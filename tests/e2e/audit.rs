@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::keep::generating;
 use crate::site::Site;
-use crate::templates::CHAIN;
+use crate::templates::{CHAIN, drawn_secret};
 
 #[test]
 fn upgrades_that_only_drew_values_anew_are_counted_apart() {
@@ -70,4 +70,19 @@ fn all_namespaces_are_read_only_when_asked() {
     one.ok("helm nochange history").says("In 0 releases");
     one.ok("helm nochange history -A --report report").says(&other.namespace);
     one.ok("cat report").says("\"releases\"");
+}
+
+#[test]
+fn the_harm_inside_real_upgrades_is_counted() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    for flags in ["level=debug", "level=warn", "password=Vq7nLx2RtB9wKd4HsZ6mVq7n,tag=3"] {
+        site.bump("app");
+        site.ok(&format!("helm upgrade web app --set {flags}"));
+    }
+    let row = site.ok("helm nochange history -o json").json()["releases"][0].clone();
+    assert_eq!(["unchanged", "replacedCredentials", "needlessRestarts"].map(|key| &row[key]), [0, 2, 2]);
+    assert_eq!(row["field"]["path"], "data.password");
+    site.ok("helm nochange history web").says("replaced 2 times: Secret/app data.password").says("2 needless restarts");
 }

@@ -21,7 +21,7 @@ fn site_that_needs_the_trace() -> Site {
 #[track_caller]
 fn is_proved_and_upgraded(site: &Site, chart: &str) {
     site.ok(&format!("helm install web {chart}"));
-    site.adds(0, &format!("helm nochange upgrade web {chart}")).says("regenerated");
+    site.adds(0, &format!("helm nochange upgrade web {chart}")).says("generated values");
     site.adds(1, &format!("helm nochange upgrade web {chart} --set tag=3"));
 }
 

@@ -25,13 +25,13 @@ fn a_spurious_upgrade_prints_nothing_and_a_real_one_leaves_the_noise_out() {
     site.annotate_pods(CONFIG_CHECKSUM);
     site.install("");
     site.bump("app");
-    diff(&site, "").exits(0).prints("").says("excused as version-label");
+    diff(&site, "").exits(0).prints("").says("version labels");
     diff(&site, "--strict").exits(2).says("+     helm.sh/chart: app-1.0.1");
 
     let run = diff(&site, "--set tag=3 -C 0").exits(2).says("Error: identified at least one change");
     let changed: Vec<_> = run.stdout.lines().filter(|line| line.starts_with(['+', '-'])).collect();
     assert_eq!(changed, ["-           image: example.test/app:2.0.0", "+           image: example.test/app:3"]);
-    run.says("\n...\n").says("not shown: version-label");
+    run.says("\n...\n").says("not shown: version labels");
     site.ok("helm nochange diff upgrade web app --set tag=3");
 }
 

@@ -25,7 +25,7 @@ fn the_labels_and_the_rewritten_text_need_no_rule() {
     site.template("secret", &drawn_secret());
     site.copy_chart("app/charts/db");
     site.install(labeller);
-    site.check("").exits(0).says("flux-label");
+    site.check("").exits(0).says("Flux's labels");
     site.bump("app");
     assert_eq!(site.check("-o json").exits(0).finding("checksum/config")["checksum"]["proof"], "both-sides");
     site.check("--set level=debug").exits(2).says("info -> debug");
@@ -46,5 +46,5 @@ fn records_in_another_namespace_are_found_and_their_checksums_proved() {
         site.check(namespace).exits(0);
         site.check(&format!("{namespace} --set tag=3")).exits(2).says("app:3");
     }
-    site.check("--install").hides("flux-label");
+    site.check("--install").hides("Flux's labels");
 }

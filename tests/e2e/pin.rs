@@ -86,7 +86,7 @@ fn explain_names_only_keys_that_a_render_proved() {
     site.template("secret", &secret("print (randAlphaNum 24) .Values.suffix | trunc 24"));
     site.ok("helm upgrade web app");
     assert_eq!(site.check("-o json").finding("data.password")["pinProved"], false);
-    site.explain("").hides("suffix").says("helm nochange upgrade").says("postrender");
+    site.explain("").hides("suffix").says("helm nochange upgrade").hides("postrender");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_checksum_is_proved_piped_or_called_whole_or_cut() {
     }
     site.install("");
     site.bump("app");
-    site.skips("").says("excused as checksum");
+    site.skips("").says("checksums of unchanged data");
     site.check("--set level=debug --reset-values").exits(2);
 }
 
@@ -31,7 +31,7 @@ fn a_checksum_in_a_template_string_of_the_values_is_proved() {
     site.annotate_pods("digest: {{ tpl .Values.digest . }}");
     site.install("");
     site.bump("app");
-    site.skips("").says("excused as checksum");
+    site.skips("").says("checksums of unchanged data");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_drawn_password_is_excused_until_its_chart_or_values_change() {
     site.annotate_pods(SECRET_CHECKSUM);
     site.install("");
     let password = site.live("secret/app", ".data.password");
-    site.skips("").says("regenerated");
+    site.skips("").says("generated values");
     site.skips("--no-drift");
     assert_eq!(site.live("secret/app", ".data.password"), password);
 

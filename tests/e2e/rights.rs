@@ -46,7 +46,7 @@ fn a_generated_secret_that_may_not_be_read_is_doubt_unless_the_record_is_trusted
     site.install("");
     grant(&site, "list", "secrets");
     site.check(READER).exits(2).says("cannot get resource \"secrets\"");
-    site.check(&format!("{READER} --no-drift")).exits(0).says("regenerated");
+    site.check(&format!("{READER} --no-drift")).exits(0).says("generated values");
 }
 
 #[test]

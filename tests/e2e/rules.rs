@@ -10,7 +10,7 @@ fn the_rule_that_explain_prints_can_be_pasted_and_serves_every_command() {
     site.ok("helm install web app; helm upgrade web app");
     site.explain("| sed -n '/^ *ignore:/,/path:/p' >rules; mv rules .nochange.yaml");
 
-    site.skips("").says("excused as ignored: .nochange.yaml:2");
+    site.skips("").says("fields that you ignore: .nochange.yaml:2");
     site.ok("helm nochange diff upgrade web app --detailed-exitcode").prints("");
     site.ok("helm nochange history web").says("1 of 1 upgrade changed nothing");
     site.run("helm nochange lint app").hides("rollme");

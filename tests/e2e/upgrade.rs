@@ -11,7 +11,7 @@ fn a_version_bump_is_skipped_and_a_new_image_is_applied() {
     let site = Site::installed();
     site.check("").exits(0).says("identical");
     site.bump("app");
-    site.skips("").prints("").says("version-label").says("stays at revision 1, with chart app-1.0.0 on record");
+    site.skips("").prints("").says("version labels").says("stays at revision 1, with chart app-1.0.0 on record");
     site.check("--strict").exits(2);
     site.run("HELM_NOCHANGE_STRICT=true helm nochange check web app").exits(2);
 
@@ -125,7 +125,7 @@ fn stored_values_count_unless_they_are_always_reset() {
     site.install("--set level=warn");
     site.skips("");
     site.skips("--reuse-values");
-    site.skips("--set level=warn,unused=1 --reset-values").says("unused-values");
+    site.skips("--set level=warn,unused=1 --reset-values").says("unused values");
     site.check("--reset-values").exits(2);
     site.upgrades("--set level=warn,unused=1").says("the stored values change: unused");
 }

@@ -14,7 +14,8 @@ fn the_users_change_comes_before_what_rides_along_and_a_certificate_gets_one_war
     );
     site.annotate_pods(SECRET_CHECKSUM);
     site.install("");
-    let run = site.check("--keep=false --set level=debug").says("needed for 1 object, and draws new values for 2 more");
+    let run =
+        site.check("--keep=false --set level=debug").says("needed for 1 object, and generates new values for 2 more");
     assert!(run.stdout.find("ConfigMap/app") < run.stdout.find("Secret/tls"), "{}", run.stdout);
     assert_eq!(site.check("--keep=false --set level=debug -o json").json()["warnings"].as_array().unwrap().len(), 1);
 }
