@@ -8,7 +8,7 @@
 #   scripts/bench.sh series FOLDER   charts stepped through their versions; FOLDER holds NAME/01, NAME/02 and so on
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
-#   scripts/bench.sh growth          time and memory of `compare` as its input grows
+#   scripts/bench.sh growth          time and memory of `compare` and `check` as their input grows
 #   scripts/bench.sh generated [COUNT] [FIRST_SEED]
 #                                    outcomes for charts with a known truth; 2,000 from seed 0 by default
 #
@@ -20,10 +20,9 @@ source "$(dirname "$0")/sandbox.sh"
 bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --bench evidence -- "$@"; }
 
 case ${1:-} in
-  growth) bench growth && exit ;;
   charts | planted | time | keep | series) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   generated) set -- "$1" "${2:-2000}" "${3:-0}" ;;
-  helmfile | audit) ;;
+  helmfile | audit | growth) ;;
   *) fail "usage: bench.sh charts|planted|time|keep|series FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
 esac
 

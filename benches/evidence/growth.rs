@@ -1,4 +1,4 @@
-//! The time and memory of `compare` as its input grows.
+//! The time and memory of `compare`, and the time of `check`, as their input grows.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -9,7 +9,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use wait4::Wait4;
 
-use crate::tools::{BINARY, median, table};
+use crate::release::Release;
+use crate::tools::{BINARY, Helm, median, table};
 
 const EXAMPLE: &str = include_str!("../../examples/old.yaml");
 const MEGABYTE: usize = 1_000_000;
@@ -67,6 +68,37 @@ pub fn measure() -> Result<()> {
         }
     }
     table(&["Each input", "Time, s", "/ time at 5 MB", "Peak memory, MB", "/ both inputs"], rows);
+    checks()
+}
+
+/// `check` of a real upgrade to a new version, which keeps each password and holds half of the workloads.
+fn checks() -> Result<()> {
+    let (helm, mut rows) = (Helm::with_plugins()?, Vec::new());
+    let chart = Release::of(&helm, &Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/large"));
+    let bumped = chart.bumped()?.chart;
+    for (key, what, size) in [("keys", "changed keys in one object", 1_000), ("objects", "objects", 300)] {
+        let mut first = None;
+        for size in [size, 10 * size] {
+            let flags = [format!("--set={key}={size}"), "--qps=1000".into(), "--burst-limit=2000".into()];
+            let installed = Release { name: format!("{key}-{size}"), ..chart.with(flags) };
+            installed.install()?;
+            let upgrade = Release { chart: bumped.clone(), ..installed.with(["--set=level=warn".into()]) };
+            let run = |_| {
+                let ended = upgrade
+                    .with_chart("helm nochange check")
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()?
+                    .wait4()?;
+                ensure!(ended.status.code() == Some(2), "check ended with {}", ended.status);
+                Ok((ended.rusage.utime + ended.rusage.stime).as_secs_f64())
+            };
+            let seconds = median((0..3).map(run).collect::<Result<_>>()?);
+            let growth = first.replace(seconds).map(|first| format!("{:.1}", seconds / first)).unwrap_or_default();
+            rows.push(vec![format!("{size} {what}"), format!("{seconds:.2}"), growth]);
+        }
+    }
+    table(&["`check` of", "CPU with Helm's, s", "/ CPU at a tenth"], rows);
     Ok(())
 }
 

@@ -3,6 +3,9 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::edit::Edit;
@@ -23,7 +26,12 @@ impl Holds {
     pub fn of(assessment: &Assessment) -> Self {
         let rendered = &assessment.facts.new;
         let changed = assessment.changes.iter().filter(|change| is_changed(change));
-        let planner = Planner { rendered, changed: changed.collect(), selectors: Selectors::of(rendered) };
+        let planner = Planner {
+            rendered,
+            changed: changed.collect(),
+            selectors: Selectors::of(rendered),
+            users: RefCell::default(),
+        };
         let (mut plan, is_allowed) = (Self::default(), assessment.allows_holding());
         for change in assessment.changes.iter().filter(|_| is_allowed) {
             match planner.consider(change) {
@@ -40,6 +48,8 @@ struct Planner<'a> {
     rendered: &'a Manifest,
     changed: Vec<&'a Change>,
     selectors: Selectors,
+    /// By key and value: an object that names the label. All workloads of a chart ask about the same one.
+    users: RefCell<HashMap<[String; 2], Option<&'a Object>>>,
 }
 
 impl Planner<'_> {
@@ -71,9 +81,11 @@ impl Planner<'_> {
         if label.is_some() && self.selectors.name(key) {
             return Some(format!("a selector names its label {key}"));
         }
-        if let Some(user) =
-            label.and_then(|(_, value)| self.rendered.objects.iter().find(|object| uses_label(object, key, value)))
-        {
+        let user_of = |value: &str| {
+            let find = || self.rendered.objects.iter().map(AsRef::as_ref).find(|object| uses_label(object, key, value));
+            *self.users.borrow_mut().entry([key, value].map(str::to_owned)).or_insert_with(find)
+        };
+        if let Some(user) = label.and_then(|(_, value)| user_of(value)) {
             return Some(format!("{} names the new value of its label {key}", user.id));
         }
         match (finding.ruling.rule(), finding.ruling.checksum()) {

@@ -64,8 +64,8 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn restarts(&self) -> Vec<Restart<'a>> {
-        let mut restarts = self.assessment.restarts();
-        restarts.retain(|restart| !self.held.contains(restart.change.id()));
+        let (mut restarts, held) = (self.assessment.restarts(), HashSet::<&Id>::from_iter(&self.held));
+        restarts.retain(|restart| !held.contains(restart.change.id()));
         restarts
     }
 

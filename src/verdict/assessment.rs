@@ -1,5 +1,7 @@
 //! The judge's answer, and what follows from it.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::case::Inputs;
@@ -131,10 +133,9 @@ impl Assessment {
     /// If nothing else changes, those are what it is about.
     pub fn real_changes(&self) -> [Vec<&Change>; 2] {
         let is_drawn = |finding: &Finding| finding.is_volatile() && finding.ruling.checksum().is_none();
-        let only_drawn = |id: &Id| {
-            let findings = self.changes.iter().filter(|change| change.id() == id).flat_map(|change| &change.findings);
-            findings.filter(|finding| finding.is_real()).all(is_drawn)
-        };
+        let is_meant = |change: &&Change| change.findings.iter().any(|finding| finding.is_real() && !is_drawn(finding));
+        let meant: HashSet<&Id> = self.changes.iter().filter(is_meant).map(Change::id).collect();
+        let only_drawn = |id: &Id| !meant.contains(id);
         let rides_along = |finding: &Finding| match finding.ruling.checksum() {
             Some((_, hashed)) if !hashed.covers.is_empty() => {
                 (finding.is_volatile() || hashed.cause == Cause::CoveredObjectChanged)

@@ -1,6 +1,7 @@
 //! What a rule is given: one field that differs, and the facts with what follows from them.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -18,6 +19,8 @@ pub struct Field<'a> {
     /// The object's position in the render, which is also that of its change.
     pub position: usize,
     pub template: Option<&'a PodTemplate<'a>>,
+    /// The chart's version in the labels of `old` and of `new`, once a field of the object has asked.
+    pub labelled_versions: &'a OnceCell<Option<(String, String)>>,
 }
 
 impl<'a> Field<'a> {
@@ -41,6 +44,8 @@ pub struct Case<'a> {
     /// Absent where the two sides are not revisions of one release.
     pub inputs: Option<Inputs<'a>>,
     typed: Vec<String>,
+    /// The positions in `typed` of the texts that hold each word.
+    typed_words: OnceCell<HashMap<String, Vec<usize>>>,
     selectors: OnceCell<Selectors>,
     is_deployed_by_flux: OnceCell<bool>,
 }
@@ -80,7 +85,14 @@ impl<'a> Case<'a> {
                 _ => {}
             });
         }
-        Self { facts, inputs, typed, selectors: OnceCell::new(), is_deployed_by_flux: OnceCell::new() }
+        Self {
+            facts,
+            inputs,
+            typed,
+            typed_words: OnceCell::new(),
+            selectors: OnceCell::new(),
+            is_deployed_by_flux: OnceCell::new(),
+        }
     }
 
     pub fn has_same_values(&self) -> bool {
@@ -94,7 +106,21 @@ impl<'a> Case<'a> {
             text.match_indices(value)
                 .any(|(at, _)| !text[..at].ends_with(joins) && !text[at + value.len()..].starts_with(joins))
         };
-        !value.is_empty() && self.typed.iter().any(stands_in)
+        let words =
+            |text: &str| Vec::from_iter(text.split(|c| !joins(c)).filter(|it| !it.is_empty()).map(str::to_owned));
+        let index = self.typed_words.get_or_init(|| {
+            let mut index: HashMap<String, Vec<usize>> = HashMap::new();
+            for (at, text) in self.typed.iter().enumerate() {
+                words(text).into_iter().for_each(|word| index.entry(word).or_default().push(at));
+            }
+            index.values_mut().for_each(Vec::dedup);
+            index
+        });
+        let holders = words(value).into_iter().map(|word| index.get(&word).map_or(&[][..], Vec::as_slice));
+        match holders.min_by_key(|holders| holders.len()) {
+            Some(fewest) => fewest.iter().any(|at| stands_in(&self.typed[*at])),
+            None => !value.is_empty() && self.typed.iter().any(stands_in),
+        }
     }
 
     /// Between two stored revisions, a label that goes has really gone.

@@ -1,5 +1,7 @@
 //! Pairing the objects, listing their differences, and putting each before the rules.
 
+use std::cell::OnceCell;
+
 use super::assessment::{Assessment, Verdict};
 use super::case::{Case, Field};
 use super::facts::{Facts, Question, Strictness};
@@ -140,8 +142,10 @@ fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec
     };
     let tree = new.stored_tree();
     let template = PodTemplate::of(&new.id, &tree);
+    let labelled_versions = &OnceCell::new();
     let finding = |difference: Difference| {
-        let field = Field { difference: &difference, old, new, position, template: template.as_ref() };
+        let field =
+            Field { difference: &difference, old, new, position, template: template.as_ref(), labelled_versions };
         let ruling = rule_on(&field, case, checksums);
         Finding::new(difference, ruling)
     };

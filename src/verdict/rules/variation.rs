@@ -45,7 +45,8 @@ fn follows_version(field: &Field, case: &Case) -> bool {
     let Difference { path, old: Some(old), new: Some(new) } = field.difference else { return false };
     let [old, new] = [old, new].map(|value| field.new.id.text_at(path, value));
     let of_inputs = case.inputs.and_then(|inputs| of_release(inputs.old).zip(of_release(inputs.new)));
-    let mut versions = of_inputs.into_iter().chain(of_label(field.old).zip(of_label(field.new)));
+    let of_labels = field.labelled_versions.get_or_init(|| of_label(field.old).zip(of_label(field.new)));
+    let mut versions = of_inputs.into_iter().chain(of_labels.clone());
     // An image whose tag equals the chart's version is a new image all the same.
     path.last_key() != Some("image")
         && versions.any(|(before, after)| before != after && new.replace(&after, &before) == old)

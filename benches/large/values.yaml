@@ -1,0 +1,3 @@
+keys: 0
+objects: 0
+level: info
