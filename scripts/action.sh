@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The step of action.yml: installs the plugin from the action's own folder, and the shim if SHIM is true.
+# The step of action.yml: installs a copy of the plugin, and the shim if SHIM is true.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -16,11 +16,19 @@ if [[ -z $DOWNLOAD_URL && -n $ACTION_REPOSITORY ]]; then
   DOWNLOAD_URL=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/v$version
 fi
 
+HELM_NOCHANGE_DOWNLOAD_URL=$DOWNLOAD_URL sh "$root/install-binary.sh"
+
 # A runner that outlives its jobs may have the plugin from an earlier one.
 helm plugin uninstall nochange >/dev/null 2>&1 || true
-HELM_NOCHANGE_DOWNLOAD_URL=$DOWNLOAD_URL helm plugin install "$root"
+# `helm plugin install` would link to the action's folder, which such a runner deletes between jobs.
+plugins=$(helm env HELM_PLUGINS)
+copy=${plugins%%:*}/nochange
+rm -rf "$copy"
+mkdir -p "$copy/bin"
+cp "$root"/{plugin.yaml,completion.yaml,install-binary.sh} "$copy"
+cp -P "$root"/bin/helm-nochange{,-wrapper} "$copy/bin"
 if [[ $SHIM == true ]]; then
   helm nochange shim install --replace
 fi
-echo "$root/bin" >>"$GITHUB_PATH"
-echo "wrapper=$root/bin/helm-nochange-wrapper" >>"$GITHUB_OUTPUT"
+echo "$copy/bin" >>"$GITHUB_PATH"
+echo "wrapper=$copy/bin/helm-nochange-wrapper" >>"$GITHUB_OUTPUT"

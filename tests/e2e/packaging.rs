@@ -187,6 +187,8 @@ fn the_steps_of_the_github_action_install_the_plugin_and_the_shim() {
         }
         assert_eq!(site.run("helm diff version").code == Some(0), shim == "true");
     }
+    // A self-hosted runner deletes the action's folder between jobs.
+    site.ok("rm -r source; helm diff version");
     site.ok("source output; $wrapper list; PATH=$(tail -1 path) helm-nochange --version");
     does_the_main_job_and_uninstalls(&site);
 }
