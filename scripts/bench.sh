@@ -5,6 +5,7 @@
 #   scripts/bench.sh planted FOLDER  10,000 changes planted in the renders of those charts
 #   scripts/bench.sh time FOLDER     the time of `check` on those charts
 #   scripts/bench.sh keep FOLDER     what `upgrade` and `pin` leave alone in those charts
+#   scripts/bench.sh argocd FOLDER   what `pin --for argocd` makes stable in those charts
 #   scripts/bench.sh series FOLDER   charts stepped through their versions; FOLDER holds NAME/01, NAME/02 and so on
 #   scripts/bench.sh helmfile        `helmfile diff` over 20 releases
 #   scripts/bench.sh audit           time and memory of `history -A` over 10 and 100 releases
@@ -20,10 +21,10 @@ source "$(dirname "$0")/sandbox.sh"
 bench() { cargo bench --quiet --locked --manifest-path "$root/Cargo.toml" --bench evidence -- "$@"; }
 
 case ${1:-} in
-  charts | planted | time | keep | series) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
+  charts | planted | time | keep | argocd | series) set -- "$1" "$(cd "${2:?the folder of charts is missing}" && pwd)" ;;
   generated) set -- "$1" "${2:-2000}" "${3:-0}" ;;
   helmfile | audit | growth) ;;
-  *) fail "usage: bench.sh charts|planted|time|keep|series FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
+  *) fail "usage: bench.sh charts|planted|time|keep|argocd|series FOLDER | helmfile | audit | growth | generated [COUNT] [FIRST_SEED]" ;;
 esac
 
 use_helmfile

@@ -40,6 +40,8 @@ use_helmfile() { use_tools helmfile helmfile=1.5.2 jq; }
 
 # The tools that embed or drive Helm, and a registry.
 use_embedders() {
+  use_tools provider-2 terraform-provider-helm=2.17.0
+  use_tools flux flux=2.8.8
   use_tools embedders opentofu=1.11.5 terraform-provider-helm=3.1.2 kustomize=5.8.1 python=3.12 pip
   local prefix=$tools/embedders
   export NOCHANGE_EMBEDDERS=$prefix

@@ -1,9 +1,10 @@
 //! Helm's global settings. Helm hands them to a plugin as variables; the wrapper gets them as flags.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 const VARIABLES: [(&str, &str); 17] = [
     ("namespace", "HELM_NAMESPACE"),
@@ -50,7 +51,7 @@ impl Settings {
 
     /// `typed` gives each value that the command line has for a flag.
     pub fn resolve(typed: impl Fn(&str) -> Vec<String>) -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         let values = VARIABLES.into_iter().filter_map(|(flag, name)| {
             let mut typed = typed(flag);
             let typed = if flag == "kube-as-group" && !typed.is_empty() { Some(typed.join(",")) } else { typed.pop() };
@@ -68,6 +69,27 @@ impl Settings {
             allows_quick_render: variable("HELM_NOCHANGE_QUICK").is_none_or(|value| is_true(&value)),
             request_timeout: timeout.transpose()?.unwrap_or(DEFAULT_REQUEST_TIMEOUT),
         })
+    }
+
+    /// With the cluster that the command line names, whatever the environment and the home folder say.
+    pub fn of_typed_cluster(mut self, typed: impl Fn(&str) -> Vec<String>) -> Result<Self> {
+        for flag in ["kubeconfig", "kube-context", "kube-apiserver"] {
+            self.values.insert(flag, typed(flag).pop().unwrap_or_default());
+        }
+        let Some(list) = self.get("kubeconfig") else {
+            ensure!(self.get("kube-apiserver").is_some(), "neither --kubeconfig nor --kube-apiserver is given");
+            self.values.insert("kubeconfig", "/dev/null".into());
+            return Ok(self);
+        };
+        // No shell stands between Terraform and its post-renderer.
+        let expanded = env::split_paths(list).map(|path| match path.strip_prefix("~").ok().zip(env::home_dir()) {
+            Some((inside, home)) => home.join(inside),
+            None => path,
+        });
+        let files: Vec<_> = expanded.collect();
+        files.iter().try_for_each(|file| file.metadata().map(drop).with_context(|| file.display().to_string()))?;
+        self.values.insert("kubeconfig", env::join_paths(files)?.to_string_lossy().into_owned());
+        Ok(self)
     }
 
     pub fn get(&self, flag: &str) -> Option<&str> {

@@ -1,5 +1,6 @@
 //! The measurements behind `docs/benchmarks.md`. `scripts/bench.sh` runs this with a Helm and a cluster.
 
+mod argo_cd;
 mod audit;
 mod charts;
 mod generated;
@@ -26,6 +27,7 @@ fn main() -> Result<()> {
         ["planted", folder] => planted::measure(folder.as_ref()),
         ["keep", folder] => keep::measure(folder.as_ref()),
         ["series", folder] => series::measure(folder.as_ref()),
+        ["argocd", folder] => argo_cd::measure(folder.as_ref()),
         ["time", folder] => timing::measure(folder.as_ref()),
         ["generated", count, first_seed] => generated::measure(count, first_seed),
         ["helmfile"] => helmfile::measure(),

@@ -7,6 +7,8 @@
       kubernetes.core.helm:
         name: web
         namespace: "{{ release_namespace }}"
+        kubeconfig: "{{ kubeconfig }}"
+        context: "{{ kube_context }}"
         chart_ref: "{{ chart }}"
         values:
           replicas: "{{ replicas | default(2) | int }}"
@@ -14,3 +16,5 @@
         post_renderer: "{{ renderer | default(playbook_dir ~ '/post-render.sh') }}"
       environment:
         NOCHANGE_NAMESPACE: "{{ release_namespace }}"
+        NOCHANGE_KUBECONFIG: "{{ kubeconfig }}"
+        NOCHANGE_CONTEXT: "{{ kube_context }}"

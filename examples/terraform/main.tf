@@ -7,6 +7,7 @@ terraform {
 }
 
 variable "kubeconfig" { type = string }
+variable "kube_context" { type = string }
 variable "namespace" { type = string }
 variable "chart" { type = string }
 
@@ -32,7 +33,7 @@ variable "nochange" {
 }
 
 provider "helm" {
-  kubernetes  = { config_path = var.kubeconfig }
+  kubernetes  = { config_path = var.kubeconfig, config_context = var.kube_context }
   experiments = { manifest = var.compare_manifests }
 }
 
@@ -47,7 +48,8 @@ resource "helm_release" "web" {
   postrender = var.nochange == null ? null : {
     binary_path = var.nochange
     args = [
-      "post-render", "--release", "web", "--namespace", var.namespace, "--kubeconfig", var.kubeconfig,
+      "post-render", "--release", "web", "--namespace", var.namespace,
+      "--kubeconfig", var.kubeconfig, "--kube-context", var.kube_context,
       "--rules", "${path.module}/nochange.yaml", "--report", "nochange.jsonl",
     ]
   }

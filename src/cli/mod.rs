@@ -82,7 +82,7 @@ enum Command {
     #[command(subcommand)]
     Shim(shim::Command),
     /// Keep generated values and hold pods as the post-renderer of Terraform, Pulumi or Ansible
-    #[command(override_usage = "helm-nochange post-render --release NAME --namespace NAMESPACE [OPTIONS]", after_help = post_render::HELP)]
+    #[command(override_usage = "helm-nochange post-render --release NAME --namespace NAMESPACE --kubeconfig FILE [OPTIONS]", after_help = post_render::HELP)]
     PostRender(post_render::Args),
 }
 
@@ -113,7 +113,10 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     }
     let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
     let (cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
-    let settings = Settings::resolve(|name| line.typed(name))?;
+    let mut settings = Settings::resolve(|name| line.typed(name))?;
+    if matches!(&cli.command, Command::PostRender(args) if args.release.is_some()) {
+        settings = post_render::named_cluster(settings, &line)?;
+    }
     console.learn(|masker| inputs::teach_connection(masker, &settings));
     let (context, cluster) = crate::cluster::context_and_host(&settings);
     console.target.replace(crate::report::Target { context, cluster });

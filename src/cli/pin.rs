@@ -22,7 +22,8 @@ Give the values that the release is upgraded with. It changes nothing in the clu
 
 Examples:
   helm nochange pin web ./chart -f prod.yaml --to pinned.yaml
-  helm nochange pin web ./chart -f prod.yaml --to pinned-secret.yaml --for flux";
+  helm nochange pin web ./chart -f prod.yaml --to pinned-secret.yaml --for flux
+  helm nochange pin web ./chart -n prod -f prod.yaml --to pinned.yaml --for argocd";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +49,9 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     }
 
     let mut sources = check::sources_for(console, &mut line, settings)?;
-    check::follow_records(&mut sources, &mut line);
+    if args.tool != Tool::Argocd {
+        check::follow_records(&mut sources, &mut line);
+    }
     let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
     let request = Request::new(
         &line,
@@ -57,12 +60,19 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
         RenderMode::Upgrade,
         Intent { explain: true, ..Intent::default() },
     );
-    let (gathered, pinning) = check::rendering(console, &sources, || sources.assess_and_pin(&request))?;
-    let facts = &gathered.assessment.facts;
+    let (facts, pinning) = check::rendering(console, &sources, || match args.tool {
+        Tool::Argocd => sources.pin_for_argo_cd(&request),
+        _ => {
+            let (gathered, pinning) = sources.assess_and_pin(&request)?;
+            let facts = gathered.assessment.facts;
+            console.learn(|masker| facts.teach(masker));
+            ensure!(facts.installed().is_some(), "the release is not installed, so there is nothing to pin");
+            let unknown = || format!("cannot tell what the chart generates: {}", gathered.notes.join("; "));
+            Ok((facts, pinning.with_context(unknown)?))
+        }
+    })?;
     console.learn(|masker| facts.teach(masker));
-    let release = facts.installed().context("the release is not installed, so there is nothing to pin")?;
-    let pinning =
-        pinning.with_context(|| format!("cannot tell what the chart generates: {}", gathered.notes.join("; ")))?;
+    let release = facts.rendered.as_ref().context("there is no render")?;
 
     let text = pin::file(&pinning, release, args.tool);
     if let Some(file) = file {

@@ -9,7 +9,9 @@ use super::check;
 use super::exit::SUCCESS;
 use super::options::RulesFile;
 use super::output::{Console, ReportFile};
+use crate::cluster;
 use crate::gather::Sources;
+use crate::helm::line::Line;
 use crate::helm::{Helm, post_renderer};
 use crate::report::text;
 use crate::settings::Settings;
@@ -17,7 +19,8 @@ use crate::verdict::facts::{Part, Policy, Strictness};
 
 pub const HELP: &str = "\
 Reads a render on standard input, and writes it with the fields under `keep:` in the rules file as they are deployed,
-and with idle pod templates held. It needs no Helm, takes Helm's connection flags, and fails if it cannot read the cluster.
+and with idle pod templates held. It needs no Helm, and fails if it cannot read the cluster. Name that with
+--kubeconfig, and --kube-context if the file has several, or with --kube-apiserver. No variable stands for these three.
 
 Example:
   helm-nochange post-render --release web --namespace prod --kubeconfig ~/.kube/prod --report nochange.jsonl";
@@ -34,6 +37,14 @@ pub struct Args {
     rules: RulesFile,
     #[command(flatten)]
     pub report: ReportFile,
+}
+
+/// The tool tells its post-renderer nothing, and the shell that started it may well point at another cluster.
+pub fn named_cluster(settings: Settings, line: &Line) -> Result<Settings> {
+    let named = settings.of_typed_cluster(|flag| line.typed(flag));
+    named.and_then(|settings| cluster::ensure_named(&settings).map(|()| settings)).context(
+        "`helm-nochange post-render` must be told which cluster your tool upgrades, or it could copy another's passwords",
+    )
 }
 
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {

@@ -70,12 +70,16 @@ fn tidy(value: &mut Value, folder: &Path) {
     }
 }
 
-fn chosen(settings: &Settings) -> Result<Chosen> {
-    let file = files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
+fn merged(settings: &Settings) -> Result<Kubeconfig> {
+    files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
         // A parser's own message can quote the file, with its tokens.
         let merged = read(path).and_then(|next| merged.merge(next).ok());
         merged.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
-    })?;
+    })
+}
+
+fn chosen(settings: &Settings) -> Result<Chosen> {
+    let file = merged(settings)?;
     let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()) else {
         return Ok(Chosen::default());
     };
@@ -126,6 +130,17 @@ pub fn context_and_host(settings: &Settings) -> (Option<String>, Option<String>)
     let host =
         |server| lazy_regex::regex_captures!("^(?:.*://)?(?:.*@)?([^?]*)", server).map(|(_, host)| host.to_owned());
     (name.filter(|_| other.is_none()), other.or(cluster.server.as_deref()).and_then(host))
+}
+
+/// Fails if `kubectl config use-context`, or the pod that the plugin runs in, could decide which cluster is read.
+pub fn ensure_named(settings: &Settings) -> Result<()> {
+    if settings.get("kube-apiserver").is_none() {
+        let contexts = merged(settings)?.contexts.len();
+        let is_named = contexts < 2 || settings.get("kube-context").is_some();
+        ensure!(is_named, "the kubeconfig has {contexts} contexts, and --kube-context is not given");
+        ensure!(chosen(settings)?.cluster.server.is_some(), "the kubeconfig names no cluster to use");
+    }
+    Ok(())
 }
 
 pub fn token_file(settings: &Settings) -> Option<PathBuf> {

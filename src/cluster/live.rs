@@ -27,7 +27,10 @@ fn root(api_version: &str) -> String {
 
 impl Cluster {
     fn discover(&self, objects: &[&Object]) {
-        let mut unknown: BTreeSet<&String> = objects.iter().map(|object| &object.api_version).collect();
+        self.discover_versions(objects.iter().map(|object| &object.api_version).collect());
+    }
+
+    pub(super) fn discover_versions(&self, mut unknown: BTreeSet<&String>) {
         unknown.retain(|version| !self.served.borrow().contains_key(*version));
         let answers = self.all(unknown.iter().map(|version| self.get::<Resources>(root(version))));
         let lists =

@@ -1,5 +1,6 @@
 //! The Kubernetes client: release records and live objects. It reads, and patches in dry runs only.
 
+mod capabilities;
 mod config;
 mod connection;
 mod credentials;
@@ -18,7 +19,7 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::settings::Settings;
-pub use config::{context_and_host, files as kubeconfig_files, is_beyond_doubt, namespace, token_file};
+pub use config::{context_and_host, ensure_named, files as kubeconfig_files, is_beyond_doubt, namespace, token_file};
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;

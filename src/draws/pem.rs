@@ -52,6 +52,11 @@ fn certificate(block: &str) -> Option<Certificate> {
     Certificate::from_der(::pem::parse(block).ok()?.contents()).ok()
 }
 
+pub fn expiry(block: &str) -> Option<Timestamp> {
+    let end = certificate(&canonical(block)?)?.tbs_certificate().validity().not_after;
+    Timestamp::from_second(end.to_unix_duration().as_secs().try_into().ok()?).ok()
+}
+
 fn public_key(certificate: &Certificate) -> &[u8] {
     certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes()
 }

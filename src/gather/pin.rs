@@ -2,20 +2,24 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::check::check;
 use super::gathered::Gathered;
-use super::outside::Asked;
-use super::replay::Replayed;
+use super::outside::{Asked, Outside};
+use super::replay::{Replayed, Replayer};
 use super::{Request, Sources};
 use crate::audit::pin::{self, Pinning};
+use crate::chart::Given;
+use crate::draws::Scope;
 use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
-use crate::helm::render::Renderer;
+use crate::helm::render::{Renderer, merged_values};
 use crate::interrupt;
-use crate::manifest::release::overlay;
+use crate::manifest::release::{Release, overlay};
+use crate::manifest::{Manifest, Seen};
+use crate::verdict::facts::{Facts, Question, Upgrade};
 
 impl Sources {
     /// There is no pinning where no log shows what the chart generates.
@@ -27,6 +31,39 @@ impl Sources {
             None => gathered.notes.is_empty().then(Pinning::default),
         };
         Ok((gathered, pinning))
+    }
+
+    /// Argo CD writes no release record, so the live objects alone say what is deployed.
+    pub fn pin_for_argo_cd(&self, request: &Request) -> Result<(Facts, Pinning)> {
+        let served = self.cluster()?.capabilities().context("cannot ask the cluster what it serves")?;
+        let renderer = Renderer::as_argo_cd(request.line, &served.version, &served.apis);
+        let values = merged_values(&self.helm, &request.line.only(&VALUES_FLAGS))?;
+        let rendered = Release { values, ..renderer.run(&self.helm, &self.namespace)? };
+        let mut facts = Facts {
+            question: Question::Upgrade(Upgrade::default()),
+            old: Manifest::parse("", &self.namespace, None),
+            new: rendered.objects(None),
+            rendered: Some(rendered),
+            ..Facts::default()
+        };
+        let lasting = facts.new.objects.iter().filter(|object| object.outlives_an_upgrade());
+        facts.live = self.read(&Vec::from_iter(lasting.map(AsRef::as_ref))).into_iter().collect();
+        for (id, seen) in facts.live.iter().filter(|(id, _)| id.holds_data()) {
+            if let Seen::Unreadable(why) = seen {
+                bail!("cannot read {id}: {why}");
+            }
+        }
+        let is_deployed = facts.live.values().any(|seen| seen.object().is_some());
+        ensure!(is_deployed, "the cluster has none of the chart's objects; check the release's name and the namespace");
+
+        let asked = Asked::new(self, request);
+        let renderer = asked.renderer.get_or_init(|| renderer);
+        let Some(fresh) = asked.render_copy(&facts, &Given::default(), None)? else {
+            return Ok((facts, Pinning::default()));
+        };
+        let replayed = Replayer::new(&asked, facts, fresh, &request.intent).replay(Scope::Verdict, true)?;
+        let pinning = self.pin(&replayed, renderer)?;
+        Ok((replayed.facts, pinning))
     }
 
     fn pin(

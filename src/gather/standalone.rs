@@ -1,20 +1,23 @@
 //! Renders that cannot be replayed: one that another tool hands to the post-renderer, a chart that comes rendered,
 //! and a chart whose copy did not render.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 
 use super::Sources;
 use super::gathered::Gathered;
 use super::outside::{Cluster, Outside, judged};
 use crate::chart::Log;
+use crate::cluster;
 use crate::draws::{Evidence, Fate, Field, Located, Outcome, Past, Reason, Recovered, Render, Wish, Written};
 use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
 use crate::plan::edit::{self, Edit};
 use crate::plan::hold::Holds;
 use crate::plan::{Intent, Plan, copy, named};
+use crate::settings::Driver;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, Upgrade};
-use crate::verdict::{Assessment, Verdict, judge};
+use crate::verdict::{Assessment, Verdict};
 
 /// The fields in which the render differs from the record.
 fn differing(facts: &Facts) -> Located {
@@ -108,9 +111,24 @@ pub fn prerendered(outside: &impl Outside, first: Assessment, intent: &Intent) -
 }
 
 impl Sources {
+    /// Terraform's `helm_driver` reaches no post-renderer. The tool may lack the right to list what it does not use.
+    fn latest_under_either_driver(&self, name: &str) -> Result<Option<Release>> {
+        let expected = self.latest(&self.namespace, name);
+        let Driver::Objects(resource) = self.helm.settings.driver else { return expected };
+        let other = if resource == "secrets" { "configmaps" } else { "secrets" };
+        let other = self.cluster().map_err(Into::into).and_then(|it| it.newest(other, &self.namespace, name));
+        let is_forbidden = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(cluster::Error::Forbidden(_)));
+        let found = match (expected, other) {
+            (Err(error), Ok(found @ Some(_))) | (Ok(found), Err(error)) if is_forbidden(&error) => [found, None],
+            (expected, other) => [expected?, other.with_context(|| format!("cannot read the release {name}"))?],
+        };
+        let newest = found.into_iter().flatten().max_by_key(|it| it.info.last_deployed.parse::<Timestamp>().ok());
+        Ok(newest.map(|release| Release { stored_in: self.namespace.clone(), ..release }))
+    }
+
     /// The stream to apply, and what was done to it.
     pub fn post_render(&self, name: &str, stream: &str, policy: Policy) -> Result<(String, Gathered)> {
-        let deployed = self.latest(&self.namespace, name)?;
+        let deployed = self.latest_under_either_driver(name)?;
         let question = Question::Upgrade(Upgrade { rendered_by: RenderedBy::Caller, ..Upgrade::default() });
         let mut facts = Facts { question, policy, deployed, ..Facts::default() };
         let (namespace, revision, values) = match facts.installed() {
@@ -122,10 +140,6 @@ impl Sources {
         facts.new = parse(stream);
         facts.rendered =
             Some(Release { name: name.into(), namespace: namespace.clone(), revision, values, ..Release::default() });
-        if facts.installed().is_none() {
-            return Ok((stream.to_owned(), judge(facts)?.into()));
-        }
-
         let (edits, fates) = by_rules(self, &mut facts, &Intent::default())?;
         let stream = edits.iter().fold(stream.to_owned(), |stream, edits| edit::apply(&stream, &namespace, edits));
         let mut assessment = judged(self, Facts { new: parse(&stream), ..facts })?;

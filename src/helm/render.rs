@@ -44,6 +44,8 @@ pub struct Renderer {
     pub line: Line,
     /// For a quick render, the record that Helm is given in place of the stored one.
     pub seed: Option<Arc<[u8]>>,
+    /// Argo CD tells no install from an upgrade, and runs the hooks of both in each sync.
+    reruns_install_hooks: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
@@ -55,13 +57,25 @@ pub(super) enum Verb {
 
 impl Renderer {
     pub fn dry_run(line: &Line) -> Self {
-        let renderer = Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS), seed: None };
+        let renderer =
+            Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS), seed: None, reruns_install_hooks: false };
         renderer.with("disable-openapi-validation", "true").with("output", "json").with("dry-run", "server")
     }
 
     /// `helm template` with no cluster.
     pub fn offline(line: &Line) -> Self {
-        Self { verb: Verb::Template, line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE), seed: None }
+        Self {
+            verb: Verb::Template,
+            line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE),
+            seed: None,
+            reruns_install_hooks: false,
+        }
+    }
+
+    /// `helm template` that is told what the cluster serves, and whose `lookup` finds nothing.
+    pub fn as_argo_cd(line: &Line, version: &str, apis: &[String]) -> Self {
+        let renderer = Self { reruns_install_hooks: true, ..Self::offline(line) };
+        renderer.with("kube-version", version).with("api-versions", &apis.join(","))
     }
 
     pub fn seeded(self, seed: Arc<[u8]>) -> Self {
@@ -106,7 +120,11 @@ impl Renderer {
         let text = String::from_utf8(stdout).context("`helm template` printed no text")?;
         // Progress lines can come before the first document.
         let start = if text.starts_with("---") { 0 } else { text.find("\n---").map_or(text.len(), |at| at + 1) };
-        let (name, manifest) = (self.line.release_and_chart()?.0.to_owned(), without_hook_padding(&text[start..]));
+        let (name, mut manifest) = (self.line.release_and_chart()?.0.to_owned(), without_hook_padding(&text[start..]));
+        if self.reruns_install_hooks {
+            manifest =
+                lazy_regex::regex!(r#"(helm\.sh/hook["']?:.*)-install"#).replace_all(&manifest, "$1-upgrade").into();
+        }
         Ok(Release { name, namespace: namespace.to_owned(), revision: 1, manifest, ..Release::default() })
     }
 
@@ -167,7 +185,7 @@ pub fn template_as_upgrade(
 }
 
 /// The user's values as Helm merges them, from a chart that prints nothing else.
-fn merged_values(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
+pub fn merged_values(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
     if flags.flags().next().is_none() {
         return Ok(Map::new());
     }

@@ -1,5 +1,6 @@
 //! What `pin` found: the keys, the fields that still move, and the file with the values.
 
+use std::collections::BTreeSet;
 use std::io::{Result, Write};
 
 use serde::Serialize;
@@ -9,7 +10,7 @@ use super::display::{count, printable, some_of};
 use super::markdown::{plain, table};
 use super::snippets::{self, Snippet};
 use super::text;
-use crate::audit::pin::{Pinning, Unpinned};
+use crate::audit::pin::{Pin, Pinning, Unpinned};
 use crate::draws::Origin;
 use crate::manifest::emit;
 use crate::manifest::release::Release;
@@ -33,7 +34,11 @@ pub struct Pinned {
     pinned: Vec<Row>,
     unpinned: Vec<Row>,
     restarts: Vec<String>,
+    /// The pinned keys that the user's own values set too.
+    overridden: Vec<String>,
     snippets: Vec<Snippet>,
+    #[serde(skip)]
+    tool: Tool,
 }
 
 #[serde_with::skip_serializing_none]
@@ -42,6 +47,7 @@ struct Row {
     object: String,
     path: String,
     key: Option<String>,
+    expires: Option<String>,
     reason: Option<String>,
 }
 
@@ -64,10 +70,12 @@ pub fn file(pinning: &Pinning, release: &Release, tool: Tool) -> String {
 impl Pinned {
     pub fn new(pinning: &Pinning, release: &Release, tool: Tool, file: Option<String>) -> Self {
         let pinned = pinning.generated.iter().filter_map(|(id, path)| {
+            let pin = pinning.pin_of(id, path)?;
             Some(Row {
                 object: id.to_string(),
                 path: path.to_string(),
-                key: Some(pinning.key_of(id, path)?),
+                key: Some(pin.name()),
+                expires: pin.expiry().map(|time| time.strftime("%F").to_string()),
                 reason: None,
             })
         });
@@ -75,8 +83,10 @@ impl Pinned {
             object: id.to_string(),
             path: path.to_string(),
             key: None,
+            expires: None,
             reason: Some(match why {
                 Unpinned::NoKey => "no key was found that gives the deployed value".into(),
+                Unpinned::NotDeployed => "it is not deployed yet".into(),
                 Unpinned::NotKept(reason) => reason.to_string(),
                 Unpinned::HashOfGivenValue => {
                     "it is a hash of a value that you give, and would outlast a change of that".into()
@@ -93,7 +103,7 @@ impl Pinned {
         snippets.extend(match tool {
             Tool::Terraform if !pinning.generated.is_empty() => vec![keeping(&pinning.generated)],
             _ if moving.is_empty() => Vec::new(),
-            Tool::Flux => vec![snippets::for_flux(&moving)],
+            Tool::Flux => Vec::new(),
             Tool::Argocd => vec![snippets::for_argo_cd(&moving)],
             Tool::Helm => vec![snippets::ignore_rules(&moving)],
             Tool::Terraform => vec![snippets::ignore_rules(&moving), keeping(&moving)],
@@ -106,7 +116,9 @@ impl Pinned {
             pinned: pinned.collect(),
             unpinned: unpinned.collect(),
             restarts: pinning.restart_once.iter().map(ToString::to_string).collect(),
+            overridden: pinning.pins.iter().filter(|pin| pin.is_set_in(&release.values)).map(Pin::name).collect(),
             snippets,
+            tool,
         }
     }
 
@@ -128,17 +140,30 @@ impl Pinned {
             .filter(|(_, rows)| !rows.is_empty())
     }
 
-    fn note(&self) -> Option<String> {
-        (!self.restarts.is_empty()).then(|| {
+    fn notes(&self) -> Vec<String> {
+        let place = match self.tool {
+            Tool::Flux => "the HelmRelease's spec.values, which win over valuesFrom",
+            Tool::Argocd => "the Application's values, valuesObject and parameters, which win over its valueFiles",
+            Tool::Helm | Tool::Terraform => "the values that you set, or that come after this file, which win over it",
+        };
+        let overridden =
+            (!self.overridden.is_empty()).then(|| format!("take {} out of {place}", self.overridden.join(", ")));
+        let restarts = (!self.restarts.is_empty()).then(|| {
             format!("the first upgrade with these values restarts {}, as the deployed checksum is of a value that was never stored", some_of(self.restarts.clone()))
-        })
+        });
+        let expiries =
+            BTreeSet::from_iter(self.pinned.iter().filter_map(|row| row.expires.as_ref().zip(row.key.as_ref())));
+        let expiries = expiries.into_iter().map(|(day, key)| {
+            format!("the certificate in {key} expires on {day}, and no upgrade renews it while it is pinned")
+        });
+        overridden.into_iter().chain(restarts).chain(expiries).collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "{}", printable(&self.headline()))?;
         self.tables().try_for_each(|section| text::section(&section, out))?;
         self.snippets.iter().try_for_each(|snippet| snippet.write(out))?;
-        self.note().map_or(Ok(()), |note| writeln!(out, "\nnote: {}", printable(&note)))
+        self.notes().iter().try_for_each(|note| writeln!(out, "\nnote: {}", printable(note)))
     }
 
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
@@ -151,6 +176,6 @@ impl Pinned {
             )?;
         }
         self.snippets.iter().try_for_each(|snippet| snippet.write_markdown(out))?;
-        self.note().map_or(Ok(()), |note| writeln!(out, "\nNote: {}", plain(&note)))
+        self.notes().iter().try_for_each(|note| writeln!(out, "\nNote: {}", plain(note)))
     }
 }

@@ -36,19 +36,36 @@ pub fn ignore_rules(fields: &[(Id, Path)]) -> Snippet {
     Snippet { purpose: "To have the plugin ignore these fields, add to .nochange.yaml", text: rules("ignore", fields) }
 }
 
+/// The provider and the post-renderer read the same variables, so that they cannot turn to different clusters.
 pub fn post_renderer(release: &str, namespace: &str, fields: &[(Id, Path)]) -> Snippet {
-    let [release, namespace] = [release, namespace].map(emit::quoted);
+    let ([release, namespace], rules) = ([release, namespace].map(emit::quoted), rules("keep", fields));
     let text = format!(
-        "# .nochange.yaml\n{}\n# in the helm_release\npostrender = {{\n  binary_path = \"helm-nochange\"\n  \
-         args        = [\"post-render\", \"--release\", {release}, \"--namespace\", {namespace}]\n}}\n",
-        rules("keep", fields)
+        r#"# .nochange.yaml
+{rules}
+# in the provider "helm", with your own variables in both places
+kubernetes = {{
+  config_path    = var.kubeconfig
+  config_context = var.kube_context
+}}
+
+# in the helm_release; version 2 of the provider takes both blocks without the =
+postrender = {{
+  binary_path = "helm-nochange"
+  args = [
+    "post-render", "--release", {release}, "--namespace", {namespace},
+    "--kubeconfig", var.kubeconfig, "--kube-context", var.kube_context,
+  ]
+}}
+"#
     );
     Snippet { purpose: "To keep the generated values under Terraform, run the plugin as a post-renderer", text }
 }
 
 pub fn for_argo_cd(fields: &[(Id, Path)]) -> Snippet {
-    let rules = by_object(fields)
-        .map(|(id, paths)| json!({"group": id.group, "kind": id.kind, "name": id.name, "jsonPointers": paths}));
+    let rules = fields.chunk_by(|one, other| one.0 == other.0).map(|fields| {
+        let (id, pointers) = (&fields[0].0, Vec::from_iter(fields.iter().flat_map(pointers)));
+        json!({"group": id.group, "kind": id.kind, "name": id.name, "jsonPointers": pointers})
+    });
     let spec = json!({"ignoreDifferences": Value::from_iter(rules), "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]}});
     Snippet {
         purpose: "To have Argo CD ignore these fields, add to the Application",
@@ -56,27 +73,18 @@ pub fn for_argo_cd(fields: &[(Id, Path)]) -> Snippet {
     }
 }
 
-pub fn for_flux(fields: &[(Id, Path)]) -> Snippet {
-    let rules =
-        by_object(fields).map(|(id, paths)| json!({"target": {"kind": id.kind, "name": id.name}, "paths": paths}));
-    let text = emit::to_yaml(&json!({"spec": {"driftDetection": {"ignore": Value::from_iter(rules)}}}));
-    Snippet { purpose: "To have Flux's drift detection ignore these fields, add to the HelmRelease", text }
-}
-
 pub fn values_from(secret: &str) -> Snippet {
     let text = emit::to_yaml(&json!({"spec": {"valuesFrom": [{"kind": "Secret", "name": secret}]}}));
     Snippet { purpose: "Create the Secret in the namespace of the HelmRelease, and add to that", text }
 }
 
-fn by_object(fields: &[(Id, Path)]) -> impl Iterator<Item = (&Id, Vec<String>)> {
-    let pointer = |(_, path): &(Id, Path)| {
-        let steps = path.0.iter().map(|step| match step {
-            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Item { index, .. } => format!("/{index}"),
-        });
-        steps.collect::<String>()
-    };
-    fields
-        .chunk_by(|one, other| one.0 == other.0)
-        .map(move |fields| (&fields[0].0, fields.iter().map(pointer).collect()))
+/// The chart may write a Secret's key under `stringData`, which the cluster stores under `data`.
+fn pointers((id, path): &(Id, Path)) -> Vec<String> {
+    let steps = path.0.iter().map(|step| match step {
+        Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+        Step::Item { index, .. } => format!("/{index}"),
+    });
+    let pointer: String = steps.collect();
+    let written = pointer.strip_prefix("/data/").filter(|_| id.is_secret()).map(|key| format!("/stringData/{key}"));
+    [pointer].into_iter().chain(written).collect()
 }

@@ -19,10 +19,21 @@ fn site() -> Site {
 /// The provider has its own Helm inside, so the Helm on PATH makes no difference to these.
 fn initialised(variables: &str) -> Site {
     let site = site();
-    let prefix = env::var("NOCHANGE_EMBEDDERS").unwrap();
-    let mirror = "mirror/registry.opentofu.org/hashicorp/helm/3.1.2/$(tofu version -json | sed -n 's/.*\"platform\": \"\\(.*\\)\".*/\\1/p')";
-    site.ok(&format!("mkdir -p {mirror}; ln -s \"$(find {prefix} -name 'terraform-provider-helm*' -type f -perm -100 | head -1)\" {mirror}/terraform-provider-helm_v3.1.2"));
-    site.ok(&format!("printf 'kubeconfig = \"%s\"\\nnamespace = \"%s\"\\nchart = \"%s\"\\n{variables}\\n' $KUBECONFIG $HELM_NAMESPACE $PWD/app >terraform/terraform.tfvars"));
+    let tools = env::var("NOCHANGE_EMBEDDERS").unwrap();
+    site.ok(&format!(
+        r#"platform=$(tofu version -json | jq -r .platform)
+        for found in 3.1.2:{tools} 2.17.0:{tools}/../provider-2; do
+          folder=mirror/registry.opentofu.org/hashicorp/helm/${{found%%:*}}/$platform; mkdir -p $folder
+          ln -s "$(find ${{found#*:}} -name 'terraform-provider-helm*' -type f -perm -100 | head -1)" $folder/terraform-provider-helm
+        done
+        cat >terraform/terraform.tfvars <<END
+kubeconfig = "$KUBECONFIG"
+kube_context = "admin"
+namespace = "$HELM_NAMESPACE"
+chart = "$PWD/app"
+{variables}
+END"#
+    ));
     tofu(&site, "init -plugin-dir=../mirror").exits(0);
     site
 }
@@ -79,6 +90,55 @@ fn terraform_fails_and_rotates_nothing_if_the_post_renderer_cannot_reach_the_clu
     assert_eq!((site.revision(), state(&site)), (1, deployed));
 }
 
+/// The shell points at staging, which has a release of the same name. Production stores its records in ConfigMaps.
+#[test]
+fn the_printed_block_follows_the_provider_to_its_cluster_and_driver_in_both_versions() {
+    for version in [3, 2] {
+        let (site, assign) = (initialised(""), if version == 3 { "= " } else { "" });
+        let staging = "KUBECONFIG=$NOCHANGE_SANDBOX/kubeconfig";
+        let printed = site.ok(&format!("export {staging}; helm install web app --create-namespace >&2; helm nochange pin web app --for terraform -o json")).json();
+        let parts: Vec<&str> = printed["snippets"][0]["text"].as_str().unwrap().split("\n\n").collect();
+        let [provider, release] = [parts[1], parts[2]].map(|part| part.replacen("= {", &format!("{assign}{{"), 1));
+        site.write("terraform/.nochange.yaml", parts[0]);
+        site.write(
+            "terraform/main.tf",
+            &format!(
+                r#"terraform {{
+                 required_providers {{ helm = {{ source = "hashicorp/helm", version = "~> {version}.0" }} }}
+               }}
+               variable "kubeconfig" {{}}
+               variable "kube_context" {{}}
+               variable "namespace" {{}}
+               variable "chart" {{}}
+               variable "replicas" {{ default = 2 }}
+               provider "helm" {{
+                 helm_driver = "configmap"
+                 {provider}
+               }}
+               resource "helm_release" "web" {{
+                 name = "web"
+                 namespace = var.namespace
+                 chart = var.chart
+                 values = [yamlencode({{ replicas = var.replicas }})]
+                 wait = false
+                 {release}
+               }}"#
+            ),
+        );
+        site.ok(&format!(
+            "cp $KUBECONFIG production; export {staging} HOME=$PWD PATH=$PWD/nochange/bin:$PATH; cd terraform
+             tofu init -upgrade -plugin-dir=../mirror; tofu apply -auto-approve -var 'kubeconfig=~/production'"
+        ));
+        let deployed = state(&site);
+        site.ok(&format!("{staging} kubectl get secret app -o yaml")).hides(&site.live("secret/app", ".data.password"));
+        site.ok(&format!(
+            "export {staging} HOME=$PWD PATH=$PWD/nochange/bin:$PATH; cd terraform
+             tofu apply -auto-approve -var 'kubeconfig=~/production' -var replicas=3"
+        ));
+        assert_eq!((site.live("deployment/app", ".spec.replicas").as_str(), state(&site)), ("3", deployed));
+    }
+}
+
 #[test]
 fn ansible_reports_only_real_changes_and_keeps_the_generated_values() {
     let site = site();
@@ -92,7 +152,7 @@ fn ansible_reports_only_real_changes_and_keeps_the_generated_values() {
     };
     let play = |variables: &str| {
         let variables = format!(
-            "release_namespace=$HELM_NAMESPACE chart=$PWD/app ansible_python_interpreter=$NOCHANGE_EMBEDDERS/bin/python {renderer} {variables}"
+            "kubeconfig=$KUBECONFIG kube_context=admin release_namespace=$HELM_NAMESPACE chart=$PWD/app ansible_python_interpreter=$NOCHANGE_EMBEDDERS/bin/python {renderer} {variables}"
         );
         site.run(&format!("PATH=$PWD/nochange/bin:$PATH ANSIBLE_HOME=$PWD/home ANSIBLE_REMOTE_TMP=$PWD/home ansible-playbook ansible/playbook.yaml -e \"{variables}\" 2>&1 | cat"))
     };

@@ -1,4 +1,6 @@
-//! Releases as Flux's helm-controller stores them, reproduced with Helm and kustomize.
+//! Releases as Flux's helm-controller stores them, reproduced with Helm and kustomize, and the recipe for Flux.
+
+use serde_json::json;
 
 use crate::site::Site;
 use crate::templates::{CONFIG_CHECKSUM, drawn_secret};
@@ -47,4 +49,32 @@ fn records_in_another_namespace_are_found_and_their_checksums_proved() {
         site.check(&format!("{namespace} --set tag=3")).exits(2).says("app:3");
     }
     site.check("--install").hides("Flux's labels");
+}
+
+/// `flux debug` merges the values as helm-controller does.
+#[test]
+fn the_pinned_secret_reaches_the_chart_once_the_named_key_is_out_of_the_inline_values() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("--set password=,tag=3");
+    let password = site.secret("app", "password");
+    let report = site.ok("helm nochange pin web app --for flux --to pins.yaml -o json").json();
+    assert_eq!(report["overridden"], json!(["password"]));
+    site.ok("helm nochange pin web app --for flux").says("take password out of the HelmRelease's spec.values");
+    site.ok(r#"flux install --export --components helm-controller | sed -n '/^kind: CustomResourceDefinition/,/^---/p' |
+                 sed '/^kind: Custom/i apiVersion: apiextensions.k8s.io/v1' | kubectl apply --server-side -f -
+               kubectl wait --for=condition=Established crd/helmreleases.helm.toolkit.fluxcd.io; kubectl apply -f pins.yaml"#);
+    let upgrade_with = |inline: &str| {
+        let spec = report["snippets"][0]["text"].as_str().unwrap();
+        let rest = "  interval: 1h\n  chartRef: {kind: OCIRepository, name: app}";
+        let head = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web}";
+        site.write("release.yaml", &format!("{head}\n{spec}{rest}\n  values: {inline}\n"));
+        site.ok(
+            "kubectl apply -f release.yaml; flux debug helmrelease web -n $HELM_NAMESPACE --show-values >merged.yaml",
+        );
+        site.ok("helm upgrade web app -f merged.yaml");
+        site.secret("app", "password")
+    };
+    assert_eq!(upgrade_with("{tag: 4}"), password);
+    assert_ne!(upgrade_with("{tag: 4, password: ''}"), password);
 }

@@ -1,5 +1,6 @@
 //! The installed plugin, with the Helm on PATH and a real API server. `scripts/test.sh` sets both up.
 
+mod argo_cd;
 mod audit;
 mod chart_sources;
 mod connections;

@@ -26,7 +26,11 @@ fn plain_upgrades_with_the_file_change_no_pinned_field() {
     site.ok("umask 0; helm nochange pin web app --to pins.yaml")
         .says("pins 4 of 4")
         .hides(&deployed[0])
-        .says("restarts Deployment/app");
+        .says("restarts Deployment/app")
+        .says(&format!(
+            "the certificate in tls.certificate expires on {}",
+            jiff::Timestamp::now().checked_add(jiff::SignedDuration::from_hours(365 * 24)).unwrap().strftime("%Y-")
+        ));
     site.ok("ls -l pins.yaml").says("-rw-------");
     site.ok("for _ in 1 2; do helm upgrade web app --set replicas=3 -f pins.yaml; done");
     assert_eq!(generated(&site), deployed);
@@ -56,7 +60,7 @@ fn a_certificate_is_not_pinned_without_its_key() {
     site.install("");
     assert_eq!(keys(&site), ["password"]);
     site.ok("helm nochange pin web app --for argocd").says("ignoreDifferences").says("/data/tls.key");
-    site.ok("helm nochange pin web app --for flux").says("driftDetection").says("/data/ca.crt");
+    assert_eq!(site.ok("helm nochange pin web app --for flux -o json").json()["snippets"].as_array().unwrap().len(), 1);
     site.ok("helm nochange pin web app | sed -n '/^  ignore:/,/^$/p' >.nochange.yaml");
     assert_eq!(site.check("-o json").finding("[\"tls.key\"]")["rule"], "ignored");
 }
@@ -110,4 +114,20 @@ fn a_key_is_found_from_a_block_inside_a_with_and_no_hash_of_a_given_value_is_pin
     site.ok("helm upgrade web app; helm nochange pin web app")
         .says("pin 0 of 1")
         .says("a hash of a value that you give");
+}
+
+#[test]
+fn a_salted_digest_of_a_given_value_is_pinned_only_through_its_salt() {
+    let site = Site::new();
+    let digest = ".Values.digest | default (print $salt .Values.word | sha256sum)";
+    site.template(
+        "secret",
+        &format!(
+            "{{{{ $salt := .Values.salt | default (randAlpha 20) }}}}\n{}  salt: {{{{ b64enc $salt }}}}",
+            secret(digest)
+        ),
+    );
+    site.write("app/values.yaml", "{tag: '2', level: info, word: amber-otter-51, salt: '', digest: ''}");
+    site.install("");
+    assert_eq!(keys(&site), ["salt", "salt"]);
 }

@@ -130,3 +130,41 @@ fn a_rule_that_names_a_file_is_refused() {
         .says("nochange pin")
         .prints("");
 }
+
+#[test]
+fn it_takes_no_cluster_from_its_surroundings() {
+    let site = installed(&[], "{kind: Secret, path: data}");
+    site.ok("helm template web app >render; mkdir .kube; cp $KUBECONFIG .kube/config; cp $KUBECONFIG two; touch empty");
+    site.ok("command kubectl --kubeconfig two config set-context other --cluster sandbox --user admin");
+    let run = |flags: &str| {
+        site.run(&format!(
+            "HOME=$PWD HELM_KUBECONTEXT=admin nochange/bin/helm-nochange post-render --release web {flags} <render"
+        ))
+    };
+    for (flags, cause) in [
+        ("", "neither --kubeconfig nor --kube-apiserver"),
+        ("--kubeconfig two", "2 contexts"),
+        ("--kubeconfig two --kube-context ''", "2 contexts"),
+        ("--kubeconfig absent", "absent"),
+        ("--kubeconfig empty", "names no cluster"),
+    ] {
+        run(flags).exits(1).says(cause).prints("");
+    }
+    let relay = Relay::start();
+    for flags in [
+        "--kubeconfig '~/.kube/config'",
+        "--kubeconfig two --kube-context other",
+        &format!("--kube-apiserver {}", relay.url),
+    ] {
+        run(flags).exits(0).says(&site.live("secret/app", ".data.password"));
+    }
+}
+
+#[test]
+fn with_no_record_a_named_field_is_copied_from_the_live_object() {
+    let site = installed(&[], "{kind: Secret, path: data}");
+    let password = site.secret("app", "password");
+    site.ok("kubectl delete secret -l owner=helm");
+    apply(&site, "");
+    assert_eq!(site.secret("app", "password"), password);
+}

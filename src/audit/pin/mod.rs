@@ -4,9 +4,11 @@ mod candidates;
 mod probe;
 mod search;
 
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use crate::draws::{Origin, Reason};
+use crate::draws::pattern::layers;
+use crate::draws::{Origin, Reason, pem};
 use crate::manifest::release::overlay;
 use crate::manifest::{Id, Path};
 use candidates::ValuesKey;
@@ -23,10 +25,24 @@ impl Pin {
     pub fn name(&self) -> String {
         self.key.join(".")
     }
+
+    /// Whether these values would undo it, if they came after it.
+    pub fn is_set_in(&self, values: &Map<String, Value>) -> bool {
+        let (last, parents) = self.key.split_last().expect("a key has a step");
+        let parent = parents.iter().try_fold(values, |values, step| values.get(step)?.as_object());
+        parent.is_some_and(|parent| parent.contains_key(last))
+    }
+
+    /// When the first of the certificates in it expires.
+    pub fn expiry(&self) -> Option<Timestamp> {
+        let layers = layers(self.value.as_str()?);
+        layers.iter().flat_map(|layer| pem::blocks(layer)).filter_map(|block| pem::expiry(block.as_str())).min()
+    }
 }
 
 pub enum Unpinned {
     NoKey,
+    NotDeployed,
     NotKept(Reason),
     /// It would go on verifying the old value after a change.
     HashOfGivenValue,
@@ -36,7 +52,7 @@ pub enum Unpinned {
 #[derive(Default)]
 pub struct Pinning {
     pub pins: Vec<Pin>,
-    /// The deployed fields that the chart generates, with the checksums that follow them.
+    /// The fields that the chart generates, with the checksums that follow them.
     pub generated: Vec<(Id, Path)>,
     /// Those of them that still move with the pins, and why.
     pub unpinned: Vec<(Id, Path, Unpinned)>,
@@ -56,8 +72,12 @@ impl Pinning {
         fields.iter().filter(|field| !self.files.contains(field)).cloned().collect()
     }
 
+    pub fn pin_of(&self, id: &Id, path: &Path) -> Option<&Pin> {
+        self.pins.iter().find(|pin| pin.fields.iter().any(|field| field.0 == *id && field.1 == *path))
+    }
+
     pub fn key_of(&self, id: &Id, path: &Path) -> Option<String> {
-        self.pins.iter().find(|pin| pin.fields.iter().any(|field| field.0 == *id && field.1 == *path)).map(Pin::name)
+        self.pin_of(id, path).map(Pin::name)
     }
 }
 

@@ -66,14 +66,15 @@ pub fn search(
             true => place.is_for_credentials && replayed == *deployed,
             false => draws.iter().all(|draw| decision.kept.contains_key(draw)),
         };
-        (is_kept && deployed.is_some() && object.is_applied_by_upgrade() && !hashes_a_given_value(located, place)).then(
-            || Goal {
-                place,
-                object,
-                wanted: object.id.text_at(&place.path, &replayed.unwrap_or_default().into()),
-                candidates: candidates::of_field(facts, &object.source, place.path.last_key()),
+        (is_kept && deployed.is_some() && object.is_applied_by_upgrade()).then(|| Goal {
+            place,
+            object,
+            wanted: object.id.text_at(&place.path, &replayed.unwrap_or_default().into()),
+            candidates: match hashes_a_given_value(located, place) {
+                true => Candidates::default(),
+                false => candidates::of_field(facts, &object.source, place.path.last_key()),
             },
-        )
+        })
     });
     let (goals, pins) = (goals.collect(), Vec::new());
     let mut search = Search { located, deployed, decision, goals, render, renders_left: MOST_RENDERS, pins };
@@ -90,9 +91,15 @@ fn draws_of(located: &Located, field: &Field) -> Vec<usize> {
     field.pattern.slots().iter().map(|slot| slot.draw).filter(|draw| located.kind(*draw) != Kind::Hash).collect()
 }
 
+/// No key may take such a field's text. It is still pinned if it follows from the keys of other fields.
 fn hashes_a_given_value(located: &Located, field: &Field) -> bool {
-    let is_given = |draw: &usize| located.draws_in(&located.call(*draw).input()).is_empty();
-    draws_of(located, field).iter().any(|draw| located.kind(*draw) == Kind::Salted && is_given(draw))
+    field.pattern.slots().iter().any(|slot| {
+        let input = located.call(slot.draw).input();
+        let inside = located.draws_in(&input);
+        let is_salted =
+            located.kind(slot.draw) == Kind::Salted || (located.kind(slot.draw) == Kind::Hash && !inside.is_empty());
+        is_salted && inside.iter().all(|draw| located.draws[*draw].text != input)
+    })
 }
 
 impl<'a> Search<'a> {
@@ -145,7 +152,7 @@ impl<'a> Search<'a> {
 
     fn read_markers(&self, keys: &[ValuesKey], probed: &Manifest) -> Vec<Pin> {
         let mut pins: Vec<Pin> = Vec::new();
-        for goal in self.open() {
+        for goal in self.open().filter(|goal| !hashes_a_given_value(self.located, goal.place)) {
             let text = text_in(probed, goal.object, &goal.place.path).unwrap_or_default();
             for (number, value) in probe::values_that_give(&goal.wanted, &text, keys.len()) {
                 match pins.iter_mut().find(|pin| pin.key == keys[number]) {
@@ -244,9 +251,9 @@ impl<'a> Search<'a> {
         self.pins.retain(|_| renders.is_some());
 
         let mut pinning = Pinning { pins: self.pins, ..Pinning::default() };
-        for (place, deployed) in self.located.fields.iter().zip(self.deployed).filter(|(_, text)| text.is_some()) {
+        for (place, deployed) in self.located.fields.iter().zip(self.deployed) {
             let (object, path) = (self.located.object(place), &place.path);
-            if !object.is_applied_by_upgrade() {
+            if !object.is_applied_by_upgrade() || (deployed.is_none() && !object.outlives_an_upgrade()) {
                 continue;
             }
             pinning.generated.push((object.id.clone(), path.clone()));
@@ -260,6 +267,8 @@ impl<'a> Search<'a> {
             let why = match (place.is_for_credentials, settled) {
                 _ if pinning.key_of(&object.id, path).is_some() => continue,
                 _ if self.located.origin(place) == Origin::MapOrder => Unpinned::Moves(Origin::MapOrder),
+                (true, Some(_)) if deployed.is_none() => continue,
+                (true, _) if deployed.is_none() => Unpinned::NotDeployed,
                 (true, _) if hashes_a_given_value(self.located, place) => Unpinned::HashOfGivenValue,
                 (true, _) => match draws_of(self.located, place)
                     .iter()
@@ -271,6 +280,7 @@ impl<'a> Search<'a> {
                 },
                 (false, Some([value, _])) => {
                     let restarts = path.starts_with(&["spec", "template"])
+                        && deployed.is_some()
                         && value != *deployed
                         && rolls_pods(&object.id, &object.tree());
                     pinning.restart_once.extend(restarts.then(|| object.id.clone()));
