@@ -1,4 +1,4 @@
-//! The Kubernetes client: release records and live objects. It reads, and patches in dry runs only.
+//! The Kubernetes client: release records and live objects. It reads, and writes in dry runs only.
 
 mod capabilities;
 mod config;
@@ -100,11 +100,8 @@ impl Cluster {
         self.runtime.block_on(stream::iter(requests).buffered(self.pace.at_once).collect())
     }
 
-    async fn send<T: DeserializeOwned>(
-        &self,
-        request: http::request::Builder,
-        body: Vec<u8>,
-    ) -> Result<Option<T>, Error> {
+    /// The server's answer, unless it is about the credentials or a missing right.
+    async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), Error> {
         let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
         let group: String = request.uri.path().split_inclusive('/').take(3).collect();
         if self.stalled.borrow().contains(&group) {
@@ -132,21 +129,31 @@ impl Cluster {
             let cause = error.root_cause().to_string();
             Error::Unreachable(connection::tls_limit(&cause).map_or(cause, str::to_owned))
         })?;
+        let right = lazy_regex::regex!(
+            r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
+        );
         match status {
-            _ if status.is_success() => serde_json::from_slice(&body).map(Some).map_err(|_| Error::Malformed),
-            StatusCode::NOT_FOUND => Ok(None),
             StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),
-            // An admission webhook's refusal is also a 403, and may quote the object.
-            StatusCode::FORBIDDEN => {
-                let right = lazy_regex::regex!(
-                    r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
-                );
-                let said = message_in(&body);
-                Err(Error::Forbidden(
-                    right.find(&said).map_or("the API server forbids the request", |found| found.as_str()).to_owned(),
-                ))
+            StatusCode::FORBIDDEN if let Some(right) = right.find(&message_in(&body)) => {
+                Err(Error::Forbidden(right.as_str().to_owned()))
             }
-            _ => Err(Error::Refused(status)),
+            _ => Ok((status, body.into())),
+        }
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<Option<T>, Error> {
+        match self.exchange(request, body).await? {
+            (status, body) if status.is_success() => {
+                serde_json::from_slice(&body).map(Some).map_err(|_| Error::Malformed)
+            }
+            (StatusCode::NOT_FOUND, _) => Ok(None),
+            // An admission webhook's refusal is also a 403, and may quote the object.
+            (StatusCode::FORBIDDEN, _) => Err(Error::Forbidden("the API server forbids the request".into())),
+            (status, _) => Err(Error::Refused(status)),
         }
     }
 

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use http::StatusCode;
 use serde_json::Value;
 
 use super::Sources;
-use crate::cluster::Error;
+use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
 use crate::verdict::facts::{Facts, Patched, Seen};
@@ -35,13 +34,20 @@ impl Sources {
     /// What the patches of an upgrade would make of the suspect objects, by the apply method of `release`.
     pub(super) fn try_patches(&self, facts: &Facts, release: &Release) -> HashMap<Id, Patched> {
         let patches = patches_to_try(facts, release);
-        let answers = self.cluster().map(|cluster| cluster.try_patches(&patches, release.method())).unwrap_or_default();
-        let answers = answers.into_iter().map(|answer| match answer {
-            Ok(Some(patched)) => Patched::To(patched),
-            Ok(None) => Patched::Unknown("the object vanished".into()),
-            Err(Error::Refused(StatusCode::UNPROCESSABLE_ENTITY)) => Patched::Rejected,
-            Err(error) => Patched::Unknown(format!("a dry-run patch would tell, but {error}")),
+        let answers = self.try_writes(&patches).into_iter().map(|answer| match answer {
+            Answer::Stored(patched) => Patched::To(patched),
+            Answer::Refused(404, _) | Answer::Unserved => Patched::Unknown("the object vanished".into()),
+            Answer::Refused(422, _) => Patched::Rejected,
+            Answer::Refused(status, _) => {
+                Patched::Unknown(format!("a dry-run patch would tell, but the API server answered {status}"))
+            }
+            Answer::Unknown(error) => Patched::Unknown(format!("a dry-run patch would tell, but {error}")),
         });
-        patches.iter().map(|(object, _)| object.id.clone()).zip(answers).collect()
+        patches.iter().map(|patch| patch.object.id.clone()).zip(answers).collect()
+    }
+
+    pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
+        let unknown = |error: crate::cluster::Error| vec![Answer::Unknown(error.to_string()); writes.len()];
+        self.cluster().map_or_else(unknown, |cluster| cluster.try_writes(writes))
     }
 }

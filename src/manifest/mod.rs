@@ -9,6 +9,7 @@ pub mod merged;
 mod object;
 pub mod outline;
 mod pair;
+pub mod patch;
 mod path;
 pub mod quantity;
 pub mod release;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Id, Manifest, Path, walk};
+use super::{Id, Manifest, Object, Path, walk};
 
 pub struct PodTemplate<'a> {
     /// Where it stands in the object. A bare Pod is its own template.
@@ -98,6 +98,28 @@ fn holds_name(text: &str, name: &str) -> bool {
     text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
 }
 
+/// Whether the object speaks of a label other than to set it, as `podTargetLabels` or a rule for Prometheus does.
+pub fn names_label(object: &Object, key: &str) -> bool {
+    let text = &*object.canonical;
+    let is_named = |name: &str| {
+        text.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&text[..at], &text[at + name.len()..]);
+            let is_set = after.trim_start_matches(['\\', '"', '\'']).starts_with([':', '=']);
+            let is_longer = after.starts_with(|c: char| c.is_ascii_alphanumeric() || "-_".contains(c));
+            // The downward API reads the pod's own label alone.
+            !is_set && !is_longer && !before.ends_with("metadata.labels['")
+        })
+    };
+    // A key with no prefix is a common word, so it counts only in a field for labels.
+    let is_listed = || {
+        let mut lists = lazy_regex::regex!(r#"[lL]abels?":(\[[^\]]*|"[^"]*")"#).find_iter(text);
+        lists.any(|list| list.as_str().contains(&format!("\"{key}\"")))
+    };
+    let for_prometheus = format!("label_{}", key.replace(['.', '/', '-'], "_"));
+    object.id.kind != "CustomResourceDefinition"
+        && (is_named(&for_prometheus) || if key.contains('/') { is_named(key) } else { is_listed() })
+}
+
 /// Whether a new pod template makes the object's controller replace running pods.
 pub fn rolls_pods(id: &Id, object: &Value) -> bool {
     let built_in_that_rolls = id.group == "apps" && id.kind != "ReplicaSet";
@@ -144,5 +166,24 @@ impl Selectors {
     /// Whether gaining or losing this label could change what a selector matches.
     pub fn depend_on(&self, label: &str, value: &str) -> bool {
         [None, Some(value.to_owned())].into_iter().any(|value| self.0.contains(&(label.to_owned(), value)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_label_is_named_where_it_is_read_and_not_where_it_is_set() {
+        for (spec, key, expected) in [
+            ("{targetLabels: [a, helm.sh/chart]}", "helm.sh/chart", true),
+            ("{rule: 'from: [__meta_kubernetes_pod_label_helm_sh_chart]'}", "helm.sh/chart", true),
+            ("{jobLabel: chart}", "chart", true),
+            ("{name: chart, labels: {chart: a}}", "chart", false),
+            ("{labels: {helm.sh/chart: a}, file: '\"helm.sh/chart\": a', b: helm.sh/charts}", "helm.sh/chart", false),
+            ("{fieldPath: \"metadata.labels['helm.sh/chart']\"}", "helm.sh/chart", false),
+        ] {
+            let text = format!("{{apiVersion: x.test/v1, kind: Monitor, metadata: {{name: a}}, spec: {spec}}}");
+            let manifest = super::Manifest::parse(&text, "prod", None);
+            assert_eq!(super::names_label(&manifest.objects[0], key), expected, "{spec}");
+        }
     }
 }

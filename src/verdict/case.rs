@@ -1,6 +1,6 @@
 //! What a rule is given: one field that differs, and the facts with what follows from them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::facts::{Facts, RenderedBy};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
-use crate::manifest::workload::{PodTemplate, Selectors};
+use crate::manifest::workload::{PodTemplate, Selectors, names_label};
 use crate::manifest::{Object, Path, flux, walk};
 
 #[derive(Clone, Copy)]
@@ -47,6 +47,7 @@ pub struct Case<'a> {
     /// The positions in `typed` of the texts that hold each word.
     typed_words: OnceCell<HashMap<String, Vec<usize>>>,
     selectors: OnceCell<Selectors>,
+    named_labels: RefCell<HashMap<String, bool>>,
     is_deployed_by_flux: OnceCell<bool>,
 }
 
@@ -91,6 +92,7 @@ impl<'a> Case<'a> {
             typed,
             typed_words: OnceCell::new(),
             selectors: OnceCell::new(),
+            named_labels: RefCell::default(),
             is_deployed_by_flux: OnceCell::new(),
         }
     }
@@ -126,6 +128,11 @@ impl<'a> Case<'a> {
     /// Between two stored revisions, a label that goes has really gone.
     pub fn is_deployed_by_flux(&self) -> bool {
         *self.is_deployed_by_flux.get_or_init(|| self.facts.upgrade().is_some() && flux::has_labelled(&self.facts.old))
+    }
+
+    pub fn names_label(&self, key: &str) -> bool {
+        let is_named = || self.facts.new.resources().iter().any(|object| names_label(object, key));
+        *self.named_labels.borrow_mut().entry(key.to_owned()).or_insert_with(is_named)
     }
 
     pub fn selectors(&self) -> &Selectors {

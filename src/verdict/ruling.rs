@@ -89,6 +89,8 @@ pub enum Changed {
 pub enum Objection {
     #[display("a selector of the release names this label")]
     Selected,
+    #[display("an object of the release names this label, and so may read its value")]
+    Named,
     #[display("the pod reads it through the downward API")]
     ReadByPod,
     #[display("new pods would pull a floating image, which may have moved")]

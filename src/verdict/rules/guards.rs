@@ -1,6 +1,7 @@
 //! What keeps a label or a checksum real although its rule would excuse it.
 
 use crate::manifest::Role;
+use crate::manifest::workload::PodTemplate;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::ruling::{Changed, Objection, Ruling};
 
@@ -19,5 +20,7 @@ pub fn objection(field: &Field, case: &Case) -> Option<Objection> {
     if template.reads_metadata(map, key) {
         return Some(Objection::ReadByPod);
     }
-    template.floating_image().map(|_| Objection::FloatingImage)
+    // The server sets the pull policy once, and it outlives the tag `latest` that it was set for.
+    let live = case.facts.live_object(&field.new.id).and_then(|live| PodTemplate::of(&field.new.id, live));
+    template.floating_image().or_else(|| live?.floating_image()).map(|_| Objection::FloatingImage)
 }

@@ -3,8 +3,9 @@
 use lazy_regex::regex;
 
 use super::guards;
+use crate::manifest::Role;
 use crate::verdict::case::{Case, Field};
-use crate::verdict::ruling::{Changed, Excuse, Ruling};
+use crate::verdict::ruling::{Changed, Excuse, Objection, Ruling};
 
 pub const KEYS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
@@ -14,8 +15,9 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
     if !KEYS.contains(&key) || (key != "app.kubernetes.io/version" && !same_chart()) {
         return None;
     }
+    let named = || (field.new.role() != Role::Test && case.names_label(key)).then_some(Objection::Named);
     guards::typed(field, case)
-        .or_else(|| guards::objection(field, case).map(|objection| Ruling::changed(Changed::GuardedLabel(objection))))
+        .or_else(|| Some(Ruling::changed(Changed::GuardedLabel(guards::objection(field, case).or_else(named)?))))
         .or(Some(Ruling::Excused(Excuse::VersionLabel)))
 }
 

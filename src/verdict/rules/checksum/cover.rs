@@ -53,7 +53,9 @@ impl<'a> Coverage<'a> {
         if is_constant(&text) {
             return None;
         }
-        self.as_documents(&text).or_else(|| self.as_single_value(&text))
+        // A block of YAML has the same value with either line ending.
+        let as_parsed = || self.as_single_value(&text.replace("\r\n", "\n"));
+        self.as_documents(&text).or_else(|| self.as_single_value(&text)).or_else(as_parsed)
     }
 
     fn as_documents(&self, text: &str) -> Option<Cover> {

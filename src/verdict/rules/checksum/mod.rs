@@ -252,7 +252,9 @@ impl<'a> Prover<'a> {
         }
         let new_side_suffices = cover.is_some_and(|cover| self.names_its_objects(cover));
         let put_back = self.put_back.get_or_init(|| PutBack::new(self.changes));
-        let moved = put_back.reproduce(text, digest.old, &field.new.source, covered).or_else(|| {
+        let mut files = self.case.facts.rendered.iter().flat_map(|it| &it.chart).flat_map(|chart| &chart.files);
+        let is_own = cover.is_some() || files.any(|file| file.text() == text);
+        let moved = put_back.reproduce(text, digest.old, &field.new.source, covered, is_own).or_else(|| {
             let old = self.deployed_text(digest, covered).filter(|_| new_side_suffices)?;
             Some(put_back::moved_keys(&old.text, text))
         });

@@ -32,22 +32,43 @@ impl<'a> PutBack<'a> {
     }
 
     /// The keys of the lines that were put back, if that gives text which hashes to `digest`.
-    pub fn reproduce(&self, text: &str, digest: &str, source: &str, covered: &[usize]) -> Option<Vec<String>> {
+    /// If the text is the release's own, it may have been checked out with other line endings.
+    pub fn reproduce(
+        &self,
+        text: &str,
+        digest: &str,
+        source: &str,
+        covered: &[usize],
+        is_own: bool,
+    ) -> Option<Vec<String>> {
+        let endings: [fn(&str) -> String; 3] =
+            [str::to_owned, |text| text.replace("\r\n", "\n"), |text| text.replace("\r\n", "\n").replace('\n', "\r\n")];
+        let mut endings = endings.into_iter().take(if is_own { 3 } else { 1 });
+        Some(moved_keys(&endings.find_map(|ended| self.old_text(text, digest, source, covered, ended))?, text))
+    }
+
+    fn old_text(
+        &self,
+        text: &str,
+        digest: &str,
+        source: &str,
+        covered: &[usize],
+        ended: fn(&str) -> String,
+    ) -> Option<String> {
         let whole_documents = || {
             let sides = covered.iter().filter_map(|at| excused_sides(&self.changes[*at]));
-            sides.fold(text.to_owned(), |text, (old, new)| text.replace(new.document.trim(), old.document.trim()))
+            sides.fold(ended(text), |text, (old, new)| text.replace(&ended(new.document.trim()), old.document.trim()))
         };
         // A post-renderer may have written the objects anew, so that their lines are not those that were hashed.
         let labels_alone = || {
             let mut sides = covered.iter().filter_map(|at| self.changes[*at].pair.both());
-            sides.try_fold(text.to_owned(), |text, (old, new)| with_labels_of(old, new, text))
+            sides.try_fold(ended(text), |text, (old, new)| with_labels_of(old, new, text))
         };
         let matches = |old: &String| hashes_to(old, digest);
-        let old = Some(self.line_by_line(text, source))
+        Some(self.line_by_line(&ended(text), source))
             .filter(matches)
             .or_else(|| Some(whole_documents()).filter(matches))
-            .or_else(|| labels_alone().filter(matches))?;
-        Some(moved_keys(&old, text))
+            .or_else(|| labels_alone().filter(matches))
     }
 
     fn line_by_line(&self, text: &str, source: &str) -> String {

@@ -1,17 +1,19 @@
 //! Drift: what in the cluster differs from the deployed manifest, and this upgrade would repair.
 
+mod leftovers;
 mod owners;
 mod scaling;
 mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::ignored;
 use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::patch::{Verb, Write, as_applied, ownership};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::{Id, Object, Path, Role};
 use crate::verdict::case::Case;
@@ -77,55 +79,17 @@ pub fn namespaces_with_scaling<'a>(facts: &'a Facts, release: &Release) -> BTree
 }
 
 /// For each object of which only the server can tell whether it has drifted: the patch that the upgrade would send.
-pub fn patches_to_try<'a>(facts: &'a Facts, release: &Release) -> Vec<(&'a Object, Value)> {
+pub fn patches_to_try<'a>(facts: &'a Facts, release: &Release) -> Vec<Write<'a>> {
     let is_server_side = release.method() == ApplyMethod::ServerSide;
     let patch = |object: &'a Object| {
         let live = facts.live_object(&object.id).filter(|_| is_server_side || object.id.is_built_in())?;
         Comparison::new(object, live, release, facts).suspects.first()?;
-        let mut patch = as_applied(object.tree(), release);
-        if !is_server_side {
-            replace_shared_ports(&mut patch);
-        }
-        Some((object, patch))
+        Some(match is_server_side {
+            true => Write::whole(Verb::Apply { force: true }, object, release),
+            false => Write::patch(object, object, release),
+        })
     };
     facts.watched().into_iter().filter(|object| object.role() == Role::Resource).filter_map(patch).collect()
-}
-
-/// Helm writes these on every object that it applies, and never into the manifest.
-fn ownership(release: &Release) -> [(Path, Value); 3] {
-    [
-        (Path::of(&["metadata", "labels", "app.kubernetes.io/managed-by"]), "Helm".into()),
-        (Path::of(&["metadata", "annotations", "meta.helm.sh/release-name"]), release.name.as_str().into()),
-        (Path::of(&["metadata", "annotations", "meta.helm.sh/release-namespace"]), release.namespace.as_str().into()),
-    ]
-}
-
-/// `tree` as Helm would send it.
-fn as_applied(mut tree: Value, release: &Release) -> Value {
-    for (path, value) in ownership(release) {
-        let map = Path(path.0[..2].to_vec());
-        if map.get(&tree).is_some_and(Value::is_null) {
-            map.set(&mut tree, None);
-        }
-        path.set(&mut tree, Some(value));
-    }
-    tree
-}
-
-/// A strategic merge goes by a port's number, and so cannot merge a list with TCP and UDP on one port.
-fn replace_shared_ports(value: &mut Value) {
-    if let Some(ports) = value.get_mut("ports").and_then(Value::as_array_mut) {
-        let numbers: HashSet<_> =
-            ports.iter().map(|port| port["port"].as_i64().or(port["containerPort"].as_i64())).collect();
-        if numbers.len() < ports.len() && !numbers.contains(&None) {
-            ports.push(json!({"$patch": "replace"}));
-        }
-    }
-    match value {
-        Value::Object(map) => map.values_mut().for_each(replace_shared_ports),
-        Value::Array(items) => items.iter_mut().for_each(replace_shared_ports),
-        _ => {}
-    }
 }
 
 pub fn unverified(problem: &str) -> Ground {
@@ -139,6 +103,8 @@ struct Comparison<'a> {
     live: &'a Value,
     others: Vec<Owner<'a>>,
     suspects: Vec<Path>,
+    /// The fields that differ, and are not drift.
+    left: Vec<Path>,
     release: &'a Release,
     facts: &'a Facts,
 }
@@ -156,8 +122,19 @@ impl<'a> Comparison<'a> {
         }
         let others = owners::others(live);
         let suspects = screen::suspects(&object.id, &wanted, live, &others);
-        let mut comparison = Self { object, wanted, live, others, suspects: Vec::new(), release, facts };
-        comparison.suspects = suspects.into_iter().filter(|path| !comparison.is_left_to_others(path)).collect();
+        let leftovers = match release.method() {
+            ApplyMethod::ServerSide => leftovers::of_helm(&wanted, live),
+            ApplyMethod::ClientSide => leftovers::of_others(&object.id, &wanted, live, &others),
+        };
+        let mut comparison =
+            Self { object, wanted, live, others, suspects: Vec::new(), left: Vec::new(), release, facts };
+        (comparison.left, comparison.suspects) = suspects.into_iter().partition(|it| comparison.is_left_to_others(it));
+        for path in leftovers {
+            let shared = comparison.left.iter().filter(|left| comparison.owner(left).is_some());
+            if !shared.chain(&comparison.suspects).any(|known| path.0.starts_with(&known.0)) {
+                comparison.suspects.push(path);
+            }
+        }
         comparison
     }
 

@@ -10,11 +10,34 @@ pub struct Owner<'a> {
     pub fields: &'a Value,
 }
 
+/// Tools that people edit objects with.
+const BY_HAND: [&str; 7] = ["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "dashboard", "curl"];
+/// What client libraries and provisioning tools call themselves. A controller gives its own name.
+const BY_SCRIPT: [&str; 16] = [
+    "OpenAPI-Generator",
+    "Swagger-Codegen",
+    "python-requests",
+    "Python-urllib",
+    "Go-http-client",
+    "Kubernetes Java Client",
+    "fabric8",
+    "okhttp",
+    "axios",
+    "undici",
+    "rest-client",
+    "ansible",
+    "Terraform",
+    "HashiCorp",
+    "pulumi-kubernetes",
+    "unknown",
+];
+
 impl Owner<'_> {
-    /// Whether the manager is a tool that people edit objects with, as far as its name tells.
+    /// Whether a person or a script wrote the fields, as far as the manager's name tells.
     pub fn is_by_hand(&self) -> bool {
-        ["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "dashboard", "curl"]
+        BY_HAND
             .iter()
+            .chain(&BY_SCRIPT)
             .any(|tool| self.manager.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphabetic)))
     }
 
@@ -46,12 +69,25 @@ pub fn is_whole(fields: &Value) -> bool {
 /// The member of a list's field set that stands for `item`.
 pub fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
     fields.as_object()?.iter().find_map(|(member, inner)| {
+        if let Some(value) = member.strip_prefix("v:") {
+            return (serde_json::from_str::<Value>(value).ok()? == *item).then_some(inner);
+        }
         let key: Value = serde_json::from_str(member.strip_prefix("k:")?).ok()?;
-        key.as_object()?.iter().all(|(field, value)| item.get(field).is_none_or(|own| own == value)).then_some(inner)
+        let fits = |(field, value): (&String, &Value)| match item.get(field).filter(|own| !own.is_null()) {
+            Some(own) => own == value,
+            None => field != "protocol" || value == "TCP",
+        };
+        key.as_object()?.iter().all(fits).then_some(inner)
     })
 }
 
-/// The managers other than Helm, but for writers of the status.
+/// The fields that Helm last sent with server-side apply.
+pub fn applied_by_helm(live: &Value) -> Option<&Value> {
+    let mut entries = live["metadata"]["managedFields"].as_array()?.iter();
+    Some(&entries.find(|entry| entry["manager"] == "helm" && entry["operation"] == "Apply")?["fieldsV1"])
+}
+
+/// The managers other than Helm and the Helm inside Flux, but for writers of the status.
 pub fn others(live: &Value) -> Vec<Owner<'_>> {
     let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
     let owners = entries.map(|entry| Owner {
@@ -59,5 +95,7 @@ pub fn others(live: &Value) -> Vec<Owner<'_>> {
         subresource: entry["subresource"].as_str().unwrap_or_default(),
         fields: &entry["fieldsV1"],
     });
-    owners.filter(|owner| owner.manager != "helm" && owner.subresource != "status").collect()
+    owners
+        .filter(|owner| !matches!(owner.manager, "helm" | "helm-controller") && owner.subresource != "status")
+        .collect()
 }

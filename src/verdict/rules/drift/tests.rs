@@ -70,6 +70,7 @@ fn only_what_the_chart_sets_can_drift() {
 #[test]
 fn it_matters_who_wrote_a_field() {
     let owns = |name, key: &str| manager(name, "", json!({format!("f:{key}"): {}}));
+    let within = |key: &str| manager("tool", "", json!({format!("f:{key}"): {"f:b": {}}}));
     let scales = |name| manager(name, "scale", json!({"f:replicas": {}}));
     let in_item =
         |name: &str| manager("tool", "", json!({"f:env": {format!(r#"k:{{"name":"{name}"}}"#): {"f:all": {}}}}));
@@ -83,6 +84,12 @@ fn it_matters_who_wrote_a_field() {
         ("{token: ''}", "{token: x}", owns("octavia", "token"), ""),
         ("{token: ''}", "{token: x}", owns("issuer", "other"), ""),
         ("{token: ''}", "{token: x}", owns("kubectl-edit", "token"), "spec.token"),
+        ("{token: ''}", "{token: x}", owns("OpenAPI-Generator", "token"), "spec.token"),
+        ("{strategy: {type: a}}", "{strategy: {type: a, b: 1}}", owns("tool", "strategy"), "spec.strategy"),
+        ("{strategy: {type: a}}", "{strategy: {type: a, b: 1}}", within("strategy"), "spec.strategy.b"),
+        ("{strategy: {}}", "{strategy: {type: a, b: 1}}", within("strategy"), ""),
+        ("{other: {type: a}}", "{other: {type: a, b: 1}}", within("other"), ""),
+        ("{selector: {a: b}}", "{selector: {a: b, c: d}}", owns("helm-controller", "selector"), ""),
         ("{token: a}", "{token: x}", owns("issuer", "token"), "spec.token"),
         ("{rules: []}", "{rules: [a]}", owns("aggregator", "rules"), ""),
         ("{rules: null}", "{rules: [a]}", owns("kubectl-edit", "rules"), "spec.rules"),
@@ -125,7 +132,7 @@ fn the_servers_answer_settles_a_suspect() {
 fn the_server_is_asked_only_about_suspects_that_the_upgrade_would_patch() {
     let patches = |facts: Facts| {
         let patches = patches_to_try(&facts, facts.rendered.as_ref().unwrap());
-        Value::from_iter(patches.into_iter().map(|(_, patch)| patch["spec"].clone()))
+        Value::from_iter(patches.into_iter().map(|patch| patch.body["spec"].clone()))
     };
     assert_eq!(patches(facts(DEPLOYMENT, "{a: 1}", "{a: 1}", &[])), json!([]));
     assert_eq!(patches(facts(WIDGET, "{a: 1}", "{a: 2}", &[])), json!([]));
@@ -199,5 +206,23 @@ fn a_hook_is_watched_if_it_lasts_runs_again_and_is_referred_to() {
             facts.live.insert(facts.old.objects[0].id.clone(), seen);
             assert_eq!(facts.judged().changes[0].is_real(), is_watched, "{annotations}");
         }
+    }
+}
+
+#[test]
+fn server_side_apply_removes_what_helm_applied_and_the_manifest_lacks() {
+    let ports = json!({"f:ports": {r#"k:{"port":1,"protocol":"TCP"}"#: {}, r#"k:{"port":1,"protocol":"UDP"}"#: {}}});
+    let both = "{ports: [{port: 1, protocol: TCP}, {port: 1, protocol: UDP}]}";
+    for (wanted, live, fields, expected) in [
+        ("{a: 1}", "{a: 1, b: 2}", json!({"f:a": {}, "f:b": {}}), "spec.b"),
+        ("{a: 1}", "{a: 1, b: 2}", json!({"f:a": {}}), ""),
+        ("{a: null}", "{a: {b: 2}}", json!({"f:a": {"f:b": {}}}), "spec.a.b"),
+        ("{ports: [{port: 1}]}", both, ports.clone(), "spec.ports"),
+        ("{ports: [{port: 1}, {port: 1, protocol: UDP}]}", both, ports, ""),
+        ("{nodeSelector: {a: b}}", "{nodeSelector: {a: b, c: d}}", json!({"f:nodeSelector": {}}), "spec.nodeSelector"),
+        ("{fieldRef: {a: b}}", "{fieldRef: {a: b, c: d}}", json!({"f:fieldRef": {}}), ""),
+    ] {
+        let helm = [json!({"manager": "helm", "operation": "Apply", "fieldsV1": {"f:spec": fields}})];
+        assert_eq!(drifted(server_side(facts(DEPLOYMENT, wanted, live, &helm))), expected, "{wanted}");
     }
 }
