@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::pinning::pinning_key;
 use crate::chart::Templates;
-use crate::manifest::{Id, Manifest, Path, Role};
+use crate::manifest::diff::{Items, differences};
+use crate::manifest::{Id, Manifest, Path, Role, yaml};
 use crate::verdict::facts::{Facts, Policy};
 use crate::verdict::ruling::{Cause, Ground, Rule};
 use crate::verdict::{Assessment, Change, Finding, Unreadable, judge};
@@ -29,6 +30,8 @@ pub enum Churn {
     EveryRender,
     FirstUpgrade,
     VersionBump,
+    /// The API server refuses the next version.
+    ImmutableVersion,
 }
 
 #[derive(Debug)]
@@ -63,7 +66,38 @@ pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unre
     let is_new = |(_, _, change, finding): &Found| {
         !finding.falls_under(Rule::Ignored) && seen.insert((change.id().clone(), finding.path().clone()))
     };
-    Ok(all.filter(is_new).map(|found| problem(renders, found)).collect())
+    let mut problems = Vec::from_iter(all.filter(is_new).map(|found| problem(renders, found)));
+    problems.extend(bump.changes.iter().flat_map(immutable_versions));
+    Ok(problems)
+}
+
+/// The fields that hold a version, and that no upgrade may change.
+fn immutable_versions(change: &Change) -> Vec<Problem> {
+    let Some(object) = change.pair.new.as_ref().filter(|it| it.role() == Role::Resource) else { return Vec::new() };
+    let immutable: &[&str] = match (object.id.group.as_str(), object.id.kind.as_str()) {
+        ("apps", "StatefulSet") => &["selector", "volumeClaimTemplates"],
+        ("apps", _) => &["selector"],
+        ("batch", "Job") => &["selector", "template"],
+        _ => return Vec::new(),
+    };
+    // The bump leaves the application's version alone, so its label is found by its key.
+    let text = object.canonical.replace(r#""app.kubernetes.io/version":""#, r#""app.kubernetes.io/version":"-"#);
+    let by_key = differences(&object.tree(), &yaml::from_canonical(&text), Items::ByName).into_iter().map(|it| it.path);
+    let moved = change.findings.iter().filter(|finding| finding.alters_object()).map(|it| it.path().clone());
+    let problem = |path| Problem {
+        churn: Churn::ImmutableVersion,
+        id: object.id.clone(),
+        path,
+        template: object.source.to_string(),
+        cause: Cause::VersionLabel,
+        is_test: false,
+        is_digest: false,
+        pinned_by: None,
+    };
+    let is_immutable = |path: &Path| immutable.iter().any(|key| path.starts_with(&["spec", key]));
+    let mut paths = Vec::from_iter(moved);
+    paths.extend(Vec::from_iter(by_key.filter(|path| !paths.contains(path))));
+    paths.into_iter().filter(is_immutable).map(problem).collect()
 }
 
 type Found<'a> = (Churn, Cause, &'a Change, &'a Finding);

@@ -83,6 +83,7 @@ pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool)
     let mut report = console.report(&gathered.assessment, show_secrets);
     report.notes.extend(gathered.notes.iter().cloned());
     report.add_plan(&gathered.plan);
+    report.add_answers(&gathered.refusals, &gathered.definitions);
     report
 }
 

@@ -155,8 +155,9 @@ impl Run<'_> {
         let attempt = match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &self.line)) {
             None => Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?),
             Some(Ok(Attempt::Again(why))) if is_last && may_go_plain => {
-                self.console.warn(&format!("nothing is held, because {why}"));
-                report.held.clear();
+                let what = if gathered.plan.carried.edits.is_empty() { "held" } else { "held or left to controllers" };
+                self.console.warn(&format!("nothing is {what}, because {why}"));
+                report.drop_edits();
                 Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?)
             }
             Some(attempt) => attempt?,

@@ -64,6 +64,12 @@ impl Cluster {
         objects.iter().all(|object| matches!(self.address(object), Ok(Some(_))))
     }
 
+    /// The objects whose kind the cluster is known not to serve in their version.
+    pub fn unserved<'a>(&self, objects: &[&'a Object]) -> Vec<&'a Object> {
+        self.discover(objects);
+        objects.iter().copied().filter(|object| matches!(self.address(object), Ok(None))).collect()
+    }
+
     pub fn autoscalers(&self, namespace: &str) -> Result<Vec<Value>, Error> {
         let path = format!("/apis/autoscaling/v1/namespaces/{}/horizontalpodautoscalers", escaped(namespace));
         let list: Option<Value> = self.runtime.block_on(self.get(path))?;

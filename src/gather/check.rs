@@ -14,7 +14,9 @@ use super::standalone;
 use crate::chart::Given;
 use crate::draws::Scope;
 use crate::manifest::release::Listed;
+use crate::plan::carry::Carried;
 use crate::plan::hold::Holds;
+use crate::plan::refusal::Refusals;
 use crate::plan::{Intent, Plan};
 use crate::verdict::facts::{Facts, RenderedBy};
 use crate::verdict::ruling::{Ground, HISTORY_CHANGED, Rule};
@@ -39,7 +41,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
             Err(error) => standalone::without_log(outside, first, intent, &error),
         },
     };
-    let Gathered { assessment, plan, notes, .. } = &mut gathered;
+    let Gathered { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
     if let Some(renew) =
         intent.renew.iter().find(|renew| !plan.fates.iter().any(|fate| renew.names(&fate.id, &fate.path)))
         && is_one_release
@@ -49,9 +51,16 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     }
 
     // What runs is held. What is skipped runs only to bring the record up to date.
+    let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if assessment.verdict() == Verdict::Real {
-        plan.holds = if intent.holds() && !plan.stops() { Holds::of(assessment) } else { Holds::default() };
+        if has_cluster && !plan.stops() {
+            read_the_rest(outside, &mut assessment.facts);
+            plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
+            plan.carried = Carried::of(assessment, intent.keeps());
+            *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
+        }
     } else if intent.record && assessment.has_stale_record() {
+        read_the_rest(outside, &mut assessment.facts);
         *plan = std::mem::take(plan).for_recording(assessment).unwrap_or_else(|why| {
             notes.push(format!("--record leaves the record as it is, because {why}"));
             Plan::default()
@@ -59,9 +68,9 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     } else {
         *plan = Plan::default();
     }
+    *definitions = outside.definitions(&assessment.facts);
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
-    let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds()) {
         let deployed = assessment.facts.deployed.as_ref();
         let expected = deployed.map(|it| Listed { revision: it.revision, stored_as: it.stored_as.clone() });
@@ -83,6 +92,15 @@ fn with_renewal(assessment: Assessment, intent: &Intent) -> Assessment {
         true => assessment,
         false => assessment.made_real(Ground::Flag("--renew asks for new values".into())),
     }
+}
+
+/// An upgrade that runs acts on every live object, whether or not drift was looked for.
+fn read_the_rest(outside: &impl Outside, facts: &mut Facts) {
+    let mut unread = [facts.old.resources(), facts.new.resources_beyond(&facts.old)].concat();
+    unread.retain(|object| !facts.live.contains_key(&object.id));
+    let live = outside.read(&unread);
+    facts.live.extend(live);
+    facts.autoscalers = outside.autoscalers(facts).into_iter().chain(facts.autoscalers.clone()).collect();
 }
 
 /// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.

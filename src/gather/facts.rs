@@ -14,7 +14,7 @@ use crate::helm::{Failure, Running, quick};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::{Manifest, yaml};
 use crate::mask::{Age, Masker};
-use crate::plan::Intent;
+use crate::plan::{Intent, carry};
 use crate::settings::is_true;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
 use crate::verdict::readiness;
@@ -80,12 +80,13 @@ impl Sources {
             }
             latest => facts.deployed = latest?,
         }
+        facts.base = facts.deployed.as_ref().and_then(|newest| self.base_of(newest));
         let quick = suits.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
         if suits.is_ok() && quick.is_err() {
             running = start_normal()?;
         }
-        facts.old =
-            facts.installed().map_or_else(|| Manifest::parse("", &self.namespace, None), |old| old.objects(None));
+        let stored = facts.installed().map(|old| carry::undone(old.objects(None)));
+        facts.old = stored.unwrap_or_else(|| Manifest::parse("", &self.namespace, None));
         let ahead = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
         let mut ahead = ahead.filter(|_| forecast::needs_log(&facts)).and_then(|renderer| {
             let copy = self.copy_chart(renderer, None).ok()?;
@@ -96,7 +97,7 @@ impl Sources {
         let watched = facts.deployed.as_ref().filter(|_| facts.watches_drift());
         if let Some(deployed) = watched {
             facts.live = self.read(&facts.watched()).into_iter().collect();
-            facts.autoscalers = self.autoscalers(&facts, deployed);
+            facts.autoscalers = self.autoscalers(&facts, deployed, false);
             facts.patched = self.try_patches(&facts, deployed);
         }
 
@@ -153,23 +154,31 @@ impl Sources {
     }
 
     fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {
-        let installed = facts.installed();
-        let Some((renderer, running)) = dry_run else { return self.template(request, installed, RenderedBy::Template) };
+        let installed = facts.installed().and(facts.deployed.as_ref());
+        let Some((renderer, running)) = dry_run else { return self.template(request, facts, RenderedBy::Template) };
         let refusal = match renderer.finish(&self.helm, running, &self.namespace) {
             Err(error) if matches!(error.downcast_ref(), Some(Failure::Exited { .. })) => error,
             release => return Ok((renderer, release?, RenderedBy::DryRun)),
         };
-        if request.offline.is_none() && request.if_refused == IfRefused::Fail {
+        let refusal = self.with_way_out(refusal, facts);
+        if request.offline.is_none() && request.if_refused == IfRefused::Fail && installed.is_some() {
             return Err(refusal);
         }
         // With the cluster, `lookup` works. Without it, Helm does not mind objects that exist already.
-        let with_cluster = installed.and_then(|_| self.template(request, installed, RenderedBy::Template).ok());
-        let rendered = with_cluster.map_or_else(|| self.template(request, installed, RenderedBy::Fallback), Ok);
+        let with_cluster = installed.and_then(|_| self.template(request, facts, RenderedBy::Template).ok());
+        let rendered = with_cluster.map_or_else(|| self.template(request, facts, RenderedBy::Fallback), Ok);
         let is_explained = |(_, release, _): &Rendered| {
             let new = release.objects(Some(&facts.old));
             let is_there = |(_, seen): &(_, Seen)| matches!(seen, Seen::Found(_));
+            if request.if_refused == IfRefused::Fail {
+                // Such a render has no log, so no Secret of an earlier release may be there to lose.
+                let secrets = Vec::from_iter(new.objects.iter().map(AsRef::as_ref).filter(|it| it.id.is_secret()));
+                return self.brings_its_kinds(request.line, release, &new)
+                    && self.read(&secrets).iter().all(|(_, seen)| matches!(seen, Seen::Missing));
+            }
             installed.is_some_and(Release::is_pending)
                 || self.read(&new.resources_beyond(&facts.old)).iter().any(is_there)
+                || (installed.is_none() && self.brings_its_kinds(request.line, release, &new))
         };
         match rendered {
             rendered if request.offline.is_some() || rendered.as_ref().is_ok_and(is_explained) => {
@@ -179,7 +188,8 @@ impl Sources {
         }
     }
 
-    fn template(&self, request: &Request, installed: Option<&Release>, rendered_by: RenderedBy) -> Result<Rendered> {
+    fn template(&self, request: &Request, facts: &Facts, rendered_by: RenderedBy) -> Result<Rendered> {
+        let installed = facts.installed().and(facts.deployed.as_ref());
         let line = request.offline.filter(|_| rendered_by == RenderedBy::Fallback).unwrap_or(request.line);
         // The dry run leaves these two refusals to Helm.
         ensure!(
@@ -189,7 +199,7 @@ impl Sources {
         let is_refused = installed.is_some_and(Release::is_pending) && request.if_refused == IfRefused::Fail;
         ensure!(!is_refused, "another operation on the release is in progress");
 
-        let (renderer, values) = template_as_upgrade(&self.helm, line, installed, rendered_by)?;
+        let (renderer, values) = template_as_upgrade(&self.helm, line, facts.installed(), rendered_by)?;
         let revision = installed.map_or(1, |latest| latest.revision + 1);
         let apply_method = installed.and_then(|latest| latest.apply_method);
         let release = Release { revision, values, apply_method, ..renderer.run(&self.helm, &self.namespace)? };

@@ -1,12 +1,15 @@
 //! What a check comes to.
 
 use super::replay::Replayed;
-use crate::plan::Plan;
+use crate::plan::refusal::Refusals;
+use crate::plan::{Definitions, Plan};
 use crate::verdict::Assessment;
 
 pub struct Gathered {
     pub assessment: Assessment,
     pub plan: Plan,
+    pub refusals: Refusals,
+    pub definitions: Definitions,
     /// What could not be fetched or done.
     pub notes: Vec<String>,
     /// Why the plan may not be for the release as it is now.
@@ -17,6 +20,14 @@ pub struct Gathered {
 
 impl From<Assessment> for Gathered {
     fn from(assessment: Assessment) -> Self {
-        Self { assessment, plan: Plan::default(), notes: Vec::new(), outdated: None, as_deployed: None }
+        Self {
+            assessment,
+            plan: Plan::default(),
+            refusals: Refusals::default(),
+            definitions: Definitions::default(),
+            notes: Vec::new(),
+            outdated: None,
+            as_deployed: None,
+        }
     }
 }

@@ -26,9 +26,9 @@ impl Sources {
     }
 
     /// Without the right to list them there are none, and the scaling counts as drift.
-    pub(super) fn autoscalers(&self, facts: &Facts, release: &Release) -> Vec<Value> {
+    pub(super) fn autoscalers(&self, facts: &Facts, release: &Release, runs: bool) -> Vec<Value> {
         let listed = |namespace| self.cluster().and_then(|cluster| cluster.autoscalers(namespace)).unwrap_or_default();
-        namespaces_with_scaling(facts, release).into_iter().flat_map(listed).collect()
+        namespaces_with_scaling(facts, release, runs).into_iter().flat_map(listed).collect()
     }
 
     /// What the patches of an upgrade would make of the suspect objects, by the apply method of `release`.

@@ -1,6 +1,7 @@
 //! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
 
 mod check;
+mod definitions;
 mod facts;
 mod gathered;
 mod harmless;
@@ -22,7 +23,7 @@ use anyhow::{Context, Result};
 use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
 use crate::helm::{self, Helm};
-use crate::manifest::release::{Listed, Release};
+use crate::manifest::release::{Listed, Release, Status};
 use crate::mask::Masker;
 use crate::settings::{Driver, Settings};
 pub use check::NothingToRenew;
@@ -126,6 +127,16 @@ impl Sources {
         self.read_records(directly, |helm| helm::records::get(helm, namespace, name, None))
             .map(|found| found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))
             .with_context(|| format!("cannot read the release {name}"))
+    }
+
+    /// The last deployed revision, if the newest is another.
+    fn base_of(&self, newest: &Release) -> Option<Release> {
+        if matches!(newest.info.status, Status::Deployed | Status::Uninstalled) {
+            return None;
+        }
+        let (namespace, name) = (&newest.stored_in, &newest.name);
+        let earlier = self.revisions(namespace, name).ok()?.into_iter().rev().filter(|it| *it < newest.revision);
+        earlier.filter_map(|number| self.revision(namespace, name, number).ok()).find(Release::is_deployed)
     }
 
     pub fn existing(&self, namespace: &str, name: &str) -> Result<Release> {

@@ -14,8 +14,10 @@ use crate::helm::Running;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
 use crate::helm::render::Renderer;
+use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
 use crate::manifest::{Id, Object, Seen, walk};
+use crate::plan::Definitions;
 use crate::verdict::facts::Facts;
 use crate::verdict::{Assessment, judge};
 
@@ -42,6 +44,10 @@ pub trait Outside: Cluster {
     fn may_draw(&self, facts: &Facts) -> bool;
     /// Whether Helm shows hooks to a post-renderer.
     fn edits_hooks(&self) -> bool;
+    /// Those of the namespaces in which a workload has been scaled.
+    fn autoscalers(&self, facts: &Facts) -> Vec<Value>;
+    fn try_writes(&self, writes: &[Write]) -> Vec<Answer>;
+    fn definitions(&self, facts: &Facts) -> Definitions;
     fn newest(&self) -> Result<Option<Listed>>;
 }
 
@@ -153,6 +159,21 @@ impl Outside for Asked<'_> {
 
     fn edits_hooks(&self) -> bool {
         self.sources.helm.version().is_ok_and(|(major, _)| major >= 4)
+    }
+
+    fn autoscalers(&self, facts: &Facts) -> Vec<Value> {
+        facts.rendered.iter().flat_map(|rendered| self.sources.autoscalers(facts, rendered, true)).collect()
+    }
+
+    fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
+        self.sources.try_writes(writes)
+    }
+
+    fn definitions(&self, facts: &Facts) -> Definitions {
+        match self.request.line {
+            line if line.is_on("skip-crds") => Definitions::default(),
+            line => self.sources.definitions(line, facts, self.copy.borrow().as_ref().map(|(copy, _)| &copy.files)),
+        }
     }
 
     fn newest(&self) -> Result<Option<Listed>> {

@@ -7,12 +7,14 @@ use crate::helm::stored_chart;
 use crate::interrupt;
 use crate::manifest::flux;
 use crate::manifest::release::Release;
+use crate::plan::carry;
 use crate::verdict::facts::{Facts, Policy, Question};
 use crate::verdict::{Assessment, judge};
 
 impl Sources {
     pub fn judge_past(&self, earlier: Release, later: Release, policy: &Policy) -> Result<Assessment> {
-        let mut assessment = judge(Facts::of_releases(Question::PastUpgrade, earlier, later, policy))?;
+        let facts = Facts::of_releases(Question::PastUpgrade, earlier, later, policy);
+        let mut assessment = judge(Facts { old: carry::undone(facts.old), new: carry::undone(facts.new), ..facts })?;
         if assessment.wants_charts_text() {
             let (facts, folder) = (&assessment.facts, interrupt::scratch_folder()?);
             let as_written = |release: &Option<Release>, stored| {

@@ -10,14 +10,10 @@ use crate::chart::{Given, Kind};
 use crate::draws::{
     Decision, Evidence, Fate, Located, Outcome, Past, Recovered, Render, Scope, Wishes, Written, losses,
 };
-use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Role, partners_in_renders};
+use crate::manifest::{Role, partners_in_renders};
 use crate::plan::edit::{self, Edit};
 use crate::plan::{Intent, Plan};
 use crate::verdict::facts::Facts;
-
-/// How many failed upgrades may lie between the newest revision and the deployed one.
-const MOST_FAILURES: usize = 32;
 
 pub struct Replayer<'a, O> {
     outside: &'a O,
@@ -27,8 +23,6 @@ pub struct Replayer<'a, O> {
     located: Rc<Located>,
     /// The copy with the deployed values.
     control: Option<Located>,
-    /// The objects of the last revision that was deployed.
-    record: Manifest,
     has_same_values: bool,
     written: Written,
     refuted: HashSet<String>,
@@ -48,17 +42,12 @@ pub struct Replayed {
 
 impl<'a, O: Outside> Replayer<'a, O> {
     pub fn new(outside: &'a O, mut facts: Facts, fresh: Render, intent: &'a Intent) -> Self {
-        let base = facts.installed().filter(|newest| !newest.is_deployed()).and_then(|newest| {
-            let earlier = (1..newest.revision).rev().take(MOST_FAILURES);
-            earlier.map_while(|number| outside.revision(newest, number)).find(Release::is_deployed)
-        });
-        let record = base.as_ref().map_or_else(|| facts.old.clone(), |base| base.objects(Some(&facts.old)));
         let located = Located::of(fresh, &facts.new);
-        let mut unread = located.holders(&record);
+        let mut unread = located.holders(&facts.old);
         unread.retain(|object| !facts.live.contains_key(&object.id));
         facts.live.extend(outside.read(&unread));
 
-        let old_values = base.as_ref().or(facts.installed()).map(|release| &release.values);
+        let old_values = facts.installed().map(|release| &release.values);
         let other_values = old_values.filter(|old| facts.rendered.as_ref().is_some_and(|new| new.values != **old));
         let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
         // A new chart may refuse the old values, and then there is no control.
@@ -66,18 +55,17 @@ impl<'a, O: Outside> Replayer<'a, O> {
             .filter(|_| draws)
             .and_then(|old| outside.render_copy(&facts, &Given::default(), Some(old)).ok()?);
         Self {
-            control: control.map(|control| Located::of(control, &record)),
+            control: control.map(|control| Located::of(control, &facts.old)),
             has_same_values: other_values.is_none(),
             written: if located.fields.is_empty() {
                 Written::default()
             } else {
-                Written::of(facts.installed().into_iter().chain(&base))
+                Written::of(facts.installed().into_iter().chain(facts.base.as_ref().and(facts.deployed.as_ref())))
             },
             located: located.into(),
             outside,
             facts,
             intent,
-            record,
             refuted: HashSet::new(),
             last: None,
         }
@@ -90,7 +78,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
 
     pub fn replay(&mut self, scope: Scope, prefers_live: bool) -> Result<Replayed> {
         let (facts, located) = (&self.facts, &*self.located);
-        let (record, written, now) = (&self.record, &self.written, self.outside.now());
+        let (record, written, now) = (&facts.old, &self.written, self.outside.now());
         let past = Past { record, live: &facts.live, prefers_live, written, now };
         let of_field = |id: &_, path: &_| self.intent.wish(facts, id, path);
         let wishes = Wishes { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };

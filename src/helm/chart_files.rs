@@ -9,11 +9,13 @@ use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use serde_json::Value;
 
 use super::Helm;
 use super::line::Line;
 use crate::interrupt;
-use crate::manifest::release::prints_a_rendered_file;
+use crate::manifest::definition::is_in_crds;
+use crate::manifest::release::{Release, prints_a_rendered_file};
 use crate::manifest::yaml;
 
 /// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
@@ -73,6 +75,12 @@ pub struct ChartFiles {
     links: Vec<(String, PathBuf)>,
     /// These stay archives, since a parent's `.helmignore` would apply to their files once unpacked.
     archives: Vec<String>,
+}
+
+pub struct CrdFile {
+    pub text: String,
+    /// False for one of a subchart that the values turn off.
+    pub is_enabled: bool,
 }
 
 /// The path inside the innermost chart: `charts/db/values.yaml` gives `values.yaml`.
@@ -148,6 +156,41 @@ impl ChartFiles {
         let is_wanted =
             |path: &&String| within_chart(path).starts_with("templates/") || within_chart(path) == "values.yaml";
         self.files.keys().filter(is_wanted).map(|path| (format!("{}/{path}", self.name), self.text(path))).collect()
+    }
+
+    /// The files under `crds/`, in the subcharts too.
+    pub fn crds(&self, rendered: &Release) -> Vec<CrdFile> {
+        fn add(path: String, from: &Path, all: &mut Vec<(String, String)>) {
+            match fs::read_dir(from) {
+                Ok(entries) if path.matches('/').count() < MAX_DEPTH => entries
+                    .flatten()
+                    .for_each(|it| add(format!("{path}/{}", it.file_name().to_string_lossy()), &it.path(), all)),
+                _ if is_in_crds(within_chart(&path)) => all.extend(fs::read_to_string(from).map(|text| (path, text))),
+                _ => {}
+            }
+        }
+        let packed = self.files.keys().filter(|path| is_in_crds(within_chart(path)));
+        let mut all = Vec::from_iter(packed.map(|path| (path.clone(), self.text(path))));
+        let folders = self.links.iter().filter(|(path, _)| within_chart(path) == "crds");
+        folders.for_each(|(path, from)| add(path.clone(), from, &mut all));
+
+        let metadata = |folder: &str| yaml::parse(&self.text(&format!("{folder}Chart.yaml"))).unwrap_or_default();
+        let is_enabled = |path: &str| {
+            let Some(chart) = &rendered.chart else { return true };
+            // Helm's render has the top chart's own files, but for those that it ignores.
+            let Some((folder, _)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
+                return chart.files.iter().any(|file| file.name == path);
+            };
+            let (name, top) = (&metadata(&format!("charts/{folder}/"))["name"], metadata(""));
+            let mut uses =
+                top["dependencies"].as_array().into_iter().flatten().filter(|it| it["name"] == *name).peekable();
+            let is_on = |it: &Value| {
+                let mut enabled = chart.metadata.dependencies.iter();
+                enabled.any(|on| on["name"] == *it.get("alias").unwrap_or(&it["name"]))
+            };
+            uses.peek().is_none() || uses.any(is_on)
+        };
+        all.into_iter().map(|(path, text)| CrdFile { text, is_enabled: is_enabled(&path) }).collect()
     }
 
     pub fn is_prerendered(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Manifests as objects, and the differences between them. No I/O.
 
+pub mod definition;
 pub mod diff;
 pub mod emit;
 mod file;

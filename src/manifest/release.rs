@@ -117,6 +117,9 @@ pub struct Metadata {
     pub version: String,
     #[serde(default, rename = "appVersion")]
     pub app_version: String,
+    /// In a render, those that are enabled, each under its alias.
+    #[serde(default, deserialize_with = "or_default")]
+    pub dependencies: Vec<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -1,11 +1,13 @@
 //! What an upgrade applies in place of Helm's own render: the judged manifest, with holds and other edits. No I/O.
 
+pub mod carry;
 pub mod copy;
 pub mod edit;
 pub mod hold;
 pub mod named;
 pub mod orders;
 mod record;
+pub mod refusal;
 mod whole;
 
-pub use whole::{Intent, Keep, Plan};
+pub use whole::{Definitions, Intent, Keep, Plan};

@@ -20,7 +20,7 @@ pub struct Orders {
     unsettled: Vec<Option<HashSet<String>>>,
     unsettled_files: HashSet<String>,
     left_to_helm: Vec<(usize, Path)>,
-    holds: Vec<Edit>,
+    edits: Vec<Edit>,
     /// Helm 4 gives hooks to a post-renderer, and names each document's template in an annotation.
     is_for_helm_4: bool,
 }
@@ -73,7 +73,7 @@ impl Orders {
             unsettled: judged.objects.iter().map(AsRef::as_ref).enumerate().map(unsettled).collect(),
             unsettled_files: evidence.unsteady_files.clone(),
             left_to_helm: plan.left_to_helm.clone(),
-            holds: plan.holds.holds.clone(),
+            edits: plan.edits(),
             is_for_helm_4,
         }
     }
@@ -104,7 +104,7 @@ impl Orders {
             let [judged, own] = [object, own].map(|object| text_in(&object.stored_tree(), path));
             Some(Edit::of_stored_text(object, path, &judged?, &own?))
         });
-        let applied = edit::applied(&judged, &Vec::from_iter(from_helm.chain(self.holds.iter().cloned())));
+        let applied = edit::applied(&judged, &Vec::from_iter(from_helm.chain(self.edits.iter().cloned())));
         let as_sent: HashMap<&str, &str> = manifest::documents(stream)
             .filter(|text| !text.body.trim().is_empty())
             .zip(&arrived.documents)

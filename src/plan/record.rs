@@ -1,5 +1,6 @@
 //! Whether a spurious upgrade can run so that it changes nothing but the release's record and version labels.
 
+use super::carry::Carried;
 use super::hold::Holds;
 use crate::manifest::Role;
 use crate::manifest::workload::PodTemplate;
@@ -7,15 +8,18 @@ use crate::verdict::ruling::Rule;
 use crate::verdict::{Assessment, Change, Finding};
 
 /// `applied` judges the render with the kept values in it.
-pub fn objection(applied: &Assessment, holds: &Holds) -> Option<String> {
+pub fn objection(applied: &Assessment, holds: &Holds, carried: &Carried) -> Option<String> {
+    if let Some((id, path, _)) = carried.overwritten.first() {
+        return Some(format!("it would undo what a controller set in {path} of {id}"));
+    }
     if let Some((id, reason)) = holds.refused.first() {
         return Some(format!("{id} cannot be held: {reason}"));
     }
     let mut resources = applied.changes.iter().filter(|change| change.pair.object().role() == Role::Resource);
-    resources.find_map(|change| effect_on(change, applied, holds))
+    resources.find_map(|change| effect_on(change, holds))
 }
 
-fn effect_on(change: &Change, applied: &Assessment, holds: &Holds) -> Option<String> {
+fn effect_on(change: &Change, holds: &Holds) -> Option<String> {
     let (id, tree) = (change.id(), change.pair.object().tree());
     let is_held = holds.holds.iter().any(|hold| hold.id == *id);
     let is_harmless = |finding: &&Finding| {
@@ -23,11 +27,7 @@ fn effect_on(change: &Change, applied: &Assessment, holds: &Holds) -> Option<Str
         let is_noise = !finding.is_real() && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum));
         !finding.alters_object() || (is_noise && (is_held || !in_template))
     };
-    if let Some(finding) = change.findings.iter().find(|finding| !is_harmless(finding)) {
-        let field = if finding.path().is_empty() { String::new() } else { format!("{} of ", finding.path()) };
-        return Some(format!("it would change {field}{id}"));
-    }
-    // An autoscaler's work is no drift, but an upgrade would undo it.
-    let (wanted, live) = (&tree["spec"]["replicas"], &applied.facts.live_object(id)?["spec"]["replicas"]);
-    (wanted.is_number() && wanted != live).then(|| format!("it would set the replicas of {id} back to {wanted}"))
+    let finding = change.findings.iter().find(|finding| !is_harmless(finding))?;
+    let field = if finding.path().is_empty() { String::new() } else { format!("{} of ", finding.path()) };
+    Some(format!("it would change {field}{id}"))
 }

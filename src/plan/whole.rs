@@ -1,5 +1,7 @@
 //! What the user wants done to an upgrade that runs, and what comes of it.
 
+use super::carry::Carried;
+use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
 use crate::draws::{Fate, Outcome, Reason, Renew, Wish};
@@ -56,6 +58,7 @@ impl Intent {
 pub struct Plan {
     pub fates: Vec<Fate>,
     pub holds: Holds,
+    pub carried: Carried,
     /// Whether the judged manifest has anything kept or sorted, and so is not one that Helm would render.
     pub replaces_render: bool,
     /// Fields of the judged manifest, by the position of their object, that must be as Helm itself renders them.
@@ -69,8 +72,8 @@ pub struct Plan {
 impl Plan {
     /// The plan for `--record`, or why the upgrade would change more than the record.
     pub fn for_recording(self, applied: &Assessment) -> Result<Self, String> {
-        let holds = Holds::of(applied);
-        record::objection(applied, &holds).map_or(Ok(Self { holds, records: true, ..self }), Err)
+        let (holds, carried) = (Holds::of(applied), Carried::of(applied, true));
+        record::objection(applied, &holds, &carried).map_or(Ok(Self { holds, carried, records: true, ..self }), Err)
     }
 
     pub fn stops(&self) -> bool {
@@ -78,6 +81,24 @@ impl Plan {
     }
 
     pub fn edits_anything(&self) -> bool {
-        self.replaces_render || !self.holds.holds.is_empty()
+        self.replaces_render || !self.holds.holds.is_empty() || !self.carried.edits.is_empty()
     }
+
+    /// What is done to the judged manifest, in its order.
+    pub fn edits(&self) -> Vec<Edit> {
+        self.holds.holds.iter().chain(&self.carried.edits).cloned().collect()
+    }
+}
+
+/// What is left for the user to apply: the CRDs under `crds/`, which no upgrade touches.
+#[derive(Clone, Default)]
+pub struct Definitions {
+    /// The names of those that the cluster has otherwise, or lacks.
+    pub stale: Vec<String>,
+    /// Why one could not be read.
+    pub unread: Option<String>,
+    /// The command that prints them, and whether it may put no `---` between two.
+    pub show: Vec<String>,
+    pub are_run_together: bool,
+    pub context: Option<String>,
 }

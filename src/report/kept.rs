@@ -93,6 +93,7 @@ impl Report<'_> {
         self.held = plan.holds.holds.iter().map(|hold| hold.id.clone()).collect();
         self.notes.extend(plan.holds.refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
         self.fates.clone_from(&plan.fates);
+        self.carried.clone_from(&plan.carried);
         self.records = plan.records;
         if plan.records {
             self.notes.retain(|note| note != super::STALE_NOTE);

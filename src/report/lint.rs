@@ -11,7 +11,8 @@ use super::markdown::table;
 use crate::audit::lint::{Churn, Problem};
 use crate::verdict::ruling::Cause;
 
-const KINDS: [(Churn, &str); 3] = [
+const KINDS: [(Churn, &str); 4] = [
+    (Churn::ImmutableVersion, "Makes the upgrade to any other version fail"),
     (Churn::EveryRender, "Differs on every render"),
     (Churn::FirstUpgrade, "Restarts on the first upgrade after an install"),
     (Churn::VersionBump, "Restarts on a bare version bump"),
@@ -37,6 +38,9 @@ struct Row {
 fn fix(problem: &Problem) -> String {
     let in_pod_template = problem.path.starts_with(&["spec", "template"]);
     match (problem.churn, &problem.pinned_by) {
+        (Churn::ImmutableVersion, _) => {
+            "keep versions out of this field, which cannot change once it is installed".into()
+        }
         _ if problem.cause == Cause::MapOrder => advice::SORT_THE_KEYS.into(),
         _ if problem.is_test || problem.path.is_empty() => {
             "use a fixed name and value; `helm.sh/hook-delete-policy` clears the way for a hook".into()

@@ -7,6 +7,7 @@ pub mod comment;
 mod credentials;
 mod details;
 mod display;
+mod effects;
 pub mod explain;
 pub mod helm_diff;
 pub mod history;
@@ -32,6 +33,9 @@ use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Spot};
+use crate::plan::Definitions;
+use crate::plan::carry::Carried;
+use crate::plan::refusal::Refusals;
 use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Ground, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
@@ -53,6 +57,9 @@ pub struct Report<'a> {
     pub held: Vec<Id>,
     /// What becomes of each generated credential.
     fates: Vec<Fate>,
+    carried: Carried,
+    refusals: Refusals,
+    definitions: Definitions,
     records: bool,
     /// Whether the user asked for edits that the upgrade will not make.
     is_unedited: bool,
@@ -124,6 +131,9 @@ impl<'a> Report<'a> {
             target: Target::default(),
             held: Vec::new(),
             fates: Vec::new(),
+            carried: Carried::default(),
+            refusals: Refusals::default(),
+            definitions: Definitions::default(),
             records: false,
             is_unedited: false,
             pinning: None,
@@ -292,6 +302,9 @@ impl Serialize for Report<'_> {
         map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
         map.serialize_entry("changedCredentials", &self.changed_credentials())?;
         map.serialize_entry("stops", &self.fields(|outcome| matches!(outcome, Outcome::Stops(_))))?;
+        map.serialize_entry("carried", &self.carried())?;
+        map.serialize_entry("refusals", &self.refusals())?;
+        map.serialize_entry("staleCrds", &self.definitions.stale)?;
         map.serialize_entry("recorded", &self.records)?;
         map.serialize_entry("deleted", &Vec::from_iter(self.assessment.deleted().map(Id::to_string)))?;
         map.serialize_entry("hooks", &Vec::from_iter(self.assessment.hooks().iter().map(|(id, _)| id.to_string())))?;

@@ -131,6 +131,7 @@ impl<'a> Report<'a> {
         });
         let mut sections = vec![("Also changed, because the chart generates these values anew", riders.collect())];
         sections.extend(self.keep_sections());
+        sections.push(("Left as a controller set it", self.carried_rows()));
         sections.extend(self.restart_sections());
         sections.extend([
             ("Deleted", self.assessment.deleted().map(|id| (self.label(id), String::new())).collect()),

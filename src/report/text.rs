@@ -117,6 +117,7 @@ pub fn skipped(report: &Report, out: &mut dyn Write) -> Result<()> {
     let hooks: Vec<String> = report.assessment.hooks().into_iter().map(|(id, _)| report.label(id)).collect();
     let hooks = (!hooks.is_empty()).then(|| format!("hooks not run: {}", some_of(hooks)));
     excused.chain(report.left_as_it_was()).chain(hooks).try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;
+    warnings(report, out)?;
     notes(report, out)
 }
 
@@ -138,12 +139,14 @@ pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
 pub fn recording(report: &Report, out: &mut dyn Write) -> Result<()> {
     let outcome = report.left_as_it_was().unwrap_or_default();
     writeln!(out, "nochange: {}: {}", name_of(report.verdict).green().bold(), printable(&outcome))?;
-    keeps(report, out)
+    keeps(report, out)?;
+    warnings(report, out)
 }
 
 pub fn keeps(report: &Report, out: &mut dyn Write) -> Result<()> {
     let [(_, kept), (_, renewed)] = report.keep_sections();
-    let rows = kept.iter().map(|row| ("keeps", row)).chain(renewed.iter().map(|row| ("renews", row)));
+    let carried = report.carried_rows();
+    let rows = kept.iter().chain(&carried).map(|row| ("keeps", row)).chain(renewed.iter().map(|row| ("renews", row)));
     rows.into_iter().try_for_each(|(verb, (object, fields))| {
         writeln!(out, "nochange: {verb} {} {}", printable(object), printable(fields))
     })

@@ -6,8 +6,6 @@ use crate::draws::{Outcome, Reason};
 use crate::manifest::release::Release;
 use crate::verdict::Verdict;
 
-const CONFLICT: &str =
-    "another manager owns a drifted field: under server-side apply the upgrade will conflict without --force-conflicts";
 const PENDING: &str = "another operation on the release is in progress, or was cut off; Helm refuses to upgrade until it ends or is rolled back";
 
 impl Report<'_> {
@@ -16,7 +14,7 @@ impl Report<'_> {
         let mut warnings = Vec::from_iter(self.stop().map(|stop| format!("the upgrade would stop, because {stop}")));
         warnings.extend(self.replaced());
         warnings.extend(self.unedited());
-        warnings.extend(assessment.will_conflict().then(|| CONFLICT.into()));
+        warnings.extend(self.effect_warnings());
         let is_pending =
             assessment.facts.upgrade().and(assessment.facts.deployed.as_ref()).is_some_and(Release::is_pending);
         warnings.extend(is_pending.then(|| PENDING.into()));

@@ -10,7 +10,7 @@ use super::finding::{Change, Finding};
 use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
-use crate::manifest::{Id, Manifest, Role, flux};
+use crate::manifest::{Id, Manifest, Object, Role, flux};
 use crate::mask::{Age, Masker};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -32,6 +32,12 @@ pub struct Assessment {
 pub struct Restart<'a> {
     pub change: &'a Change,
     pub because: Vec<&'a Finding>,
+}
+
+pub enum Loss<'a> {
+    /// The object now belongs to the release of this name and namespace.
+    OfRelease(&'a str, &'a str),
+    BecomesHook,
 }
 
 impl Restart<'_> {
@@ -158,10 +164,34 @@ impl Assessment {
         owned.filter(|(_, owner)| *owner != self.facts.release_name()).collect()
     }
 
-    /// Whether server-side apply will meet a drifted field that another manager owns.
-    pub fn will_conflict(&self) -> bool {
+    /// Whether server-side apply will meet a drifted field of the object that another manager owns.
+    pub fn will_conflict(&self, id: &Id) -> bool {
+        let mut findings = self.changes.iter().filter(|change| change.id() == id).flat_map(|change| &change.findings);
         self.facts.rendered.as_ref().is_some_and(|rendered| rendered.method() == ApplyMethod::ServerSide)
-            && self.any(|finding| finding.is_drift() && finding.manager().is_some())
+            && self.facts.upgrade().is_some_and(|flags| !flags.has("force-conflicts"))
+            && findings.any(|finding| finding.is_drift() && finding.manager().is_some())
+    }
+
+    /// The deletions that the user may not expect.
+    pub fn losses(&self) -> Vec<(&Id, Loss<'_>)> {
+        let facts = &self.facts;
+        let Some(release) = facts.upgrade().and(facts.rendered.as_ref()) else { return Vec::new() };
+        let loss = |object: &Object| {
+            // Helm reads the policy from the live object, and never looks at its owner.
+            let annotations = &facts.live_object(&object.id)?["metadata"]["annotations"];
+            let owner = ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
+            let hook = facts.new.objects.iter().find(|new| new.id == object.id);
+            let is_kept = annotations["helm.sh/resource-policy"] == "keep";
+            match owner {
+                _ if is_kept && !hook.is_some_and(|hook| facts.applies(hook)) => None,
+                [Some(name), Some(namespace)] if (name, namespace) != (&release.name, &release.namespace) => {
+                    Some(Loss::OfRelease(name, namespace))
+                }
+                _ => hook.map(|_| Loss::BecomesHook),
+            }
+        };
+        let removed = self.changes.iter().filter(|change| change.pair.new.is_none()).map(|change| change.pair.object());
+        removed.filter(|it| it.role() == Role::Resource).filter_map(|it| Some((&it.id, loss(it)?))).collect()
     }
 
     pub fn restarts(&self) -> Vec<Restart<'_>> {

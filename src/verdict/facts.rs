@@ -21,6 +21,8 @@ pub struct Facts {
     pub new: Manifest,
     /// The newest stored revision, whatever its status.
     pub deployed: Option<Release>,
+    /// The last deployed revision, if a later one has failed. Helm patches from it.
+    pub base: Option<Release>,
     pub rendered: Option<Release>,
     pub live: HashMap<Id, Seen>,
     /// The server's answers to dry runs of the patches that the upgrade would send.
@@ -154,9 +156,9 @@ impl Facts {
         self.upgrade().is_some_and(|upgrade| upgrade.rendered_by == renderer)
     }
 
-    /// The earlier revision of the same release, unless the upgrade installs it afresh.
+    /// The revision that an upgrade starts from, unless it installs the release afresh.
     pub fn installed(&self) -> Option<&Release> {
-        self.deployed.as_ref().filter(|deployed| match self.question {
+        self.base.as_ref().or(self.deployed.as_ref()).filter(|deployed| match self.question {
             Question::Releases => false,
             Question::Upgrade(_) => deployed.info.status != Status::Uninstalled,
             _ => true,
@@ -251,7 +253,7 @@ impl Facts {
                     masks.within(&mut Path::default(), &tree).iter().for_each(|(_, value)| masker.add_all(value, age));
                 }
             }
-            for release in release.iter() {
+            for release in release.iter().chain(self.base.iter().filter(|_| age == Age::Old)) {
                 masker.add_public(&release.name);
                 let newest = self.rendered.as_ref().map(|newest| newest.values.clone()).unwrap_or_default();
                 masker.learn_downloaded(&release.values.clone().into(), &newest.into(), age);

@@ -12,9 +12,9 @@ pub mod ruling;
 #[cfg(test)]
 pub mod tests;
 
-pub use assessment::{Assessment, Restart, Verdict};
+pub use assessment::{Assessment, Loss, Restart, Verdict};
 pub use case::Inputs;
 pub use finding::{Change, Compared, Finding};
 pub use judge::{Unreadable, judge};
 pub use rules::checksum::count_reproduced;
-pub use rules::drift::{namespaces_with_scaling, patches_to_try};
+pub use rules::drift::{left_to_controllers, namespaces_with_scaling, patches_to_try, will_be_targeted};

@@ -38,7 +38,7 @@ pub(super) fn grounds(facts: &Facts) -> Vec<Ground> {
 
 impl Wait {
     fn of(facts: &Facts) -> Option<Self> {
-        let flags = facts.upgrade().filter(|_| facts.installed().is_some_and(Release::is_deployed))?;
+        let flags = facts.upgrade().filter(|_| facts.deployed.as_ref().is_some_and(Release::is_deployed))?;
         // Only Helm 4 records an apply method.
         let is_watcher = facts.rendered.as_ref()?.apply_method.is_some() && !flags.waits_as_helm_3;
         let waits = ["wait", "atomic", "rollback-on-failure"].iter().any(|switch| flags.has(switch));

@@ -5,7 +5,7 @@ use crate::site::{IS_HELM_4, Site};
 use crate::templates::{UPGRADE_HOOK, WIDGET, secret};
 
 /// The flags of each apply method that this Helm has: for the install, and for an upgrade that repairs.
-fn apply_methods() -> Vec<(&'static str, &'static str)> {
+pub fn apply_methods() -> Vec<(&'static str, &'static str)> {
     if *IS_HELM_4 {
         vec![("--server-side=true", "--force-conflicts"), ("--server-side=false", "")]
     } else {
@@ -115,10 +115,7 @@ fn the_check_writes_nothing_to_the_cluster() {
     site.explain(&format!("--kube-apiserver {}", relay.url)).says("changed in the cluster");
 
     let writes: Vec<_> = relay.requests().into_iter().filter(|request| !request.starts_with("GET ")).collect();
-    assert!(
-        matches!(writes.as_slice(), [patch] if patch.starts_with("PATCH ") && patch.contains("dryRun=All")),
-        "{writes:?}"
-    );
+    assert!(!writes.is_empty() && writes.iter().all(|write| write.contains("dryRun=All")), "{writes:?}");
 }
 
 #[test]
@@ -153,4 +150,59 @@ fn what_no_upgrade_would_change_does_not_loop() {
     site.check("").exits(0);
     site.ok("kubectl label widgets.tests.example knob --overwrite app.kubernetes.io/managed-by=operator; helm upgrade web app");
     site.check("").exits(0);
+}
+
+/// Demands that `check` is real just if a plain upgrade then changes the field, and says whether it did.
+#[track_caller]
+fn is_changed_by_helm(site: &Site, repair: &str, object: &str, field: &str) -> bool {
+    let (check, before) = (site.check(""), site.live(object, field));
+    site.ok(&format!("helm upgrade web app {repair}"));
+    let is_changed = site.live(object, field) != before;
+    check.exits(if is_changed { 2 } else { 0 });
+    is_changed
+}
+
+#[test]
+fn what_the_manifest_lacks_is_drift_where_the_upgrade_would_remove_it() {
+    for (install, repair) in apply_methods() {
+        let (site, is_server_side) = (Site::new(), install.ends_with("true"));
+        site.edit("app/templates/workload.yaml", "replicas: 2", "strategy: {type: RollingUpdate}");
+        site.extend_container("{{ if .Values.extra }}env: [{name: EXTRA}]{{ end }}");
+        site.install(install);
+        site.ok("kubectl patch deployment app -p 'spec: {strategy: {rollingUpdate: {maxSurge: 3}}}'");
+        assert_eq!(is_changed_by_helm(&site, repair, "deployment/app", ".spec.strategy"), !is_server_side);
+
+        // The records as an upgrade leaves them that is killed, once its pending one is deleted.
+        site.ok("kubectl get secrets -l owner=helm -o yaml >records; helm upgrade web app --set extra=true");
+        site.ok("kubectl delete secrets -l owner=helm; kubectl create -f records");
+        assert_eq!(is_changed_by_helm(&site, repair, "deployment/app", "..env"), is_server_side);
+        site.check("").exits(0);
+    }
+}
+
+#[test]
+fn an_empty_value_that_a_script_filled_is_drift() {
+    let site = Site::new();
+    site.install("--set level=");
+    site.ok("kubectl patch configmap app --field-manager OpenAPI-Generator -p 'data: {level: trace}'");
+    assert!(is_changed_by_helm(&site, apply_methods()[0].1, "configmap/app", ".data"));
+}
+
+#[test]
+fn a_version_label_counts_if_the_live_pods_always_pull_or_an_object_reads_it() {
+    let site = Site::new();
+    site.install("--set tag=latest");
+    site.ok("helm upgrade web app --set tag=main");
+    site.bump("app");
+    site.check("").exits(2).says("floating image");
+    site.ok("helm upgrade web app");
+    assert_eq!(site.live("deployment/app", "..imagePullPolicy"), "Always");
+
+    for (label, code) in [("app", 0), ("helm.sh/chart", 2)] {
+        let site = Site::new();
+        site.template("monitor", &WIDGET.replace("size: 1", &format!("podTargetLabels: [{label}]")));
+        site.install("");
+        site.bump("app");
+        site.check("").exits(code);
+    }
 }

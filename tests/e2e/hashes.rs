@@ -73,3 +73,27 @@ fn a_hash_of_a_draw_alone_and_a_verified_one_are_excused() {
     ];
     installed(&plain, ".Values.word").check("").exits(0);
 }
+
+#[test]
+fn line_endings_alone_move_no_checksum_of_the_charts_own_text() {
+    let site = Site::new();
+    site.write("app/run.sh", "set -e\nserve\n");
+    site.template("script", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: script}\ndata:\n  run.sh: |{{ .Files.Get \"run.sh\" | nindent 4 }}");
+    site.annotate_pods(crate::templates::CONFIG_CHECKSUM);
+    site.annotate_pods("checksum/script: {{ .Files.Get \"run.sh\" | sha256sum }}");
+    site.annotate_pods(
+        "checksum/outside: {{ (lookup \"v1\" \"ConfigMap\" .Release.Namespace \"outside\").data.a | sha256sum }}",
+    );
+    site.ok("kubectl create configmap outside --from-literal a=$'one\\r\\ntwo'");
+    site.install("");
+    let data = || site.live("configmap/app configmap/script", "..data");
+    let before = data();
+    for (old, new) in [("\n", "\r\n"), ("\r\n", "\n")] {
+        ["app/run.sh", "app/templates/config.yaml"].iter().for_each(|file| site.edit(file, old, new));
+        site.skips("").says("checksum/config").says("checksum/script");
+        site.ok("helm upgrade web app");
+        assert_eq!(data(), before);
+    }
+    site.ok(r#"kubectl patch configmap outside -p '{"data": {"a": "one\ntwo"}}'"#);
+    site.check("").exits(2).says("checksum/outside");
+}

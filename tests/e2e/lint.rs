@@ -62,3 +62,25 @@ fn the_report_goes_to_a_file_or_alone_to_standard_output() {
     assert_eq!(site.run("helm nochange lint app --report -").says("1 finding").json()["schemaVersion"], 1);
     assert!(!site.path("-").exists());
 }
+
+#[test]
+fn a_version_in_a_field_that_cannot_change_is_found() {
+    let site = site_with_steady_pods();
+    site.template("service", "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 80}], selector: {chart: app-{{ .Chart.Version }} }}}");
+    lint(&site, "").exits(0);
+    site.template(
+        "store",
+        "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: store}, spec: {
+        selector: {matchLabels: &labels {app.kubernetes.io/version: v1}},
+        template: {metadata: {labels: *labels}, spec: {containers: [{name: main, image: 'store:1'}]}},
+        volumeClaimTemplates: [{metadata: {name: disk, labels: {helm.sh/chart: app-{{ .Chart.Version }} }},
+          spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}",
+    );
+    let run = lint(&site, "-o json").exits(2);
+    for path in ["matchLabels[\"app.kubernetes.io/version\"]", "labels[\"helm.sh/chart\"]"] {
+        assert_eq!(run.finding(path)["rule"], "immutable-version");
+    }
+    site.install("");
+    site.bump("app");
+    site.run("helm upgrade web app").exits(1).says("updates to statefulset spec");
+}

@@ -22,6 +22,8 @@ fn a_user_who_may_only_read_gets_verdicts() {
     site.check(READER).exits(0);
     site.ok(&format!("helm nochange history web {READER}"));
 
+    site.check(&format!("{READER} --set tag=3")).exits(2).says("could not be asked whether it accepts Deployment/app");
+
     site.ok("kubectl set image deployment/app main=other");
     site.check(READER).exits(2).says("cannot patch resource \"deployments\"").says("--no-drift");
 }
@@ -67,4 +69,20 @@ fn the_role_in_the_manual_is_enough() {
     site.ok(r#"sed -n '/^apiVersion: rbac/,/^```/p' "$CHECKOUT/docs/drift.md" | sed '$d' | kubectl create -f -"#);
     site.ok("kubectl create rolebinding reader --role nochange --user reader");
     crate::site::eventually("the role holds", || site.check(READER).code == Some(0));
+}
+
+#[test]
+fn the_defaults_that_fluxs_manager_owns_need_no_dry_run() {
+    let site = Site::new();
+    site.extend_container("env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]");
+    site.install(crate::drift::apply_methods().last().unwrap().0);
+    grant(&site, "list", "secrets");
+    grant(&site, "get", "configmaps,deployments");
+    for (manager, code) in [("other", 2), ("helm-controller", 0)] {
+        let rename = format!("sed 's/manager: .*/manager: {manager}/'");
+        site.ok(&format!("kubectl get deployment app -o yaml --show-managed-fields | {rename} | kubectl replace -f -"));
+        site.check(READER).exits(code);
+    }
+    site.ok("helm upgrade web app");
+    assert_eq!(site.live("deployment/app", ".metadata.generation"), "1");
 }

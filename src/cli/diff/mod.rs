@@ -188,7 +188,8 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         _ if gathered.plan.records => console.to_stderr(|out| text::recording(&report, out)),
         Verdict::Spurious => console.to_stderr(|out| text::skipped(&report, out)),
         Verdict::Real if !options.takes_remarks() => console.to_stderr(|out| helm_diff::remarks(&report, out)),
-        _ => {}
+        Verdict::Identical => console.to_stderr(|out| text::warnings(&report, out)),
+        Verdict::Real => {}
     }
     kept?;
     // helm-diff never signals changes between one revision and the newest.

@@ -10,8 +10,10 @@ use serde_json::{Map, Value, json};
 use crate::chart::{Call, Given, Kind, Log, Site, Templates};
 use crate::draws::Render;
 use crate::gather::outside::{Cluster, Outside};
+use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
 use crate::manifest::{Id, Object, Seen};
+use crate::plan::Definitions;
 use crate::verdict::facts::{Facts, Policy};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::{release, upgrade};
@@ -160,6 +162,18 @@ impl Outside for Scripted {
 
     fn edits_hooks(&self) -> bool {
         self.edits_hooks
+    }
+
+    fn autoscalers(&self, _: &Facts) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn try_writes(&self, _: &[Write]) -> Vec<Answer> {
+        Vec::new()
+    }
+
+    fn definitions(&self, _: &Facts) -> Definitions {
+        Definitions::default()
     }
 
     fn newest(&self) -> Result<Option<Listed>> {

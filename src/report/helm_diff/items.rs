@@ -79,7 +79,9 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
     let (mut added, mut joined) = (of_kind(items, Kind::Add), Vec::new());
     for removed in of_kind(items, Kind::Remove) {
         let old = &items[removed];
-        let candidates = added.iter().filter(|at| items[**at].object.id.kind == old.object.id.kind).filter_map(|at| {
+        // An object that becomes a hook is deleted.
+        let is_alike = |new: &Object| new.id.kind == old.object.id.kind && new.role() == old.object.role();
+        let candidates = added.iter().filter(|at| is_alike(items[**at].object)).filter_map(|at| {
             let same_key = items[*at].name == old.name && items[*at].key() == old.key();
             let lines = (same_key || options.renames > 0.0)
                 .then(|| Sides::of(Some(old.object), Some(items[*at].object)).lines(report, options))?;

@@ -17,7 +17,7 @@ const FORCING: [&str; 3] = ["force", "force-replace", "recreate-pods"];
 
 pub fn rulings(facts: &Facts) -> Vec<Ruling> {
     let (deployed, Some(rendered)) = (facts.deployed.as_ref(), &facts.rendered) else { return Vec::new() };
-    let changed_values = || changed_values(deployed?, rendered);
+    let changed_values = || changed_values(facts.base.as_ref().or(deployed)?, rendered);
     let rulings = match &facts.question {
         Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, .. }) => {
             let reason = "there is no cluster to read the release from, so every object shows as added";
@@ -52,7 +52,12 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
     let Some(latest) = &facts.deployed else { return vec![Ground::Release("the release is not installed".into())] };
     let mut found = Vec::new();
     if !latest.is_deployed() {
-        found.push(Ground::Release(format!("revision {} is {}, not deployed", latest.revision, latest.info.status)));
+        let base = facts.base.as_ref().map(|base| format!(", so Helm starts from revision {}", base.revision));
+        let (revision, status) = (latest.revision, &latest.info.status);
+        found.push(Ground::Release(format!(
+            "revision {revision} is {status}, not deployed{}",
+            base.unwrap_or_default()
+        )));
     } else if rendered.revision != latest.revision + 1 {
         found.push(Ground::Release(HISTORY_CHANGED.into()));
     } else if upgrade.rendered_by == RenderedBy::DryRun && latest.first_deployed() != rendered.first_deployed() {

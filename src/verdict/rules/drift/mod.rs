@@ -21,6 +21,7 @@ use crate::verdict::facts::{Facts, Patched, Seen};
 use crate::verdict::finding::{Compared, Finding};
 use crate::verdict::ruling::{Ground, Ruling};
 use owners::Owner;
+pub use scaling::will_be_targeted;
 
 const MISSING: &str = "is missing from the cluster, and the upgrade would create it again";
 
@@ -69,13 +70,27 @@ fn edited_hook_data(hook: &Object, live: &Value) -> Vec<Finding> {
 }
 
 /// The namespaces in which a workload has been scaled, and only an autoscaler that targets it would excuse that.
-pub fn namespaces_with_scaling<'a>(facts: &'a Facts, release: &Release) -> BTreeSet<&'a str> {
+/// For an upgrade that runs, also where the manager's name has excused it.
+pub fn namespaces_with_scaling<'a>(facts: &'a Facts, release: &Release, runs: bool) -> BTreeSet<&'a str> {
+    let replicas = Path::of(&["spec", "replicas"]);
     let is_scaled = |object: &&Object| {
-        let comparison = |live| Comparison::new(object, live, release, facts);
         let live = facts.live_object(&object.id).filter(|_| object.canonical.contains("\"replicas\""));
-        live.is_some_and(|live| comparison(live).suspects.contains(&Path::of(&["spec", "replicas"])))
+        let comparison = live.map(|live| Comparison::new(object, live, release, facts));
+        comparison.is_some_and(|it| it.suspects.contains(&replicas) || (runs && it.left.contains(&replicas)))
     };
-    facts.watched().into_iter().filter(is_scaled).map(|object| object.id.namespace.as_str()).collect()
+    facts.old.resources().into_iter().filter(is_scaled).map(|object| object.id.namespace.as_str()).collect()
+}
+
+/// The fields of a deployed object that a controller has set and Helm would set back, each with its live value.
+pub fn left_to_controllers(facts: &Facts, object: &Object) -> Vec<(Path, Value)> {
+    let Some((live, release)) = facts.live_object(&object.id).zip(facts.rendered.as_ref()) else { return Vec::new() };
+    let comparison = Comparison::new(object, live, release, facts);
+    // What the server filled in, it keeps or fills in again.
+    let is_a_controllers = |path: &&Path| {
+        (comparison.owner(path).is_some() || matches!(path.last_key(), Some("caBundle" | "replicas")))
+            && comparison.would_be_patched(path)
+    };
+    comparison.left.iter().filter(is_a_controllers).filter_map(|it| Some((it.clone(), it.get(live)?.clone()))).collect()
 }
 
 /// For each object of which only the server can tell whether it has drifted: the patch that the upgrade would send.

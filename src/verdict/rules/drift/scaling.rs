@@ -16,11 +16,30 @@ pub fn is_autoscaler(owner: &Owner) -> bool {
 /// Whether an autoscaler in the cluster, the release's own or another, has the workload as its target.
 pub fn is_targeted(workload: &Id, facts: &Facts) -> bool {
     let of_release = facts.live.keys().filter_map(|id| facts.live_object(id));
-    let mut autoscalers = of_release.chain(&facts.autoscalers);
-    autoscalers.any(|autoscaler: &Value| {
-        let target = &autoscaler["spec"]["scaleTargetRef"];
-        // KEDA's ScaledObject names no kind for a Deployment.
-        let is_kind = target["kind"].as_str().unwrap_or("Deployment") == workload.kind;
-        is_kind && target["name"] == workload.name && autoscaler["metadata"]["namespace"] == workload.namespace
-    })
+    let in_namespace = |autoscaler: &&Value| autoscaler["metadata"]["namespace"] == workload.namespace;
+    of_release.chain(&facts.autoscalers).filter(in_namespace).any(|autoscaler| targets(autoscaler, workload))
+}
+
+/// Whether one does after the upgrade, which may delete an autoscaler, or the object that made it.
+pub fn will_be_targeted(workload: &Id, facts: &Facts) -> bool {
+    let is_of_release = |kind: &Value, name: &Value| {
+        let mut ids = facts.old.objects.iter().map(|object| &object.id);
+        ids.any(|id| *kind == id.kind && *name == id.name && id.namespace == workload.namespace)
+    };
+    let is_outside = |autoscaler: &&Value| {
+        let metadata = &autoscaler["metadata"];
+        let mut owners = metadata["ownerReferences"].as_array().into_iter().flatten();
+        metadata["namespace"] == workload.namespace
+            && !is_of_release(&"HorizontalPodAutoscaler".into(), &metadata["name"])
+            && !owners.any(|owner| is_of_release(&owner["kind"], &owner["name"]))
+    };
+    let own = facts.new.resources().into_iter().filter(|object| object.id.namespace == workload.namespace);
+    own.filter(|object| object.canonical.contains("scaleTargetRef")).any(|object| targets(&object.tree(), workload))
+        || facts.autoscalers.iter().filter(is_outside).any(|autoscaler| targets(autoscaler, workload))
+}
+
+fn targets(autoscaler: &Value, workload: &Id) -> bool {
+    let target = &autoscaler["spec"]["scaleTargetRef"];
+    // KEDA's ScaledObject names no kind for a Deployment.
+    target["kind"].as_str().unwrap_or("Deployment") == workload.kind && target["name"] == workload.name
 }

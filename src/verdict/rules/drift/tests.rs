@@ -111,7 +111,10 @@ fn it_matters_who_wrote_a_field() {
     let policy =
         facts("networking.k8s.io/v1 NetworkPolicy", "{ingress: []}", "{ingress: [{}]}", &[owns("tool", "ingress")]);
     let assessment = server_side(policy).judged();
-    assert_eq!((assessment.at("ingress").manager(), assessment.will_conflict()), (Some("tool"), true));
+    assert_eq!(
+        (assessment.at("ingress").manager(), assessment.will_conflict(assessment.changes[0].id())),
+        (Some("tool"), true)
+    );
 }
 
 #[test]
@@ -183,7 +186,7 @@ fn anyone_may_scale_a_workload_that_an_autoscaler_targets_but_not_to_nothing() {
         [("{replicas: 5}", "a", ""), ("{replicas: 5}", "b", "spec.replicas"), ("{replicas: 0}", "a", "spec.replicas")]
     {
         let mut facts = facts(DEPLOYMENT, "{replicas: 2}", live, &[manager("k3s", "scale", json!({"f:replicas": {}}))]);
-        assert_eq!(super::namespaces_with_scaling(&facts, facts.rendered.as_ref().unwrap()), ["prod"].into());
+        assert_eq!(super::namespaces_with_scaling(&facts, facts.rendered.as_ref().unwrap(), false), ["prod"].into());
         facts.autoscalers.push(json!({"metadata": {"namespace": "prod"}, "spec": {"scaleTargetRef": {"kind": "Deployment", "name": target}}}));
         assert_eq!(drifted(facts), expected);
     }

@@ -1,0 +1,218 @@
+//! Which writes of an upgrade the API server is asked about, and what its answers mean.
+
+use std::collections::HashSet;
+
+use lazy_regex::regex;
+use serde_json::Value;
+
+use super::Plan;
+use crate::manifest::patch::{Answer, Verb, Write};
+use crate::manifest::release::ApplyMethod;
+use crate::manifest::workload::mentions;
+use crate::manifest::{Id, Manifest, Object, Role, Seen, definition};
+use crate::verdict::facts::{Facts, RenderedBy};
+use crate::verdict::{Assessment, Change};
+
+#[derive(Clone, Default)]
+pub struct Refusals {
+    pub refused: Vec<(Id, Refusal)>,
+    pub unasked: Vec<(Id, Unasked)>,
+}
+
+/// The texts are the server's, without the values that it quotes in its usual forms. They still need masking.
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Refusal {
+    /// Each field with its manager.
+    Conflict(Vec<(String, String)>),
+    Immutable(String),
+    Invalid(String),
+    Admission(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Unasked {
+    /// The upgrade itself creates or changes this first.
+    Needs(Id),
+    NoNamespace,
+    Unserved,
+    NoDryRun,
+    Failed(String),
+}
+
+impl Refusals {
+    /// `ask` makes the dry runs.
+    pub fn of(assessment: &Assessment, plan: &Plan, ask: impl FnOnce(&[Write]) -> Vec<Answer>) -> Self {
+        let (facts, mut found) = (&assessment.facts, Self::default());
+        let applied: Manifest = super::edit::applied(&facts.new, &plan.edits());
+        let is_written = |change: &&Change| {
+            change.pair.new.as_ref().is_some_and(|new| new.role() == Role::Resource)
+                && (change.findings.iter().any(|finding| finding.alters_object() && !finding.is_doubt())
+                    || plan.carried.overwritten.iter().any(|(id, ..)| id == change.id()))
+        };
+        let changed: HashSet<&Id> = assessment.changes.iter().filter(is_written).map(Change::id).collect();
+        let objects = Vec::from_iter(applied.resources().into_iter().filter(|it| changed.contains(&it.id)));
+        let definitions = objects.iter().filter_map(|it| Some((definition::defined_by(it)?, &it.id)));
+        let definitions = Vec::from_iter(definitions);
+
+        let mut writes = Vec::new();
+        for object in &objects {
+            let write = match definitions.iter().find(|((group, kind), _)| object.id.is(group, kind)) {
+                Some((_, definition)) => Err(Unasked::Needs((*definition).clone())),
+                None => write_for(object, facts),
+            };
+            match write {
+                Ok(write) => writes.push(write),
+                Err(why) => found.unasked.push((object.id.clone(), why)),
+            }
+        }
+        for (write, answer) in writes.iter().zip(ask(&writes)) {
+            let id = write.object.id.clone();
+            match meaning(answer, &id, facts) {
+                Ok(refusal) => found.refused.extend(refusal.map(|refusal| (id, refusal))),
+                Err(why) => found.unasked.push((id, why)),
+            }
+        }
+        found
+    }
+}
+
+fn write_for<'a>(object: &'a Object, facts: &Facts) -> Result<Write<'a>, Unasked> {
+    let asked = facts.upgrade().zip(facts.rendered.as_ref()).filter(|_| !facts.is_rendered_by(RenderedBy::Fallback));
+    let (flags, release) = asked.ok_or(Unasked::NoDryRun)?;
+    let whole = |verb| Write::whole(verb, object, release);
+    if flags.apply_method.unwrap_or(release.method()) == ApplyMethod::ServerSide {
+        return Ok(whole(Verb::Apply { force: flags.has("force-conflicts") }));
+    }
+    Ok(match facts.live.get(&object.id) {
+        None | Some(Seen::Missing) => whole(Verb::Create),
+        Some(Seen::Unreadable(why)) => return Err(Unasked::Failed(why.clone())),
+        Some(Seen::Found(live)) if flags.has("force") || flags.has("force-replace") => {
+            let mut write = whole(Verb::Replace);
+            write.body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+            write
+        }
+        Some(Seen::Found(_)) => {
+            let old = facts.old.objects.iter().rfind(|old| old.id == object.id && old.role() == Role::Resource);
+            Write::patch(old.map_or(object, AsRef::as_ref), object, release)
+        }
+    })
+}
+
+fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Unasked> {
+    let (status, said) = match answer {
+        Answer::Stored(_) => return Ok(None),
+        Answer::Unserved => return Err(Unasked::Unserved),
+        Answer::Unknown(why) => return Err(Unasked::Failed(why)),
+        Answer::Refused(status, said) => (status, said),
+    };
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let (message, causes) = (text(&said["message"]), said["details"]["causes"].as_array().into_iter().flatten());
+    // A Pod needs its ServiceAccount, and a binding its Role.
+    if matches!(status, 403 | 404) && regex!(r"(not|was) found").is_match(&message) {
+        let is_needed = |new: &&Object| {
+            new.id != *id
+                && mentions(&said["message"], &new.id.name)
+                && message.to_lowercase().contains(&new.id.kind.to_lowercase())
+        };
+        if let Some(needed) = facts.new.resources_beyond(&facts.old).into_iter().find(is_needed) {
+            return Err(Unasked::Needs(needed.id.clone()));
+        }
+    }
+    let owners = causes.clone().filter(|cause| cause["reason"] == "FieldManagerConflict").map(|cause| {
+        let manager = text(&cause["message"]).split('"').nth(1).unwrap_or("another manager").to_owned();
+        (text(&cause["field"]).trim_start_matches('.').to_owned(), manager)
+    });
+    let mut owners = Vec::from_iter(owners);
+    Ok(Some(match status {
+        409 if !owners.is_empty() => {
+            // On the way from client-side apply, Helm first takes its own fields over.
+            let takes_over = facts.installed().is_some_and(|it| it.method() == ApplyMethod::ClientSide);
+            owners.retain(|(_, manager)| !takes_over || manager != "helm");
+            return Ok((!owners.is_empty()).then_some(Refusal::Conflict(owners)));
+        }
+        404 if said["details"]["kind"] == "namespaces" => return Err(Unasked::NoNamespace),
+        400..500 if message.contains("denied the request") || message.contains("denied request") || status == 403 => {
+            Refusal::Admission(message)
+        }
+        422 => {
+            let first_line =
+                |cause: &Value| without_values(&text(&cause["message"])).lines().next().unwrap_or_default().to_owned();
+            let causes = Vec::from_iter(causes.map(|it| format!("{}: {}", text(&it["field"]), first_line(it))));
+            let words = if causes.is_empty() { without_values(&message) } else { causes.join("; ") };
+            match regex!("immutable|may not change|updates to statefulset spec").is_match(&words) {
+                true => Refusal::Immutable(words),
+                false => Refusal::Invalid(words),
+            }
+        }
+        400 | 413 if !message.contains("does not support dry run") => Refusal::Invalid(without_values(&message)),
+        // Server-side apply reports what does not fit the schema as an error of its own.
+        500 if let Some(found) =
+            regex!(r"(?s)^failed to create typed patch object \(.*?\): (.*)").captures(&message) =>
+        {
+            Refusal::Invalid(without_values(&found[1]))
+        }
+        _ => return Err(Unasked::Failed(format!("the API server answered {status}"))),
+    }))
+}
+
+/// The server quotes a value that it refuses, which may be a whole pod template or a whole patch.
+fn without_values(message: &str) -> String {
+    let message = regex!(r"(?m), got .*$").replace_all(message, "");
+    let (mut kept, mut rest) = (String::new(), &*message);
+    while let Some(found) = regex!("(Invalid|Unsupported) value: ").find(rest) {
+        kept += &rest[..found.end() - 2];
+        rest = &rest[found.end()..];
+        let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
+        let is_past_it = |(at, c): &(usize, char)| {
+            match c {
+                _ if std::mem::take(&mut is_escaped) => {}
+                '\\' => is_escaped = true,
+                '"' => is_quoted = !is_quoted,
+                '{' | '[' | '(' if !is_quoted => depth += 1,
+                '}' | ']' | ')' if !is_quoted => depth -= 1,
+                _ => {}
+            }
+            depth == 0 && !is_quoted && rest[*at..].starts_with(": ")
+        };
+        rest = rest.char_indices().find(is_past_it).map_or("", |(at, _)| &rest[at..]);
+    }
+    kept + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::verdict::tests::facts::upgrade;
+
+    #[test]
+    fn the_values_that_the_server_quotes_are_left_out() {
+        for (said, expected) in [
+            (r#"Invalid value: {"a":"x\": }y"}: field is immutable"#, "Invalid value: field is immutable"),
+            (r#"Invalid value: core.Pod{A:[]string{"x: y"}}: no"#, "Invalid value: no"),
+            (r#"a: Invalid value: "x": no, b: Invalid value: "cut"#, "a: Invalid value: no, b: Invalid value"),
+            (".data.pin: expected string, got &value{Value:1234}", ".data.pin: expected string"),
+        ] {
+            assert_eq!(without_values(said), expected);
+        }
+    }
+
+    #[test]
+    fn an_answer_is_a_refusal_only_if_the_real_write_would_get_it_too() {
+        let facts = upgrade("", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner}}");
+        let pod = Id { kind: "Pod".into(), ..facts.new.objects[0].id.clone() };
+        for (status, message, is_refusal) in [
+            (403, r#"serviceaccount "runner" not found"#, false),
+            (403, r#"serviceaccount "other" not found"#, true),
+            (400, r#"admission webhook "a" denied the request: no"#, true),
+            (400, r#"admission webhook "a" does not support dry run"#, false),
+            (500, r#"failed calling webhook "a""#, false),
+            (429, "slow down", false),
+        ] {
+            let answer = Answer::Refused(status, json!({"message": message}));
+            assert_eq!(meaning(answer, &pod, &facts).is_ok(), is_refusal, "{message}");
+        }
+    }
+}

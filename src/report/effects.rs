@@ -1,0 +1,141 @@
+//! What the upgrade does to the cluster beyond its changes: refusals, controllers' fields, deletions and CRDs.
+
+use serde::Serialize;
+
+use super::Report;
+use super::display::{count, shell_word, some_of};
+use crate::manifest::Id;
+use crate::plan::Definitions;
+use crate::plan::carry::Why;
+use crate::plan::edit::Edit;
+use crate::plan::refusal::{Refusal, Refusals, Unasked};
+use crate::verdict::Loss;
+
+/// An admission webhook may answer with pages.
+const LONGEST_REASON: usize = 600;
+const CONFLICT: &str = "under server-side apply the upgrade will conflict without --force-conflicts";
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub(super) struct Row {
+    object: String,
+    namespace: String,
+    path: Option<String>,
+    cause: Option<&'static str>,
+    reason: Option<String>,
+}
+
+impl Row {
+    fn of(id: &Id) -> Self {
+        Self { object: id.to_string(), namespace: id.namespace.clone(), path: None, cause: None, reason: None }
+    }
+}
+
+impl Report<'_> {
+    pub fn add_answers(&mut self, refusals: &Refusals, definitions: &Definitions) {
+        (self.refusals, self.definitions) = (refusals.clone(), definitions.clone());
+        if let Some((_, why)) = refusals.unasked.first() {
+            let objects = some_of(refusals.unasked.iter().map(|(id, _)| self.label(id)));
+            let why = match why {
+                Unasked::Needs(id) => format!("the upgrade first has to apply {}", self.label(id)),
+                Unasked::NoNamespace => "the namespace does not exist yet".into(),
+                Unasked::Unserved => "the cluster does not serve the kind yet".into(),
+                Unasked::NoDryRun => "Helm's own dry run did not serve".into(),
+                Unasked::Failed(why) => why.clone(),
+            };
+            let others = if refusals.unasked.windows(2).all(|two| two[0].1 == two[1].1) { "" } else { "for one, " };
+            self.notes.push(format!("the API server could not be asked whether it accepts {objects}: {others}{why}"));
+        }
+        let unread = definitions.unread.iter();
+        self.notes.extend(unread.map(|why| format!("the files under crds/ were not compared with the cluster: {why}")));
+    }
+
+    /// For an upgrade that runs without its edits after all.
+    pub fn drop_edits(&mut self) {
+        self.held.clear();
+        self.carried.edits.clear();
+    }
+
+    fn reason(&self, refusal: &Refusal) -> String {
+        let words = match refusal {
+            Refusal::Conflict(fields) => {
+                let owned = some_of(fields.iter().map(|(field, manager)| format!("{manager} owns {field}")));
+                format!("{owned}, and {CONFLICT}")
+            }
+            Refusal::Immutable(words) => format!("it can only be deleted and created anew for this change: {words}"),
+            Refusal::Invalid(words) | Refusal::Admission(words) => words.clone(),
+        };
+        let line = Vec::from_iter(self.masker.message(&words).split_whitespace()).join(" ");
+        line.char_indices().nth(LONGEST_REASON).map_or(line.clone(), |(at, _)| format!("{}...", &line[..at]))
+    }
+
+    pub(super) fn refusals(&self) -> Vec<Row> {
+        let row = |(id, refusal): &(Id, Refusal)| Row {
+            cause: Some(refusal.into()),
+            reason: Some(self.reason(refusal)),
+            ..Row::of(id)
+        };
+        self.refusals.refused.iter().map(row).collect()
+    }
+
+    pub(super) fn carried(&self) -> Vec<Row> {
+        self.carried.edits.iter().map(|edit| Row { path: Some(edit.path.to_string()), ..Row::of(&edit.id) }).collect()
+    }
+
+    pub(super) fn carried_rows(&self) -> Vec<(String, String)> {
+        let row = |all: &[Edit]| (self.label(&all[0].id), some_of(all.iter().map(|edit| edit.path.to_string())));
+        self.carried.edits.chunk_by(|one, other| one.id == other.id).map(row).collect()
+    }
+
+    pub(super) fn effect_warnings(&self) -> Vec<String> {
+        let (refusals, overwritten) = (&self.refusals, &self.carried.overwritten);
+        let refused = refusals.refused.iter();
+        let mut warnings = Vec::from_iter(
+            refused.map(|(id, it)| format!("the API server would refuse {}: {}", self.label(id), self.reason(it))),
+        );
+        if refusals.unasked.iter().any(|(id, _)| self.assessment.will_conflict(id)) {
+            warnings.push(format!("another manager owns a drifted field: {CONFLICT}"));
+        }
+        for (why, remark) in [
+            (
+                Why::NotKeeping,
+                if self.is_unedited { "only the wrapper can prevent that" } else { "without --keep=false that stays" },
+            ),
+            (Why::SecretData, "a Secret's data is never copied into the release"),
+            (Why::NoAutoscaler, "no autoscaler is known to target it afterwards"),
+        ] {
+            let fields = overwritten.iter().filter(|(.., it)| *it == why);
+            let fields = some_of(fields.map(|(id, path, _)| format!("{path} of {}", self.label(id))));
+            warnings.extend(
+                (!fields.is_empty()).then(|| format!("the upgrade undoes what a controller set in {fields}; {remark}")),
+            );
+        }
+        warnings.extend(self.assessment.losses().into_iter().map(|(id, loss)| match loss {
+            Loss::OfRelease(name, namespace) => {
+                format!(
+                    "the upgrade deletes {}, which now belongs to the release {name} in {namespace}",
+                    self.label(id)
+                )
+            }
+            Loss::BecomesHook => format!("{} becomes a hook, so the upgrade deletes the deployed one", self.label(id)),
+        }));
+        warnings.extend(self.stale_definitions());
+        warnings
+    }
+
+    fn stale_definitions(&self) -> Option<String> {
+        let Definitions { stale, show, are_run_together, context, .. } = &self.definitions;
+        let show = Vec::from_iter(show.iter().map(|word| shell_word(&self.masker.text(word)))).join(" ");
+        // Helm 3 prints one file after the other, with nothing between them.
+        let split = if *are_run_together { r#" | awk '/^apiVersion:/ {print "---"} 1'"# } else { "" };
+        let context = context.as_ref().map(|name| format!(" --context {}", shell_word(name))).unwrap_or_default();
+        (!stale.is_empty()).then(|| {
+            format!(
+                "no upgrade applies crds/, and the cluster has {} otherwise or not at all: {}. To apply the chart's:\n  \
+                 {show}{split} | kubectl{context} apply --server-side --force-conflicts -f -",
+                count(stale.len(), "CRD"),
+                some_of(stale.iter().cloned())
+            )
+        })
+    }
+}
