@@ -128,6 +128,12 @@ pub enum Reason {
     NoLog,
 }
 
+impl Outcome {
+    pub fn is_renewed(&self) -> bool {
+        matches!(self, Self::Replaced(reason) if *reason != Reason::NotKeeping)
+    }
+}
+
 impl Fate {
     pub fn new(id: &Id, path: &Path, outcome: Outcome) -> Self {
         Self { id: id.clone(), path: path.clone(), outcome }

@@ -53,9 +53,9 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     // What runs is held. What is skipped runs only to bring the record up to date.
     let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if assessment.verdict() == Verdict::Real {
+        plan.holds = if has_cluster && intent.holds() { Holds::of(assessment) } else { Holds::default() };
         if has_cluster && !plan.stops() {
             read_the_rest(outside, &mut assessment.facts);
-            plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
             plan.carried = Carried::of(assessment, intent.keeps());
             *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
         }

@@ -137,6 +137,11 @@ impl Sources {
         Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
     }
 
+    /// `version` is that of the chart which Helm has rendered, if it has yet.
+    pub(super) fn copy_chart(&self, renderer: &Renderer, version: Option<&str>) -> Result<ChartCopy> {
+        Ok(ChartCopy::new(ChartFiles::read(&chart_files::locate(&self.helm, &renderer.line, version)?)?))
+    }
+
     /// A failed render can quote the deployed values, and the defaults of a chart that no record holds yet.
     pub fn masked(&self, error: anyhow::Error, line: &Line, facts: &Facts) -> anyhow::Error {
         let mut masker = Masker::default();

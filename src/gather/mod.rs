@@ -1,5 +1,6 @@
 //! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
 
+mod asked;
 mod check;
 mod definitions;
 mod facts;
@@ -82,10 +83,6 @@ impl Sources {
             anyhow::bail!("releases can be listed only where Helm stores them in Secrets or ConfigMaps");
         };
         self.cluster()?.inventory(resource, namespace, name).context("cannot list the releases")
-    }
-
-    pub fn assess(&self, request: &Request) -> Result<Gathered> {
-        check::check(&outside::Asked::new(self, request), &request.intent)
     }
 
     /// Forgets what could not be reached.

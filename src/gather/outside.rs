@@ -1,22 +1,17 @@
 //! All that a check asks of Helm and of the cluster.
 
-use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::{Request, Sources};
-use crate::chart::{Given, Templates, may_draw};
+use super::Sources;
+use crate::chart::{Given, Templates};
 use crate::draws::Render;
-use crate::helm::Running;
-use crate::helm::chart_files::{self, ChartFiles};
-use crate::helm::copy::ChartCopy;
-use crate::helm::render::Renderer;
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Object, Seen, walk};
+use crate::manifest::{Id, Object, Seen};
 use crate::plan::Definitions;
 use crate::verdict::facts::Facts;
 use crate::verdict::{Assessment, judge};
@@ -72,112 +67,5 @@ impl Cluster for Sources {
 
     fn revision(&self, of: &Release, number: u32) -> Option<Release> {
         self.revision(&of.stored_in, &of.name, number).ok()
-    }
-}
-
-/// The user's Helm and cluster, for one request.
-pub struct Asked<'a> {
-    sources: &'a Sources,
-    request: &'a Request<'a>,
-    /// The one that served for Helm's own render.
-    pub renderer: OnceCell<Renderer>,
-    /// With its first render, if that was started ahead of need.
-    copy: RefCell<Option<(ChartCopy, Option<Running>)>>,
-}
-
-impl<'a> Asked<'a> {
-    pub fn new(sources: &'a Sources, request: &'a Request) -> Self {
-        Self { sources, request, renderer: OnceCell::new(), copy: RefCell::default() }
-    }
-}
-
-impl Sources {
-    /// `version` is that of the chart which Helm has rendered, if it has yet.
-    pub(super) fn copy_chart(&self, renderer: &Renderer, version: Option<&str>) -> Result<ChartCopy> {
-        Ok(ChartCopy::new(ChartFiles::read(&chart_files::locate(&self.helm, &renderer.line, version)?)?))
-    }
-}
-
-impl Cluster for Asked<'_> {
-    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
-        self.sources.read(objects)
-    }
-
-    fn revision(&self, of: &Release, number: u32) -> Option<Release> {
-        Cluster::revision(self.sources, of, number)
-    }
-}
-
-impl Outside for Asked<'_> {
-    fn facts(&self) -> Result<Facts> {
-        let (facts, renderer, ahead) = self.sources.fetch(self.request)?;
-        let ahead = ahead.filter(|(copy, _)| facts.rendered.as_ref().is_some_and(|rendered| copy.is_of(rendered)));
-        self.copy.replace(ahead.map(|(copy, running)| (copy, Some(running))));
-        self.renderer.get_or_init(|| renderer);
-        Ok(facts)
-    }
-
-    fn render_copy(&self, facts: &Facts, given: &Given, values: Option<&Map<String, Value>>) -> Result<Option<Render>> {
-        let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
-        let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
-        let mut known = self.copy.borrow_mut();
-        let (copy, started) = match &mut *known {
-            Some(known) => known,
-            None => known.insert((self.sources.copy_chart(renderer, version)?, None)),
-        };
-        ensure!(copy.is_of(rendered), "the chart changed since it was rendered");
-        if !copy.has_calls() {
-            return Ok(None);
-        }
-        self.sources.debug(match (values, given.results.is_empty(), &started) {
-            (Some(_), ..) => "the copy of the chart rendered with the deployed values",
-            (_, false, _) => "the copy of the chart rendered with results given back",
-            (.., Some(_)) => "the copy of the chart rendered beside the first render",
-            _ => "the copy of the chart rendered after the first render",
-        });
-        let renderer = values.map_or_else(|| Ok(renderer.clone()), |values| renderer.of_values(values))?;
-        let render = copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new)?;
-        let is_same = |it: &Release| (it.chart_label(), it.revision) == (rendered.chart_label(), rendered.revision);
-        ensure!(
-            rendered.chart.is_none() || is_same(&render.release),
-            "the chart or the release changed since it was rendered"
-        );
-        Ok(Some(render))
-    }
-
-    fn templates(&self) -> Arc<Templates> {
-        self.copy.borrow().as_ref().map(|(copy, _)| copy.templates.clone()).unwrap_or_default()
-    }
-
-    fn may_draw(&self, facts: &Facts) -> bool {
-        let mut in_values = false;
-        for (key, value) in facts.rendered.iter().flat_map(|rendered| &rendered.values) {
-            walk(key, value, &mut |_, value| in_values |= value.as_str().is_some_and(may_draw));
-        }
-        in_values || self.copy.borrow().as_ref().is_none_or(|(copy, _)| copy.files.any(may_draw))
-    }
-
-    fn edits_hooks(&self) -> bool {
-        self.sources.helm.version().is_ok_and(|(major, _)| major >= 4)
-    }
-
-    fn autoscalers(&self, facts: &Facts) -> Vec<Value> {
-        facts.rendered.iter().flat_map(|rendered| self.sources.autoscalers(facts, rendered, true)).collect()
-    }
-
-    fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
-        self.sources.try_writes(writes)
-    }
-
-    fn definitions(&self, facts: &Facts) -> Definitions {
-        match self.request.line {
-            line if line.is_on("skip-crds") => Definitions::default(),
-            line => self.sources.definitions(line, facts, self.copy.borrow().as_ref().map(|(copy, _)| &copy.files)),
-        }
-    }
-
-    fn newest(&self) -> Result<Option<Listed>> {
-        let name = self.request.line.release_and_chart()?.0;
-        Ok(self.sources.listed(&self.sources.namespace, name)?.into_iter().max())
     }
 }

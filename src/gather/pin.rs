@@ -5,9 +5,10 @@ use std::fs;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
+use super::asked::Asked;
 use super::check::check;
 use super::gathered::Gathered;
-use super::outside::{Asked, Outside};
+use super::outside::Outside;
 use super::replay::{Replayed, Replayer};
 use super::{Request, Sources};
 use crate::audit::pin::{self, Pinning};

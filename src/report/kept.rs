@@ -118,7 +118,7 @@ impl Report<'_> {
         let kept: Vec<&Fate> = self.fates.iter().filter(|fate| fate.outcome == Outcome::Kept).collect();
         let of_object =
             |fates: &[&Fate]| (self.label(&fates[0].id), some_of(fates.iter().map(|fate| fate.path.to_string())));
-        let renewed = self.fates.iter().filter(|fate| is_renewed(&fate.outcome));
+        let renewed = self.fates.iter().filter(|fate| fate.outcome.is_renewed());
         let renewed =
             renewed.filter_map(|fate| Some((self.label(&fate.id), format!("{}: {}", fate.path, fate.reason()?))));
         [
@@ -148,8 +148,4 @@ impl Report<'_> {
         }
         (!stops.is_empty()).then(|| lines.join("\n"))
     }
-}
-
-pub(super) fn is_renewed(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::Replaced(reason) if *reason != Reason::NotKeeping)
 }

@@ -298,7 +298,7 @@ impl Serialize for Report<'_> {
         )?;
         map.serialize_entry("held", &Vec::from_iter(self.held.iter().map(Id::to_string)))?;
         map.serialize_entry("kept", &self.fields(|outcome| *outcome == Outcome::Kept))?;
-        map.serialize_entry("renewed", &self.fields(kept::is_renewed))?;
+        map.serialize_entry("renewed", &self.fields(Outcome::is_renewed))?;
         map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
         map.serialize_entry("changedCredentials", &self.changed_credentials())?;
         map.serialize_entry("stops", &self.fields(|outcome| matches!(outcome, Outcome::Stops(_))))?;

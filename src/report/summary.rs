@@ -99,9 +99,10 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn restart_sections(&self) -> [Section; 2] {
+        let needless = HashSet::<&Id>::from_iter(self.needless_restarts());
         let restarts = self.restarts().into_iter().map(|restart| {
             let causes = restart.because.iter().filter(|finding| finding.is_real() || restart.is_needless());
-            let lead = if restart.is_needless() { "for nothing: " } else { "" };
+            let lead = if needless.contains(restart.change.id()) { "for nothing: " } else { "" };
             (self.label(restart.change.id()), format!("{lead}{}", some_of(causes.map(|finding| short_path(finding)))))
         });
         let title = match (self.is_past(), self.verdict) {
