@@ -181,6 +181,18 @@ fn what_the_manifest_lacks_is_drift_where_the_upgrade_would_remove_it() {
 }
 
 #[test]
+fn an_empty_value_that_a_killed_upgrade_filled_is_drift() {
+    let site = Site::new();
+    let spec = "{type: '{{ .Values.type }}', clusterIP: '', externalTrafficPolicy: '', ports: [{port: 80}]}";
+    site.template("service", &format!("{{apiVersion: v1, kind: Service, metadata: {{name: app}}, spec: {spec} }}"));
+    site.install("");
+    site.check("").exits(0);
+    site.ok("kubectl get secrets -l owner=helm -o yaml >records; helm upgrade web app --set type=NodePort");
+    site.ok("kubectl delete secrets -l owner=helm; kubectl create -f records");
+    assert!(is_changed_by_helm(&site, apply_methods()[0].1, "service/app", ".spec.type"));
+}
+
+#[test]
 fn an_empty_value_that_a_script_filled_is_drift() {
     let site = Site::new();
     site.install("--set level=");

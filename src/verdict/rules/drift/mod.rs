@@ -174,8 +174,11 @@ impl<'a> Comparison<'a> {
             [.., "caBundle"] => true,
             // An empty list of rules denies all, and an empty field of a pod is a setting.
             _ if self.object.id.kind == "NetworkPolicy" || path.starts_with(&["spec", "template"]) => false,
-            // With no owner, it is the server that filled it in.
-            _ => by_controller.is_some() || (self.owner(path).is_none() && !self.object.id.holds_data()),
+            // With no other owner, the server filled it in, or else an upgrade that was killed.
+            _ => {
+                by_controller.is_some()
+                    || (self.owner(path).is_none() && screen::is_servers(&self.object.id, path, self.live))
+            }
         }
     }
 

@@ -29,6 +29,22 @@ const DROPPED_WHEN_ZERO: [&str; 16] = [
 /// Maps that the server leaves out when they are empty. Other empty maps, such as selectors, mean something.
 const DROPPED_WHEN_EMPTY: [&str; 5] = ["nodeSelector", "limits", "requests", "matchLabels", "parameters"];
 
+/// Whether the live value is one that the API server puts in place of an empty one.
+pub fn is_servers(id: &Id, path: &Path, live: &Value) -> bool {
+    let default = match path.last_key().unwrap_or_default() {
+        _ if !id.is_built_in() || path.starts_with(&["metadata"]) => return false,
+        "clusterIP" | "clusterIPs" | "ipFamilies" | "volumeName" => return !id.holds_data(),
+        "type" if id.is_secret() => "Opaque",
+        "type" => "ClusterIP",
+        "sessionAffinity" => "None",
+        "ipFamilyPolicy" => "SingleStack",
+        "podManagementPolicy" => "OrderedReady",
+        "apiGroup" => "rbac.authorization.k8s.io",
+        _ => return false,
+    };
+    path.get(live).is_some_and(|value| value == default)
+}
+
 pub fn suspects(id: &Id, wanted: &Value, live: &Value, others: &[Owner]) -> Vec<Path> {
     let mut screen = Screen { id, found: Vec::new() };
     screen.field(&mut Path::default(), wanted, Some(live));
