@@ -153,7 +153,12 @@ impl Call {
         self.id.rfind("\x1f@").filter(|at| *at > 0).map(|at| &self.id[at..])
     }
 
-    /// Its item in the innermost `range` around it.
+    /// Whether a `range` around it counts, so that its identity is a position and may pass to another owner.
+    pub fn is_by_position(&self) -> bool {
+        self.id.split(JOINT).filter_map(|part| part.strip_prefix('=')).any(|item| item.parse::<u32>().is_ok())
+    }
+
+    /// Its item in the innermost `range` around it: a name, or an entry with none as JSON.
     pub fn item(&self) -> Option<&str> {
         self.id.rsplit(JOINT).find_map(|part| part.strip_prefix('='))
     }

@@ -27,6 +27,7 @@ pub use functions::{Kind, may_draw};
 #[cfg(test)]
 pub use log::Site;
 pub use log::{Call, Given, Log, Returned};
+pub use reach::fixed_files;
 pub use rewrite::{Outlet, Rewriter};
 
 /// The templates and default values of a chart and its subcharts, each with its path from the top chart's name on.

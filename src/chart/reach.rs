@@ -1,10 +1,10 @@
 //! What each helper and file can do, by itself and through all that it includes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::BitOrAssign;
 
 use super::Templates;
-use super::functions::{Kind, reads_only_its_operands};
+use super::functions::{Kind, may_draw, reads_only_its_operands};
 use super::lex::{self, Action};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -60,6 +60,8 @@ fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach,
     for tokens in actions.into_iter().map(|action| &action.tokens) {
         for (at, token) in tokens.iter().enumerate() {
             reach.reads_argument |= token.starts_with('.') || token.starts_with("$.") || *token == "$";
+            // A template that may print all of `.Release` has to take the state out of it first.
+            reach.needs_state |= token.ends_with(".Release");
             let Some(function) = lex::function(token) else { continue };
             let kind = Kind::of(function);
             let includes = matches!(function, "include" | "template" | "block");
@@ -76,6 +78,18 @@ fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach,
         }
     }
     (reach, included)
+}
+
+/// The files whose render follows from the chart and the values alone.
+pub fn fixed_files(templates: &Templates) -> HashSet<String> {
+    // A draw can pass from file to file through a map that all share.
+    let changes_a_map = |text: &str| text.contains("set ") || text.contains("erge");
+    if templates.iter().any(|(_, text)| changes_a_map(text)) && templates.iter().any(|(_, text)| may_draw(text)) {
+        return HashSet::new();
+    }
+    let reaches = Reaches::of(templates);
+    let is_fixed = |file: &&String| matches!(reaches.named(file), Reach { draws: false, reads_outside: false, .. });
+    templates.iter().map(|(file, _)| file).filter(is_fixed).cloned().collect()
 }
 
 impl Reaches {

@@ -131,13 +131,20 @@ Each helper here takes a list: the state, the identity so far, the number of the
   {{- end }}
 {{- end }}
 
-{{/* An item of a `range`, from the collection, the key and the value. It is never the position. */}}
+{{/* An item of a `range`, from the collection, the key and the value. A name that two items share is none. */}}
 {{- define "nochange.item" }}
   {{- $item := last . }}
   {{- if kindIs "map" (first .) }}
     {{- index . 1 }}
   {{- else if kindIs "map" $item }}
-    {{- or $item.name $item.username $item.user (toJson $item | sha256sum) | toString }}
+    {{- $name := or $item.name $item.username $item.user "" | toString }}
+    {{- $namesakes := 0 }}
+    {{- range first . }}
+      {{- if and $name (kindIs "map" .) (or .name .username .user "" | toString | eq $name) }}
+        {{- $namesakes = add1 $namesakes }}
+      {{- end }}
+    {{- end }}
+    {{- if eq $namesakes 1 }}{{ $name }}{{ else }}{{ toJson $item }}{{ end }}
   {{- else }}
     {{- toString $item }}
   {{- end }}

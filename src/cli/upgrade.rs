@@ -149,6 +149,10 @@ impl Run<'_> {
 
     fn upgrade(&self, gathered: &Gathered, report: &mut Report, is_last: bool) -> Result<Attempt> {
         self.console.to_stderr(|out| text::upgrading(report, out));
+        if !gathered.refusals.refused.is_empty() {
+            // Helm quotes the patch that the server refuses.
+            gathered.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
+        }
         let plain = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
         // A hold is worth no stop.
         let may_go_plain = gathered.plan.fates.is_empty() || !self.intent.keeps();

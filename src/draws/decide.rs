@@ -49,6 +49,7 @@ impl Decision {
             decision.kept.extend(value.filter(|_| is_kept).map(|value| (draw, value)));
             decision.outcomes.extend(outcome.map(|outcome| (draw, outcome)));
         }
+        decision.stop_where_split(&grounds);
         for chain in &chains {
             let Some((outcome, values)) = chain.decide(&grounds) else { continue };
             decision.outcomes.extend(chain.shown.iter().map(|draw| (*draw, outcome.clone())));
@@ -77,6 +78,30 @@ impl Decision {
             self.kept.iter().map(|(draw, value)| (&*located.call(*draw).id, value)).collect();
         let is_refuted = |call: &&Call| kept.get(&*call.id).is_some_and(|value| !fits_input(call, value));
         replay.log.calls.iter().filter(is_refuted).map(|call| call.id.clone()).collect()
+    }
+
+    /// Two calls never draw one long value. A chart that now has two in its place means the values to differ.
+    fn stop_where_split(&mut self, grounds: &Grounds) {
+        const NEVER_DRAWN_TWICE: usize = 12;
+        let located = grounds.recovered.located;
+        let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
+        for (draw, value) in self.kept.iter().filter(|(draw, _)| located.kind(**draw) == Kind::Text) {
+            by_value.entry(value.clone()).or_default().push(*draw);
+        }
+        for (_, draws) in
+            by_value.into_iter().filter(|(value, draws)| value.len() >= NEVER_DRAWN_TWICE && draws.len() > 1)
+        {
+            let is_rewritten = |draw: &usize| {
+                located
+                    .fields_of(*draw)
+                    .any(|it| grounds.past.old_chart.rewritten.contains(&*located.object(it).source))
+            };
+            let is_ruled = |draw: &usize| !grounds.named_by_keep(&grounds.places(*draw)).is_empty();
+            if draws.iter().any(is_rewritten) && !draws.iter().any(is_ruled) {
+                self.kept.retain(|draw, _| !draws.contains(draw));
+                self.outcomes.extend(draws.into_iter().map(|draw| (draw, Outcome::Stops(Reason::Split))));
+            }
+        }
     }
 
     /// Such a hook comes from Helm's own render, so all that it shares a draw with has to come from there too.

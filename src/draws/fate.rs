@@ -113,6 +113,8 @@ pub enum Reason {
     Withdrawn,
     NotAdmitted,
     PlacesDisagree,
+    /// Another draw has the same deployed value.
+    Split,
     Unreadable,
     /// The field is computed from a draw that the release does not show.
     FollowsLostDraw,

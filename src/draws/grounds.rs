@@ -58,6 +58,7 @@ impl Grounds<'_> {
         }
     }
 
+
     /// The readings of the same call in the control, whose text around it is the deployed one.
     fn in_control(&self, draw: usize) -> Vec<&Found> {
         let (Some(control), located) = (self.control, self.recovered.located) else { return Vec::new() };
@@ -67,7 +68,16 @@ impl Grounds<'_> {
                 && is_key(&control.located.draws[found.draw].text) == is_key(&located.draws[draw].text)
         };
         let fields = control.located.fields.iter().zip(&control.deployed).filter(|(field, deployed)| {
-            field.is_for_credentials && !deployed.is_deleted && control.located.object(field).outlives_an_upgrade()
+            let object = control.located.object(field);
+            // A position says whose value it is only in a field that shows nothing else.
+            let is_a_bare_list = || {
+                located.fields_of(draw).any(|own| located.object(own).id == object.id && own.path == field.path)
+                    && !field.pattern.fixed_text().contains(char::is_alphabetic)
+            };
+            field.is_for_credentials
+                && !deployed.is_deleted
+                && object.outlives_an_upgrade()
+                && (!located.call(draw).is_by_position() || is_a_bare_list())
         });
         fields.flat_map(|(_, deployed)| &deployed.readings).filter(is_same).collect()
     }
@@ -100,7 +110,12 @@ impl Grounds<'_> {
 
     pub fn is_written(&self, draw: usize, values: &[String]) -> bool {
         // A draw of a few characters equals some value by chance.
-        self.recovered.located.draws[draw].text.len() > 4 && values.iter().any(|value| self.past.written.holds(value))
+        let located = self.recovered.located;
+        let was_fixed = |field: &usize| {
+            self.recovered.deployed[*field].was_fixed && self.recovered.readings(draw, &[*field]).next().is_some()
+        };
+        located.draws[draw].fields.iter().any(was_fixed)
+            || (located.draws[draw].text.len() > 4 && values.iter().any(|value| self.past.written.holds(value)))
     }
 
     /// The time of the render may stay in data, unless a checksum covers it: the chart then asks for a restart.

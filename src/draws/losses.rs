@@ -9,9 +9,13 @@ use super::decide::Decision;
 use super::fate::{Fate, Outcome, Reason, Wishes};
 use super::locate::{Located, Render, text_in};
 use super::pattern::layers;
+use super::pem;
 use super::recover::{Past, Recovered};
 use crate::chart::Kind;
-use crate::manifest::{Id, Manifest, Seen, partners_in_renders};
+use crate::manifest::{Id, Manifest, Path, Seen, partners_in_renders};
+
+/// A shorter word inside other text may look like a draw by chance.
+const SHORTEST_INSIDE: usize = 12;
 
 /// The text of each of the located fields in another render.
 pub fn texts_in(located: &Located, other: &Manifest) -> Vec<Option<String>> {
@@ -78,34 +82,48 @@ pub fn find(
     lost
 }
 
-/// A Secret's key that goes while a new draw would admit its value has probably been renamed.
+/// A key that goes, while a new draw would admit a value in it, has probably been renamed or moved.
 fn vanished(located: &Located, decision: &Decision, past: &Past, replay: &Manifest) -> Vec<Fate> {
     let is_new = |draw: &usize| {
-        located.kind(*draw) == Kind::Text
+        matches!(located.kind(*draw), Kind::Text | Kind::Key | Kind::Certificate)
             && !decision.outcomes.contains_key(draw)
-            && located
-                .fields_of(*draw)
-                .any(|field| field.is_for_credentials && located.object(field).outlives_an_upgrade())
+            && located.fields_of(*draw).any(|it| it.is_for_credentials && located.object(it).outlives_an_upgrade())
     };
     let new: Vec<usize> = (0..located.draws.len()).filter(is_new).collect();
-    let with_data = replay.objects.iter().filter(|object| !new.is_empty() && object.id.holds_data());
+    if new.is_empty() {
+        return Vec::new();
+    }
+    let with_data = replay.objects.iter().filter(|object| object.id.holds_data());
     let trees: HashMap<&Id, Value> = with_data.clone().map(|object| (&object.id, object.stored_tree())).collect();
-    let staying: HashSet<Vec<u8>> = with_data.flat_map(|object| object.data()).map(|(_, value)| value).collect();
-    let secrets = past.record.resources().into_iter().filter(|object| !new.is_empty() && object.id.is_secret());
-    let secrets = secrets.filter(|secret| !matches!(past.live.get(&secret.id), Some(Seen::Missing)));
+    let staying = with_data.flat_map(|object| object.data()).map(|(_, value)| value);
+    let staying = Vec::from_iter(staying.map(|value| String::from_utf8_lossy(&value).into_owned()));
+    let is_lost = |value: &str| {
+        let stays = |text: &String| text == value || (value.len() >= SHORTEST_INSIDE && text.contains(value));
+        !staying.iter().chain(decision.kept.values()).any(stays) && !past.written.holds(value)
+    };
+    let admits = |draw: &usize, value: &str| match pem::canonical(value) {
+        Some(block) => block.contains("KEY-----") && pem::admit(&block, &located.draws[*draw].text, past.now).is_ok(),
+        None => could_draw(located.call(*draw), value),
+    };
+
     let mut fates = Vec::new();
-    for (secret, (key, value)) in secrets.flat_map(|secret| secret.data().into_iter().map(move |entry| (secret, entry)))
-    {
-        let (path, text) = (crate::manifest::Path::of(&["data", &key]), String::from_utf8_lossy(&value));
-        let is_gone = trees.get(&secret.id).is_none_or(|tree| path.get(tree).is_none()) && !staying.contains(&value);
-        let spellings = [text.to_string(), text_in(&secret.stored_tree(), &path).unwrap_or_default()];
-        let would_admit = |draw: &usize| spellings.iter().any(|text| could_draw(located.call(*draw), text));
-        if is_gone
-            && !decision.kept.values().any(|kept| *kept == text)
-            && !past.written.holds(&text)
-            && new.iter().any(would_admit)
-        {
-            fates.push(Fate::new(&secret.id, &path, Outcome::Stops(Reason::KeyGone)));
+    let deployed = past.record.resources().into_iter().filter(|object| object.id.holds_data());
+    for object in deployed.filter(|object| !matches!(past.live.get(&object.id), Some(Seen::Missing))) {
+        for (key, value) in object.data() {
+            let (path, text) = (Path::of(&["data", &key]), String::from_utf8_lossy(&value));
+            if trees.get(&object.id).is_some_and(|tree| path.get(tree).is_some()) || !is_lost(&text) {
+                continue;
+            }
+            let stored = text_in(&object.stored_tree(), &path).unwrap_or_default();
+            let inside = words(&text).chain(pem::blocks(&text).map(|block| block.as_str()));
+            let inside = inside.filter(|value| value.len() >= SHORTEST_INSIDE);
+            let mut values = [&*text, &*stored].into_iter().chain(inside);
+            let taker = values.find_map(|value| new.iter().find(|draw| admits(draw, value) && is_lost(value)));
+            // A certificate's key goes with its chain, as in any renewal.
+            let outcome = |draw: &usize| {
+                if located.kind(*draw) == Kind::Certificate { Outcome::Replaced } else { Outcome::Stops }
+            };
+            fates.extend(taker.map(|draw| Fate::new(&object.id, &path, outcome(draw)(Reason::KeyGone))));
         }
     }
     fates

@@ -106,6 +106,10 @@ impl Piece {
         if let Self::Fixed(text) = self { text } else { "\0" }
     }
 
+    fn is_escaped(&self) -> bool {
+        matches!(self, Self::Slot(slot) if slot.spelled.contains(['\\', '%']))
+    }
+
     /// How much of `text` it would take if the value there is like the one that it was found with.
     fn usual_length(&self, text: &str) -> usize {
         match self {
@@ -183,7 +187,11 @@ impl Pattern {
             let end = self.0[at + 1].fixed().chars().next().unwrap_or('\n');
             let usual = rest.split_at_checked(piece.usual_length(rest));
             let usual = usual.filter(|(_, after)| !after.starts_with(|c: char| c.is_alphanumeric() && c != end));
-            let value = usual.map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
+            // Escapes change a value's length, and then the marks after it are the better sign of its end.
+            let marks = regex!(r"^[[:punct:]]{2,}").find(self.0[at + 1].fixed()).map(|marks| marks.as_str());
+            let marks = marks.filter(|marks| !usual.is_some_and(|(_, after)| after.starts_with(marks)));
+            let marked = marks.and_then(|marks| rest.lines().next()?.split_once(marks)).filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
+            let value = marked.or(usual).map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => readings.push((slot, value.to_owned())),
                 Piece::Base64 { inside, .. } => {
@@ -242,6 +250,7 @@ mod tests {
             ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
             ("a: 1\npassword: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             ("password: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
+            (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"h7KdW\u003c>1B","b":1}"#, r"0=h7KdW\u003c>1B"),
             ("smtp_password: Qm3xT8vL", "db_password: h7KdW1nB", ""),
             ("a:\n  key: x\nb:\n  key: Qm3xT8vL", "a:\n  key: h7KdW1nB", ""),
         ] {

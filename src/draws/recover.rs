@@ -3,11 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::admit::Written;
 use super::locate::{Field, Located, text_in};
+use super::old_chart::OldChart;
 use super::pattern::{Slot, has_word};
 use super::pem;
+use crate::chart::Call;
 use crate::manifest::{Id, Manifest, Object, Seen, partners_in_renders};
 use crate::mask::Spelling;
 
@@ -19,6 +22,7 @@ pub struct Past<'a> {
     /// An upgrade keeps a password that was rotated by hand. For the verdict that is drift, which has its own rule.
     pub prefers_live: bool,
     pub written: &'a Written,
+    pub old_chart: &'a OldChart,
     pub now: Timestamp,
 }
 
@@ -31,6 +35,8 @@ pub struct Deployed {
     pub is_deleted: bool,
     /// It is not on record, and the cluster could not be asked.
     pub is_unknown: bool,
+    /// The template that rendered it could draw nothing.
+    pub was_fixed: bool,
     /// Whether all but its draws is as in the render.
     pub is_exact: bool,
     pub readings: Vec<Found>,
@@ -96,6 +102,7 @@ impl<'a> Recovered<'a> {
                 Deployed {
                     is_deleted: text.is_some() && object.id.holds_data() && matches!(seen, Some(Seen::Missing)),
                     is_unknown: stored.is_none() && object.id.is_secret() && matches!(seen, Some(Seen::Unreadable(_))),
+                    was_fixed: text.is_some() && stored.is_some_and(|it| past.old_chart.fixed.contains(&*it.source)),
                     ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
                 }
             }));
@@ -114,12 +121,25 @@ pub fn agreed<'f>(mut readings: impl Iterator<Item = &'f Found>) -> Held {
     if values.is_empty() { Held::Several } else { Held::OneOf(values) }
 }
 
+/// What tells an item from the others of its list: its name, or else the texts that no other entry has.
+fn names_of(located: &Located, call: &Call, item: &str) -> Vec<String> {
+    let Ok(Value::Object(entry)) = serde_json::from_str(item) else { return vec![item.to_owned()] };
+    let runs = located.render.log.calls.iter().filter(|other| other.number == call.number);
+    let others = Vec::from_iter(runs.filter_map(Call::item).filter(|other| *other != item));
+    let own = entry.values().filter(|value| others.iter().all(|other| !other.contains(&value.to_string())));
+    own.filter_map(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned).collect()
+}
+
 fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -> Deployed {
     // A draw for one item of a list must not take the place of another item's.
     let place = format!("{} {}", located.object(field).id.name, field.path);
     let items: HashSet<_> = field.pattern.slots().iter().filter_map(|slot| located.call(slot.draw).item()).collect();
-    let name_of =
-        |slot: &Slot| located.call(slot.draw).item().filter(|item| items.len() > 1 || !has_word(&place, item));
+    let name_of = |slot: &Slot| {
+        let call = located.call(slot.draw);
+        let is_in_place =
+            |item: &str| items.len() == 1 && names_of(located, call, item).iter().any(|name| has_word(&place, name));
+        call.item().filter(|item| item.parse::<u32>().is_err() && !is_in_place(item))
+    };
     let exact = field.pattern.read(&text);
     let (is_exact, fixed) = (exact.is_some(), field.pattern.fixed_text());
     let mut readings = exact.unwrap_or_else(|| field.pattern.find(&text, &name_of));

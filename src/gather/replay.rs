@@ -8,8 +8,10 @@ use anyhow::{Context, Result};
 use super::outside::Outside;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Located, Outcome, Past, Recovered, Render, Scope, Wishes, Written, losses,
+    Decision, Evidence, Fate, Located, OldChart, Outcome, Past, Recovered, Render, Scope, Wishes, Written,
+    changed_default_lists, losses,
 };
+use crate::manifest::release::overlay;
 use crate::manifest::{Role, partners_in_renders};
 use crate::plan::edit::{self, Edit};
 use crate::plan::{Intent, Plan};
@@ -25,6 +27,7 @@ pub struct Replayer<'a, O> {
     control: Option<Located>,
     has_same_values: bool,
     written: Written,
+    old_chart: OldChart,
     refuted: HashSet<String>,
     last: Option<(Given, Render)>,
 }
@@ -47,8 +50,12 @@ impl<'a, O: Outside> Replayer<'a, O> {
         unread.retain(|object| !facts.live.contains_key(&object.id));
         facts.live.extend(outside.read(&unread));
 
-        let old_values = facts.installed().map(|release| &release.values);
-        let other_values = old_values.filter(|old| facts.rendered.as_ref().is_some_and(|new| new.values != **old));
+        let (old, new) = (facts.installed(), facts.rendered.as_ref());
+        // A list's items may change in the chart's defaults just as in the user's values.
+        let has_items = located.shown().values().any(|draw| located.call(*draw).item().is_some());
+        let lists = if has_items { changed_default_lists(old, new) } else { Default::default() };
+        let old_values = old.map(|release| overlay(lists, release.values.clone()));
+        let other_values = old_values.as_ref().filter(|old| new.is_some_and(|new| new.values != **old));
         let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
         // A new chart may refuse the old values, and then there is no control.
         let control = other_values
@@ -62,6 +69,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
             } else {
                 Written::of(facts.installed().into_iter().chain(facts.base.as_ref().and(facts.deployed.as_ref())))
             },
+            old_chart: if draws { OldChart::of(old, new) } else { OldChart::default() },
             located: located.into(),
             outside,
             facts,
@@ -79,7 +87,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
     pub fn replay(&mut self, scope: Scope, prefers_live: bool) -> Result<Replayed> {
         let (facts, located) = (&self.facts, &*self.located);
         let (record, written, now) = (&facts.old, &self.written, self.outside.now());
-        let past = Past { record, live: &facts.live, prefers_live, written, now };
+        let past = Past { record, live: &facts.live, prefers_live, written, old_chart: &self.old_chart, now };
         let of_field = |id: &_, path: &_| self.intent.wish(facts, id, path);
         let wishes = Wishes { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
         let recovered = Recovered::of(located, &past, self.has_same_values);

@@ -1,6 +1,8 @@
 //! Renders that cannot be replayed: one that another tool hands to the post-renderer, a chart that comes rendered,
 //! and a chart whose copy did not render.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
@@ -9,7 +11,7 @@ use super::gathered::Gathered;
 use super::outside::{Cluster, Outside, judged};
 use crate::chart::Log;
 use crate::cluster;
-use crate::draws::{Evidence, Fate, Field, Located, Outcome, Past, Reason, Recovered, Render, Wish, Written};
+use crate::draws::{Evidence, Fate, Field, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Wish, Written};
 use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
 use crate::plan::edit::{self, Edit};
@@ -25,7 +27,8 @@ fn differing(facts: &Facts) -> Located {
 }
 
 fn past<'a>(cluster: &impl Cluster, facts: &'a Facts, written: &'a Written) -> Past<'a> {
-    Past { record: &facts.old, live: &facts.live, prefers_live: true, written, now: cluster.now() }
+    static UNKNOWN: LazyLock<OldChart> = LazyLock::new(OldChart::default);
+    Past { record: &facts.old, live: &facts.live, prefers_live: true, written, old_chart: &UNKNOWN, now: cluster.now() }
 }
 
 /// The edits that the `keep:` rules ask for, in the order in which they are to be made.

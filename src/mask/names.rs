@@ -72,7 +72,7 @@ fn is_about_one(words: &str) -> bool {
             |user|username|host|port|prefix|selector|audience|issuer|version|yaml|yml|conf|sh|tpl|lua) $
         | \b (password|token|cookie|credentials?) \ (secret\ )? key $ | \b (password|token|credentials|pull|tls|cert|ca) \ secrets? $"
     );
-    about_one.is_match(words) && !words.ends_with("secret id")
+    about_one.is_match(words) && !regex!("secret id$|password [a-z]+ user$").is_match(words)
 }
 
 pub fn claim(name: &str) -> Option<Claim> {
@@ -129,7 +129,7 @@ mod tests {
     fn a_name_that_holds_a_secret_is_told_from_one_that_points_at_it() {
         let secrets = "password db_pass dbPass PGPASSWORD SECRET_KEY_BASE ENCRYPTION_KEY adminPassword clientSecret apiKey \
             api-key secretKey AWS_SECRET_ACCESS_KEY erlangCookie bearer_token client-key-data pass password2 requirepass \
-            DB_PW rootpw SMTPPASS MAPS_KEY VAULT_SECRET_ID ENCRYPTIONKEY storepass";
+            DB_PW rootpw SMTPPASS MAPS_KEY VAULT_SECRET_ID ENCRYPTIONKEY storepass DB_PASSWORD_ADMIN_USER";
         let others = "secretName existingSecret passwordKey adminPasswordKey tokenFile PASSWORD_FILE bypass compass key \
             passthrough checksum/secret automountServiceAccountToken ALLOW_EMPTY_PASSWORD imagePullSecrets tokenTTL \
             topologyKey proxy_pass secretKeyRef password.sh tlsSecret LLM_MAX_TOKENS num_tokens --cookie-expire grpc_pass \

@@ -40,6 +40,10 @@ pub fn secrets_in(text: &str) -> Vec<Found> {
         let values = values_after(line_before(text, start), &text[start..end], &text[end..], claim);
         found.extend(values.into_iter().map(|(span, claim)| (end + span.start..end + span.end, claim)));
     }
+    // A variable's value comes before its name where the keys are in another order.
+    for entry in regex!(r#"- value: ["']?([^\n]*?)["']?\r?\n[ \t]*name: ["']?([[:word:].-]+)"#).captures_iter(text) {
+        found.extend(entry.get(1).map(|value| value.range()).zip(claim(&entry[2])));
+    }
     found.retain(|(span, _)| !is_harmless(&text[span.clone()]));
     found
 }
@@ -53,6 +57,9 @@ fn by_shape(text: &str) -> impl Iterator<Item = Range<usize>> {
         | (?i-u: identified\ (?:with\ \w+\ )?(?:by|as)\s+) (?:'((?:[^'\n]|'')+)' | "([^"\n]+)" | ([[:word:]]+);)
         | (?m: ^user\ [^\n]*?\ >(\S+)) | (?-u:\b)login\s+\S+\s+password\s+(\S+)
         | (?: curl\ (?:[^\n]*?\ )?(?:-u|--user)\ ["']?[^\s:]+: | (?:mysql[a-z]*|mariadb)\ (?:[^\n]*?\ )?-p["']? | redis-cli\ (?:[^\n]*?\ )?-a\ ["']?) ([^\s"']+)
+        | (?m: ^[\ \t]*"[[:word:].@-]+"\ "([^"\n]+)"\r?$) | (?i-u: [\ _]auth)[\ \t]+[[:word:].-]+:([^\s/"']\S*)
+        | (?: auth-pass\ \S+ | insecure-password | rabbitmqctl\ (?:add_user|change_password)\ \S+ | mc\ alias\ set(?:\ \S+){3}
+            | mongo[a-z]*\ (?:[^\n]*?\ )?-p)\ ["']?([^\s"']+)
         | (?-u:\b)(eyJ[[:word:]-]{8,}\.eyJ[[:word:]-]{8,}\.[[:word:]-]{8,} | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[[:word:]-]{16,})
         | ((?s) -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|$)) | (LS0tLS1CRUdJTi[A-Za-z0-9+/=]+)"#
     );
@@ -117,6 +124,10 @@ fn values_after(before: &str, name: &str, after: &str, claim: Claim) -> Vec<Foun
             let block = &rest[..head[0].len() + lines.map(str::len).sum::<usize>()];
             let lines = regex!(r"\S([^\n]*\S)?").find_iter(block).skip(1).map(|line| (line.range(), claim));
             if head.get(1).is_some() { lines.collect() } else { entries(block, claim) }
+        }
+        // A scheme such as Spring's `{noop}` is no map.
+        _ if let Some(value) = regex!(r#"^\{[[:word:]-]+\}[^\s"',;)}][^\s"']*"#).find(rest) => {
+            vec![(value.range(), claim)]
         }
         _ if regex!(r"^(\[|\{[^{%]|(array)?\(\s*[\x22'])").is_match(rest) => entries(bracketed(rest), claim),
         _ => Vec::from_iter(scalar(before, rest, starts_line, is_element).map(|span| (span, claim))),
@@ -218,6 +229,9 @@ mod tests {
             "<db:password>«one»</db:password><password value=\"«two»\"/>\n:password: «three»\ndb.password:«four»",
             "SECRET_KEY = (\n  \"«one»\"\n)\npassword = <<EOT\n«two»\nEOT\nrun ${PASSWORD:-«three»} ${TOKEN:?unset}",
             "proxy_set_header X-Api-Key «one»;\nproxy_set_header Authorization $http_authorization;",
+            "password=«{noop}word»\nenv:\n- value: «one»\n  name: DB_PASSWORD\n- value: a\n  name: DB_USER",
+            "\"app\" \"«one»\"\nsentinel auth-pass main «two»\nstats auth admin:«three»\nuser a insecure-password «four» groups b",
+            "mongosh -u a -p «one»\nrabbitmqctl add_user a «two»\nmc alias set s3 http://a b «three»\nuse auth https://a.test",
             "run --password \\\n  «word» --user a",
             "num_tokens: 256\nTOKEN_LEEWAY=30s --cookie-expire=168h\ngrpc_pass backend;\nmessage_key: msg\nmaps_key: «Ab12»",
             "secrets \"db\" is forbidden, and secret \"db\" not found",

@@ -81,7 +81,17 @@ impl Spot {
         let is_flag = |text: &str| text.starts_with('-') && !text.contains([' ', '=']);
         let flag = index.checked_sub(1).and_then(|before| list[before].as_str()).filter(|text| is_flag(text));
         let is_value = !list[index].as_str().is_some_and(|text| text.starts_with("--"));
+        // The short flags of a few clients.
+        let is_password = match (list[0].as_str().unwrap_or_default().rsplit('/').next().unwrap_or_default(), flag) {
+            ("redis-cli" | "valkey-cli", Some("-a")) | ("curl", Some("-u" | "--user")) => true,
+            (program, Some("-p")) => program.starts_with("mongo"),
+            (program, _) => {
+                let is_glued = list[index].as_str().is_some_and(|text| text.starts_with("-p") && text.len() > 2);
+                is_glued && (program.starts_with("mysql") || program.starts_with("mariadb"))
+            }
+        };
         match flag.filter(|flag| is_value && (claim(flag).is_some() || names_an_id(flag))) {
+            _ if is_password => Self::Named(Claim::Sure),
             Some(flag) => Self::by_name(flag),
             None => self,
         }
@@ -97,6 +107,27 @@ impl Spot {
                 items.iter().enumerate().for_each(|(at, item)| self.of_item(value, at).each_scalar(item, visit))
             }
             _ => visit(self, value),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clients_password_is_known_in_a_list_of_arguments() {
+        for (command, expected) in [
+            ("redis-cli -a word ping", "word"),
+            ("/usr/bin/mysqladmin ping -uroot -pword", "-pword"),
+            ("curl -u app:word localhost", "app:word"),
+            ("ls -a word -pword", ""),
+        ] {
+            let mut hidden = String::new();
+            Spot::default().each_scalar(&Value::from_iter(command.split(' ')), &mut |spot, word| {
+                hidden.extend(word.as_str().filter(|_| spot == Spot::Named(Claim::Sure)));
+            });
+            assert_eq!(hidden, expected);
         }
     }
 }

@@ -21,7 +21,7 @@ pub enum Why {
     NotKeeping,
     /// The release's record would hold it.
     SecretData,
-    NoAutoscaler,
+    NoController,
 }
 
 impl Carried {
@@ -37,7 +37,8 @@ impl Carried {
                 let Some(own) = path.get(&tree).filter(|_| whole.get(&before) == whole.get(&tree)) else { continue };
                 let why = match path.keys()[..] {
                     ["data", ..] if new.id.is_secret() => Why::SecretData,
-                    ["spec", "replicas"] if !will_be_targeted(&new.id, facts) => Why::NoAutoscaler,
+                    ["spec", "replicas"] if !will_be_targeted(&new.id, facts) => Why::NoController,
+                    ["rules"] if new.id.kind == "ClusterRole" && tree["aggregationRule"].is_null() => Why::NoController,
                     _ if !keeps => Why::NotKeeping,
                     _ => {
                         let comments =

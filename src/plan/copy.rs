@@ -12,7 +12,7 @@ use crate::draws::pattern::{Finder, layers};
 use crate::draws::pem::{self, Flaw, require};
 use crate::draws::{Fate, Outcome, Past, Reason, Recovered};
 use crate::manifest::{Id, Object, Path, Role};
-use crate::mask::Spelling;
+use crate::mask::{Spelling, secrets_in};
 
 /// A shorter value could stand in other text by chance.
 const SHORTEST_SOUGHT: usize = 8;
@@ -21,9 +21,9 @@ const MOST_PASSWORDS: usize = 24;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "a `keep:` rule names {1} of {0}, which is a file: its settings would be frozen with it. Pin the value in it with `helm nochange pin`"
+    "a `keep:` rule names {1} of {0}, which holds settings beside the secret: they would be frozen with it. Pin the value in it with `helm nochange pin`"
 )]
-pub struct NamesAFile(Id, Path);
+pub struct FreezesSettings(Id, Path);
 
 /// A field that differs from the deployed one, with a Secret's base64 undone.
 struct Moved<'a> {
@@ -62,6 +62,18 @@ fn blocks_in(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// The rest of a URL or of another line whose form shows where the password is.
+fn around_secrets(text: &str) -> Vec<&str> {
+    let (mut spans, mut done, mut parts) = (secrets_in(text), 0, Vec::new());
+    spans.sort_by_key(|(span, _)| span.start);
+    for (span, _) in spans {
+        parts.extend(text.get(done..span.start));
+        done = done.max(span.end);
+    }
+    parts.push(&text[done..]);
+    parts
+}
+
 fn bcrypt_in(text: &str) -> Option<&str> {
     regex!(r"\$2[abxy]\$[0-9]{2}\$[./A-Za-z0-9]{53}").find(text).map(|hash| hash.as_str())
 }
@@ -71,7 +83,7 @@ pub fn fields(
     recovered: &Recovered,
     past: &Past,
     is_named: &dyn Fn(&Id, &Path, &str) -> bool,
-) -> Result<(Vec<Edit>, Vec<Fate>), NamesAFile> {
+) -> Result<(Vec<Edit>, Vec<Fate>), FreezesSettings> {
     let (located, mut swaps) = (recovered.located, Swaps::default());
     let fields =
         located.fields.iter().zip(&recovered.deployed).filter(|(field, _)| !is_checksum(&field.path, &field.text));
@@ -101,8 +113,11 @@ pub fn fields(
             || pem::blocks(fresh).count() > 0 && !fresh.trim().starts_with("-----"),
             |it| it.contains('\n'),
         );
-        if is_file && swapped != deployed {
-            return Err(NamesAFile(field.object.id.clone(), field.path.clone()));
+        let [settings, deployed_settings] = [fresh, deployed].map(around_secrets);
+        let has_other_settings =
+            rest.is_some() && swapped == *fresh && settings.len() > 1 && settings != deployed_settings;
+        if (is_file && swapped != deployed) || has_other_settings {
+            return Err(FreezesSettings(field.object.id.clone(), field.path.clone()));
         } else if rest.is_some() && swapped == *fresh && bcrypt_in(fresh).is_none() {
             copied.push((&field.object.id, field.path));
             let pairs = digests(fresh).into_iter().zip(digests(deployed)).chain([(fresh.clone(), deployed.to_owned())]);

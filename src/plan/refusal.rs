@@ -138,7 +138,8 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
         422 => {
             let first_line =
                 |cause: &Value| without_values(&text(&cause["message"])).lines().next().unwrap_or_default().to_owned();
-            let causes = Vec::from_iter(causes.map(|it| format!("{}: {}", text(&it["field"]), first_line(it))));
+            // With no word before it, `spec.password: too short` would be masked as a setting.
+            let causes = Vec::from_iter(causes.map(|it| format!("in {}: {}", text(&it["field"]), first_line(it))));
             let words = if causes.is_empty() { without_values(&message) } else { causes.join("; ") };
             match regex!("immutable|may not change|updates to statefulset spec").is_match(&words) {
                 true => Refusal::Immutable(words),

@@ -102,7 +102,7 @@ impl Report<'_> {
                 if self.is_unedited { "only the wrapper can prevent that" } else { "without --keep=false that stays" },
             ),
             (Why::SecretData, "a Secret's data is never copied into the release"),
-            (Why::NoAutoscaler, "no autoscaler is known to target it afterwards"),
+            (Why::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
         ] {
             let fields = overwritten.iter().filter(|(.., it)| *it == why);
             let fields = some_of(fields.map(|(id, path, _)| format!("{path} of {}", self.label(id))));

@@ -61,6 +61,7 @@ impl fmt::Display for Reason {
             Self::Withdrawn => "the old values or the old chart gave it, and now the chart would generate one",
             Self::NotAdmitted => "the chart now generates a value of another length or alphabet than the deployed one",
             Self::PlacesDisagree => "the chart puts one value into places that now hold different ones",
+            Self::Split => "another field has the same value, and the chart now generates one for each",
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
             Self::FollowsLostDraw => "it is computed from a random value that the release does not hold",
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",

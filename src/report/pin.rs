@@ -39,6 +39,8 @@ pub struct Pinned {
     snippets: Vec<Snippet>,
     #[serde(skip)]
     tool: Tool,
+    #[serde(skip)]
+    without_rule: Vec<String>,
 }
 
 #[serde_with::skip_serializing_none]
@@ -119,6 +121,12 @@ impl Pinned {
             overridden: pinning.pins.iter().filter(|pin| pin.is_set_in(&release.values)).map(Pin::name).collect(),
             snippets,
             tool,
+            without_rule: pinning
+                .files
+                .iter()
+                .filter(|_| tool == Tool::Terraform)
+                .map(|(id, path)| format!("{id} {path}"))
+                .collect(),
         }
     }
 
@@ -156,7 +164,8 @@ impl Pinned {
         let expiries = expiries.into_iter().map(|(day, key)| {
             format!("the certificate in {key} expires on {day}, and no upgrade renews it while it is pinned")
         });
-        overridden.into_iter().chain(restarts).chain(expiries).collect()
+        let without_rule = self.without_rule.iter().map(|field| format!("{field} holds settings too, so no `keep:` rule names it: its generated value stays only if it is pinned, or stands in another field that is kept"));
+        overridden.into_iter().chain(without_rule).chain(restarts).chain(expiries).collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {

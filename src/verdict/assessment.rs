@@ -177,13 +177,12 @@ impl Assessment {
         let facts = &self.facts;
         let Some(release) = facts.upgrade().and(facts.rendered.as_ref()) else { return Vec::new() };
         let loss = |object: &Object| {
-            // Helm reads the policy from the live object, and never looks at its owner.
+            // Helm never looks at the owner.
             let annotations = &facts.live_object(&object.id)?["metadata"]["annotations"];
             let owner = ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
             let hook = facts.new.objects.iter().find(|new| new.id == object.id);
-            let is_kept = annotations["helm.sh/resource-policy"] == "keep";
             match owner {
-                _ if is_kept && !hook.is_some_and(|hook| facts.applies(hook)) => None,
+                _ if facts.outlives_the_release(object) && !hook.is_some_and(|hook| facts.applies(hook)) => None,
                 [Some(name), Some(namespace)] if (name, namespace) != (&release.name, &release.namespace) => {
                     Some(Loss::OfRelease(name, namespace))
                 }
@@ -201,7 +200,9 @@ impl Assessment {
     pub fn deleted(&self) -> impl Iterator<Item = &Id> {
         let removed = self.changes.iter().filter(|change| change.pair.new.is_none() && !change.findings.is_empty());
         let objects = removed.map(|change| change.pair.object());
-        objects.filter(|object| object.role() == Role::Resource && !object.is_kept()).map(|object| &object.id)
+        objects
+            .filter(|object| object.role() == Role::Resource && !self.facts.outlives_the_release(object))
+            .map(|object| &object.id)
     }
 
     /// The hooks that the upgrade runs if it runs, each with its events.

@@ -180,6 +180,12 @@ impl Facts {
         self.rendered.iter().flat_map(|rendered| &rendered.chart).any(Chart::is_prerendered)
     }
 
+    /// Whether Helm leaves the object in the cluster when it leaves the chart. Helm asks the live object.
+    pub fn outlives_the_release(&self, object: &Object) -> bool {
+        let policy = |live: &Value| live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+        self.live_object(&object.id).map_or_else(|| object.is_kept(), policy)
+    }
+
     /// The name by which the rules file knows the release.
     pub fn release_name(&self) -> Option<&str> {
         self.rendered.as_ref().filter(|_| !matches!(self.question, Question::Releases)).map(|release| &*release.name)

@@ -66,7 +66,7 @@ fn replicas_are_carried_only_for_an_autoscaler_that_stays_and_a_secrets_data_nev
     autoscale(&site, 12);
     site.ok(r#"kubectl patch secret app --field-manager issuer -p '{"stringData": {"password": "issued-later-52"}}'"#);
     site.ok("rm app/templates/autoscaler.yaml");
-    site.upgrades(repair).says("no autoscaler is known").says("data.password of Secret/app").hides("issued-later-52");
+    site.upgrades(repair).says("no autoscaler or").says("data.password of Secret/app").hides("issued-later-52");
     assert_eq!(replicas(&site), "2");
     site.ok("helm get manifest web").hides("issued-later-52");
 
@@ -215,4 +215,51 @@ fn an_object_of_another_release_and_one_that_becomes_a_hook_are_said_to_be_delet
         .says("gate, ConfigMap (v1) has been removed")
         .says("ConfigMap/gate becomes a hook");
     site.ok("helm upgrade web app; kubectl get configmap ledger gate --ignore-not-found").hides("ledger").hides("gate");
+}
+
+#[test]
+fn aggregated_rights_go_with_their_aggregation() {
+    let site = Site::new();
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: {{ .Release.Namespace }} }, rules: [],
+      {{ if not .Values.alone }}aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}{{ end }} }";
+    site.template("role", role);
+    site.install("");
+    site.ok("kubectl patch clusterrole $HELM_NAMESPACE --field-manager clusterrole-aggregation-controller \
+             -p 'rules: [{apiGroups: [\"\"], resources: [secrets], verbs: [get]}]'");
+    let rights = || site.live("clusterrole/$HELM_NAMESPACE", ".rules[*].verbs[*]");
+    site.upgrades("--set tag=3");
+    assert_eq!(rights(), "get");
+    let force = if *crate::site::IS_HELM_4 { "--force-conflicts" } else { "" };
+    site.upgrades(&format!("--set alone=true {force}")).says("undoes what a controller set in rules");
+    assert_eq!(rights(), "");
+}
+
+#[test]
+fn the_live_resource_policy_decides_what_is_deleted() {
+    let site = Site::new();
+    let map = |name: &str, annotations: &str| {
+        format!(
+            "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, annotations: {{{annotations}}}}}}}\n"
+        )
+    };
+    site.template("maps", &(map("stays", "a: b") + &map("goes", "helm.sh/resource-policy: keep")));
+    site.install("");
+    site.ok(
+        "kubectl annotate cm stays helm.sh/resource-policy=keep; kubectl annotate cm goes helm.sh/resource-policy-",
+    );
+    site.template("maps", "");
+    assert_eq!(site.check("-o json").json()["deleted"], serde_json::json!(["ConfigMap/goes"]));
+    site.ok("helm upgrade web app >&2; kubectl get cm stays goes --ignore-not-found -o name").prints("configmap/stays\n");
+}
+
+#[test]
+fn helms_error_for_a_refused_secret_is_masked() {
+    let site = Site::new();
+    site.template("secret", &format!("{}immutable: true\n", crate::templates::secret(".Values.word")));
+    site.install("--set word=amber-otter-51");
+    site.upgrade("--set word=coral-finch-72")
+        .exits(1)
+        .says("UPGRADE FAILED")
+        .hides("amber-otter-51")
+        .hides("coral-finch-72");
 }

@@ -63,7 +63,7 @@ metadata: {name: shared}
 stringData:
   password: {{ $password }}
   url: db://app:{{ $password }}@{{ .Values.level }}/app
-  own: db://app:{{ randAlphaNum 16 }}@{{ .Values.level }}/app
+  own: db://app:{{ randAlphaNum 16 }}@{{ .Values.host | default "db" }}/app
   digest: {{ sha256sum $password | quote }}
   hash: {{ bcrypt $password | quote }}
 {{- if .Values.backup }}
@@ -75,11 +75,10 @@ stringData:
     let values = || ["password", "url", "own", "digest", "hash"].map(|key| site.secret("shared", key));
     let deployed = values();
     apply(&site, "--set level=db-primary,backup=true");
-    // A field that a rule names is copied whole.
-    let mut expected = deployed.clone();
-    expected[1] = expected[1].replace("@info", "@db-primary");
-    assert_eq!(values(), expected);
+    assert_eq!(values(), deployed.clone().map(|value| value.replace("@info", "@db-primary")));
     assert_eq!(site.secret("backup", "password"), deployed[0]);
+    // With no chart, nothing tells a new host from one more drawn value.
+    site.run(&format!("helm template web app --set host=other | {PROGRAM}")).exits(1).says("data.own").prints("");
 }
 
 #[test]

@@ -145,7 +145,7 @@ fn the_notes_show_the_applied_password_once() {
 fn neither_the_log_nor_a_deployed_draw_leaves_the_command() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
-    site.template("about", &secret_of("about", "  keys: {{ keys .Release | sortAlpha | join \",\" }}"));
+    site.template("about", &secret_of("about", "  keys: {{ toJson .Release | contains \"nochange\" | quote }}"));
     site.install("");
     let (password, about) = (site.secret("app", "password"), data(&site, "about"));
     let intercept = site.intercept_helm("{ echo \"$@\"; env; } >>seen");
@@ -175,4 +175,80 @@ fn neither_the_log_nor_a_deployed_draw_leaves_the_command() {
     );
     let report = site.check("--set tag=3 -o json").exits(2).hides(&word).says("the copy did not render").json();
     assert_eq!((&report["kept"], report["stops"].as_array().unwrap().len()), (&json!([]), 2));
+}
+
+#[test]
+fn a_password_stays_with_its_owner_however_the_list_is_walked() {
+    let site = Site::new();
+    let each = |range: &str, name: &str| {
+        format!(
+            "{{{{- range {range} }}}}\n---\n{}{{{{- end }}}}\n",
+            secret_of(&format!("'{name}'"), "  password: {{ randAlphaNum 20 }}")
+        )
+    };
+    let lists = [
+        each(".Values.dbs", "shared-{{ .db }}"),
+        each(".Values.logins", "unnamed-{{ .login }}"),
+        each("$i := until (len .Values.users)", "counted-{{ index $.Values.users $i }}"),
+        each("$i, $_ := .Values.defaults", "default-{{ $i }}"),
+    ];
+    site.template("lists", &lists.concat());
+    let values = |[one, other]: [&str; 2], role: &str| {
+        let dbs = [one, other].map(|db| json!({"user": "app", "db": db}));
+        let values = json!({"dbs": dbs, "logins": [{"login": "ann", "role": role}], "users": [one, other]});
+        site.write("values.json", &values.to_string());
+    };
+    site.edit("app/values.yaml", "level:", "defaults: [ann, bob]\nlevel:");
+    values(["ann", "bob"], "reader");
+    site.install("-f values.json");
+    let passwords = |last: &str| {
+        ["shared-ann", "shared-bob", "unnamed-ann", "counted-ann", "counted-bob", last]
+            .map(|name| site.secret(name, "password"))
+    };
+    let deployed = passwords("default-1");
+    values(["bob", "ann"], "writer");
+    site.upgrades("-f values.json");
+    site.edit("app/values.yaml", "[ann, bob]", "[bob]");
+    site.upgrades("-f values.json");
+    assert_eq!(passwords("default-0"), deployed);
+}
+
+#[test]
+fn a_chart_that_mends_a_guessable_or_a_shared_password_is_not_skipped() {
+    for (old, new, cause) in [
+        ("  key: {{ sha256sum .Release.Name }}", "  key: {{ randAlphaNum 32 | sha256sum }}", "the old chart gave it"),
+        (
+            "{{ $one := randAlphaNum 20 }}\n  admin: {{ $one }}\n  key: {{ $one }}",
+            "  admin: {{ randAlphaNum 20 }}\n  key: {{ randAlphaNum 20 }}",
+            "one for each",
+        ),
+    ] {
+        let site = Site::new();
+        site.template("secret", &secret_of("app", old));
+        site.install("");
+        site.template("secret", &secret_of("app", new));
+        site.upgrade("").exits(1).says(cause);
+        site.upgrades("--renew Secret/app:key");
+        site.template("secret", &secret_of("app", &format!("{new} # a comment")));
+        site.skips("");
+    }
+}
+
+#[test]
+fn a_credential_that_a_new_chart_moves_is_a_reason_to_stop() {
+    let site = Site::new();
+    let write = |suffix: &str| {
+        let lines = "  url: db://app:{{ randAlphaNum 20 }}@db\n  signing: {{ genPrivateKey \"ecdsa\" | quote }}";
+        let map = format!(
+            "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: map}}, data: {{ pin{suffix}: {{{{ randAlpha 14 }}}} }} }}"
+        );
+        site.template("secret", &(secret_of(&format!("app{suffix}"), lines) + &map));
+    };
+    write("");
+    site.install("");
+    write("-moved");
+    let report = site.check("-o json").exits(2).json();
+    let stops = Vec::from_iter(report["stops"].as_array().unwrap().iter().map(|stop| &stop["path"]));
+    assert_eq!(stops, ["data.signing", "data.url", "data.pin"]);
+    site.upgrades("--renew Secret/app --renew ConfigMap/map:pin");
 }

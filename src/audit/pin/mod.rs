@@ -56,7 +56,7 @@ pub struct Pinning {
     pub generated: Vec<(Id, Path)>,
     /// Those of them that still move with the pins, and why.
     pub unpinned: Vec<(Id, Path, Unpinned)>,
-    /// Those of them that are files, which no `keep:` rule may name where there is no chart.
+    /// Those of them that hold settings too, as files do. No `keep:` rule may name them where there is no chart.
     pub files: Vec<(Id, Path)>,
     /// The workloads whose checksums settle at other values than the deployed ones.
     pub restart_once: Vec<Id>,

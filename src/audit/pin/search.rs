@@ -13,6 +13,7 @@ use crate::draws::{Decision, Field, Located, Origin, Outcome, losses, pem};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::rolls_pods;
 use crate::manifest::{Id, Manifest, Object, Path, Role, pair};
+use crate::mask::secrets_in;
 use crate::verdict::facts::Facts;
 
 const MOST_RENDERS: usize = 60;
@@ -259,7 +260,14 @@ impl<'a> Search<'a> {
             pinning.generated.push((object.id.clone(), path.clone()));
             let text = object.id.text_at(path, &place.text.as_str().into());
             let is_file = text.trim().contains('\n') && pem::blocks(&text).next().is_none_or(|block| block.start() > 0);
-            pinning.files.extend(is_file.then(|| (object.id.clone(), path.clone())));
+            let is_inside_text = draws_of(self.located, place).iter().any(|it| self.located.kind(*it) == Kind::Text)
+                && place
+                    .pattern
+                    .fixed_text()
+                    .split('\0')
+                    .any(|text| text.contains(char::is_alphabetic) && text.contains([' ', ',', ';']));
+            let has_settings = is_file || (is_inside_text && secrets_in(&text).is_empty());
+            pinning.files.extend(has_settings.then(|| (object.id.clone(), path.clone())));
             let settled = renders
                 .as_ref()
                 .map(|renders| renders.each_ref().map(|render| text_in(render, object, path)))

@@ -22,7 +22,9 @@ pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
         (None, _) => Ground::Added(variation::of_name(case, position, &object.id)),
         _ if object.role() != Role::Resource => Ground::Removed("would no longer run"),
-        _ if object.is_kept() => Ground::Removed("would leave the release, and stay in the cluster"),
+        _ if case.facts.outlives_the_release(object) => {
+            Ground::Removed("would leave the release, and stay in the cluster")
+        }
         _ => Ground::Removed("would be deleted"),
     };
     ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(ground)))

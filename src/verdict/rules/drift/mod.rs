@@ -15,6 +15,7 @@ use super::ignored;
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::patch::{Verb, Write, as_applied, ownership};
 use crate::manifest::release::{ApplyMethod, Release};
+use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::verdict::case::Case;
 use crate::verdict::facts::{Facts, Patched, Seen};
@@ -163,6 +164,10 @@ impl<'a> Comparison<'a> {
         let is_empty = |value: &Value| {
             value.is_null() || *value == "" || *value == Value::Array(Vec::new()) || owners::is_whole(value)
         };
+        let is_in_pods = || {
+            path.starts_with(&["spec", "template"])
+                || PodTemplate::of(&self.object.id, &self.wanted).is_some_and(|it| it.holds(path))
+        };
         match path.keys().as_slice() {
             ["spec", "replicas"] => {
                 // An autoscaler leaves a workload alone that has been scaled to nothing.
@@ -171,9 +176,10 @@ impl<'a> Comparison<'a> {
                 self.owner(path).is_some_and(scaling::is_autoscaler) || is_targeted()
             }
             _ if !path.get(&self.wanted).is_some_and(is_empty) || path.get(self.live).is_none() => false,
+            // The Jobs that issue certificates often fill it with kubectl.
             [.., "caBundle"] => true,
             // An empty list of rules denies all, and an empty field of a pod is a setting.
-            _ if self.object.id.kind == "NetworkPolicy" || path.starts_with(&["spec", "template"]) => false,
+            _ if self.object.id.kind == "NetworkPolicy" || is_in_pods() => false,
             // With no other owner, the server filled it in, or else an upgrade that was killed.
             _ => {
                 by_controller.is_some()

@@ -231,3 +231,14 @@ fn server_side_apply_removes_what_helm_applied_and_the_manifest_lacks() {
         assert_eq!(drifted(server_side(facts(DEPLOYMENT, wanted, live, &helm))), expected, "{wanted}");
     }
 }
+
+#[test]
+fn an_empty_field_of_a_cron_jobs_pods_is_a_setting() {
+    let spec = |value: &str| {
+        format!("{{jobTemplate: {{spec: {{template: {{spec: {{containers: [], hostname: '{value}'}}}}}}}}}}")
+    };
+    let filler = [manager("injector", "", json!({"f:jobTemplate": {}}))];
+    let facts = facts("batch/v1 CronJob", &spec(""), &spec("x"), &filler);
+    assert!(super::left_to_controllers(&facts, &facts.old.objects[0]).is_empty());
+    assert!(drifted(facts).starts_with("spec.jobTemplate"));
+}
