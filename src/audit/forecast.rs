@@ -46,7 +46,7 @@ fn has_unexplained_secret_checksum(manifest: &Manifest) -> bool {
 }
 
 fn is_drawn_again(object: &Object, templates: &Templates, values: &Value) -> bool {
-    if !(object.id.holds_data() || object.role() == Role::Test) {
+    if !(object.id.has_data() || object.role() == Role::Test) {
         return false;
     }
     let whole = code_behind(templates, &object.source, None);

@@ -141,7 +141,7 @@ fn replaced_credentials<'a>(
     let written = LazyCell::new(|| Written::of(&upgrade.facts.rendered));
     let is_replaced = |(change, finding): &&(&Change, &Finding)| {
         let (id, path) = (change.id(), finding.path());
-        let is_given = || finding.difference.new.as_ref().is_some_and(|new| written.holds(&id.text_at(path, new)));
+        let is_given = || finding.difference.new.as_ref().is_some_and(|new| written.contains(&id.text_at(path, new)));
         let is_stored = id.is_secret() && id.is_data(path) && change.pair.object().outlives_an_upgrade();
         is_stored && looks_drawn(change, finding) && !is_given()
     };

@@ -151,7 +151,7 @@ impl Written {
         }
     }
 
-    pub fn holds(&self, value: &str) -> bool {
+    pub fn contains(&self, value: &str) -> bool {
         let spellings = [value.split_whitespace().collect(), Spelling::Base64.spell(value)];
         self.texts.iter().any(|text| match value.len() < Self::UNMISTAKABLE {
             true => spellings.contains(text),

@@ -8,7 +8,7 @@ use super::fate::{Outcome, Reason};
 use super::grounds::Grounds;
 use super::locate::{Located, texts_of};
 use super::pem::{self, Flaw, require};
-use super::recover::Held;
+use super::recover::Stored;
 use crate::chart::{Call, Kind, Returned};
 use crate::manifest::walk;
 
@@ -59,11 +59,11 @@ impl Chain {
         let (mut blocks, mut is_split, mut is_withdrawn, mut is_switched) = (Blocks::new(), false, false, false);
         for draw in self.shown.iter().copied() {
             let mut fields = located.draws[draw].fields.clone();
-            fields.retain(|field| grounds.wishes.applies(located.object(&located.fields[*field])));
+            fields.retain(|field| grounds.instructions.applies(located.object(&located.fields[*field])));
             let lasting = Some(grounds.places(draw)).filter(|places| !places.is_empty());
-            let held = grounds.held(draw, lasting.as_ref().unwrap_or(&fields));
-            let value = if let Held::OneOf(values) = &held { values.first().cloned() } else { None };
-            is_split |= held == Held::Several;
+            let stored = grounds.stored(draw, lasting.as_ref().unwrap_or(&fields));
+            let value = if let Stored::OneOf(values) = &stored { values.first().cloned() } else { None };
+            is_split |= stored == Stored::Several;
             is_withdrawn |= grounds.is_written(draw, value.as_slice());
             is_switched |= grounds.reads_back(draw, &places) == Some(true);
             blocks.extend((!fields.is_empty()).then_some((&*located.draws[draw].text, value)));

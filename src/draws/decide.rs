@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 
 use super::admit::fits_input;
-use super::fate::{Fate, Outcome, Reason, Scope, Wishes};
+use super::fate::{Fate, Instructions, Outcome, Reason, Scope};
 use super::grounds::Grounds;
 use super::locate::{Located, Render, texts_of};
 use super::recover::{Past, Recovered};
@@ -34,10 +34,10 @@ impl Decision {
     pub fn of<'a>(
         recovered: &'a Recovered,
         control: Option<&'a Recovered>,
-        (past, wishes): (&'a Past, &'a Wishes),
+        (past, instructions): (&'a Past, &'a Instructions),
         refuted: &HashSet<String>,
     ) -> Self {
-        let (grounds, located) = (Grounds { recovered, control, past, wishes }, recovered.located);
+        let (grounds, located) = (Grounds { recovered, control, past, instructions }, recovered.located);
         let (chains, mut decision) = (chain::all(located), Self::default());
         for draw in (0..located.draws.len()).filter(|draw| !grounds.places(*draw).is_empty()) {
             let (outcome, value) = match located.kind(draw) {
@@ -56,7 +56,7 @@ impl Decision {
             decision.kept.extend(values);
         }
         decision.groups = chains.iter().map(|chain| chain.shown.clone()).collect();
-        if wishes.scope == (Scope::Upgrade { edits_hooks: false }) {
+        if instructions.scope == (Scope::Upgrade { edits_hooks: false }) {
             decision.yield_to_hooks(&grounds);
         }
         decision.give(&grounds, &chains);
@@ -110,7 +110,7 @@ impl Decision {
         let mut shared: BTreeMap<usize, &Id> = BTreeMap::new();
         for field in &located.fields {
             let hook = located.object(field);
-            if hook.role() != Role::Hook || !grounds.wishes.applies(hook) {
+            if hook.role() != Role::Hook || !grounds.instructions.applies(hook) {
                 continue;
             }
             let mut draws: Vec<usize> = field.pattern.slots().iter().map(|slot| slot.draw).collect();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::admit::could_draw;
-use super::fate::Wishes;
+use super::fate::Instructions;
 use super::locate::{Field, Located, Render, texts_of};
 use super::pattern::Finder;
 use super::recover::Recovered;
@@ -28,7 +28,7 @@ pub struct HashCall {
     /// The file and line of the call, and the file whose render made it.
     pub place: String,
     pub file: String,
-    pub holds: Option<Origin>,
+    pub varies_by: Option<Origin>,
 }
 
 /// Positions are those of objects in the replay.
@@ -80,7 +80,12 @@ impl Located {
 
 impl Evidence {
     /// `kept` has the draws that were given their deployed value.
-    pub fn of(recovered: &Recovered, replay: &Render, wishes: &Wishes, kept: &HashMap<usize, String>) -> Self {
+    pub fn of(
+        recovered: &Recovered,
+        replay: &Render,
+        instructions: &Instructions,
+        kept: &HashMap<usize, String>,
+    ) -> Self {
         let located = recovered.located;
         let positions = partners_in_renders(&replay.objects, &located.render.objects);
         let mut evidence = Self { fresh: located.render.objects.clone(), hashes: hashes(replay), ..Self::default() };
@@ -100,7 +105,7 @@ impl Evidence {
             };
             let is_as_deployed =
                 || deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted);
-            if !wishes.applies(located.object(field)) && is_as_deployed() {
+            if !instructions.applies(located.object(field)) && is_as_deployed() {
                 evidence.in_idle_hooks.insert((position, field.path.clone()));
             }
         }
@@ -145,7 +150,7 @@ fn hashes(replay: &Render) -> Vec<HashCall> {
         // Bytes that are no text do not survive the log.
         let (input, result) = (call.input(), call.result.as_str()?.to_owned());
         functions::digests(&input).contains(&result).then(|| HashCall {
-            holds: Some(&input)
+            varies_by: Some(&input)
                 .filter(|_| !texts.is_empty())
                 .and_then(|it| finder.found_in(it).iter().map(|at| texts[*at].1).min()),
             place: call.site.place.clone(),

@@ -38,7 +38,7 @@ impl Renew {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Wish {
+pub enum Instruction {
     RenewByFlag,
     RenewByRule,
     Keep,
@@ -54,27 +54,27 @@ pub enum Scope {
 }
 
 #[derive(Clone, Copy)]
-pub struct Wishes<'a> {
+pub struct Instructions<'a> {
     pub scope: Scope,
-    pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Wish>,
+    pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Instruction>,
     pub runs_hooks: bool,
 }
 
-impl Wishes<'_> {
+impl Instructions<'_> {
     pub fn applies(&self, object: &Object) -> bool {
         object.role() == Role::Resource || (self.runs_hooks && object.is_applied_by_upgrade())
     }
 
     pub fn renewal(&self, id: &Id, path: &Path) -> Option<Reason> {
         match (self.of_field)(id, path).filter(|_| self.scope != Scope::Verdict)? {
-            Wish::RenewByFlag => Some(Reason::Flag),
-            Wish::RenewByRule => Some(Reason::Rule),
-            Wish::Keep => None,
+            Instruction::RenewByFlag => Some(Reason::Flag),
+            Instruction::RenewByRule => Some(Reason::Rule),
+            Instruction::Keep => None,
         }
     }
 
     pub fn keeps(&self, id: &Id, path: &Path) -> bool {
-        (self.of_field)(id, path) == Some(Wish::Keep)
+        (self.of_field)(id, path) == Some(Instruction::Keep)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::admit::could_draw;
-use super::fate::{Outcome, Reason, Scope, Wishes};
+use super::fate::{Instructions, Outcome, Reason, Scope};
 use super::locate::text_in;
 use super::pattern::layers;
-use super::recover::{Found, Held, Past, Recovered, agreed};
+use super::recover::{Found, Past, Recovered, Stored, agreed};
 use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Path};
 
@@ -16,7 +16,7 @@ pub struct Grounds<'a> {
     /// The same for a render with the deployed values, if those are others and the chart takes them.
     pub control: Option<&'a Recovered<'a>>,
     pub past: &'a Past<'a>,
-    pub wishes: &'a Wishes<'a>,
+    pub instructions: &'a Instructions<'a>,
 }
 
 impl Grounds<'_> {
@@ -26,10 +26,11 @@ impl Grounds<'_> {
         let counts = |at: &usize| {
             let (field, object) = (&located.fields[*at], located.object(&located.fields[*at]));
             let lasts = || {
-                object.outlives_an_upgrade() && (field.is_for_credentials || self.wishes.keeps(&object.id, &field.path))
+                object.outlives_an_upgrade()
+                    && (field.is_for_credentials || self.instructions.keeps(&object.id, &field.path))
             };
-            self.wishes.applies(object)
-                && (lasts() || (self.wishes.scope == Scope::Verdict && object.id.is_data(&field.path)))
+            self.instructions.applies(object)
+                && (lasts() || (self.instructions.scope == Scope::Verdict && object.id.is_data(&field.path)))
         };
         located.draws[draw].fields.iter().copied().filter(counts).collect()
     }
@@ -40,24 +41,23 @@ impl Grounds<'_> {
     }
 
     pub fn renewal(&self, fields: &[usize]) -> Option<Reason> {
-        fields.iter().map(|field| self.names(*field)).find_map(|(id, path)| self.wishes.renewal(id, path))
+        fields.iter().map(|field| self.names(*field)).find_map(|(id, path)| self.instructions.renewal(id, path))
     }
 
     pub fn named_by_keep(&self, fields: &[usize]) -> Vec<usize> {
-        let is_named = |field: &usize| self.wishes.keeps(self.names(*field).0, self.names(*field).1);
+        let is_named = |field: &usize| self.instructions.keeps(self.names(*field).0, self.names(*field).1);
         fields.iter().copied().filter(is_named).collect()
     }
 
     /// What the fields hold. An object that was deleted is asked only if no other is there.
-    pub fn held(&self, draw: usize, fields: &[usize]) -> Held {
+    pub fn stored(&self, draw: usize, fields: &[usize]) -> Stored {
         let present: Vec<usize> =
             fields.iter().copied().filter(|at| !self.recovered.deployed[*at].is_deleted).collect();
         match agreed(self.recovered.readings(draw, &present).chain(self.in_control(draw))) {
-            Held::Nothing => agreed(self.recovered.readings(draw, fields)),
-            held => held,
+            Stored::Nothing => agreed(self.recovered.readings(draw, fields)),
+            stored => stored,
         }
     }
-
 
     /// The readings of the same call in the control, whose text around it is the deployed one.
     fn in_control(&self, draw: usize) -> Vec<&Found> {
@@ -84,7 +84,7 @@ impl Grounds<'_> {
 
     /// Whether it stood in Secrets or ConfigMaps, and all of those are gone.
     pub fn is_deleted(&self, fields: &[usize]) -> bool {
-        let stored = fields.iter().filter(|at| self.names(**at).0.holds_data()).map(|at| &self.recovered.deployed[*at]);
+        let stored = fields.iter().filter(|at| self.names(**at).0.has_data()).map(|at| &self.recovered.deployed[*at]);
         let mut stored = stored.filter(|deployed| deployed.text.is_some()).peekable();
         stored.peek().is_some() && stored.all(|deployed| deployed.is_deleted)
     }
@@ -115,20 +115,20 @@ impl Grounds<'_> {
             self.recovered.deployed[*field].was_fixed && self.recovered.readings(draw, &[*field]).next().is_some()
         };
         located.draws[draw].fields.iter().any(was_fixed)
-            || (located.draws[draw].text.len() > 4 && values.iter().any(|value| self.past.written.holds(value)))
+            || (located.draws[draw].text.len() > 4 && values.iter().any(|value| self.past.written.contains(value)))
     }
 
     /// The time of the render may stay in data, unless a checksum covers it: the chart then asks for a restart.
     pub fn time(&self, draw: usize) -> Option<String> {
         let (located, fields) = (self.recovered.located, self.places(draw));
-        let mut applied = located.fields_of(draw).filter(|field| self.wishes.applies(located.object(field)));
+        let mut applied = located.fields_of(draw).filter(|field| self.instructions.applies(located.object(field)));
         let mut hashed = located.render.log.of_kind(Kind::Hash).flat_map(|hash| located.draws_in(&hash.input()));
-        let stays = self.wishes.scope == Scope::Verdict
+        let stays = self.instructions.scope == Scope::Verdict
             && applied.all(|field| located.object(field).id.is_data(&field.path))
             && !self.is_deleted(&fields)
             && !hashed.any(|other| located.call(other).number == located.call(draw).number || other == draw);
-        let Held::OneOf(values) = self.held(draw, &fields) else { return None };
-        let is_admitted = |value: &String| could_draw(located.call(draw), value) && !self.past.written.holds(value);
+        let Stored::OneOf(values) = self.stored(draw, &fields) else { return None };
+        let is_admitted = |value: &String| could_draw(located.call(draw), value) && !self.past.written.contains(value);
         values.into_iter().find(is_admitted).filter(|_| stays)
     }
 
@@ -136,10 +136,10 @@ impl Grounds<'_> {
     pub fn string(&self, draw: usize, refuted: &HashSet<String>) -> Option<(Outcome, String)> {
         let (call, fields) = (self.recovered.located.call(draw), self.places(draw));
         let ruled = Some(agreed(self.recovered.readings(draw, &self.named_by_keep(&fields))));
-        let ruled = ruled.filter(|held| matches!(held, Held::OneOf(_)));
+        let ruled = ruled.filter(|stored| matches!(stored, Stored::OneOf(_)));
         let is_ruled = ruled.is_some();
-        let held = ruled.unwrap_or_else(|| self.held(draw, &fields));
-        let values = if let Held::OneOf(values) = &held { &values[..] } else { &[] };
+        let stored = ruled.unwrap_or_else(|| self.stored(draw, &fields));
+        let values = if let Stored::OneOf(values) = &stored { &values[..] } else { &[] };
         let admitted = values.iter().find(|value| could_draw(call, value));
         let is_refuted = refuted.contains(&call.id);
         let is_verified = call.kind == Kind::Salted && admitted.is_some() && !is_refuted;
@@ -152,14 +152,14 @@ impl Grounds<'_> {
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)
             }
-            _ if held != Held::Nothing && self.is_deleted(&fields) => Outcome::Replaced(Reason::Deleted),
+            _ if stored != Stored::Nothing && self.is_deleted(&fields) => Outcome::Replaced(Reason::Deleted),
             _ if has_other_input => Outcome::Replaced(Reason::OtherInput),
             _ if reads_back == Some(true) => Outcome::Replaced(Reason::Switched),
             _ if fields.iter().any(|field| self.recovered.deployed[*field].is_unknown) => {
                 Outcome::Stops(Reason::Unreadable)
             }
-            _ if held == Held::Nothing => return None,
-            _ if held == Held::Several => Outcome::Stops(Reason::PlacesDisagree),
+            _ if stored == Stored::Nothing => return None,
+            _ if stored == Stored::Several => Outcome::Stops(Reason::PlacesDisagree),
             _ if is_refuted => Outcome::Stops(Reason::FollowsLostDraw),
             _ if admitted.is_some() => Outcome::Kept,
             _ if self.control_admits(values) => Outcome::Replaced(Reason::OtherKindAsked),

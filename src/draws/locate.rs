@@ -10,7 +10,7 @@ use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Object, Path, Role, Step, partners_in_renders};
-use crate::mask::{Spot, secrets_in};
+use crate::mask::{Secrecy, secrets_in};
 
 /// A render of the copy.
 #[derive(Clone)]
@@ -74,27 +74,33 @@ pub fn text_in(tree: &Value, path: &Path) -> Option<String> {
 }
 
 /// Calls `visit` with each string and number of an object, and with its path as a comparison gives it.
-fn each_scalar(path: &mut Path, spot: Spot, value: &Value, by_name: bool, visit: &mut impl FnMut(&Path, Spot, &Value)) {
+fn each_scalar(
+    path: &mut Path,
+    secrecy: Secrecy,
+    value: &Value,
+    by_name: bool,
+    visit: &mut impl FnMut(&Path, Secrecy, &Value),
+) {
     match value {
         Value::Object(map) => map.iter().for_each(|(key, child)| {
-            let spot = spot.of_field(value, key);
-            path.within(Step::Key(key.as_str().into()), |path| each_scalar(path, spot, child, by_name, visit));
+            let secrecy = secrecy.of_field(value, key);
+            path.within(Step::Key(key.as_str().into()), |path| each_scalar(path, secrecy, child, by_name, visit));
         }),
         Value::Array(items) => {
             let names = item_names(items).filter(|_| by_name);
             for (at, item) in items.iter().enumerate() {
                 let step = Step::item(at, names.as_ref().map(|(names, _)| names[at]));
-                path.within(step, |path| each_scalar(path, spot.of_item(value, at), item, by_name, visit));
+                path.within(step, |path| each_scalar(path, secrecy.of_item(value, at), item, by_name, visit));
             }
         }
-        Value::String(_) | Value::Number(_) => visit(path, spot, value),
+        Value::String(_) | Value::Number(_) => visit(path, secrecy, value),
         _ => {}
     }
 }
 
-fn is_for_credentials(object: &Object, path: &Path, spot: Spot, text: &str) -> bool {
+fn is_for_credentials(object: &Object, path: &Path, secrecy: Secrecy, text: &str) -> bool {
     let is_metadata = path.keys().iter().any(|key| key.ends_with("etadata") || key.ends_with("nnotations"));
-    let is_named = matches!(spot, Spot::Named(_) | Spot::Data { .. });
+    let is_named = matches!(secrecy, Secrecy::Named(_) | Secrecy::Data { .. });
     let is_secret = || is_named || path.last_key() == Some("caBundle") || !secrets_in(text).is_empty();
     object.id.is_data(path) || (!is_metadata && is_secret())
 }
@@ -134,10 +140,10 @@ impl Located {
             renamed.extend(partner.filter(|partner| partner.id != object.id).map(|_| position));
             let (tree, other) = (object.stored_tree(), partner.map(|it| it.stored_tree()).unwrap_or_default());
             let by_name = object.role() != Role::Test;
-            each_scalar(&mut Path::default(), Spot::default(), &tree, by_name, &mut |path, spot, value| {
+            each_scalar(&mut Path::default(), Secrecy::default(), &tree, by_name, &mut |path, secrecy, value| {
                 let text = as_text(value);
                 if path.get(&other) != Some(value) || (is_timed && self.finder.found_in(&text).iter().any(is_time)) {
-                    let is_for_credentials = is_for_credentials(object, path, spot, &text);
+                    let is_for_credentials = is_for_credentials(object, path, secrecy, &text);
                     fields.push(Field {
                         position,
                         path: path.clone(),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::admit::{could_draw, words};
 use super::decide::Decision;
-use super::fate::{Fate, Outcome, Reason, Wishes};
+use super::fate::{Fate, Instructions, Outcome, Reason};
 use super::locate::{Located, Render, text_in};
 use super::pattern::layers;
 use super::pem;
@@ -30,7 +30,7 @@ pub fn texts_in(located: &Located, other: &Manifest) -> Vec<Option<String>> {
 /// `replay_again` renders with the same values given back. It is called only if a field changes for no known cause.
 pub fn find(
     (recovered, decision): (&Recovered, &Decision),
-    (past, wishes): (&Past, &Wishes),
+    (past, instructions): (&Past, &Instructions),
     replay: &Render,
     replay_again: impl FnOnce() -> Option<Render>,
 ) -> Vec<Fate> {
@@ -39,8 +39,11 @@ pub fn find(
     for (at, (field, deployed)) in located.fields.iter().zip(&recovered.deployed).enumerate() {
         let object = located.object(field);
         let (Some(old), Some(new)) = (&deployed.text, &replayed[at]) else { continue };
-        let is_meant = field.is_for_credentials || wishes.keeps(&object.id, &field.path);
-        if old == new || deployed.is_deleted || !(is_meant && wishes.applies(object) && object.outlives_an_upgrade()) {
+        let is_meant = field.is_for_credentials || instructions.keeps(&object.id, &field.path);
+        if old == new
+            || deployed.is_deleted
+            || !(is_meant && instructions.applies(object) && object.outlives_an_upgrade())
+        {
             continue;
         }
         let mut draws: Vec<usize> = field.pattern.slots().iter().map(|slot| slot.draw).collect();
@@ -77,7 +80,7 @@ pub fn find(
     });
     let mut lost: Vec<Fate> = lost.chain(vanished(located, decision, past, &replay.objects)).collect();
     for Fate { id, path, outcome } in &mut lost {
-        *outcome = wishes.renewal(id, path).map_or(outcome.clone(), Outcome::Replaced);
+        *outcome = instructions.renewal(id, path).map_or(outcome.clone(), Outcome::Replaced);
     }
     lost
 }
@@ -93,13 +96,13 @@ fn vanished(located: &Located, decision: &Decision, past: &Past, replay: &Manife
     if new.is_empty() {
         return Vec::new();
     }
-    let with_data = replay.objects.iter().filter(|object| object.id.holds_data());
+    let with_data = replay.objects.iter().filter(|object| object.id.has_data());
     let trees: HashMap<&Id, Value> = with_data.clone().map(|object| (&object.id, object.stored_tree())).collect();
     let staying = with_data.flat_map(|object| object.data()).map(|(_, value)| value);
     let staying = Vec::from_iter(staying.map(|value| String::from_utf8_lossy(&value).into_owned()));
     let is_lost = |value: &str| {
         let stays = |text: &String| text == value || (value.len() >= SHORTEST_INSIDE && text.contains(value));
-        !staying.iter().chain(decision.kept.values()).any(stays) && !past.written.holds(value)
+        !staying.iter().chain(decision.kept.values()).any(stays) && !past.written.contains(value)
     };
     let admits = |draw: &usize, value: &str| match pem::canonical(value) {
         Some(block) => block.contains("KEY-----") && pem::admit(&block, &located.draws[*draw].text, past.now).is_ok(),
@@ -107,7 +110,7 @@ fn vanished(located: &Located, decision: &Decision, past: &Past, replay: &Manife
     };
 
     let mut fates = Vec::new();
-    let deployed = past.record.resources().into_iter().filter(|object| object.id.holds_data());
+    let deployed = past.record.resources().into_iter().filter(|object| object.id.has_data());
     for object in deployed.filter(|object| !matches!(past.live.get(&object.id), Some(Seen::Missing))) {
         for (key, value) in object.data() {
             let (path, text) = (Path::of(&["data", &key]), String::from_utf8_lossy(&value));

@@ -29,7 +29,7 @@ mod twins;
 pub use admit::{Written, words};
 pub use decide::Decision;
 pub use evidence::{Evidence, HashCall, Origin};
-pub use fate::{Fate, Outcome, Reason, Renew, Scope, Wish, Wishes};
+pub use fate::{Fate, Instruction, Instructions, Outcome, Reason, Renew, Scope};
 pub use locate::{Field, Located, Render, text_in};
 pub use old_chart::{OldChart, changed_default_lists};
 pub use recover::{Past, Recovered};

@@ -190,8 +190,11 @@ impl Pattern {
             // Escapes change a value's length, and then the marks after it are the better sign of its end.
             let marks = regex!(r"^[[:punct:]]{2,}").find(self.0[at + 1].fixed()).map(|marks| marks.as_str());
             let marks = marks.filter(|marks| !usual.is_some_and(|(_, after)| after.starts_with(marks)));
-            let marked = marks.and_then(|marks| rest.lines().next()?.split_once(marks)).filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
-            let value = marked.or(usual).map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
+            let marked = marks
+                .and_then(|marks| rest.lines().next()?.split_once(marks))
+                .filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
+            let value =
+                marked.or(usual).map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => readings.push((slot, value.to_owned())),
                 Piece::Base64 { inside, .. } => {

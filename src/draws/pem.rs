@@ -25,8 +25,8 @@ pub enum Flaw {
     LostPart,
 }
 
-pub fn require(holds: bool, otherwise: Flaw) -> Result<(), Flaw> {
-    if holds { Ok(()) } else { Err(otherwise) }
+pub fn require(condition: bool, otherwise: Flaw) -> Result<(), Flaw> {
+    if condition { Ok(()) } else { Err(otherwise) }
 }
 
 pub fn blocks(text: &str) -> impl Iterator<Item = regex::Match<'_>> {

@@ -57,7 +57,7 @@ pub struct Recovered<'a> {
 
 /// What the places of one draw hold.
 #[derive(PartialEq)]
-pub enum Held {
+pub enum Stored {
     Nothing,
     /// The readings that all places allow.
     OneOf(Vec<String>),
@@ -76,14 +76,14 @@ pub fn counterparts<'m>(located: &Located, record: &'m Manifest) -> Vec<Option<&
 
 impl Located {
     /// The objects that may hold a credential in the cluster.
-    pub fn holders<'a>(&'a self, record: &'a Manifest) -> Vec<&'a Object> {
+    pub fn objects_with_credentials<'a>(&'a self, record: &'a Manifest) -> Vec<&'a Object> {
         let deployed = counterparts(self, record);
         let fields = self.fields.iter().filter(|field| field.is_for_credentials);
-        let mut holders: Vec<&Object> =
+        let mut objects_with_credentials: Vec<&Object> =
             fields.map(|field| deployed[field.position].unwrap_or(self.object(field))).collect();
-        holders.dedup_by_key(|object| &object.id);
-        holders.retain(|object| object.outlives_an_upgrade());
-        holders
+        objects_with_credentials.dedup_by_key(|object| &object.id);
+        objects_with_credentials.retain(|object| object.outlives_an_upgrade());
+        objects_with_credentials
     }
 }
 
@@ -100,7 +100,7 @@ impl<'a> Recovered<'a> {
                 let text = trees.iter().flatten().find_map(|tree| text_in(tree, &field.path));
                 let text = text.filter(|text| !text.is_empty());
                 Deployed {
-                    is_deleted: text.is_some() && object.id.holds_data() && matches!(seen, Some(Seen::Missing)),
+                    is_deleted: text.is_some() && object.id.has_data() && matches!(seen, Some(Seen::Missing)),
                     is_unknown: stored.is_none() && object.id.is_secret() && matches!(seen, Some(Seen::Unreadable(_))),
                     was_fixed: text.is_some() && stored.is_some_and(|it| past.old_chart.fixed.contains(&*it.source)),
                     ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
@@ -115,10 +115,10 @@ impl<'a> Recovered<'a> {
     }
 }
 
-pub fn agreed<'f>(mut readings: impl Iterator<Item = &'f Found>) -> Held {
-    let Some(mut values) = readings.next().map(|first| first.values.clone()) else { return Held::Nothing };
+pub fn agreed<'f>(mut readings: impl Iterator<Item = &'f Found>) -> Stored {
+    let Some(mut values) = readings.next().map(|first| first.values.clone()) else { return Stored::Nothing };
     readings.for_each(|found| values.retain(|value| found.values.contains(value)));
-    if values.is_empty() { Held::Several } else { Held::OneOf(values) }
+    if values.is_empty() { Stored::Several } else { Stored::OneOf(values) }
 }
 
 /// What tells an item from the others of its list: its name, or else the texts that no other entry has.

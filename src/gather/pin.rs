@@ -49,7 +49,7 @@ impl Sources {
         };
         let lasting = facts.new.objects.iter().filter(|object| object.outlives_an_upgrade());
         facts.live = self.read(&Vec::from_iter(lasting.map(AsRef::as_ref))).into_iter().collect();
-        for (id, seen) in facts.live.iter().filter(|(id, _)| id.holds_data()) {
+        for (id, seen) in facts.live.iter().filter(|(id, _)| id.has_data()) {
             if let Seen::Unreadable(why) = seen {
                 bail!("cannot read {id}: {why}");
             }

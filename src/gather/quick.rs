@@ -3,7 +3,7 @@
 use super::Sources;
 use crate::cluster;
 use crate::helm::line::Line;
-use crate::helm::quick::{self, Earned, require};
+use crate::helm::quick::{self, OrWhyNot, require};
 use crate::helm::render::{Renderer, release_in};
 use crate::helm::{Running, records};
 use crate::manifest::Manifest;
@@ -20,7 +20,7 @@ pub struct QuickRender {
 }
 
 impl Sources {
-    pub(super) fn start_quick(&self, line: &Line, deployed: Option<&Release>) -> Earned<QuickRender> {
+    pub(super) fn start_quick(&self, line: &Line, deployed: Option<&Release>) -> OrWhyNot<QuickRender> {
         let deployed = deployed.ok_or("the release is not installed")?;
         let renderer = Renderer::dry_run(line).seeded(quick::seed(deployed, line)?);
         let running = renderer.start(&self.helm).map_err(|_| FAILED)?;
@@ -29,7 +29,7 @@ impl Sources {
         Ok(QuickRender { renderer, running, status: status.transpose().map_err(|_| FAILED)? })
     }
 
-    pub(super) fn finish_quick(&self, quick: QuickRender, facts: &Facts) -> Earned<(Renderer, Release, Manifest)> {
+    pub(super) fn finish_quick(&self, quick: QuickRender, facts: &Facts) -> OrWhyNot<(Renderer, Release, Manifest)> {
         let (QuickRender { renderer, running, status }, deployed) = (quick, facts.deployed.as_ref().ok_or(FAILED)?);
         let is_served = self.cluster().is_ok_and(|cluster| cluster.serves(&facts.old.resources()));
         require(is_served, "the cluster may not serve a kind of the release")?;

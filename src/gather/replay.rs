@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::outside::Outside;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Located, OldChart, Outcome, Past, Recovered, Render, Scope, Wishes, Written,
+    Decision, Evidence, Fate, Instructions, Located, OldChart, Outcome, Past, Recovered, Render, Scope, Written,
     changed_default_lists, losses,
 };
 use crate::manifest::release::overlay;
@@ -46,7 +46,7 @@ pub struct Replayed {
 impl<'a, O: Outside> Replayer<'a, O> {
     pub fn new(outside: &'a O, mut facts: Facts, fresh: Render, intent: &'a Intent) -> Self {
         let located = Located::of(fresh, &facts.new);
-        let mut unread = located.holders(&facts.old);
+        let mut unread = located.objects_with_credentials(&facts.old);
         unread.retain(|object| !facts.live.contains_key(&object.id));
         facts.live.extend(outside.read(&unread));
 
@@ -88,8 +88,8 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let (facts, located) = (&self.facts, &*self.located);
         let (record, written, now) = (&facts.old, &self.written, self.outside.now());
         let past = Past { record, live: &facts.live, prefers_live, written, old_chart: &self.old_chart, now };
-        let of_field = |id: &_, path: &_| self.intent.wish(facts, id, path);
-        let wishes = Wishes { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
+        let of_field = |id: &_, path: &_| self.intent.instruction(facts, id, path);
+        let instructions = Instructions { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
         let recovered = Recovered::of(located, &past, self.has_same_values);
         let control = self.control.as_ref().map(|control| Recovered::of(control, &past, true));
         let render = |given: &Given| self.outside.render_copy(facts, given, None)?.context("the copy has no calls");
@@ -97,7 +97,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
 
         // Each round that refutes a value withdraws it, so this ends.
         let (mut decision, replay) = loop {
-            let decision = Decision::of(&recovered, control.as_ref(), (&past, &wishes), &self.refuted);
+            let decision = Decision::of(&recovered, control.as_ref(), (&past, &instructions), &self.refuted);
             let replay = match self.last.take().filter(|(given, _)| *given == decision.given) {
                 _ if is_plain || !decision.needs_replay => break (decision, located.render.clone()),
                 Some((_, verified)) => {
@@ -112,7 +112,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
         };
         let lost = match scope {
             Scope::Upgrade { .. } if !is_plain => {
-                losses::find((&recovered, &decision), (&past, &wishes), &replay, || render(&decision.given).ok())
+                losses::find((&recovered, &decision), (&past, &instructions), &replay, || render(&decision.given).ok())
             }
             _ => Vec::new(),
         };
@@ -120,7 +120,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let evidence = Evidence {
             plain: facts.new.clone(),
             templates: self.outside.templates(),
-            ..Evidence::of(&recovered, &replay, &wishes, &decision.kept)
+            ..Evidence::of(&recovered, &replay, &instructions, &decision.kept)
         };
         Ok(Replayed {
             facts: Facts { new: replay.objects, replay: Some(evidence), ..facts.clone() },
@@ -145,7 +145,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
             let (id, path) = (&located.object(field).id, &field.path);
             let is_it = |fate: &&mut Fate| fate.stops() && fate.id == *id && fate.path == *path;
             if let Some(fate) = lost.iter_mut().find(is_it)
-                && self.intent.wish(&facts, id, path) == Some(crate::draws::Wish::Keep)
+                && self.intent.instruction(&facts, id, path) == Some(crate::draws::Instruction::Keep)
                 && let (Some(old), Some(new), Some(position)) = (&deployed[at], &texts[at], positions[field.position])
                 && !id.text_at(path, &old.as_str().into()).trim().contains('\n')
             {

@@ -11,7 +11,9 @@ use super::gathered::Gathered;
 use super::outside::{Cluster, Outside, judged};
 use crate::chart::Log;
 use crate::cluster;
-use crate::draws::{Evidence, Fate, Field, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Wish, Written};
+use crate::draws::{
+    Evidence, Fate, Field, Instruction, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Written,
+};
 use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
 use crate::plan::edit::{self, Edit};
@@ -34,9 +36,9 @@ fn past<'a>(cluster: &impl Cluster, facts: &'a Facts, written: &'a Written) -> P
 /// The edits that the `keep:` rules ask for, in the order in which they are to be made.
 fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Result<([Vec<Edit>; 2], Vec<Fate>)> {
     let located = differing(facts);
-    let is_named = |facts: &Facts, id: &_, path: &_| intent.wish(facts, id, path) == Some(Wish::Keep);
+    let is_named = |facts: &Facts, id: &_, path: &_| intent.instruction(facts, id, path) == Some(Instruction::Keep);
     let has_rules = located.fields.iter().any(|field| is_named(facts, &located.object(field).id, &field.path));
-    let mut unread = located.holders(&facts.old);
+    let mut unread = located.objects_with_credentials(&facts.old);
     unread.retain(|object| has_rules && !facts.live.contains_key(&object.id));
     for (id, seen) in cluster.read(&unread) {
         if let Seen::Unreadable(why) = &seen {
@@ -48,7 +50,7 @@ fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Resul
     let past = past(cluster, facts, &written);
     let (recovered, given) = (Recovered::of(&located, &past, true), Written::in_values(facts.rendered.as_ref()));
     let (copies, mut fates) =
-        copy::fields(&recovered, &past, &|id, path, fresh| is_named(facts, id, path) && !given.holds(fresh))?;
+        copy::fields(&recovered, &past, &|id, path, fresh| is_named(facts, id, path) && !given.contains(fresh))?;
     let (checksums, more) = named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
     fates.extend(more);
     Ok(([copies, checksums], fates))
@@ -60,7 +62,7 @@ fn in_doubt(outside: &impl Outside, facts: &Facts, intent: &Intent, reason: &Rea
     let recovered = Recovered::of(&located, &past(outside, facts, &given), true);
     let is_open = |field: &Field| {
         let object = located.object(field);
-        let is_given = given.holds(&object.id.text_at(&field.path, &field.text.as_str().into()));
+        let is_given = given.contains(&object.id.text_at(&field.path, &field.text.as_str().into()));
         let counts = *reason == Reason::NoLog || (object.id.is_secret() && object.id.is_data(&field.path));
         field.is_for_credentials && counts && facts.applies(object) && object.outlives_an_upgrade() && !is_given
     };
@@ -73,9 +75,9 @@ fn in_doubt(outside: &impl Outside, facts: &Facts, intent: &Intent, reason: &Rea
         Fate::new(
             id,
             path,
-            match intent.wish(facts, id, path) {
-                Some(Wish::RenewByFlag) => Outcome::Replaced(Reason::Flag),
-                Some(Wish::RenewByRule) => Outcome::Replaced(Reason::Rule),
+            match intent.instruction(facts, id, path) {
+                Some(Instruction::RenewByFlag) => Outcome::Replaced(Reason::Flag),
+                Some(Instruction::RenewByRule) => Outcome::Replaced(Reason::Rule),
                 _ => Outcome::Stops(reason.clone()),
             },
         )

@@ -16,14 +16,14 @@ use crate::manifest::{Manifest, emit, walk, yaml};
 use crate::settings::Driver;
 
 /// Says, on failure, why the normal dry run has to serve.
-pub type Earned<T = ()> = Result<T, &'static str>;
+pub type OrWhyNot<T = ()> = Result<T, &'static str>;
 
-pub fn require(holds: bool, otherwise: &'static str) -> Earned {
-    if holds { Ok(()) } else { Err(otherwise) }
+pub fn require(condition: bool, otherwise: &'static str) -> OrWhyNot {
+    if condition { Ok(()) } else { Err(otherwise) }
 }
 
 /// Helm's children inherit the memory driver, and one that calls Helm would see no releases.
-pub fn suits(helm: &Helm, line: &Line) -> Earned {
+pub fn suits(helm: &Helm, line: &Line) -> OrWhyNot {
     require(helm.settings.allows_quick_render, "HELM_NOCHANGE_QUICK turns it off")?;
     require(helm.settings.driver != Driver::Other, "the release is not stored in Secrets or ConfigMaps")?;
     require(line.value("post-renderer").is_none_or(str::is_empty), "the command has a post-renderer")?;
@@ -49,7 +49,7 @@ pub fn is_script(helm: &Helm) -> bool {
 }
 
 /// The parts of the record that an upgrade's render depends on, as the memory driver reads them.
-pub fn seed(deployed: &Release, line: &Line) -> Earned<Arc<[u8]>> {
+pub fn seed(deployed: &Release, line: &Line) -> OrWhyNot<Arc<[u8]>> {
     require(deployed.is_deployed(), "the newest revision is not deployed")?;
     require(deployed.stored_as.is_some(), "the plugin could not read the record itself")?;
     require(deployed.namespace == deployed.stored_in, "the record is not in the release's namespace")?;
@@ -75,7 +75,7 @@ pub fn seed(deployed: &Release, line: &Line) -> Earned<Arc<[u8]>> {
 }
 
 /// Whether Helm rendered from the seed, and the render holds nothing that only the normal dry run would examine.
-pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &Line) -> Earned {
+pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &Line) -> OrWhyNot {
     let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
     let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);
     require(is_echo, "Helm did not echo the revision and the values of the record")?;

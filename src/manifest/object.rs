@@ -42,13 +42,13 @@ impl Id {
         self.is("", "Secret")
     }
 
-    pub fn holds_data(&self) -> bool {
+    pub fn has_data(&self) -> bool {
         self.is_secret() || self.is("", "ConfigMap")
     }
 
     /// Whether `path` is that of one value in the data of a Secret or ConfigMap.
     pub fn is_data(&self, path: &Path) -> bool {
-        self.holds_data() && matches!(path.keys().as_slice(), [block, _] if DATA_BLOCKS.contains(block))
+        self.has_data() && matches!(path.keys().as_slice(), [block, _] if DATA_BLOCKS.contains(block))
     }
 
     /// A field's value as text, with a Secret's base64 undone where it holds text.

@@ -24,7 +24,7 @@ impl<'a> PodTemplate<'a> {
         tree["spec"]["containers"].is_array().then_some(Self { keys, tree })
     }
 
-    pub fn holds(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         path.starts_with(self.keys)
     }
 
@@ -61,7 +61,7 @@ impl<'a> PodTemplate<'a> {
         let mut annotations = self.tree["metadata"]["annotations"].as_object().into_iter().flatten();
         (id.is("", "ServiceAccount") && id.name == account.unwrap_or("default"))
             || mentions(self.tree, &id.name)
-            || annotations.any(|(key, _)| holds_name(key, &id.name))
+            || annotations.any(|(key, _)| contains_name(key, &id.name))
     }
 
     /// The ConfigMaps and Secrets that the pod refers to.
@@ -89,11 +89,11 @@ impl<'a> PodTemplate<'a> {
 /// Whether `name` stands in any string of the tree, and not just as a part of a longer name.
 pub fn mentions(tree: &Value, name: &str) -> bool {
     let mut is_found = false;
-    walk("", tree, &mut |_, value| is_found |= value.as_str().is_some_and(|text| holds_name(text, name)));
+    walk("", tree, &mut |_, value| is_found |= value.as_str().is_some_and(|text| contains_name(text, name)));
     is_found
 }
 
-fn holds_name(text: &str, name: &str) -> bool {
+fn contains_name(text: &str, name: &str) -> bool {
     let joins = |c: char| c.is_ascii_alphanumeric() || c == '-';
     text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
 }

@@ -5,8 +5,8 @@
 mod names;
 mod places;
 mod random;
+mod secrecy;
 mod spellings;
-mod spot;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -22,10 +22,10 @@ pub use names::names_a_secret;
 use places::is_harmless;
 pub use places::secrets_in;
 use random::random_in;
+use secrecy::DataKey;
+pub use secrecy::Secrecy;
 use spellings::length_at_start;
 pub use spellings::{Spelling, spellings};
-use spot::DataKey;
-pub use spot::Spot;
 
 const HIDDEN: &str = "(hidden)";
 const HIDDEN_NEW: &str = "(hidden, new)";
@@ -66,7 +66,7 @@ pub struct Masker {
 }
 
 /// Whether learning from an object with this text could find a secret.
-pub fn may_hold_secrets(text: &str) -> bool {
+pub fn may_have_secrets(text: &str) -> bool {
     names::telling_parts().is_match(text) || text.contains(['@', '=']) || text.contains("stringData")
 }
 
@@ -83,21 +83,21 @@ impl Masker {
     /// Learns the secrets of an object or of a chart's values.
     pub fn learn(&mut self, tree: &Value, age: Age) {
         self.public.extend(tree["data"].as_object().into_iter().flatten().map(|(key, _)| key.clone()));
-        Spot::default().each_scalar(tree, &mut |spot, value| {
+        Secrecy::default().each_scalar(tree, &mut |secrecy, value| {
             let text = text_of(value);
-            let decoded = matches!(spot, Spot::Data { is_base64: true, .. })
+            let decoded = matches!(secrecy, Secrecy::Data { is_base64: true, .. })
                 .then(|| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
             let bytes = decoded.flatten().unwrap_or_else(|| text.clone().into());
-            match spot {
-                Spot::Public | Spot::Data { key: DataKey::Public, .. } => {
+            match secrecy {
+                Secrecy::Public | Secrecy::Data { key: DataKey::Public, .. } => {
                     self.add_public(&String::from_utf8_lossy(&bytes))
                 }
-                Spot::Named(claim) => self.add_claimed(&text, claim, age),
-                Spot::Data { key: DataKey::Secret, .. } => self.add(&bytes, age),
-                Spot::Data { .. } => self.add_within(&bytes, age, Reach::UnlessPublic),
+                Secrecy::Named(claim) => self.add_claimed(&text, claim, age),
+                Secrecy::Data { key: DataKey::Secret, .. } => self.add(&bytes, age),
+                Secrecy::Data { .. } => self.add_within(&bytes, age, Reach::UnlessPublic),
                 _ => {}
             }
-            if matches!(spot, Spot::Data { .. }) {
+            if matches!(secrecy, Secrecy::Data { .. }) {
                 self.remember(text, age, Reach::Nowhere);
             }
             self.learn_text(&String::from_utf8_lossy(&bytes), age);
@@ -114,7 +114,7 @@ impl Masker {
 
     /// Learns on which side the tokens of a changed value stand, so that a new one shows as new.
     pub fn learn_age(&mut self, value: &Value, age: Age) {
-        Spot::default().each_scalar(value, &mut |_, value| {
+        Secrecy::default().each_scalar(value, &mut |_, value| {
             let text = value.as_str().unwrap_or_default();
             random_in(text).into_iter().for_each(|span| self.remember(text[span].to_owned(), age, Reach::Nowhere));
         });
@@ -122,7 +122,7 @@ impl Masker {
 
     /// Takes every scalar for a secret.
     pub fn add_all(&mut self, tree: &Value, age: Age) {
-        Spot::default().each_scalar(tree, &mut |_, value| self.add(text_of(value).as_bytes(), age));
+        Secrecy::default().each_scalar(tree, &mut |_, value| self.add(text_of(value).as_bytes(), age));
     }
 
     /// `None` if they could not be told from the other values, which are then all taken for such.
@@ -260,44 +260,49 @@ impl Masker {
         masked + &text[done..]
     }
 
-    fn holds_for(&self, claim: Claim, value: &str) -> bool {
+    fn confirms(&self, claim: Claim, value: &str) -> bool {
         !(is_harmless(value) || claim.spares(value) || (claim.allows_a_name() && self.public.contains(value)))
     }
 
-    /// What is to be hidden of a scalar at `spot`.
-    fn spans(&self, spot: Spot, text: &str, least: Reach) -> Vec<Range<usize>> {
-        let is_whole = match spot {
-            Spot::Data { .. } | Spot::DataBlock { .. } => true,
-            Spot::Named(claim) => self.holds_for(claim, text),
+    /// What is to be hidden of a scalar at `secrecy`.
+    fn spans(&self, secrecy: Secrecy, text: &str, least: Reach) -> Vec<Range<usize>> {
+        let is_whole = match secrecy {
+            Secrecy::Data { .. } | Secrecy::DataBlock { .. } => true,
+            Secrecy::Named(claim) => self.confirms(claim, text),
             _ => false,
         };
         if is_whole {
             return vec![Range { start: 0, end: text.len() }];
         }
-        let placed = secrets_in(text).into_iter().filter(|(span, claim)| self.holds_for(*claim, &text[span.clone()]));
-        let is_known = matches!(spot, Spot::Public | Spot::Id) && !text.contains("://") && !text.contains('\n');
+        let placed = secrets_in(text).into_iter().filter(|(span, claim)| self.confirms(*claim, &text[span.clone()]));
+        let is_known =
+            matches!(secrecy, Secrecy::Public | Secrecy::Id) && !text.contains("://") && !text.contains('\n');
         let mut random = if is_known { Vec::new() } else { random_in(text) };
         random.retain(|span| !self.public.contains(&text[span.clone()]));
-        let least = if spot == Spot::Public { Reach::UnlessPublic } else { least };
+        let least = if secrecy == Secrecy::Public { Reach::UnlessPublic } else { least };
         placed.map(|(span, _)| span).chain(random).chain(self.recurrences(text, least)).collect()
     }
 
     /// The text of a field, or of a whole object.
     pub fn text(&self, text: &str) -> String {
-        if self.reveals { text.to_owned() } else { self.without(text, self.spans(Spot::Ordinary, text, Reach::AsWord)) }
+        if self.reveals {
+            text.to_owned()
+        } else {
+            self.without(text, self.spans(Secrecy::Ordinary, text, Reach::AsWord))
+        }
     }
 
     /// An error or a warning, which may relay anything.
     pub fn message(&self, text: &str) -> String {
-        self.without(text, self.spans(Spot::Ordinary, text, Reach::InErrors)).replace(HIDDEN_NEW, HIDDEN)
+        self.without(text, self.spans(Secrecy::Ordinary, text, Reach::InErrors)).replace(HIDDEN_NEW, HIDDEN)
     }
 
-    /// The secrets in a value at `spot`, whether or not they are shown.
-    pub fn secrets_of(&self, spot: Spot, value: &Value) -> HashSet<String> {
+    /// The secrets in a value at `secrecy`, whether or not they are shown.
+    pub fn secrets_of(&self, secrecy: Secrecy, value: &Value) -> HashSet<String> {
         let mut secrets = HashSet::new();
-        spot.each_scalar(value, &mut |spot, value| {
+        secrecy.each_scalar(value, &mut |secrecy, value| {
             let text = text_of(value);
-            secrets.extend(self.spans(spot, &text, Reach::AsWord).into_iter().map(|span| text[span].to_owned()));
+            secrets.extend(self.spans(secrecy, &text, Reach::AsWord).into_iter().map(|span| text[span].to_owned()));
         });
         secrets
     }
@@ -307,20 +312,20 @@ impl Masker {
         if self.reveals { text.to_owned() } else { self.without(text, self.recurrences(text, Reach::UnlessPublic)) }
     }
 
-    /// A copy of a value at `spot`, fit to be shown.
-    pub fn value(&self, spot: Spot, value: &Value) -> Value {
+    /// A copy of a value at `secrecy`, fit to be shown.
+    pub fn value(&self, secrecy: Secrecy, value: &Value) -> Value {
         let text = text_of(value);
         match value {
             _ if self.reveals => value.clone(),
             Value::Object(map) => {
-                map.iter().map(|(key, child)| (key, self.value(spot.of_field(value, key), child))).collect()
+                map.iter().map(|(key, child)| (key, self.value(secrecy.of_field(value, key), child))).collect()
             }
             Value::Array(items) => {
-                items.iter().enumerate().map(|(at, item)| self.value(spot.of_item(value, at), item)).collect()
+                items.iter().enumerate().map(|(at, item)| self.value(secrecy.of_item(value, at), item)).collect()
             }
             Value::Null => Value::Null,
             _ => {
-                let masked = self.without(&text, self.spans(spot, &text, Reach::AsWord));
+                let masked = self.without(&text, self.spans(secrecy, &text, Reach::AsWord));
                 if masked == text { value.clone() } else { masked.into() }
             }
         }

@@ -95,8 +95,8 @@ pub fn fields(
             let is_named = is_named(&object.id, path, &fresh) && old.is_some();
             let objection = match old.as_ref().filter(|_| is_named) {
                 _ if deployed.is_deleted => Some(Reason::Deleted),
-                Some(old) if past.written.holds(old) => Some(Reason::Withdrawn),
-                old => old.and_then(|old| unseen_holder(past, recovered, old)).map(Reason::Hook),
+                Some(old) if past.written.contains(old) => Some(Reason::Withdrawn),
+                old => old.and_then(|old| unseen_hook_with(past, recovered, old)).map(Reason::Hook),
             };
             Moved { object, path, stored: &field.text, fresh, deployed: old, is_named, objection }
         })
@@ -145,7 +145,7 @@ pub fn fields(
 }
 
 /// A deployed hook that holds the value, and that the calling tool shows to no post-renderer.
-fn unseen_holder(past: &Past, recovered: &Recovered, value: &str) -> Option<Id> {
+fn unseen_hook_with(past: &Past, recovered: &Recovered, value: &str) -> Option<Id> {
     let (blocks, shown) = (blocks_in(value), &recovered.located.render.objects.objects);
     let finder = Finder::new(blocks.iter().map(String::as_str).chain([value]).filter(|it| it.len() >= SHORTEST_SOUGHT));
     let mut hooks =
@@ -172,8 +172,8 @@ fn swap_chains(moved: &mut [Moved], past: &Past, swaps: &mut Swaps) {
         chains.push(joined);
     }
     for chain in chains {
-        let holds_it = |field: &&mut Moved| blocks_in(&field.fresh).iter().any(|block| chain.contains(&block));
-        let fields: Vec<&mut Moved> = moved.iter_mut().filter(holds_it).collect();
+        let has_it = |field: &&mut Moved| blocks_in(&field.fresh).iter().any(|block| chain.contains(&block));
+        let fields: Vec<&mut Moved> = moved.iter_mut().filter(has_it).collect();
         let old = |block: &String| deployed[block].first().ok_or(Flaw::LostPart);
         let admit = |block: &&String| {
             require(deployed[*block].len() < 2, Flaw::Unrelated)?;

@@ -1,4 +1,9 @@
 //! Which workloads may keep their deployed pod template through a real upgrade.
+//!
+//! Say an umbrella chart brings a new image for its application, and a new version label for its broker. Each finding
+//! in the broker's pod template is excused, so the broker is a candidate. It is held unless the upgrade changes an object
+//! that could feed its pods, a selector needs the new label, or the next check could not prove its checksum. The hold is
+//! one edit, which puts the deployed pod template in place of the rendered one.
 
 #[cfg(test)]
 mod tests;
@@ -57,8 +62,11 @@ impl Planner<'_> {
         let (old, new) = change.pair.both().filter(|(_, new)| is_holdable(new))?;
         let trees = [old.tree(), new.tree()];
         let (deployed, judged) = (PodTemplate::of(&old.id, &trees[0])?, PodTemplate::of(&new.id, &trees[1])?);
-        let moved: Vec<&Finding> =
-            change.findings.iter().filter(|finding| judged.holds(finding.path()) && finding.alters_object()).collect();
+        let moved: Vec<&Finding> = change
+            .findings
+            .iter()
+            .filter(|finding| judged.contains(finding.path()) && finding.alters_object())
+            .collect();
         if moved.is_empty() || moved.iter().any(|finding| finding.is_real()) {
             return None;
         }
@@ -146,7 +154,7 @@ impl Pod<'_> {
             |id: &Id| self.rendered.objects.iter().any(|object| object.id == *id && object.source == removed.source);
         let mut presumed =
             self.checksums.iter().filter(|(proof, _)| !matches!(proof, Some(Proof::BothSides | Proof::Held)));
-        presumed.any(|(_, hashed)| removed.id.holds_data() || hashed.covers.iter().any(is_from_its_file))
+        presumed.any(|(_, hashed)| removed.id.has_data() || hashed.covers.iter().any(is_from_its_file))
     }
 }
 
@@ -162,11 +170,11 @@ fn uses_label(object: &Object, key: &str, value: &str) -> bool {
             _ => {}
         }
     }
-    let holds_both = |text: &str| text.contains(key) && text.contains(value);
-    holds_both(&object.canonical) && {
+    let has_both = |text: &str| text.contains(key) && text.contains(value);
+    has_both(&object.canonical) && {
         let mut tree = object.tree();
         without_labels("", &mut tree);
-        holds_both(&tree.to_string())
+        has_both(&tree.to_string())
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::edit::Edit;
 use crate::chart::functions::sha256;
-use crate::draws::{Fate, Outcome, Reason, Wish};
+use crate::draws::{Fate, Instruction, Outcome, Reason};
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{DATA_BLOCKS, Id, Object, Pair, Path, Role, pair};
@@ -24,7 +24,8 @@ pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
         pairs.iter().filter_map(Pair::both).filter(|(old, new)| is_rolled_out && old.canonical != new.canonical)
     {
         for moved in differences(&old.stored_tree(), &new.stored_tree(), Items::ByName) {
-            let is_named = facts.policy.rules.wish(facts.release_name(), &new.id, &moved.path) == Some(Wish::Keep);
+            let is_named =
+                facts.policy.rules.instruction(facts.release_name(), &new.id, &moved.path) == Some(Instruction::Keep);
             let are_digests = |(old, new): &(&str, &str)| {
                 old.len() == new.len() && [old, new].iter().all(|it| is_checksum(&moved.path, it))
             };
@@ -56,7 +57,7 @@ fn changed_data<'a>(workload: &Object, pairs: &'a [Pair], facts: &Facts) -> Vec<
             .map(|tree| Value::from_iter(DATA_BLOCKS.map(|block| tree[block].clone())))
     };
     let changed = pairs.iter().filter(|pair| {
-        pair.object().id.holds_data() && pair.object().is_applied_by_upgrade() && data(&pair.old) != data(&pair.new)
+        pair.object().id.has_data() && pair.object().is_applied_by_upgrade() && data(&pair.old) != data(&pair.new)
     });
     let concerns_it = |pair: &&Pair| {
         let (id, is_unseen_hook) = (&pair.object().id, pair.new.is_none() && pair.object().role() == Role::Hook);

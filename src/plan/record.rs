@@ -23,7 +23,7 @@ fn effect_on(change: &Change, holds: &Holds) -> Option<String> {
     let (id, tree) = (change.id(), change.pair.object().tree());
     let is_held = holds.holds.iter().any(|hold| hold.id == *id);
     let is_harmless = |finding: &&Finding| {
-        let in_template = PodTemplate::of(id, &tree).is_some_and(|template| template.holds(finding.path()));
+        let in_template = PodTemplate::of(id, &tree).is_some_and(|template| template.contains(finding.path()));
         let is_noise = !finding.is_real() && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum));
         !finding.alters_object() || (is_noise && (is_held || !in_template))
     };

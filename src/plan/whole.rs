@@ -4,7 +4,7 @@ use super::carry::Carried;
 use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
-use crate::draws::{Fate, Outcome, Reason, Renew, Wish};
+use crate::draws::{Fate, Instruction, Outcome, Reason, Renew};
 use crate::manifest::{Id, Path};
 use crate::verdict::Assessment;
 use crate::verdict::facts::Facts;
@@ -37,9 +37,11 @@ impl Intent {
         self.hold || self.keeps()
     }
 
-    pub fn wish(&self, facts: &Facts, id: &Id, path: &Path) -> Option<Wish> {
+    pub fn instruction(&self, facts: &Facts, id: &Id, path: &Path) -> Option<Instruction> {
         let is_named = self.renew.iter().any(|renew| renew.names(id, path));
-        is_named.then_some(Wish::RenewByFlag).or_else(|| facts.policy.rules.wish(facts.release_name(), id, path))
+        is_named
+            .then_some(Instruction::RenewByFlag)
+            .or_else(|| facts.policy.rules.instruction(facts.release_name(), id, path))
     }
 
     /// What becomes of a credential that would meet this outcome by default.

@@ -28,7 +28,7 @@ impl<'a> Report<'a> {
             _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
             (Some(old), _) if id.is_secret() && id.is_data(path) => old != "",
             (Some(old), Some(new)) => {
-                let [before, after] = self.spots(change, finding);
+                let [before, after] = self.secrecies(change, finding);
                 let secrets = self.masker.secrets_of(before, old);
                 !secrets.is_empty() && !secrets.is_subset(&self.masker.secrets_of(after, new))
             }

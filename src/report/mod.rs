@@ -32,7 +32,7 @@ use crate::draws::{Fate, Outcome};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
-use crate::mask::{Masker, Spot};
+use crate::mask::{Masker, Secrecy};
 use crate::plan::Definitions;
 use crate::plan::carry::Carried;
 use crate::plan::refusal::Refusals;
@@ -138,7 +138,7 @@ impl<'a> Report<'a> {
             is_unedited: false,
             pinning: None,
             error: None,
-            notes: notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect(),
+            notes: notes.into_iter().filter(|(condition, _)| *condition).map(|(_, note)| note.to_owned()).collect(),
         }
     }
 
@@ -166,25 +166,25 @@ impl<'a> Report<'a> {
     }
 
     /// Where the finding's two values stand.
-    fn spots(&self, change: &'a Change, finding: &Finding) -> [Spot; 2] {
+    fn secrecies(&self, change: &'a Change, finding: &Finding) -> [Secrecy; 2] {
         let mut cached = self.trees.borrow_mut();
         cached.take_if(|(known, _)| !Arc::ptr_eq(known, change.pair.object()));
         let sides = [&change.pair.old, &change.pair.new].map(|side| side.as_ref().unwrap_or(change.pair.object()));
         let (_, trees) =
             cached.get_or_insert_with(|| (change.pair.object().clone(), sides.map(|side| side.stored_tree())));
-        trees.each_ref().map(|tree| spot_of(finding.path(), tree))
+        trees.each_ref().map(|tree| secrecy_of(finding.path(), tree))
     }
 
     /// The finding's two values, masked.
     fn masked(&self, change: &'a Change, finding: &Finding) -> [Option<Value>; 2] {
-        let (Difference { path, old, new }, spots) = (&finding.difference, self.spots(change, finding));
-        [(old, spots[0]), (new, spots[1])]
-            .map(|(value, spot)| Some(self.mask(change.id(), path, spot, value.as_ref()?)))
+        let (Difference { path, old, new }, secrecies) = (&finding.difference, self.secrecies(change, finding));
+        [(old, secrecies[0]), (new, secrecies[1])]
+            .map(|(value, secrecy)| Some(self.mask(change.id(), path, secrecy, value.as_ref()?)))
     }
 
     /// A copy of the value at `path`, with the user's own masks too.
-    fn mask(&self, id: &Id, path: &Path, spot: Spot, value: &Value) -> Value {
-        let (facts, mut shown) = (&self.assessment.facts, self.masker.value(spot, value));
+    fn mask(&self, id: &Id, path: &Path, secrecy: Secrecy, value: &Value) -> Value {
+        let (facts, mut shown) = (&self.assessment.facts, self.masker.value(secrecy, value));
         let masked = facts.policy.rules.masks(facts.release_name(), id).within(&mut path.clone(), value);
         for (pointer, scalar) in masked.into_iter().filter(|_| !self.masker.reveals()) {
             let text = scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
@@ -194,7 +194,7 @@ impl<'a> Report<'a> {
     }
 
     fn mask_object(&self, id: &Id, tree: &Value) -> Value {
-        self.mask(id, &Path::default(), Spot::default(), tree)
+        self.mask(id, &Path::default(), Secrecy::default(), tree)
     }
 
     /// The same, with a Secret's data decoded if it is to be shown.
@@ -225,7 +225,7 @@ impl<'a> Report<'a> {
             path: path.to_string(),
             real: finding.is_real(),
             rule: ruling.name(),
-            reason: if self.is_past() { ruling.to_string().replace("would be ", "was ") } else { ruling.to_string() },
+            reason: if self.is_past() { ruling.in_the_past() } else { ruling.to_string() },
             old,
             new,
             contents: None,
@@ -249,16 +249,16 @@ impl<'a> Report<'a> {
     }
 }
 
-fn spot_of(path: &Path, tree: &Value) -> Spot {
-    let (spot, _) = path.0.iter().fold((Spot::default(), tree), |(spot, parent), step| {
+fn secrecy_of(path: &Path, tree: &Value) -> Secrecy {
+    let (secrecy, _) = path.0.iter().fold((Secrecy::default(), tree), |(secrecy, parent), step| {
         let position = parent.as_array().and_then(|items| step.nearest(items));
         match (step.key(), position) {
-            (Some(key), _) => (spot.of_field(parent, key), &parent[key]),
-            (None, Some(at)) => (spot.of_item(parent, at), &parent[at]),
-            (None, None) => (spot, &Value::Null),
+            (Some(key), _) => (secrecy.of_field(parent, key), &parent[key]),
+            (None, Some(at)) => (secrecy.of_item(parent, at), &parent[at]),
+            (None, None) => (secrecy, &Value::Null),
         }
     });
-    spot
+    secrecy
 }
 
 /// Findings are masked one at a time as they are written, so that many of them cost no more memory.

@@ -76,8 +76,8 @@ impl Assessment {
         }
     }
 
-    pub fn any(&self, holds: impl Fn(&Finding) -> bool) -> bool {
-        self.findings().any(|(_, finding)| holds(finding))
+    pub fn any(&self, is_it: impl Fn(&Finding) -> bool) -> bool {
+        self.findings().any(|(_, finding)| is_it(finding))
     }
 
     pub fn verdict(&self) -> Verdict {

@@ -118,8 +118,9 @@ impl<'a> Case<'a> {
             index.values_mut().for_each(Vec::dedup);
             index
         });
-        let holders = words(value).into_iter().map(|word| index.get(&word).map_or(&[][..], Vec::as_slice));
-        match holders.min_by_key(|holders| holders.len()) {
+        let objects_with_credentials =
+            words(value).into_iter().map(|word| index.get(&word).map_or(&[][..], Vec::as_slice));
+        match objects_with_credentials.min_by_key(|objects_with_credentials| objects_with_credentials.len()) {
             Some(fewest) => fewest.iter().any(|at| stands_in(&self.typed[*at])),
             None => !value.is_empty() && self.typed.iter().any(stands_in),
         }

@@ -11,7 +11,7 @@ pub use crate::manifest::Seen;
 use crate::manifest::release::{ApplyMethod, Chart, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions};
 use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
-use crate::mask::{Age, Masker, may_hold_secrets};
+use crate::mask::{Age, Masker, may_have_secrets};
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -250,7 +250,7 @@ impl Facts {
             for object in manifest.objects.iter().filter(|object| seen.insert(Arc::as_ptr(object))) {
                 masker.add_public(&object.id.name);
                 // A schema speaks of passwords, and holds none.
-                if object.id.kind != "CustomResourceDefinition" && may_hold_secrets(&object.canonical) {
+                if object.id.kind != "CustomResourceDefinition" && may_have_secrets(&object.canonical) {
                     masker.learn(&object.tree(), age);
                 }
                 let masks = self.policy.rules.masks(self.release_name(), &object.id);

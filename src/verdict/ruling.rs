@@ -38,18 +38,47 @@ pub enum Excuse {
     UnusedValues(String),
 }
 
+#[derive(Debug, Clone, Copy, Display)]
+pub enum Removal {
+    #[display("would be deleted")]
+    Deleted,
+    #[display("would leave the release, and stay in the cluster")]
+    Left,
+    #[display("would no longer run")]
+    Hook,
+}
+
+impl Variation {
+    fn of_a_name(variation: Option<&Self>) -> &'static str {
+        match variation {
+            Some(Self::Revision) => ", named after the revision",
+            Some(_) => ", under another name on every render",
+            None => "",
+        }
+    }
+}
+
+impl Ruling {
+    /// The reason, for an upgrade that has run.
+    pub fn in_the_past(&self) -> String {
+        match self.ground() {
+            Some(Ground::Added(variation)) => format!("was created{}", Variation::of_a_name(variation.as_ref())),
+            Some(Ground::Removed(Removal::Deleted)) => "was deleted".into(),
+            Some(Ground::Removed(Removal::Left)) => "left the release, and stayed in the cluster".into(),
+            Some(Ground::Removed(Removal::Hook)) => "no longer runs".into(),
+            _ => self.to_string(),
+        }
+    }
+}
+
 /// The variants are the grounds' names in the JSON.
 #[derive(Debug, Clone, Display, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Ground {
     Changed(Changed),
-    #[display("would be created{}", match _0 {
-        Some(Variation::Revision) => ", named after the revision",
-        Some(_) => ", under another name on every render",
-        None => "",
-    })]
+    #[display("would be created{}", Variation::of_a_name(_0.as_ref()))]
     Added(Option<Variation>),
-    Removed(&'static str),
+    Removed(Removal),
     #[display("the stored values change: {_0}")]
     Values(String),
     Release(String),

@@ -21,7 +21,7 @@ fn a_digest_of_a_live_object_restarts_the_pods_one_upgrade_late() {
         r#"checksum/live: {{ (lookup "v1" "ConfigMap" .Release.Namespace "app").data | toYaml | sha256sum }}"#,
     );
     site.ok("helm install web app; helm upgrade web app; helm upgrade web app --set level=Qm3xT8vLp2Zr");
-    site.check("").exits(2).hides("for nothing");
+    site.check("").exits(2).does_not_say("for nothing");
     site.upgrades("--hold").hides("held");
     site.skips("");
 }
@@ -158,5 +158,5 @@ fn going_to_and_from_reused_values_leaves_a_drawn_password_excused() {
     site.install(values);
     site.skips("--reuse-values");
     site.ok("helm upgrade web app --reuse-values");
-    site.skips(values).hides("default values differ");
+    site.skips(values).does_not_say("default values differ");
 }

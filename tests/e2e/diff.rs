@@ -146,8 +146,8 @@ fn taking_over_an_object_shows_its_ownership_and_its_live_fields() {
 fn a_missing_failed_or_uninstalled_release_is_a_change() {
     let site = Site::new();
     diff(&site, "").exits(1).says("Release was not present in Helm.");
-    diff(&site, "--allow-unreleased").exits(2).says("has been added:").hides("not present");
-    site.ok("helm install web app; ! helm upgrade web app --wait --timeout 1s");
+    diff(&site, "--allow-unreleased").exits(2).says("has been added:").does_not_say("not present");
+    site.run("helm install web app; helm upgrade web app --wait --timeout 1s").exits(1);
     diff(&site, "").exits(2).says("revision 2 is failed");
     site.ok("helm uninstall web --keep-history");
     diff(&site, "--allow-unreleased").exits(2);
@@ -251,7 +251,7 @@ fn a_diff_ends_with_the_restarts_and_credentials_that_it_does_not_show() {
     let end =
         "nochange: Deployment/app restarts, needlessly\nnochange: a credential changes: Secret/login data.password\n";
     assert!(run.stdout.ends_with(end), "{}", run.stdout);
-    diff(&site, "").exits(2).hides("restarts").hides("credential changes");
+    diff(&site, "").exits(2).hides("restarts").does_not_say("credential changes");
     diff(&site, "--set level=debug").exits(2).says("nochange: Deployment/app restarts\n");
 }
 

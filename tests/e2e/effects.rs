@@ -33,7 +33,7 @@ fn what_a_controller_set_outlives_a_real_upgrade_until_the_chart_changes_it() {
         let bundle = || site.live("mutatingwebhookconfiguration/$HELM_NAMESPACE", "..caBundle");
 
         site.check("--set tag=3 --keep=false").says("undoes what a controller set in spec.replicas of Deployment/app");
-        site.upgrades("--set tag=3").says("keeps Deployment/app spec.replicas").hides("would refuse");
+        site.upgrades("--set tag=3").says("keeps Deployment/app spec.replicas").does_not_say("would refuse");
         assert_eq!([replicas(&site), bundle()], ["12", "Y2E="]);
         site.skips("--set tag=3");
 
@@ -97,7 +97,7 @@ fn after_a_failure_the_report_starts_from_the_last_deployed_revision() {
 /// The cause of the refusal that is foretold, if Helm then meets one.
 #[track_caller]
 fn refusal(site: &Site, flags: &str) -> Option<String> {
-    let check = site.check(&format!("{flags} -o json")).exits(2).hides("could not be asked");
+    let check = site.check(&format!("{flags} -o json")).exits(2).does_not_say("could not be asked");
     let cause = check.json()["refusals"][0]["cause"].as_str().map(str::to_owned);
     site.run(&format!("helm upgrade web app {flags}")).exits(i32::from(cause.is_some()));
     cause
@@ -192,11 +192,13 @@ fn the_server_is_not_asked_where_the_upgrade_itself_clears_the_way() {
     site.ok("kubectl wait --for=condition=Established crd/widgets.$HELM_NAMESPACE.example");
     site.template("definition", &schema("type: integer"));
     site.template("widget", &WIDGET.replace("tests.example", &format!("{}.example", site.namespace)));
-    site.check("").exits(2).says("first has to apply CustomResourceDefinition").hides("would refuse");
+    site.check("").exits(2).says("first has to apply CustomResourceDefinition").does_not_say("would refuse");
 
     site.ok("rm app/templates/{widget,definition}.yaml");
     let elsewhere = "web app --install --create-namespace -n $HELM_NAMESPACE-new";
-    site.run(&format!("helm nochange check {elsewhere}")).says("namespace does not exist yet").hides("would refuse");
+    site.run(&format!("helm nochange check {elsewhere}"))
+        .says("namespace does not exist yet")
+        .does_not_say("would refuse");
     site.ok(&format!("helm upgrade {elsewhere}"));
 }
 
@@ -249,7 +251,8 @@ fn the_live_resource_policy_decides_what_is_deleted() {
     );
     site.template("maps", "");
     assert_eq!(site.check("-o json").json()["deleted"], serde_json::json!(["ConfigMap/goes"]));
-    site.ok("helm upgrade web app >&2; kubectl get cm stays goes --ignore-not-found -o name").prints("configmap/stays\n");
+    site.ok("helm upgrade web app >&2; kubectl get cm stays goes --ignore-not-found -o name")
+        .prints("configmap/stays\n");
 }
 
 #[test]

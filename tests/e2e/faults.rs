@@ -133,7 +133,7 @@ fn a_second_upgrade_at_once_fails_as_in_helm_and_a_signal_reaches_the_first() {
     let mut first = start(&site, "exec helm nochange upgrade web app --set tag=3 --wait");
     eventually("the upgrade is under way", || status(&site) == "pending-upgrade");
     site.check("--set tag=3").exits(1).says("in progress");
-    site.upgrade("--set tag=3").exits(1).says("in progress").hides("skipped");
+    site.upgrade("--set tag=3").exits(1).says("in progress").does_not_say("skipped");
 
     // To the outer Helm alone, as a CI runner sends it.
     kill_process(Pid::from_child(&first), Signal::TERM).unwrap();

@@ -48,7 +48,7 @@ fn records_in_another_namespace_are_found_and_their_checksums_proved() {
         site.check(namespace).exits(0);
         site.check(&format!("{namespace} --set tag=3")).exits(2).says("app:3");
     }
-    site.check("--install").hides("Flux's labels");
+    site.check("--install").does_not_say("Flux's labels");
 }
 
 /// `flux debug` merges the values as helm-controller does.

@@ -18,7 +18,8 @@ fn failed_rolled_back_and_pruned_revisions_each_get_a_verdict() {
     site.install("");
     site.ok("helm upgrade web app");
     site.bump("app");
-    site.ok("helm upgrade web app; ! helm upgrade web app --set tag=3 --wait --timeout 1s; helm rollback web 3");
+    site.run("helm upgrade web app; helm upgrade web app --set tag=3 --wait --timeout 1s").exits(1);
+    site.ok("helm rollback web 3");
     assert_eq!(verdicts(&site), ["install", "identical", "spurious", "real", "real"]);
     site.ok("helm nochange history web").says("2 of 4 upgrades changed nothing").says("rollback to 3").says("failed");
 

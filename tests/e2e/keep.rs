@@ -198,7 +198,7 @@ fn helmfile_keeps_through_the_wrapper_and_the_shim_alone_warns_or_fails() {
         .says("replicas: 3")
         .says("keeps Secret/app")
         .hides("app, Secret")
-        .hides("only the wrapper");
+        .does_not_say("only the wrapper");
     site.adds(1, &format!("{helmfile} apply"));
     site.adds(0, &format!("{helmfile} apply"));
     site.bump("app");

@@ -103,5 +103,5 @@ fn the_copy_starts_beside_the_render_only_where_the_record_foretells_it() {
     site.install("");
     site.check("--debug").exits(0).says("the copy of the chart rendered beside the first");
     site.ok("helm upgrade web app --set password=amber-otter-51");
-    site.check("--debug").exits(0).says(SERVED).hides("the copy");
+    site.check("--debug").exits(0).says(SERVED).does_not_say("the copy");
 }

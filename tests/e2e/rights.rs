@@ -37,7 +37,7 @@ fn a_kind_that_may_not_be_read_is_doubt() {
         .exits(2)
         .says("cannot get resource \"deployments\"")
         .says("--no-drift")
-        .hides("missing from the cluster");
+        .does_not_say("missing from the cluster");
     site.check(&format!("{READER} --no-drift")).exits(0);
 }
 
@@ -58,7 +58,7 @@ fn a_release_that_may_not_be_read_is_not_taken_for_absent() {
     for command in ["check web app --install", "diff upgrade web app --allow-unreleased", "history web"] {
         site.run(&format!("helm nochange {command} {READER}")).exits(1).says("cannot list resource \"secrets\"");
     }
-    site.upgrade(&format!("--install {READER}")).exits(1).hides("skipped");
+    site.upgrade(&format!("--install {READER}")).exits(1).does_not_say("skipped");
 }
 
 #[test]

@@ -210,7 +210,7 @@ impl Site {
         let before = self.revision();
         let run = self.ok(script);
         assert_eq!(self.revision() - before, revisions, "{script}\n{}", run.stderr);
-        run.hides("cannot judge")
+        run.does_not_say("cannot judge")
     }
 
     #[track_caller]

@@ -28,7 +28,7 @@ fn the_value_of_a_hook_that_only_an_install_runs_is_not_said_to_be_replaced() {
         &drawn_secret().replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}"),
     );
     site.install("");
-    site.check("--set level=debug").exits(2).hides("replaces");
+    site.check("--set level=debug").exits(2).does_not_say("replaces");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn values_that_add_an_object_are_not_said_to_make_no_difference() {
     let site = Site::new();
     site.template("widget", &format!("{{{{ if .Values.widget }}}}\n{WIDGET}{{{{ end }}}}"));
     site.install("");
-    site.check("--set widget=true").exits(2).hides("no real difference");
+    site.check("--set widget=true").exits(2).does_not_say("no real difference");
 }
 
 #[test]

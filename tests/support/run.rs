@@ -54,6 +54,15 @@ impl Run {
         self.demand(holds, &format!("no sign of {text:?}"))
     }
 
+    /// For the plugin's own words. They must still stand in its source, or this could never fail.
+    #[track_caller]
+    pub fn does_not_say(self, words: &str) -> Self {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
+        let is_known = Command::new("grep").args(["-rqF", "--", words, source]).status().unwrap().success();
+        assert!(is_known, "the plugin never says {words:?}");
+        self.hides(words)
+    }
+
     #[track_caller]
     pub fn prints(self, stdout: &str) -> Self {
         let holds = self.stdout == stdout;

@@ -1,4 +1,10 @@
 //! The values under which a chart renders its generated fields as they are deployed. Only a render proves a key.
+//!
+//! Say a Secret has `url: db://app:{{ .Values.password | default (randAlpha 9) }}@db`.
+//!
+//! 1. [`candidates`] reads `password` from the template, as a key that is unset.
+//! 2. A render with a marker in that key gives `db://app:MARKER@db`, and [`probe`] reads what the deployed URL has there.
+//! 3. A render with that value has to give the deployed field, and change nothing else.
 
 mod candidates;
 mod probe;

@@ -115,10 +115,11 @@ pub(super) fn parse<T>(
             .and_then(|error| error.get(ContextKind::InvalidArg))
             .map(ToString::to_string)
             .filter(|flag| flag.starts_with('-'));
-        let holds = |word: &str, flag: &str| {
+        let has_flag = |word: &str, flag: &str| {
             word.split('=').next() == Some(flag) || (flag.len() == 2 && word.starts_with(flag))
         };
-        let Some((at, flag)) = unknown.and_then(|flag| Some((words.iter().position(|word| holds(word, &flag))?, flag)))
+        let Some((at, flag)) =
+            unknown.and_then(|flag| Some((words.iter().position(|word| has_flag(word, &flag))?, flag)))
         else {
             return parsed;
         };

@@ -71,8 +71,8 @@ impl<'a> Sides<'a> {
             .map(|side| self.objects[side].filter(|_| shown[side].is_some()).map(|object| self.text(side, object)));
         let is_faithful = |side: usize| match (&texts[side], self.objects[side]) {
             (Some(text), Some(object)) => {
-                let may_hold_secrets = object.id.is_secret() && !masker.reveals();
-                !may_hold_secrets && masker.text(text) == *text && yaml::parse(text).ok() == shown[side]
+                let may_have_secrets = object.id.is_secret() && !masker.reveals();
+                !may_have_secrets && masker.text(text) == *text && yaml::parse(text).ok() == shown[side]
             }
             _ => true,
         };

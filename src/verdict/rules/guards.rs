@@ -16,7 +16,7 @@ pub fn objection(field: &Field, case: &Case) -> Option<Objection> {
     if map == "labels" && [old, new].iter().any(|value| case.selectors().depend_on(key, value)) {
         return Some(Objection::Selected);
     }
-    let template = field.template.filter(|template| template.holds(field.path()))?;
+    let template = field.template.filter(|template| template.contains(field.path()))?;
     if template.reads_metadata(map, key) {
         return Some(Objection::ReadByPod);
     }

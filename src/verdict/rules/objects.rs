@@ -9,7 +9,7 @@ use crate::verdict::case::Case;
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::Finding;
 use crate::verdict::rules_file::Concern;
-use crate::verdict::ruling::{Changed, Excuse, Ground, Ruling};
+use crate::verdict::ruling::{Changed, Excuse, Ground, Removal, Ruling};
 
 pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
     let object = pair.object();
@@ -21,11 +21,9 @@ pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
         }
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
         (None, _) => Ground::Added(variation::of_name(case, position, &object.id)),
-        _ if object.role() != Role::Resource => Ground::Removed("would no longer run"),
-        _ if case.facts.outlives_the_release(object) => {
-            Ground::Removed("would leave the release, and stay in the cluster")
-        }
-        _ => Ground::Removed("would be deleted"),
+        _ if object.role() != Role::Resource => Ground::Removed(Removal::Hook),
+        _ if case.facts.outlives_the_release(object) => Ground::Removed(Removal::Left),
+        _ => Ground::Removed(Removal::Deleted),
     };
     ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(ground)))
 }

@@ -5,7 +5,7 @@ mod pattern;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::draws::Wish;
+use crate::draws::Instruction;
 use crate::manifest::outline::{self, Node};
 use crate::manifest::yaml::Error;
 use crate::manifest::{Id, Path, Step, emit};
@@ -132,10 +132,12 @@ impl Rules {
         self.ignore.iter().find(|rule| rule.matches(release, target)).map(|found| found.rule.cited())
     }
 
-    pub fn wish(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<Wish> {
+    pub fn instruction(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<Instruction> {
         let names =
             |rules: &[FieldRule]| rules.iter().any(|rule| rule.matches(release, (id, path, Concern::Manifests)));
-        names(&self.renew).then_some(Wish::RenewByRule).or_else(|| names(&self.keep).then_some(Wish::Keep))
+        names(&self.renew)
+            .then_some(Instruction::RenewByRule)
+            .or_else(|| names(&self.keep).then_some(Instruction::Keep))
     }
 
     /// The paths that are masked in an object. Where no release is known, a rule for any release applies.

@@ -28,8 +28,8 @@ pub fn upgrade(old: &str, new: &str) -> Facts {
 
 impl Facts {
     /// As a replay that hashed `text`, which holds a value of this origin.
-    pub fn logged(self, text: &str, holds: Option<Origin>) -> Self {
-        let hashes = vec![HashCall { input: text.into(), result: sha256(text), holds, ..HashCall::default() }];
+    pub fn logged(self, text: &str, varies_by: Option<Origin>) -> Self {
+        let hashes = vec![HashCall { input: text.into(), result: sha256(text), varies_by, ..HashCall::default() }];
         Self { replay: Some(Evidence { hashes, ..Evidence::default() }), ..self }
     }
 

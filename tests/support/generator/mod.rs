@@ -39,7 +39,7 @@ pub use self::trial::Lab;
 const WORKERS: usize = 2;
 
 /// The words after `helm` that upgrade through the plugin.
-pub const PLUGIN: &[&str] = &["nochange", "upgrade", "--keep"];
+pub const PLUGIN: &[&str] = &["nochange", "upgrade"];
 
 /// Upgrades the chart of each seed with `helm` and these words.
 pub fn try_seeds(seeds: Range<u64>, words: &[&str]) -> Result<Tally> {

@@ -39,7 +39,7 @@ pub struct Coverage<'a> {
 
 impl<'a> Coverage<'a> {
     pub fn new(facts: &'a Facts, changes: &'a [Change]) -> Self {
-        let with_data = facts.new.objects.iter().enumerate().filter(|(_, object)| object.id.holds_data());
+        let with_data = facts.new.objects.iter().enumerate().filter(|(_, object)| object.id.has_data());
         Self { facts, changes, with_data: with_data.map(|(at, object)| (at, object.stored_tree())).collect() }
     }
 

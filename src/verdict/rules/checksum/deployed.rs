@@ -42,18 +42,18 @@ pub struct Claim<'a> {
     pub covered: &'a [&'a Object],
 }
 
-pub struct Accountant<'a> {
+pub struct DigestHistory<'a> {
     case: &'a Case<'a>,
     known_words: OnceCell<HashSet<String>>,
 }
 
-impl<'a> Accountant<'a> {
+impl<'a> DigestHistory<'a> {
     pub fn new(case: &'a Case<'a>) -> Self {
         Self { case, known_words: OnceCell::new() }
     }
 
-    /// `holds_draw` says whether the covered text holds a generated value.
-    pub fn account(&self, claim: &Claim, holds_draw: impl Fn() -> bool) -> Account {
+    /// `has_draw` says whether the covered text holds a generated value.
+    pub fn account(&self, claim: &Claim, has_draw: impl Fn() -> bool) -> Account {
         if claim.field.old.document.contains(&hold_record(claim.digest, claim.covered)) {
             return Account::Proved(Proof::Held);
         }
@@ -81,7 +81,7 @@ impl<'a> Accountant<'a> {
         }
         if release.revision < inputs.old.revision && claim.is_reproduced_in(manifest, &facts.new) {
             Account::Proved(Proof::Held)
-        } else if could_have_drawn && holds_draw() {
+        } else if could_have_drawn && has_draw() {
             Account::Proved(Proof::LostDraw)
         } else {
             Account::Lacking
@@ -89,9 +89,9 @@ impl<'a> Accountant<'a> {
     }
 
     /// Whether an object's data holds a value that stands neither in the values nor in the chart.
-    pub fn holds_generated(&self, object: &Object, is_hashed: impl Fn(&str) -> bool) -> bool {
+    pub fn has_generated_value(&self, object: &Object, is_hashed: impl Fn(&str) -> bool) -> bool {
         // Only the copy of the chart shows what a subchart has written down.
-        if !object.id.holds_data() || (is_in_subchart(&object.source) && self.case.facts.replay.is_none()) {
+        if !object.id.has_data() || (is_in_subchart(&object.source) && self.case.facts.replay.is_none()) {
             return false;
         }
         let known = self.known_words.get_or_init(|| self.words_of_inputs());

@@ -1,4 +1,12 @@
 //! The rule `checksum`: a digest is excused by the exact text that was hashed, never by its name.
+//!
+//! Say a pod template has `checksum/config: 7e4f…`, and the deployed one has `7217…`.
+//!
+//! 1. [`search`], or else the log of the chart's copy, finds the text that hashes to `7e4f…`: the render of `config.yaml`.
+//! 2. [`cover`] finds the objects that this text is made of. A real change in one of them makes the digest real.
+//! 3. [`put_back`] writes the excused lines as they are deployed, here `helm.sh/chart: web-1.0.0`. If the text then
+//!    hashes to `7217…`, both digests are explained.
+//! 4. If it does not, [`deployed`] asks the earlier revisions whether a hold or a lost draw left that digest there.
 
 mod cover;
 mod deployed;
@@ -20,7 +28,7 @@ use crate::verdict::finding::{Change, Finding};
 use crate::verdict::ruling::{Cause, Changed, Excuse, Hashed, Objection, Proof, Rule, Ruling};
 use base64::prelude::*;
 use cover::{Cover, Coverage};
-use deployed::{Account, Accountant, Claim, hold_record};
+use deployed::{Account, Claim, DigestHistory, hold_record};
 use put_back::PutBack;
 use search::Found;
 
@@ -94,7 +102,7 @@ pub struct Prover<'a> {
     searched: &'a Searched,
     coverage: OnceCell<Coverage<'a>>,
     put_back: OnceCell<PutBack<'a>>,
-    accountant: Accountant<'a>,
+    history: DigestHistory<'a>,
 }
 
 impl<'a> Prover<'a> {
@@ -105,7 +113,7 @@ impl<'a> Prover<'a> {
             searched,
             coverage: OnceCell::new(),
             put_back: OnceCell::new(),
-            accountant: Accountant::new(case),
+            history: DigestHistory::new(case),
         }
     }
 
@@ -239,8 +247,8 @@ impl<'a> Prover<'a> {
         let covered = cover.map_or(&[][..], |cover| &cover.objects);
         let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, call));
         let origin = self.case.facts.replay.as_ref().and_then(|replay| replay.origin(field.position, field.path()));
-        let holds = call.and_then(|call| call.holds).or(origin.filter(|origin| *origin == Origin::MapOrder));
-        let varies = holds.map(|origin| match origin {
+        let varies_by = call.and_then(|call| call.varies_by).or(origin.filter(|origin| *origin == Origin::MapOrder));
+        let varies = varies_by.map(|origin| match origin {
             Origin::Chance => Cause::DrawnEveryRender,
             Origin::Clock => Cause::Clock,
             Origin::MapOrder => Cause::MapOrder,
@@ -265,15 +273,15 @@ impl<'a> Prover<'a> {
             return Reading { hashed, proof: Some(Proof::BothSides) };
         }
         let is_hashed = |value: &str| cover.is_some_and(|cover| !cover.single_value) || is_spelled(text, value);
-        let holds_draw = || objects.iter().any(|object| self.accountant.holds_generated(object, is_hashed));
+        let has_draw = || objects.iter().any(|object| self.history.has_generated_value(object, is_hashed));
         let claim = Claim { field, digest: digest.old, text, covered: &objects };
-        let is_drawn = holds == Some(Origin::Chance);
+        let is_drawn = varies_by == Some(Origin::Chance);
         let account = match new_side_suffices {
             // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
             true if is_drawn && self.case.inputs.is_some_and(|it| it.same_chart == Some(true)) => {
                 Account::Proved(Proof::LostDraw)
             }
-            true => self.accountant.account(&claim, || is_drawn || holds_draw()),
+            true => self.history.account(&claim, || is_drawn || has_draw()),
             false => Account::Lacking,
         };
         let follows_revision = || {

@@ -45,7 +45,7 @@ pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> 
         digests.retain(|digest| !search.results.contains_key(*digest));
         !digests.is_empty()
     });
-    for (at, object) in manifest.objects.iter().enumerate().filter(|(_, object)| object.id.holds_data()) {
+    for (at, object) in manifest.objects.iter().enumerate().filter(|(_, object)| object.id.has_data()) {
         if !search.wanted.is_empty() {
             search.data(at, object);
         }

@@ -1,4 +1,12 @@
 //! Drift: what in the cluster differs from the deployed manifest, and this upgrade would repair.
+//!
+//! Say somebody ran `kubectl set image`, and an autoscaler has scaled the same Deployment.
+//!
+//! 1. [`screen`] compares the live object with the manifest, and suspects the image and `spec.replicas`. [`leftovers`]
+//!    adds the fields that the manifest lacks and that an upgrade would clear.
+//! 2. [`owners`] and [`scaling`] show that the replicas are the autoscaler's, so they are left to it.
+//! 3. The server gets a dry run of Helm's patch. The image comes back as the chart has it, so that is drift. A value that
+//!    the server only spells in another way would come back unchanged.
 
 mod leftovers;
 mod owners;
@@ -166,7 +174,7 @@ impl<'a> Comparison<'a> {
         };
         let is_in_pods = || {
             path.starts_with(&["spec", "template"])
-                || PodTemplate::of(&self.object.id, &self.wanted).is_some_and(|it| it.holds(path))
+                || PodTemplate::of(&self.object.id, &self.wanted).is_some_and(|it| it.contains(path))
         };
         match path.keys().as_slice() {
             ["spec", "replicas"] => {

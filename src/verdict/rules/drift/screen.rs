@@ -33,7 +33,7 @@ const DROPPED_WHEN_EMPTY: [&str; 5] = ["nodeSelector", "limits", "requests", "ma
 pub fn is_servers(id: &Id, path: &Path, live: &Value) -> bool {
     let default = match path.last_key().unwrap_or_default() {
         _ if !id.is_built_in() || path.starts_with(&["metadata"]) => return false,
-        "clusterIP" | "clusterIPs" | "ipFamilies" | "volumeName" => return !id.holds_data(),
+        "clusterIP" | "clusterIPs" | "ipFamilies" | "volumeName" => return !id.has_data(),
         "type" if id.is_secret() => "Opaque",
         "type" => "ClusterIP",
         "sessionAffinity" => "None",

@@ -6,7 +6,7 @@ use super::names::{Claim, claim, names_a_secret, names_an_id, names_something_pu
 use super::random::random_in;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Spot {
+pub enum Secrecy {
     #[default]
     Ordinary,
     /// A name, an image, a port or a label.
@@ -33,7 +33,7 @@ pub enum DataKey {
     Secret,
 }
 
-impl Spot {
+impl Secrecy {
     fn by_name(name: &str) -> Self {
         match claim(name) {
             Some(claim) => Self::Named(claim),
@@ -97,7 +97,7 @@ impl Spot {
         }
     }
 
-    /// Calls `visit` with each scalar under `value`, and its spot.
+    /// Calls `visit` with each scalar under `value`, and its secrecy.
     pub fn each_scalar(self, value: &Value, visit: &mut impl FnMut(Self, &Value)) {
         match value {
             Value::Object(map) => {
@@ -124,8 +124,8 @@ mod tests {
             ("ls -a word -pword", ""),
         ] {
             let mut hidden = String::new();
-            Spot::default().each_scalar(&Value::from_iter(command.split(' ')), &mut |spot, word| {
-                hidden.extend(word.as_str().filter(|_| spot == Spot::Named(Claim::Sure)));
+            Secrecy::default().each_scalar(&Value::from_iter(command.split(' ')), &mut |secrecy, word| {
+                hidden.extend(word.as_str().filter(|_| secrecy == Secrecy::Named(Claim::Sure)));
             });
             assert_eq!(hidden, expected);
         }
