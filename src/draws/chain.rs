@@ -140,8 +140,16 @@ impl Chain {
                     let value = json!({"Cert": deployed(certificate).unwrap_or(certificate), "Key": key});
                     Returned { value, args: is_new.then(|| Value::Null.to_string()) }
                 }
-                // One that nothing shows must not run either: its authority may have a stand-in key.
-                _ => Returned { value: call.result.clone(), args: is_shown.then(|| call.args.clone()) },
+                // One that is not applied must not run either: its authority may have a stand-in key.
+                _ => {
+                    let given = Vec::from_iter(blocks_given_to(call).into_iter().filter(|it| drawn.contains(it)));
+                    let has_stand_in =
+                        given.iter().any(|it| deployed(it).is_some()) && given.iter().any(|it| deployed(it).is_none());
+                    Returned {
+                        value: call.result.clone(),
+                        args: (is_shown && !has_stand_in).then(|| call.args.clone()),
+                    }
+                }
             };
             (call.id.clone(), returned)
         };

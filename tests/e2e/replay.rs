@@ -252,3 +252,16 @@ fn a_credential_that_a_new_chart_moves_is_a_reason_to_stop() {
     assert_eq!(stops, ["data.signing", "data.url", "data.pin"]);
     site.upgrades("--renew Secret/app --renew ConfigMap/map:pin");
 }
+
+#[test]
+fn an_authority_is_kept_while_the_hook_with_its_certificate_does_not_run() {
+    let site = Site::new();
+    site.template(
+        "tls",
+        &CHAIN.replace("{name: tls}", "{name: tls, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}"),
+    );
+    site.install("");
+    site.skips("--no-hooks");
+    site.upgrades("--no-hooks --set tag=3").says("keeps Secret/trust");
+    site.ok(CHAIN_VERIFIES);
+}

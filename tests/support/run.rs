@@ -56,6 +56,7 @@ impl Run {
 
     /// For the plugin's own words. They must still stand in its source, or this could never fail.
     #[track_caller]
+    #[allow(dead_code, reason = "only the end-to-end tests use it")]
     pub fn does_not_say(self, words: &str) -> Self {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
         let is_known = Command::new("grep").args(["-rqF", "--", words, source]).status().unwrap().success();
