@@ -21,7 +21,10 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
 }
 
 pub fn of_field(field: &Field, case: &Case) -> Option<Variation> {
-    let moves = |replay: &&Evidence| !replay.settled.contains(&(field.position, field.path().clone()));
+    // A field that is new is a change of the chart, whatever its value follows from.
+    let moves = |replay: &&Evidence| {
+        field.difference.old.is_some() && !replay.settled.contains(&(field.position, field.path().clone()))
+    };
     if let Some(origin) =
         case.facts.replay.as_ref().filter(moves).and_then(|it| it.origin(field.position, field.path()))
     {
