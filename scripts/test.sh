@@ -14,6 +14,8 @@ use_helmfile
 use_embedders
 use_tools signing gnupg
 enter_sandbox
+# Most of the time goes to starts of Helm, which collect garbage less often so. Tests also wait, so more run than there are cores.
+export GOGC=400 RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) + 1))}
 start_test_clusters
 for version in ${HELMS:-3 4}; do
   use_helm "$version"

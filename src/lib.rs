@@ -21,8 +21,18 @@ mod mask;
 mod plan;
 mod report;
 mod settings;
-#[doc(hidden)]
-pub mod trial;
 mod verdict;
 
 pub use cli::run;
+
+/// What it takes to run a check in the benchmark's own process.
+#[doc(hidden)]
+pub mod for_benchmarks {
+    pub use crate::gather::{RenderMode, Request, Sources};
+    pub use crate::helm::line::Line;
+    pub use crate::manifest::{Manifest, Text};
+    pub use crate::plan::Intent;
+    pub use crate::settings::Settings;
+    pub use crate::verdict::facts::{Facts, Policy, StoredValues};
+    pub use crate::verdict::{Verdict, judge};
+}

@@ -16,6 +16,7 @@ mod release;
 mod series;
 mod timing;
 mod tools;
+mod trial;
 mod verdicts;
 
 use anyhow::{Result, bail};

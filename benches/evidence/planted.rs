@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use helm_nochange::trial::Trial;
 
 use crate::plant::{EXCUSED, SCALAR, changed};
 use crate::release::Release;
 use crate::tools::{Helm, succeed, table};
+use crate::trial::Trial;
 
 const CHANGES: usize = 10_000;
 

@@ -21,7 +21,7 @@ struct Times {
     helm_diff: f64,
     /// The last two through the delay.
     distant: [f64; 2],
-    traced: bool,
+    needs_copy: bool,
 }
 
 pub fn measure(folder: &Path) -> Result<()> {
@@ -33,8 +33,8 @@ pub fn measure(folder: &Path) -> Result<()> {
         release.uninstall()?;
     }
     let sums = [
-        Times::sum("not traced", all.iter().filter(|times| !times.traced)),
-        Times::sum("traced", all.iter().filter(|times| times.traced)),
+        Times::sum("with one render", all.iter().filter(|times| !times.needs_copy)),
+        Times::sum("with the copy", all.iter().filter(|times| times.needs_copy)),
         Times::sum("in all", all.iter()),
     ];
     let delayed = format!("The same, {} ms away", latency::DELAY.as_millis());
@@ -90,7 +90,7 @@ impl Times {
             check,
             helm_diff,
             distant,
-            traced: log.contains("the traced render ran"),
+            needs_copy: log.contains("the copy of the chart rendered"),
         })
     }
 
@@ -103,12 +103,12 @@ impl Times {
             check: total(|times| times.check),
             helm_diff: total(|times| times.helm_diff),
             distant: [total(|times| times.distant[0]), total(|times| times.distant[1])],
-            traced: false,
+            needs_copy: false,
         }
     }
 
     fn row(&self) -> Vec<String> {
-        let name = format!("{}{}", self.name, if self.traced { " (traced)" } else { "" });
+        let name = format!("{}{}", self.name, if self.needs_copy { " (with the copy)" } else { "" });
         let ratios = [self.check / self.floor, self.check / self.helm_diff, self.distant[0] / self.distant[1]];
         [name, format!("{:.0}", self.check * 1000.0)]
             .into_iter()

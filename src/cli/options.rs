@@ -18,34 +18,36 @@ use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
 const DEFAULT_RULES: &str = ".nochange.yaml";
+/// The heading in `--help` under which the flags stand that few people need.
+const RARE: &str = "Further options";
 const MAX_RULES_BYTES: u64 = 1 << 20;
 const MAX_INPUT_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
 pub struct RulesFile {
     /// The rules file [default: .nochange.yaml, if there is one]
-    #[arg(long, env = "HELM_NOCHANGE_RULES", value_name = "FILE")]
+    #[arg(long, env = "HELM_NOCHANGE_RULES", value_name = "FILE", display_order = 1)]
     rules: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Judging {
     /// Count every difference as real
-    #[arg(long, env = "HELM_NOCHANGE_STRICT")]
+    #[arg(long, env = "HELM_NOCHANGE_STRICT", help_heading = RARE)]
     pub strict: bool,
     #[command(flatten)]
     pub rules: RulesFile,
     #[command(flatten)]
     pub report: ReportFile,
     /// Show the data of Secrets, and the text behind checksums
-    #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
+    #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS", help_heading = RARE)]
     pub show_secrets: bool,
 }
 
 #[derive(Args)]
 pub struct Rendering {
     /// Render with a server-side dry run of the upgrade, or with `helm template`
-    #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade")]
+    #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade", help_heading = RARE)]
     pub render: RenderMode,
 }
 
@@ -54,7 +56,7 @@ pub struct Upgrading {
     #[command(flatten)]
     pub judging: Judging,
     /// Do not compare the live objects with the deployed manifest
-    #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT")]
+    #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT", help_heading = RARE)]
     no_drift: bool,
     #[command(flatten)]
     pub editing: Editing,
@@ -66,16 +68,16 @@ pub struct Upgrading {
 pub struct Editing {
     /// Keep generated credentials and idle pods, or stop [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
     #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = keep_mode)]
+    #[arg(default_missing_value = "true", value_parser = keep_mode, display_order = 0)]
     keep: Option<Keep>,
     /// Replace these generated credentials, and keep the others
-    #[arg(long, value_name = "KIND/NAME[:KEY]")]
+    #[arg(long, value_name = "KIND/NAME[:KEY]", display_order = 0)]
     renew: Vec<Renew>,
     /// With --keep=false, still keep the pod templates that differ only by version labels and checksums
-    #[arg(long, env = "HELM_NOCHANGE_HOLD")]
+    #[arg(long, env = "HELM_NOCHANGE_HOLD", help_heading = RARE)]
     hold: bool,
     /// Run a spurious upgrade if its chart or values are not those on record, with no restart and no hook
-    #[arg(long, env = "HELM_NOCHANGE_RECORD")]
+    #[arg(long, env = "HELM_NOCHANGE_RECORD", help_heading = RARE)]
     record: bool,
 }
 

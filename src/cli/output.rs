@@ -39,7 +39,7 @@ pub struct Output {
 #[derive(Clone, clap::Args)]
 pub struct ReportFile {
     /// Append the report to FILE: Markdown if it ends in .md, else a line of JSON; `-` is standard output
-    #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE")]
+    #[arg(long, env = "HELM_NOCHANGE_REPORT", value_name = "FILE", display_order = 2)]
     report: Option<PathBuf>,
 }
 

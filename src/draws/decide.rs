@@ -11,7 +11,7 @@ use super::locate::{Located, Render, texts_of};
 use super::recover::{Past, Recovered};
 use super::{chain, twins};
 use crate::chart::{Call, Given, Kind, Returned};
-use crate::manifest::{Id, Path, Role};
+use crate::manifest::{Id, Logged, Path, Position, Role};
 
 #[derive(Default)]
 pub struct Decision {
@@ -26,7 +26,7 @@ pub struct Decision {
     pub needs_replay: bool,
     pub fates: Vec<Fate>,
     /// The fields that share a draw with a hook which cannot be edited, and so must be as Helm itself renders them.
-    pub left_to_helm: Vec<(usize, Path)>,
+    pub left_to_helm: Vec<(Position<Logged>, Path)>,
 }
 
 impl Decision {

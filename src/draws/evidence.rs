@@ -9,7 +9,7 @@ use super::locate::{Field, Located, Render, texts_of};
 use super::pattern::Finder;
 use super::recover::Recovered;
 use crate::chart::{Call, Kind, Templates, functions};
-use crate::manifest::{Manifest, Path, partners_in_renders};
+use crate::manifest::{Judged, Manifest, Partners, Path, Position};
 use crate::mask::Age;
 
 /// Why a value differs between renders.
@@ -31,20 +31,19 @@ pub struct HashCall {
     pub varies_by: Option<Origin>,
 }
 
-/// Positions are those of objects in the replay.
 #[derive(Clone, Default)]
 pub struct Evidence {
     /// The chart as Helm renders it, and the copy as it rendered with nothing given back.
     pub plain: Manifest,
     pub fresh: Manifest,
     pub hashes: Vec<HashCall>,
-    pub origins: HashMap<usize, Vec<(Path, Origin)>>,
+    pub origins: HashMap<Position<Judged>, Vec<(Path, Origin)>>,
     /// The fields whose draws were all given back, so that what still differs in them is no draw.
-    pub settled: HashSet<(usize, Path)>,
+    pub settled: HashSet<(Position<Judged>, Path)>,
     /// The objects with another name in each render.
-    pub renamed: HashSet<usize>,
+    pub renamed: HashSet<Position<Judged>>,
     /// Fields of hooks that this upgrade does not run, which are as deployed but for values that their calls admit.
-    pub in_idle_hooks: HashSet<(usize, Path)>,
+    pub in_idle_hooks: HashSet<(Position<Judged>, Path)>,
     /// The files in which a map's keys were put in order.
     pub sorted_files: HashSet<String>,
     /// The files whose render can equal another one by chance, although it is not settled.
@@ -87,10 +86,10 @@ impl Evidence {
         kept: &HashMap<usize, String>,
     ) -> Self {
         let located = recovered.located;
-        let positions = partners_in_renders(&replay.objects, &located.render.objects);
+        let in_replay = Partners::new(&located.render.objects, &replay.objects);
         let mut evidence = Self { fresh: located.render.objects.clone(), hashes: hashes(replay), ..Self::default() };
         for (field, deployed) in located.fields.iter().zip(&recovered.deployed) {
-            let Some(position) = positions[field.position] else { continue };
+            let Some(position) = in_replay.position(field.position) else { continue };
             evidence.origins.entry(position).or_default().push((field.path.clone(), located.origin(field)));
             let slots = field.pattern.slots();
             let mut draws = slots.iter().flat_map(|slot| located.behind(slot.draw)).peekable();
@@ -109,7 +108,7 @@ impl Evidence {
                 evidence.in_idle_hooks.insert((position, field.path.clone()));
             }
         }
-        evidence.renamed = located.renamed.iter().filter_map(|position| positions[*position]).collect();
+        evidence.renamed = located.renamed.iter().filter_map(|logged| in_replay.position(*logged)).collect();
         let calls = || located.render.log.calls.iter().chain(&replay.log.calls);
         let files = |is_it: &dyn Fn(&Call) -> bool| {
             calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
@@ -135,7 +134,7 @@ impl Evidence {
     }
 
     /// That of the field, or of one under it.
-    pub fn origin(&self, position: usize, path: &Path) -> Option<Origin> {
+    pub fn origin(&self, position: Position<Judged>, path: &Path) -> Option<Origin> {
         let mut fields = self.origins.get(&position)?.iter();
         fields.find(|(moving, _)| moving.0.starts_with(&path.0)).map(|(_, origin)| *origin)
     }

@@ -9,7 +9,7 @@ use super::pem;
 use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Object, Path, Role, Step, partners_in_renders};
+use crate::manifest::{Logged, Manifest, Object, Partners, Path, Position, Role, Step};
 use crate::mask::{Secrecy, secrets_in};
 
 /// A render of the copy.
@@ -31,8 +31,8 @@ pub struct Draw {
 
 /// A field that is another one in another render.
 pub struct Field {
-    /// That of the object in the render.
-    pub position: usize,
+    /// That of its object.
+    pub position: Position<Logged>,
     pub path: Path,
     /// As the API server stores it.
     pub text: String,
@@ -46,7 +46,7 @@ pub struct Located {
     pub draws: Vec<Draw>,
     pub fields: Vec<Field>,
     /// The objects that have another name in each render.
-    pub renamed: HashSet<usize>,
+    pub renamed: HashSet<Position<Logged>>,
     finder: Finder,
 }
 
@@ -131,9 +131,9 @@ impl Located {
         // Two renders may well read the same time.
         let timed: HashSet<&str> = log.of_kind(Kind::Clock).map(Call::file).collect();
         let is_time = |draw: &usize| self.kind(*draw).is_time() && self.draws[*draw].text.len() >= 8;
-        for (position, (object, partner)) in objects.objects.iter().zip(partners_in_renders(other, objects)).enumerate()
-        {
-            let (partner, is_timed) = (partner.map(|at| &other.objects[at]), timed.contains(&*object.source));
+        let partners = Partners::new(objects, other);
+        for (position, object) in objects.with_positions() {
+            let (partner, is_timed) = (partners.object(position), timed.contains(&*object.source));
             if !is_timed && partner.is_some_and(|partner| partner.canonical == object.canonical) {
                 continue;
             }
@@ -195,7 +195,7 @@ impl Located {
     }
 
     pub fn object(&self, field: &Field) -> &Object {
-        &self.render.objects.objects[field.position]
+        &self.render.objects.objects[field.position.index()]
     }
 
     pub fn fields_of(&self, draw: usize) -> impl Iterator<Item = &Field> {

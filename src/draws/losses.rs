@@ -12,16 +12,16 @@ use super::pattern::layers;
 use super::pem;
 use super::recover::{Past, Recovered};
 use crate::chart::Kind;
-use crate::manifest::{Id, Manifest, Path, Seen, partners_in_renders};
+use crate::manifest::{Id, Manifest, Partners, Path, Seen};
 
 /// A shorter word inside other text may look like a draw by chance.
 const SHORTEST_INSIDE: usize = 12;
 
 /// The text of each of the located fields in another render.
 pub fn texts_in(located: &Located, other: &Manifest) -> Vec<Option<String>> {
-    let partners = partners_in_renders(other, &located.render.objects);
+    let partners = Partners::new(&located.render.objects, other);
     let of_object = |fields: &[super::Field]| {
-        let tree = partners[fields[0].position].map(|at| other.objects[at].stored_tree()).unwrap_or_default();
+        let tree = partners.object(fields[0].position).map(|it| it.stored_tree()).unwrap_or_default();
         fields.iter().map(|field| text_in(&tree, &field.path)).collect::<Vec<_>>()
     };
     located.fields.chunk_by(|one, other| one.position == other.position).flat_map(of_object).collect()

@@ -11,7 +11,7 @@ use super::old_chart::OldChart;
 use super::pattern::{Slot, has_word};
 use super::pem;
 use crate::chart::Call;
-use crate::manifest::{Id, Manifest, Object, Seen, partners_in_renders};
+use crate::manifest::{Id, Logged, Manifest, Object, Partners, Seen};
 use crate::mask::Spelling;
 
 /// What is known of the deployed release.
@@ -64,35 +64,30 @@ pub enum Stored {
     Several,
 }
 
-/// For each object of the render, the deployed one.
-pub fn counterparts<'m>(located: &Located, record: &'m Manifest) -> Vec<Option<&'m Object>> {
-    let objects = &located.render.objects;
-    let counterpart = |(position, partner): (usize, Option<usize>)| {
-        let (new, old) = (&objects.objects[position], &*record.objects[partner?]);
-        (old.id == new.id || !new.is_applied_by_upgrade() || located.renamed.contains(&position)).then_some(old)
-    };
-    partners_in_renders(record, objects).into_iter().enumerate().map(counterpart).collect()
-}
-
 impl Located {
+    /// The deployed object that the field's object replaces.
+    fn counterpart<'m>(&self, field: &Field, on_record: &Partners<'m, Logged>) -> Option<&'m Object> {
+        let (new, old) = (self.object(field), on_record.object(field.position)?);
+        (old.id == new.id || !new.is_applied_by_upgrade() || self.renamed.contains(&field.position)).then_some(old)
+    }
+
     /// The objects that may hold a credential in the cluster.
     pub fn objects_with_credentials<'a>(&'a self, record: &'a Manifest) -> Vec<&'a Object> {
-        let deployed = counterparts(self, record);
+        let on_record = Partners::new(&self.render.objects, record);
         let fields = self.fields.iter().filter(|field| field.is_for_credentials);
-        let mut objects_with_credentials: Vec<&Object> =
-            fields.map(|field| deployed[field.position].unwrap_or(self.object(field))).collect();
-        objects_with_credentials.dedup_by_key(|object| &object.id);
-        objects_with_credentials.retain(|object| object.outlives_an_upgrade());
-        objects_with_credentials
+        let mut objects = Vec::from_iter(fields.map(|it| self.counterpart(it, &on_record).unwrap_or(self.object(it))));
+        objects.dedup_by_key(|object| &object.id);
+        objects.retain(|object| object.outlives_an_upgrade());
+        objects
     }
 }
 
 impl<'a> Recovered<'a> {
     /// Unless the render has the deployed values, a list may have other items than it had.
     pub fn of(located: &'a Located, past: &Past, has_same_values: bool) -> Self {
-        let (counterparts, mut deployed) = (counterparts(located, past.record), Vec::new());
+        let (on_record, mut deployed) = (Partners::new(&located.render.objects, past.record), Vec::new());
         for fields in located.fields.chunk_by(|one, other| one.position == other.position) {
-            let (object, stored) = (located.object(&fields[0]), counterparts[fields[0].position]);
+            let (object, stored) = (located.object(&fields[0]), located.counterpart(&fields[0], &on_record));
             let seen = past.live.get(&stored.unwrap_or(object).id).filter(|_| object.outlives_an_upgrade());
             let (recorded, live) = (stored.map(Object::stored_tree), seen.and_then(Seen::object));
             let trees = if past.prefers_live { [live, recorded.as_ref()] } else { [recorded.as_ref(), live] };

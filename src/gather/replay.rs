@@ -12,7 +12,7 @@ use crate::draws::{
     changed_default_lists, losses,
 };
 use crate::manifest::release::overlay;
-use crate::manifest::{Role, partners_in_renders};
+use crate::manifest::{Partners, Role};
 use crate::plan::edit::{self, Edit};
 use crate::plan::{Intent, Plan};
 use crate::verdict::facts::Facts;
@@ -136,7 +136,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
     pub fn plan(&mut self, scope: Scope) -> Result<(Facts, Plan)> {
         let Replayed { mut facts, located, deployed, decision, notes, mut lost } = self.replay(scope, true)?;
         let is_kept = scope == Scope::Verdict || self.intent.keeps();
-        let positions = partners_in_renders(&facts.new, &located.render.objects);
+        let in_judged = Partners::new(&located.render.objects, &facts.new);
         let texts = losses::texts_in(&located, &facts.new);
 
         // A field of one line that the replay cannot reproduce is copied, if a rule asks for that.
@@ -146,13 +146,16 @@ impl<'a, O: Outside> Replayer<'a, O> {
             let is_it = |fate: &&mut Fate| fate.stops() && fate.id == *id && fate.path == *path;
             if let Some(fate) = lost.iter_mut().find(is_it)
                 && self.intent.instruction(&facts, id, path) == Some(crate::draws::Instruction::Keep)
-                && let (Some(old), Some(new), Some(position)) = (&deployed[at], &texts[at], positions[field.position])
+                && let (Some(old), Some(new), Some(object)) =
+                    (&deployed[at], &texts[at], in_judged.object(field.position))
                 && !id.text_at(path, &old.as_str().into()).trim().contains('\n')
             {
-                copies.push(Edit::of_stored_text(&facts.new.objects[position], path, new, old));
+                copies.push(Edit::of_stored_text(object, path, new, old));
                 fate.outcome = Outcome::Kept;
             }
         }
+        let left_to_helm = decision.left_to_helm.into_iter();
+        let left_to_helm = left_to_helm.filter_map(|(at, path)| Some((in_judged.position(at)?, path))).collect();
         facts.new = edit::applied(&facts.new, &copies);
         facts.replay.iter_mut().for_each(|evidence| evidence.is_applied = is_kept);
 
@@ -165,11 +168,10 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let mut fates: Vec<Fate> =
             fates.into_iter().chain(lost).map(|it| Fate { outcome: outcome(it.outcome), ..it }).collect();
         fates.dedup();
-        let left_to_helm = decision.left_to_helm.into_iter().filter_map(|(at, path)| Some((positions[at]?, path)));
         let plan = Plan {
             fates,
             replaces_render: is_kept && (decision.needs_replay || is_sorted || !copies.is_empty()),
-            left_to_helm: left_to_helm.collect(),
+            left_to_helm,
             // Notes that show a draw must show the applied one, and Helm's own render has another.
             notes: Some(notes).filter(|notes| {
                 facts.rendered.as_ref().is_some_and(|it| !notes.contains(&it.info.notes) && !it.info.notes.is_empty())

@@ -1,4 +1,7 @@
 //! Running the upgrade with this program as its post-renderer.
+//!
+//! The plan reaches it through a folder that only the user can read. Helm 4 takes only a plugin as a post-renderer, so
+//! one is written there, beside links to the user's own. Only this one Helm process is told of that folder.
 
 use std::collections::HashMap;
 use std::ffi::OsString;

@@ -1,5 +1,5 @@
 //! The quick render: the dry run on Helm's memory driver, which is given the deployed record and then builds no object
-//! against the API server. Helm does not document this, so each use has to earn its place.
+//! against the API server. Helm does not document this, so the normal dry run serves wherever a `require` fails.
 
 use std::fs;
 use std::io::Read;

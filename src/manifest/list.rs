@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 pub fn is_list(root: &Value, first_item: Option<&Value>) -> bool {
-    let holds_objects = first_item.map_or_else(
+    let has_objects = first_item.map_or_else(
         || envelope_of_custom(root).is_none(),
         |item| {
             item["kind"].is_string() || root["metadata"]["name"].is_null() && root["metadata"]["generateName"].is_null()
         },
     );
-    root["kind"].as_str().is_some_and(|kind| kind == "List" || (kind.ends_with("List") && holds_objects))
+    root["kind"].as_str().is_some_and(|kind| kind == "List" || (kind.ends_with("List") && has_objects))
 }
 
 /// What can matter of a list beside its items. Of a plain one that is only what Helm reads in its annotations.

@@ -12,6 +12,7 @@ pub mod outline;
 mod pair;
 pub mod patch;
 mod path;
+mod position;
 pub mod quantity;
 pub mod release;
 mod scalar;
@@ -25,8 +26,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use object::{DATA_BLOCKS, Id, Object, Role, Seen, decode_data, fold_string_data, hook_events};
-pub use pair::{Pair, pair, pair_by_template, partners_in_renders};
+pub use pair::{Pair, Partners, pair, pair_by_template};
 pub use path::{Path, Step};
+pub use position::{Judged, Logged, Position, Recorded};
 
 type Read = Result<(), yaml::Error>;
 

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Manifest, Object};
+use super::{Manifest, Object, Position};
 
 /// An object on one side or both.
 #[derive(Debug, Clone)]
@@ -41,11 +42,33 @@ fn partners(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
     partners
 }
 
-/// The same for two renders of one chart, in which any object may have a random name.
-pub fn partners_in_renders(old: &Manifest, new: &Manifest) -> Vec<Option<usize>> {
-    let mut partners = partners(old, new);
-    match_by(old, new, &mut partners, |object| Some((object.role(), &object.source, &object.id.kind)));
-    partners
+/// For each object of the manifest `M`, its counterpart in another render of one chart, where any name may be random.
+pub struct Partners<'a, M> {
+    other: &'a Manifest,
+    indices: Vec<Option<usize>>,
+    own: PhantomData<M>,
+}
+
+impl<'a, M> Partners<'a, M> {
+    pub fn new(own: &Manifest, other: &'a Manifest) -> Self {
+        let mut indices = partners(other, own);
+        match_by(other, own, &mut indices, |object| Some((object.role(), &object.source, &object.id.kind)));
+        Self { other, indices, own: PhantomData }
+    }
+
+    pub fn object(&self, own: Position<M>) -> Option<&'a Object> {
+        Some(&self.other.objects[self.indices[own.index()]?])
+    }
+
+    /// `N` is the other manifest.
+    pub fn position<N>(&self, own: Position<M>) -> Option<Position<N>> {
+        self.indices[own.index()].map(Position::new)
+    }
+
+    /// The objects of the other manifest that are the counterpart of none.
+    pub fn left_over(&self) -> impl Iterator<Item = &'a Object> {
+        unpaired(self.other, &self.indices).into_iter().map(|(_, object)| &**object)
+    }
 }
 
 /// Pairs the objects of two releases of one chart, whose names differ.

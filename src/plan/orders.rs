@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Plan;
 use super::edit::{self, Edit};
 use crate::draws::{Origin, text_in};
-use crate::manifest::{self, Id, Manifest, Object, Path, Role, Text, merged, partners_in_renders};
+use crate::manifest::{self, Id, Judged, Manifest, Object, Partners, Path, Position, Role, Text, merged};
 use crate::verdict::facts::Facts;
 
 #[derive(Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Orders {
     /// By object: the fields in which Helm's render may differ. With `None` that is any, and the object may be absent.
     unsettled: Vec<Option<HashSet<String>>>,
     unsettled_files: HashSet<String>,
-    left_to_helm: Vec<(usize, Path)>,
+    left_to_helm: Vec<(Position<Judged>, Path)>,
     edits: Vec<Edit>,
     /// Helm 4 gives hooks to a post-renderer, and names each document's template in an annotation.
     is_for_helm_4: bool,
@@ -57,20 +57,19 @@ impl Orders {
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
         let (judged, evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
         let renders = facts.replay.iter().flat_map(|replay| [&replay.plain, &replay.fresh]);
-        let renders: Vec<_> = renders.map(|render| (render, partners_in_renders(render, judged))).collect();
-        let unsettled = |(at, object): (usize, &Object)| {
+        let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
+        let unsettled = |(at, object): (Position<Judged>, &Object)| {
             let mut origins = evidence.origins.get(&at).into_iter().flatten();
             if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, it)| *it != Origin::Chance) {
                 return None;
             }
-            let others =
-                renders.iter().map(|(render, partners)| Some(differing_places(object, &render.objects[partners[at]?])));
+            let others = renders.iter().map(|partners| Some(differing_places(object, partners.object(at)?)));
             Some(others.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
         };
         Self {
             namespace: judged.namespace.clone(),
             documents: judged.documents.iter().map(|it| (it.source.to_string(), it.text.to_string())).collect(),
-            unsettled: judged.objects.iter().map(AsRef::as_ref).enumerate().map(unsettled).collect(),
+            unsettled: judged.with_positions().map(unsettled).collect(),
             unsettled_files: evidence.unsteady_files.clone(),
             left_to_helm: plan.left_to_helm.clone(),
             edits: plan.edits(),
@@ -84,23 +83,21 @@ impl Orders {
         let judged = Manifest::from_documents(texts, &self.namespace, None);
         let arrived = merged::parse(stream, &self.namespace);
         let is_shown = |object: &Object| self.is_for_helm_4 || object.role() == Role::Resource;
-        let partners = partners_in_renders(&arrived, &judged);
-        for ((object, partner), unsettled) in judged.objects.iter().zip(&partners).zip(&self.unsettled) {
+        let partners = Partners::<Judged>::new(&judged, &arrived);
+        for ((at, object), unsettled) in judged.with_positions().zip(&self.unsettled) {
             let Some(unsettled) = unsettled.as_ref().filter(|_| is_shown(object)) else { continue };
-            if !partner.is_some_and(|at| differing_places(object, &arrived.objects[at]).is_subset(unsettled)) {
+            if !partners.object(at).is_some_and(|own| differing_places(object, own).is_subset(unsettled)) {
                 return Err(object.id.clone());
             }
         }
         // Helm drops a hook for an event that it does not know, but only after the post-renderer.
-        let paired: HashSet<usize> = partners.iter().flatten().copied().collect();
-        let mut unseen =
-            arrived.objects.iter().enumerate().filter(|(at, it)| !paired.contains(at) && it.is_applied_by_upgrade());
-        if let Some((_, object)) = unseen.find(|(_, object)| !self.unsettled_files.contains(&*object.source)) {
+        let mut unseen = partners.left_over().filter(|object| object.is_applied_by_upgrade());
+        if let Some(object) = unseen.find(|object| !self.unsettled_files.contains(&*object.source)) {
             return Err(object.id.clone());
         }
 
         let from_helm = self.left_to_helm.iter().filter_map(|(at, path)| {
-            let (object, own) = (&judged.objects[*at], &arrived.objects[partners[*at]?]);
+            let (object, own) = (&*judged.objects[at.index()], partners.object(*at)?);
             let [judged, own] = [object, own].map(|object| text_in(&object.stored_tree(), path));
             Some(Edit::of_stored_text(object, path, &judged?, &own?))
         });

@@ -5,7 +5,7 @@ use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
 use crate::draws::{Fate, Instruction, Outcome, Reason, Renew};
-use crate::manifest::{Id, Path};
+use crate::manifest::{Id, Judged, Path, Position};
 use crate::verdict::Assessment;
 use crate::verdict::facts::Facts;
 
@@ -63,8 +63,8 @@ pub struct Plan {
     pub carried: Carried,
     /// Whether the judged manifest has anything kept or sorted, and so is not one that Helm would render.
     pub replaces_render: bool,
-    /// Fields of the judged manifest, by the position of their object, that must be as Helm itself renders them.
-    pub left_to_helm: Vec<(usize, Path)>,
+    /// The fields that must be as Helm itself renders them.
+    pub left_to_helm: Vec<(Position<Judged>, Path)>,
     /// The notes that fit the judged manifest, if Helm's own would not: the top chart's, and those with its subcharts'.
     pub notes: Option<[String; 2]>,
     /// Whether a spurious upgrade runs all the same, to bring the release's record up to date.

@@ -9,15 +9,14 @@ use super::facts::{Facts, RenderedBy};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::workload::{PodTemplate, Selectors, names_label};
-use crate::manifest::{Object, Path, flux, walk};
+use crate::manifest::{Judged, Object, Path, Position, flux, walk};
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub difference: &'a Difference,
     pub old: &'a Object,
     pub new: &'a Object,
-    /// The object's position in the render, which is also that of its change.
-    pub position: usize,
+    pub position: Position<Judged>,
     pub template: Option<&'a PodTemplate<'a>>,
     /// The chart's version in the labels of `old` and of `new`, once a field of the object has asked.
     pub labelled_versions: &'a OnceCell<Option<(String, String)>>,
@@ -118,9 +117,8 @@ impl<'a> Case<'a> {
             index.values_mut().for_each(Vec::dedup);
             index
         });
-        let objects_with_credentials =
-            words(value).into_iter().map(|word| index.get(&word).map_or(&[][..], Vec::as_slice));
-        match objects_with_credentials.min_by_key(|objects_with_credentials| objects_with_credentials.len()) {
+        let texts_by_word = words(value).into_iter().map(|word| index.get(&word).map_or(&[][..], Vec::as_slice));
+        match texts_by_word.min_by_key(|texts| texts.len()) {
             Some(fewest) => fewest.iter().any(|at| stands_in(&self.typed[*at])),
             None => !value.is_empty() && self.typed.iter().any(stands_in),
         }

@@ -1,9 +1,11 @@
 //! A difference with its ruling, and an object with its findings.
 
+use std::ops::Index;
+
 use super::rules_file::Concern;
 use super::ruling::{Cause, Ground, Rule, Ruling};
 use crate::manifest::diff::Difference;
-use crate::manifest::{DATA_BLOCKS, Id, Pair, Path};
+use crate::manifest::{DATA_BLOCKS, Id, Judged, Pair, Path, Position};
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -105,5 +107,14 @@ impl Change {
 
     pub fn is_real(&self) -> bool {
         self.findings.iter().any(Finding::is_real)
+    }
+}
+
+/// The changes are in the order of the judged manifest, and those of removed objects follow.
+impl Index<Position<Judged>> for [Change] {
+    type Output = Change;
+
+    fn index(&self, position: Position<Judged>) -> &Change {
+        &self[position.index()]
     }
 }

@@ -11,7 +11,7 @@ use super::rules::{drift, equivalent, flux_label, ignored, objects, regenerated,
 use super::ruling::{Changed, Ground, Rule, Ruling};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::PodTemplate;
-use crate::manifest::{self, Pair, Role, yaml};
+use crate::manifest::{self, Judged, Pair, Position, Role, yaml};
 
 /// The rules for a field, in their order. The first that has a ruling decides.
 fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
@@ -115,20 +115,20 @@ fn compare_objects(case: &Case) -> Vec<Change> {
     let no_search = Searched::default();
     let unproved = Prover::new(case, &[], &no_search);
     let change = |(position, pair)| Change { findings: compare(case, &unproved, position, &pair), pair };
-    let mut changes: Vec<Change> = pair(old, new).into_iter().enumerate().map(change).collect();
+    let mut changes: Vec<Change> = Position::each().zip(pair(old, new)).map(change).collect();
 
     // A digest's ruling follows those on the objects that it covers, which may hold digests in turn.
     let searched = Searched::for_digests_in(&changes, case.facts);
     let open = |change: &Change| change.findings.iter().filter(|finding| checksum::is_open(finding)).count();
     loop {
         let prover = Prover::new(case, &changes, &searched);
-        let undecided = changes.iter().enumerate().filter(|(_, change)| open(change) > 0);
+        let undecided = Position::each().zip(&changes).filter(|(_, change)| open(change) > 0);
         let again = undecided.map(|(at, change)| (at, compare(case, &prover, at, &change.pair)));
         let mut has_progressed = false;
         for (at, findings) in again.collect::<Vec<_>>() {
             let excused = |findings: &[Finding]| findings.iter().filter(|finding| !finding.is_real()).count();
-            has_progressed |= excused(&findings) > excused(&changes[at].findings);
-            changes[at].findings = findings;
+            has_progressed |= excused(&findings) > excused(&changes[at.index()].findings);
+            changes[at.index()].findings = findings;
         }
         if !has_progressed {
             return changes;
@@ -136,7 +136,7 @@ fn compare_objects(case: &Case) -> Vec<Change> {
     }
 }
 
-fn compare(case: &Case, checksums: &Prover, position: usize, pair: &Pair) -> Vec<Finding> {
+fn compare(case: &Case, checksums: &Prover, position: Position<Judged>, pair: &Pair) -> Vec<Finding> {
     let mut findings = objects::envelope(case, pair);
     let Some((old, new)) = pair.both().filter(|(old, new)| old.canonical != new.canonical) else {
         findings.extend(objects::rule(case, position, pair).map(Finding::whole));

@@ -73,9 +73,9 @@ fn the_comment_in_the_manual_is_real() {
     site.bump("web");
     site.ok(r#"export HELM_NOCHANGE_REPORT=lines
         helm nochange check blog ./web
-        ! helm nochange check api ./web --set logLevel=debug,sessionKey=Walrus4242
+        helm nochange check api ./web --set logLevel=debug,sessionKey=Walrus4242 || (($? == 2))
         echo '{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [{port: 80}]}}' >web/templates/service.yaml
-        ! helm nochange check shop ./web --set replicas=3"#);
+        helm nochange check shop ./web --set replicas=3 || (($? == 2))"#);
     let comment = site.ok("helm nochange report lines").stdout.replace(&site.namespace, "prod");
     let file = format!("{CHECKOUT}/docs/ci.md");
     let (page, place) = (fs::read_to_string(&file).unwrap(), Regex::new("(?s)<!-- comment -->.*<!-- end -->").unwrap());

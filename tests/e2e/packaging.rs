@@ -1,21 +1,20 @@
 //! Each way to install the plugin, outside the checkout, with the main job run from it.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use crate::run::Run;
 use crate::servers::serve_files;
 use crate::site::{CHECKOUT, IS_HELM_4, Site};
 
-/// The builds share one target folder, where each would replace the others' binary.
-static BUILDING: Mutex<()> = Mutex::new(());
+const BINARY: &str = env!("CARGO_BIN_EXE_helm-nochange");
 
-/// The path of the release archive for this machine.
+/// The path of an archive for this machine, with the binary that the other tests run.
 static ARCHIVE: LazyLock<String> = LazyLock::new(|| {
-    let _building = BUILDING.lock();
-    Site::without_plugin().ok("\"$CHECKOUT/scripts/package.sh\" $NOCHANGE_SANDBOX/dist").stdout.trim().to_owned()
+    let package = format!("NOCHANGE_BINARY='{BINARY}' \"$CHECKOUT/scripts/package.sh\" $NOCHANGE_SANDBOX/dist");
+    Site::without_plugin().ok(&package).stdout.trim().to_owned()
 });
 
-const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c .gitignore Cargo.* ./*.y*ml install-binary.sh scripts src benches tests/e2e/main.rs fuzz/Cargo.toml fuzz/targets) | tar -xC source";
+const COPY_SOURCE: &str = "mkdir source; (cd \"$CHECKOUT\"; tar -c .gitignore Cargo.* ./*.y*ml install-binary.sh scripts src/main.rs) | tar -xC source";
 
 /// A PATH with Helm and the basic tools, and no cargo.
 const WITHOUT_RUST: &str = "mkdir -p basics
@@ -89,16 +88,24 @@ fn a_signed_archive_is_verified() {
     }
 }
 
+/// The crate that cargo builds here only starts the tests' binary. `scripts/demo.sh` installs the real one in this way.
 #[test]
 fn a_folder_is_built_with_cargo_and_fails_loudly_without() {
     let site = Site::without_plugin();
-    // At one path for each Helm, so that cargo builds it once.
-    site.ok(&format!("cd $NOCHANGE_SANDBOX; rm -rf source; {COPY_SOURCE}"));
-    let install = "helm plugin install $NOCHANGE_SANDBOX/source";
+    site.ok(COPY_SOURCE);
+    site.write("source/Cargo.toml", "[package]\nname = 'helm-nochange'\nedition = '2024'\n");
+    let main = format!(
+        "use std::os::unix::process::CommandExt;
+         fn main() {{
+             let mut args = std::env::args_os();
+             panic!(\"{{}}\", std::process::Command::new({BINARY:?}).arg0(args.next().unwrap()).args(args).exec());
+         }}"
+    );
+    site.write("source/src/main.rs", &main);
+    site.ok("cd source; cargo generate-lockfile --offline");
+    let install = "unset CARGO_TARGET_DIR; helm plugin install ./source";
     site.run(&format!("{WITHOUT_RUST}; {install}")).exits(1).says("cargo is not on PATH");
-    let building = BUILDING.lock();
     site.ok(&format!("helm plugin uninstall nochange; {install}")).says("building with cargo");
-    drop(building);
     does_the_main_job_and_uninstalls(&site);
 }
 

@@ -22,7 +22,8 @@ fn explain_names_the_rules_that_matched_nothing() {
     let site = Site::installed();
     site.bump("app");
     site.write("mine.yaml", "ignore:\n  - path: metadata.labels\n  - path: spec.absent\n");
-    site.explain("--rules mine.yaml").says("mine.yaml:3 matched nothing").hides("mine.yaml:2 matched");
+    let run = site.explain("--rules mine.yaml").says("mine.yaml:3 matched nothing");
+    assert_eq!((run.stdout + &run.stderr).matches("matched nothing").count(), 1);
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! A user's working folder: a chart in `app`, a namespace, and Helm folders with the plugin installed.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::generator::cluster::Cluster;
 use crate::run::Run;
 use crate::templates::WIDGET_DEFINITION;
 
@@ -21,6 +25,7 @@ pub struct Site {
     folder: tempfile::TempDir,
     pub namespace: String,
     kubeconfig: PathBuf,
+    cluster: Cluster,
 }
 
 impl Site {
@@ -34,8 +39,11 @@ impl Site {
         let sandbox = PathBuf::from(env::var_os("NOCHANGE_SANDBOX").expect("run these tests with scripts/test.sh"));
         let folder = tempfile::Builder::new().prefix("site-").rand_bytes(12).tempdir_in(&sandbox).unwrap();
         let namespace = folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
-        let site = Self { folder, namespace, kubeconfig: sandbox.join(kubeconfig) };
-        site.ok("mkdir tmp; cp -R \"$CHECKOUT/tests/e2e/app\" app; kubectl create namespace $HELM_NAMESPACE");
+        let kubeconfig = sandbox.join(kubeconfig);
+        let cluster = Cluster::connect(&kubeconfig).unwrap();
+        cluster.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
+        let site = Self { folder, namespace, kubeconfig, cluster };
+        site.ok("mkdir tmp; cp -R \"$CHECKOUT/tests/e2e/app\" app");
 
         defined.call_once(|| {
             site.write("widgets.yaml", WIDGET_DEFINITION);
@@ -54,10 +62,15 @@ impl Site {
         Self::in_cluster("with-controllers", &DEFINED).with_plugin()
     }
 
+    /// As `helm plugin install` leaves it: a link to the folder, whose hook has run. `packaging.rs` runs that command.
     fn with_plugin(self) -> Self {
-        self.ok("mkdir -p nochange/bin; cp \"$CHECKOUT\"/{plugin.yaml,completion.yaml,install-binary.sh} nochange");
-        symlink(env!("CARGO_BIN_EXE_helm-nochange"), self.path("nochange/bin/helm-nochange")).unwrap();
-        self.ok("helm plugin install ./nochange");
+        self.ok(concat!(
+            "mkdir -p nochange/bin helm-home/plugins; ln -s \"$PWD/nochange\" helm-home/plugins
+             cp \"$CHECKOUT\"/{plugin.yaml,completion.yaml,install-binary.sh} nochange
+             ln -s '",
+            env!("CARGO_BIN_EXE_helm-nochange"),
+            "' nochange/bin; sh nochange/install-binary.sh"
+        ));
         self
     }
 
@@ -179,8 +192,15 @@ impl Site {
         self.run(&format!("helm nochange upgrade web app {flags}"))
     }
 
+    /// `path` begins with a resource of the core group.
+    fn get(&self, path: &str) -> Value {
+        self.cluster.send("GET", &format!("/api/v1/namespaces/{}/{path}", self.namespace), &Value::Null).unwrap()
+    }
+
     pub fn revision(&self) -> u64 {
-        self.ok("helm history web --max 1 -o json").json()[0]["revision"].as_u64().unwrap()
+        let records = self.get("secrets?labelSelector=owner%3Dhelm,name%3Dweb");
+        let number = |record: &Value| record["metadata"]["labels"]["version"].as_str()?.parse().ok();
+        records["items"].as_array().unwrap().iter().filter_map(number).max().expect("there is no release")
     }
 
     /// A field of a live object, as kubectl prints it.
@@ -200,8 +220,8 @@ impl Site {
 
     /// A value of a live Secret.
     pub fn secret(&self, name: &str, key: &str) -> String {
-        self.ok(&format!("kubectl get secret {name} -o 'go-template={{{{index .data \"{key}\" | base64decode}}}}'"))
-            .stdout
+        let stored = &self.get(&format!("secrets/{name}"))["data"][key];
+        String::from_utf8(BASE64_STANDARD.decode(stored.as_str().expect("there is no such key")).unwrap()).unwrap()
     }
 
     /// Demands that `script` succeeds and adds `revisions` to the release.

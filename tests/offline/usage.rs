@@ -40,6 +40,13 @@ fn help_has_examples() {
 }
 
 #[test]
+fn help_names_the_flags_that_settle_a_stop_first() {
+    let help = Folder::with(&[]).run("upgrade --help").exits(0).stdout;
+    let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
+    assert_eq!(Vec::from_iter(flags.take(4)), ["keep", "renew", "rules", "report"]);
+}
+
+#[test]
 fn a_variable_stands_for_its_flag_and_the_flag_wins() {
     let folder = Folder::of(OLD, NEW);
     for (value, flags, code) in [

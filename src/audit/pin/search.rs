@@ -12,7 +12,7 @@ use crate::chart::Kind;
 use crate::draws::{Decision, Field, Located, Origin, Outcome, losses, pem};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::rolls_pods;
-use crate::manifest::{Id, Manifest, Object, Path, Role, pair};
+use crate::manifest::{Id, Manifest, Object, Path, Position, Role, pair};
 use crate::mask::secrets_in;
 use crate::verdict::facts::Facts;
 
@@ -207,14 +207,14 @@ impl<'a> Search<'a> {
     }
 
     fn changes_only_draws(&self, trial: &Manifest) -> bool {
-        let is_drawn = |position: usize, path: &Path| {
+        let is_drawn = |position, path: &Path| {
             self.located.fields.iter().any(|field| field.position == position && field.path.0.starts_with(&path.0))
         };
         let is_checksum = |difference: &Difference| {
             difference.path.keys().contains(&"annotations")
                 && difference.strings().is_some_and(|(_, new)| regex!("^[0-9a-f]{8,64}$").is_match(new))
         };
-        pair(trial, &self.located.render.objects).iter().enumerate().all(|(position, pair)| match pair.both() {
+        Position::each().zip(pair(trial, &self.located.render.objects)).all(|(position, pair)| match pair.both() {
             _ if pair.object().role() == Role::Test => true,
             Some((tried, first)) => {
                 fields_between(first, tried).iter().all(|moved| is_drawn(position, &moved.path) || is_checksum(moved))

@@ -33,10 +33,10 @@ impl<'a> Sides<'a> {
         let new = change.pair.new.as_deref();
         let mut sides = Self::of(change.pair.old.as_deref().or(new), new);
         let [Some(old), Some(new)] = &mut sides.trees else { return sides };
-        let holds_real = |path: &Path| {
+        let contains_real = |path: &Path| {
             change.findings.iter().any(|finding| finding.is_real() && finding.path().0.starts_with(&path.0))
         };
-        let excused = change.findings.iter().filter(|finding| !finding.is_real() && !holds_real(finding.path()));
+        let excused = change.findings.iter().filter(|finding| !finding.is_real() && !contains_real(finding.path()));
         sides.noise = excused.filter(|finding| finding.compared == Compared::Manifests).collect();
         for finding in &sides.noise {
             finding.path().set(new, finding.path().get(old).cloned());

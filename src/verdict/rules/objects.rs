@@ -4,14 +4,14 @@ use serde_json::json;
 
 use super::{ignored, variation};
 use crate::manifest::diff::{Difference, Items, differences};
-use crate::manifest::{Manifest, Pair, Path, Role, yaml};
+use crate::manifest::{Judged, Manifest, Pair, Path, Position, Role, yaml};
 use crate::verdict::case::Case;
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::Finding;
 use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Changed, Excuse, Ground, Removal, Ruling};
 
-pub fn rule(case: &Case, position: usize, pair: &Pair) -> Option<Ruling> {
+pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruling> {
     let object = pair.object();
     let ground = match (&pair.old, &pair.new) {
         (Some(old), Some(new))

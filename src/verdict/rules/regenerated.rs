@@ -3,7 +3,7 @@
 use super::{ignored, variation};
 use crate::draws::Origin;
 use crate::manifest::diff::{Difference, Items, differences};
-use crate::manifest::{Role, partners_in_renders};
+use crate::manifest::{Partners, Position, Role};
 use crate::verdict::case::{Case, Field};
 use crate::verdict::finding::{Change, Compared, Finding};
 use crate::verdict::rules_file::Concern;
@@ -21,13 +21,13 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
 pub fn add_findings(case: &Case, changes: &mut [Change]) {
     let facts = case.facts;
     let Some(replay) = &facts.replay else { return };
-    let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| partners_in_renders(render, &facts.new));
-    for (position, change) in changes.iter_mut().enumerate().take(facts.new.objects.len()) {
-        let (Some((old, new)), Some(plain), Some(fresh)) = (change.pair.both(), in_plain[position], in_fresh[position])
+    let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| Partners::new(&facts.new, render));
+    for (position, change) in Position::each().zip(changes).take(facts.new.objects.len()) {
+        let (Some((old, new)), Some(plain), Some(fresh)) =
+            (change.pair.both(), in_plain.object(position), in_fresh.object(position))
         else {
             continue;
         };
-        let (plain, fresh) = (&replay.plain.objects[plain], &replay.fresh.objects[fresh]);
         if plain.canonical == new.canonical {
             continue;
         }

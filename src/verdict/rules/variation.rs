@@ -6,7 +6,7 @@ use lazy_regex::regex;
 use crate::draws::Evidence;
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, Judged, Object, Position};
 use crate::verdict::case::{Case, Field, Inputs};
 use crate::verdict::ruling::{Changed, Ruling, Variation};
 
@@ -56,7 +56,7 @@ fn follows_version(field: &Field, case: &Case) -> bool {
 }
 
 /// For an object that is added because its name moves.
-pub fn of_name(case: &Case, position: usize, id: &Id) -> Option<Variation> {
+pub fn of_name(case: &Case, position: Position<Judged>, id: &Id) -> Option<Variation> {
     let inputs = case.inputs?;
     if case.facts.replay.as_ref().is_some_and(|replay| replay.renamed.contains(&position)) {
         return Some(Variation::Drawn);

@@ -30,7 +30,7 @@ impl Cluster {
         Ok(Namespace { cluster: self, name: created["metadata"]["name"].as_str().context("no name")?.into() })
     }
 
-    fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let media_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let body = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
         let request =

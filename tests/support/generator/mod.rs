@@ -8,7 +8,7 @@
 mod case;
 mod change;
 mod chart;
-mod cluster;
+pub mod cluster;
 mod compare;
 #[allow(dead_code, reason = "the benchmark does not test the generator")]
 mod fidelity;

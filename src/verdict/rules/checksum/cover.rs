@@ -5,20 +5,24 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use crate::manifest::diff::{Items, differences};
-use crate::manifest::{self, DATA_BLOCKS, Id, Object, Path, decode_data, fold_string_data, walk, yaml};
+use crate::manifest::{
+    self, DATA_BLOCKS, Id, Judged, Object, Path, Position, decode_data, fold_string_data, walk, yaml,
+};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::Change;
 use crate::verdict::ruling::Rule;
 
-#[derive(Default)]
-pub struct Cover {
-    /// Positions in the manifest, which for the render are those of its changes too.
-    pub objects: Vec<usize>,
+pub struct Cover<M = Judged> {
+    pub objects: Vec<Position<M>>,
     pub single_value: bool,
 }
 
-impl Cover {
-    pub fn add(&mut self, object: usize) {
+impl<M: PartialEq> Cover<M> {
+    pub fn empty() -> Self {
+        Self { objects: Vec::new(), single_value: false }
+    }
+
+    pub fn add(&mut self, object: Position<M>) {
         if !self.objects.contains(&object) {
             self.objects.push(object);
         }
@@ -34,17 +38,17 @@ pub struct Coverage<'a> {
     facts: &'a Facts,
     changes: &'a [Change],
     /// The Secrets and ConfigMaps, parsed.
-    with_data: Vec<(usize, Value)>,
+    with_data: Vec<(Position<Judged>, Value)>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(facts: &'a Facts, changes: &'a [Change]) -> Self {
-        let with_data = facts.new.objects.iter().enumerate().filter(|(_, object)| object.id.has_data());
+        let with_data = facts.new.with_positions().filter(|(_, object)| object.id.has_data());
         Self { facts, changes, with_data: with_data.map(|(at, object)| (at, object.stored_tree())).collect() }
     }
 
-    fn object(&self, at: usize) -> &Object {
-        &self.facts.new.objects[at]
+    fn object(&self, at: Position<Judged>) -> &Object {
+        &self.facts.new.objects[at.index()]
     }
 
     pub fn cover(&self, text: &str) -> Option<Cover> {
@@ -59,7 +63,7 @@ impl<'a> Coverage<'a> {
     }
 
     fn as_documents(&self, text: &str) -> Option<Cover> {
-        let mut cover = Cover::default();
+        let mut cover = Cover::empty();
         for chunk in manifest::documents(text).flat_map(|document| split_at_repeated_keys(document.body)) {
             let tree = yaml::parse(chunk).ok()?;
             if !self.comments_are_rendered(chunk, &tree) {
@@ -76,13 +80,13 @@ impl<'a> Coverage<'a> {
         if let Some(items) = tree["items"].as_array().filter(|_| tree["kind"] == "List") {
             return items.iter().try_for_each(|item| self.add_tree(item.clone(), cover));
         }
-        let matching: Vec<usize> = match Id::of(&tree, &self.facts.new.namespace) {
+        let matching: Vec<_> = match Id::of(&tree, &self.facts.new.namespace) {
             Some(id) => {
                 if id.is_secret() {
                     fold_string_data(&mut tree);
                 }
-                let same_id = (0..self.facts.new.objects.len()).filter(|at| self.object(*at).id == id);
-                same_id.filter(|at| self.matches(*at, &self.object(*at).stored_tree(), &tree)).collect()
+                let same_id = self.facts.new.with_positions().filter(|(_, object)| object.id == id);
+                same_id.filter(|(at, it)| self.matches(*at, &it.stored_tree(), &tree)).map(|(at, _)| at).collect()
             }
             // Where several objects hold the same data, the text may be that of any of them.
             None => {
@@ -99,7 +103,7 @@ impl<'a> Coverage<'a> {
     }
 
     /// Whether the trees differ at most in fields that the user ignores.
-    fn matches(&self, at: usize, rendered: &Value, hashed: &Value) -> bool {
+    fn matches(&self, at: Position<Judged>, rendered: &Value, hashed: &Value) -> bool {
         let is_ignored = |path: &Path| {
             self.changes[at].findings.iter().any(|finding| finding.falls_under(Rule::Ignored) && finding.path() == path)
         };
@@ -107,7 +111,7 @@ impl<'a> Coverage<'a> {
     }
 
     /// Reads `map` as the object's data, bare or under its key with other whole fields beside it.
-    fn matches_data(&self, at: usize, stored: &Value, map: &Map<String, Value>) -> bool {
+    fn matches_data(&self, at: Position<Judged>, stored: &Value, map: &Map<String, Value>) -> bool {
         let under_its_key =
             DATA_BLOCKS.iter().any(|block| map.get(*block).is_some_and(|data| !is_constant(&data.to_string())));
         let bare = DATA_BLOCKS.map(|block| json!({block: map}));
@@ -123,7 +127,7 @@ impl<'a> Coverage<'a> {
     }
 
     fn as_single_value(&self, text: &str) -> Option<Cover> {
-        let holds_text = |(at, tree): &&(usize, Value)| {
+        let has_text = |(at, tree): &&(Position<Judged>, Value)| {
             DATA_BLOCKS.iter().any(|block| {
                 let mut values = tree[block].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
                 values.any(|it| {
@@ -131,7 +135,7 @@ impl<'a> Coverage<'a> {
                 })
             })
         };
-        let objects: Vec<usize> = self.with_data.iter().filter(holds_text).map(|(at, _)| *at).collect();
+        let objects: Vec<_> = self.with_data.iter().filter(has_text).map(|(at, _)| *at).collect();
         (!objects.is_empty()).then_some(Cover { objects, single_value: true })
     }
 

@@ -11,7 +11,7 @@ use super::search;
 use crate::chart::functions::sha256;
 use crate::draws::words;
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Object, Role, is_in_subchart, walk};
+use crate::manifest::{Manifest, Object, Recorded, Role, is_in_subchart, walk};
 use crate::mask::Spelling;
 use crate::verdict::case::{Case, Field};
 use crate::verdict::ruling::Proof;
@@ -169,8 +169,8 @@ impl Claim<'_> {
     }
 
     fn is_reproduced_in(&self, earlier: &Manifest, rendered: &Manifest) -> bool {
-        let covers_the_same = |found: &search::Found| {
-            let ids: HashSet<_> = found.cover.objects.iter().map(|at| &earlier.objects[*at].id).collect();
+        let covers_the_same = |found: &search::Found<Recorded>| {
+            let ids: HashSet<_> = found.cover.objects.iter().map(|at| &earlier.objects[at.index()].id).collect();
             ids == self.covered.iter().map(|object| &object.id).collect()
         };
         self.text_as_in(earlier, rendered).is_some_and(|text| search::hashes_to(&text, self.digest))

@@ -21,7 +21,7 @@ use std::collections::HashSet;
 use super::variation::{self, at_old_revision};
 use super::{guards, version_label};
 use crate::draws::{HashCall, Origin};
-use crate::manifest::{Manifest, Object};
+use crate::manifest::{Judged, Manifest, Object, Position, Recorded};
 use crate::verdict::case::{Case, Field};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Finding};
@@ -56,7 +56,7 @@ fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
 
 /// How many of the digests are of text that the manifest holds.
 pub fn count_reproduced<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> usize {
-    search::find(manifest, digests).len()
+    search::find::<Recorded>(manifest, digests).len()
 }
 
 /// Whether the ruling could change once those on other objects are known.
@@ -73,8 +73,8 @@ pub fn under_changed_values(ruling: &Ruling) -> Option<Ruling> {
 /// The texts of each manifest that hash to the digests in question.
 #[derive(Default)]
 pub struct Searched {
-    old: search::Results,
-    new: search::Results,
+    old: search::Results<Recorded>,
+    new: search::Results<Judged>,
 }
 
 impl Searched {
@@ -202,22 +202,23 @@ impl<'a> Prover<'a> {
     }
 
     /// The text behind the deployed digest, if that is the deployed text of the same objects.
-    fn deployed_text(&self, digest: Digest, covered: &[usize]) -> Option<&Found> {
+    fn deployed_text(&self, digest: Digest, covered: &[Position<Judged>]) -> Option<&Found<Recorded>> {
         self.searched.old.get(digest.old).filter(|old| {
-            let ids: HashSet<_> = old.cover.objects.iter().map(|at| &self.case.facts.old.objects[*at].id).collect();
+            let ids: HashSet<_> =
+                old.cover.objects.iter().map(|at| &self.case.facts.old.objects[at.index()].id).collect();
             ids == covered.iter().map(|at| self.changes[*at].id()).collect()
         })
     }
 
     /// The findings of the covered objects, but for the digest in question.
-    fn covered_findings(&self, field: &Field, covered: &[usize]) -> Vec<&'a Finding> {
+    fn covered_findings(&self, field: &Field, covered: &[Position<Judged>]) -> Vec<&'a Finding> {
         let changes = self.changes;
         let findings = covered.iter().flat_map(|at| changes[*at].findings.iter().map(move |finding| (*at, finding)));
         let others = findings.filter(|(at, finding)| (*at, finding.path()) != (field.position, field.path()));
         others.map(|(_, finding)| finding).collect()
     }
 
-    fn hashed(&self, text: &str, covered: &[usize], call: Option<&HashCall>) -> Hashed {
+    fn hashed(&self, text: &str, covered: &[Position<Judged>], call: Option<&HashCall>) -> Hashed {
         Hashed {
             text: text.to_owned(),
             computed_at: call.map(|call| call.place.clone()),
@@ -226,8 +227,8 @@ impl<'a> Prover<'a> {
         }
     }
 
-    fn objects(&self, covered: &[usize]) -> Vec<&'a Object> {
-        covered.iter().map(|at| &*self.case.facts.new.objects[*at]).collect()
+    fn objects(&self, covered: &[Position<Judged>]) -> Vec<&'a Object> {
+        covered.iter().map(|at| &*self.case.facts.new.objects[at.index()]).collect()
     }
 
     /// One data value could as well be a value of the user's that happens to stand in an object.

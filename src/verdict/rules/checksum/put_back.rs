@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::search::hashes_to;
 use crate::manifest::diff::{Items, differences};
-use crate::manifest::{Object, folder_of};
+use crate::manifest::{Judged, Object, Position, folder_of};
 use crate::verdict::finding::Change;
 use crate::verdict::rules::{flux_label, version_label};
 
@@ -38,7 +38,7 @@ impl<'a> PutBack<'a> {
         text: &str,
         digest: &str,
         source: &str,
-        covered: &[usize],
+        covered: &[Position<Judged>],
         is_own: bool,
     ) -> Option<Vec<String>> {
         let endings: [fn(&str) -> String; 3] =
@@ -52,7 +52,7 @@ impl<'a> PutBack<'a> {
         text: &str,
         digest: &str,
         source: &str,
-        covered: &[usize],
+        covered: &[Position<Judged>],
         ended: fn(&str) -> String,
     ) -> Option<String> {
         let whole_documents = || {

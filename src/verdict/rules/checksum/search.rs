@@ -7,7 +7,7 @@ use sha2::Digest;
 
 use super::cover::{Cover, is_constant};
 use crate::chart::functions::digests;
-use crate::manifest::{DATA_BLOCKS, Manifest, Object, emit};
+use crate::manifest::{DATA_BLOCKS, Manifest, Object, Position, emit};
 
 /// Helm trims the white space that a template's first and last actions leave.
 const STARTS: [&str; 6] = ["", "\n", "\n\n", "\n\n\n", "---\n", "\n---\n"];
@@ -16,18 +16,18 @@ const JOINTS: [&str; 3] = ["\n---\n", "\n\n---\n", "\n  \n---\n"];
 /// Digests are looked up by this many leading digits, and shorter ones are left to the log.
 const INDEXED: usize = 8;
 
-pub struct Found {
+pub struct Found<M> {
     pub text: String,
-    pub cover: Cover,
+    pub cover: Cover<M>,
 }
 
-pub type Results = HashMap<String, Found>;
+pub type Results<M> = HashMap<String, Found<M>>;
 
 pub fn hashes_to(text: &str, digest: &str) -> bool {
     digests(text).iter().any(|full| full.starts_with(digest))
 }
 
-pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> Results {
+pub fn find<'a, M: Copy + PartialEq>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> Results<M> {
     let mut search = Search { wanted: HashMap::new(), try_sha1: false, results: Results::new() };
     for digest in digests.filter(|digest| digest.len() >= INDEXED) {
         let same_start =
@@ -45,7 +45,7 @@ pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> 
         digests.retain(|digest| !search.results.contains_key(*digest));
         !digests.is_empty()
     });
-    for (at, object) in manifest.objects.iter().enumerate().filter(|(_, object)| object.id.has_data()) {
+    for (at, object) in manifest.with_positions().filter(|(_, object)| object.id.has_data()) {
         if !search.wanted.is_empty() {
             search.data(at, object);
         }
@@ -53,22 +53,22 @@ pub fn find<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> 
     search.results
 }
 
-struct Search<'a> {
+struct Search<'a, M> {
     wanted: HashMap<u32, Vec<&'a str>>,
     try_sha1: bool,
-    results: Results,
+    results: Results<M>,
 }
 
-impl Search<'_> {
+impl<M: Copy + PartialEq> Search<'_, M> {
     /// Each document alone, and the documents of each template file together.
     fn files(&mut self, manifest: &Manifest) {
         let mut files = BTreeMap::<&str, Vec<_>>::new();
         for document in manifest.documents.iter().filter(|document| !document.objects.is_empty()) {
-            self.try_text(&document.text, &Vec::from_iter(document.objects.clone()), false);
+            self.try_text(&document.text, &Vec::from_iter(document.objects.clone().map(Position::new)), false);
             files.entry(&document.source).or_default().push(document);
         }
         for documents in files.values().filter(|documents| documents.len() > 1 && !documents[0].source.is_empty()) {
-            let objects: Vec<usize> = documents.iter().flat_map(|document| document.objects.clone()).collect();
+            let objects: Vec<_> = documents.iter().flat_map(|it| it.objects.clone()).map(Position::new).collect();
             let texts: Vec<&str> = documents.iter().map(|document| document.text.trim_end()).collect();
             for joint in JOINTS {
                 self.try_text(&texts.join(joint), &objects, false);
@@ -76,7 +76,7 @@ impl Search<'_> {
         }
     }
 
-    fn data(&mut self, at: usize, object: &Object) {
+    fn data(&mut self, at: Position<M>, object: &Object) {
         let mut tree = object.tree();
         let is_filled = |block: &&str| tree[block].as_object().is_some_and(|map| !map.is_empty());
         let blocks: Vec<&str> = DATA_BLOCKS.into_iter().filter(is_filled).collect();
@@ -95,7 +95,7 @@ impl Search<'_> {
         }
     }
 
-    fn try_text(&mut self, text: &str, objects: &[usize], single_value: bool) {
+    fn try_text(&mut self, text: &str, objects: &[Position<M>], single_value: bool) {
         let text = text.trim_end();
         if self.wanted.is_empty() || is_constant(text) {
             return;
@@ -106,7 +106,7 @@ impl Search<'_> {
         }
     }
 
-    fn try_with<D: Digest + Clone>(&mut self, text: &str, objects: &[usize], single_value: bool) {
+    fn try_with<D: Digest + Clone>(&mut self, text: &str, objects: &[Position<M>], single_value: bool) {
         for start in STARTS {
             let hasher = D::new().chain_update(start).chain_update(text);
             for end in ENDS {
@@ -115,7 +115,7 @@ impl Search<'_> {
                 let Some(wanted) = self.wanted.get(&index) else { continue };
                 let full = hex::encode(hash);
                 for digest in wanted.iter().filter(|digest| full.starts_with(**digest)) {
-                    let found = || Found { text: [start, text, end].concat(), cover: Cover::default() };
+                    let found = || Found { text: [start, text, end].concat(), cover: Cover::empty() };
                     let cover = &mut self.results.entry((*digest).to_owned()).or_insert_with(found).cover;
                     objects.iter().for_each(|at| cover.add(*at));
                     cover.single_value |= single_value;

@@ -1,14 +1,7 @@
-//! One check whose evidence is fetched once and then judged many times, for the benchmark that plants changes.
+//! One check whose evidence is fetched once and then judged many times.
 
 use anyhow::Result;
-
-use crate::gather::{RenderMode, Request, Sources};
-use crate::helm::line::Line;
-use crate::manifest::{Manifest, Text};
-use crate::plan::Intent;
-use crate::settings::Settings;
-use crate::verdict::facts::{Facts, Policy, StoredValues};
-use crate::verdict::{Verdict, judge};
+use helm_nochange::for_benchmarks::*;
 
 pub struct Trial(Facts);
 
