@@ -59,17 +59,17 @@ impl Rewriter {
         self.calls.sites.iter().any(|site| site.kind.map_or(site.function == "tpl", |kind| kind != Kind::Lookup))
     }
 
-    /// Rewrites the texts that `tpl` evaluated in a render, and says whether another render would log more.
-    pub fn adopt_texts(&mut self, log: &Log) -> bool {
+    /// Rewrites texts for when `tpl` evaluates them, and says whether a render could now log more.
+    pub fn adopt_texts(&mut self, texts: &[String]) -> bool {
         let nests = |action: &Action| action.tokens.contains(&"tpl");
         let varies = |text: &String| {
             lex::actions(text).is_some_and(|all| self.calls.reaches.of_actions(&all).varies || all.iter().any(nests))
         };
-        if !log.texts.iter().any(varies) {
+        if !texts.iter().any(varies) {
             return false;
         }
         let known = self.texts.len();
-        for text in &log.texts {
+        for text in texts {
             let rewritten = self.rewrite("text for tpl", text, "");
             self.texts.extend(rewritten.map(|rewritten| (sha256(text), rewritten)));
         }

@@ -118,7 +118,7 @@ Each helper here takes a list: the state, the identity so far, the number of the
   {{- end }}
 {{- end }}
 
-{{/* Text in values and files is rewritten once a render has shown that `tpl` evaluates it. */}}
+{{/* Text in values and files stays as it is, and `tpl` is given its rewritten form. Text that has none yet is noted. */}}
 {{- define "nochange.tpl" }}
   {{- $state := first . }}
   {{- $text := index . 3 }}

@@ -19,7 +19,7 @@ impl Sources {
         let answers =
             self.cluster().map_or_else(|error| vec![Err(error); objects.len()], |cluster| cluster.read(objects));
         let seen = answers.into_iter().map(|answer| match answer {
-            Ok(live) => live.map_or(Seen::Missing, Seen::Found),
+            Ok(live) => live.map_or(Seen::Missing, |live| Seen::Found(live.into())),
             Err(error) => Seen::Unreadable(error.to_string()),
         });
         objects.iter().map(|object| object.id.clone()).zip(seen).collect()

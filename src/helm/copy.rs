@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use super::chart_files::ChartFiles;
 use super::render::{Renderer, Verb};
 use super::{Helm, Running};
-use crate::chart::{Given, Outlet, Rewriter, Templates};
+use crate::chart::{Given, Outlet, Rewriter, Templates, may_draw};
 use crate::draws::Render;
-use crate::manifest::Manifest;
 use crate::manifest::release::Release;
+use crate::manifest::{Manifest, walk, yaml};
 
 /// How deeply `tpl` may nest in text that `tpl` evaluates. Each level costs a render.
 const MOST_ROUNDS: usize = 3;
@@ -24,6 +24,19 @@ pub struct ChartCopy {
     rewriter: Rewriter,
 }
 
+/// `tpl` may well evaluate these. To learn that from a render would cost another.
+fn templates_in_defaults(templates: &Templates) -> Vec<String> {
+    let is_action = |line: &str| line.contains("{{") && !line.trim_start().starts_with('#');
+    let files = templates.iter().filter(|(path, text)| !path.contains("/templates/") && text.lines().any(is_action));
+    let mut texts = Vec::new();
+    for defaults in files.filter_map(|(_, text)| yaml::parse(text).ok()) {
+        walk("", &defaults, &mut |_, it| texts.extend(it.as_str().filter(|it| it.contains("{{")).map(str::to_owned)));
+    }
+    // One that draws may be another program's template, whose samples would call functions that Helm lacks.
+    texts.retain(|text| !may_draw(text));
+    texts
+}
+
 impl ChartCopy {
     pub fn new(files: ChartFiles) -> Self {
         let templates = files.templates();
@@ -31,7 +44,11 @@ impl ChartCopy {
         let rewritten = templates.iter().filter(|(path, _)| path.contains("/templates/"));
         let replaced =
             rewritten.filter_map(|(path, text)| Some((path.split_once('/')?.1.to_owned(), rewriter.file(path, text)?)));
-        Self { replaced: replaced.collect(), files, templates: templates.into(), rewriter }
+        let replaced = replaced.collect();
+        if rewriter.has_calls() {
+            rewriter.adopt_texts(&templates_in_defaults(&templates));
+        }
+        Self { replaced, files, templates: templates.into(), rewriter }
     }
 
     pub fn has_calls(&self) -> bool {
@@ -69,7 +86,7 @@ impl ChartCopy {
                 renderer.finish(helm, running, &like.namespace).ok().context("the copy did not render")?;
             let text = if renderer.verb == Verb::Upgrade { &mut release.info.notes } else { &mut release.manifest };
             let log = self.rewriter.take_log(text).context("the copy printed no log")?;
-            if round == MOST_ROUNDS || !self.rewriter.adopt_texts(&log) {
+            if round == MOST_ROUNDS || !self.rewriter.adopt_texts(&log.texts) {
                 ensure!(!release.manifest.contains("\\u001f@"), "the log reached an object");
                 return Ok(Render { objects: release.objects(Some(like)), release, log });
             }

@@ -105,7 +105,7 @@ pub enum Role {
 /// What the cluster answered when it was asked for an object.
 #[derive(Clone)]
 pub enum Seen {
-    Found(Value),
+    Found(Arc<Value>),
     Missing,
     Unreadable(String),
 }

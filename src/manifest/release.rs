@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::sync::Arc;
 
 use base64::prelude::*;
 use serde::{Deserialize, Deserializer};
@@ -53,7 +54,7 @@ pub struct Release {
     #[serde(skip)]
     pub stored_as: Option<String>,
     #[serde(skip)]
-    pub json: Vec<u8>,
+    pub json: Arc<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -126,12 +127,12 @@ pub struct Metadata {
 pub struct ChartFile {
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
-    data: String,
+    data: Arc<str>,
 }
 
 impl ChartFile {
     pub fn bytes(&self) -> Vec<u8> {
-        BASE64_STANDARD.decode(&self.data).unwrap_or_default()
+        BASE64_STANDARD.decode(&*self.data).unwrap_or_default()
     }
 
     pub fn text(&self) -> String {
@@ -217,7 +218,7 @@ impl Release {
 
     pub fn from_json(json: Vec<u8>) -> Result<Self, RecordError> {
         let release: Self = serde_json::from_slice(&json).map_err(|error| RecordError::Json(error.column()))?;
-        Ok(Self { json, ..release })
+        Ok(Self { json: json.into(), ..release })
     }
 
     /// The manifest and the hooks, as one set of objects.

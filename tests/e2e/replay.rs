@@ -265,3 +265,14 @@ fn an_authority_is_kept_while_the_hook_with_its_certificate_does_not_run() {
     site.upgrades("--no-hooks --set tag=3").says("keeps Secret/trust");
     site.ok(CHAIN_VERIFIES);
 }
+
+#[test]
+fn a_template_in_the_default_values_costs_no_further_render_and_another_programs_does_no_harm() {
+    let site = Site::new();
+    let defaults = "digest: '{{ .Values.level | sha256sum }}'\nforeign: '{{ randAlpha 9 | humanize }}'\nlevel:";
+    site.edit("app/values.yaml", "level:", defaults);
+    site.template("secret", &secret_of("auth", "  a: {{ randAlpha 20 }}\n  b: {{ tpl .Values.digest . }}"));
+    site.install("");
+    site.ok(&format!("{} helm nochange check web app", site.intercept_helm("echo \"$1\" >>calls")));
+    assert_eq!(site.read("calls").lines().filter(|verb| *verb == "upgrade").count(), 3);
+}

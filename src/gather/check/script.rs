@@ -105,7 +105,8 @@ impl Scripted {
         };
         world.deployed = release(1, &world.run(&Given::default(), &world.values).0, &world.values);
         let objects = world.deployed.objects(None).objects;
-        world.live = objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree()))).collect();
+        world.live =
+            objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree().into()))).collect();
         world
     }
 

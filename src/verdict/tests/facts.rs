@@ -22,7 +22,7 @@ pub fn upgrade(old: &str, new: &str) -> Facts {
     let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
     let [old, new] = [(1, old), (2, new)].map(|(revision, manifest)| release(revision, manifest, &json!({})));
     let facts = Facts::of_releases(Question::Upgrade(Upgrade::default()), old, new, &policy);
-    let live = facts.old.objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree())));
+    let live = facts.old.objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree().into())));
     Facts { live: live.collect(), ..facts }
 }
 

@@ -31,12 +31,12 @@ fn unwanted(path: &mut Path, wanted: Option<&Value>, live: &Value, fields: &Valu
             path.within(Step::Key(key.as_str().into()), |path| unwanted(path, wanted.get(key), live, fields, found));
         }
     }
-    let items = live.as_array().map(Vec::as_slice).unwrap_or_default();
-    let is_named = item_names(items).is_some();
+    let Some(items) = live.as_array() else { return };
+    let (is_named, fields_of) = (item_names(items).is_some(), owners::item_fields(fields));
+    let wanted = Vec::from_iter(wanted.as_array().into_iter().flatten().filter_map(|it| Some((it, fields_of(it)?))));
     for (index, live) in items.iter().enumerate() {
-        let Some(own) = owners::item_fields(fields, live) else { continue };
-        let is_it = |item: &&Value| owners::item_fields(fields, item).is_some_and(|it| std::ptr::eq(it, own));
-        let wanted = wanted.as_array().into_iter().flatten().find(is_it);
+        let Some(own) = fields_of(live) else { continue };
+        let wanted = wanted.iter().find(|(_, fields)| std::ptr::eq(*fields, own)).map(|(item, _)| *item);
         let step = Step::item(index, live["name"].as_str().filter(|_| is_named));
         path.within(step, |path| unwanted(path, wanted, live, own, found));
     }

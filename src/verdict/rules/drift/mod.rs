@@ -83,7 +83,7 @@ fn edited_hook_data(hook: &Object, live: &Value) -> Vec<Finding> {
 pub fn namespaces_with_scaling<'a>(facts: &'a Facts, release: &Release, runs: bool) -> BTreeSet<&'a str> {
     let replicas = Path::of(&["spec", "replicas"]);
     let is_scaled = |object: &&Object| {
-        let live = facts.live_object(&object.id).filter(|_| object.canonical.contains("\"replicas\""));
+        let live = facts.live_object(&object.id).filter(|live| replicas.get(live).is_some());
         let comparison = live.map(|live| Comparison::new(object, live, release, facts));
         comparison.is_some_and(|it| it.suspects.contains(&replicas) || (runs && it.left.contains(&replicas)))
     };

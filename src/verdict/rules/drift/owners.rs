@@ -51,7 +51,7 @@ impl Owner<'_> {
             let inner = match step {
                 Step::Key(key) => fields.get(format!("f:{key}")),
                 Step::Item { .. } => {
-                    Path(path.0[..=depth].to_vec()).get(live).and_then(|item| item_fields(fields, item))
+                    Path(path.0[..=depth].to_vec()).get(live).and_then(|item| item_fields(fields)(item))
                 }
             };
             let Some(inner) = inner else { return false };
@@ -66,19 +66,24 @@ pub fn is_whole(fields: &Value) -> bool {
     fields.as_object().is_some_and(|members| members.is_empty())
 }
 
-/// The member of a list's field set that stands for `item`.
-pub fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
-    fields.as_object()?.iter().find_map(|(member, inner)| {
-        if let Some(value) = member.strip_prefix("v:") {
-            return (serde_json::from_str::<Value>(value).ok()? == *item).then_some(inner);
-        }
-        let key: Value = serde_json::from_str(member.strip_prefix("k:")?).ok()?;
+/// Finds the member of a list's field set that stands for an item. Each member is parsed once.
+pub fn item_fields<'a>(fields: &'a Value) -> impl Fn(&Value) -> Option<&'a Value> {
+    let parse = |(member, inner): (&String, &'a Value)| {
+        let (kind, json) = member.split_once(':').filter(|(kind, _)| matches!(*kind, "k" | "v"))?;
+        Some((kind == "k", serde_json::from_str::<Value>(json).ok()?, inner))
+    };
+    let members = Vec::from_iter(fields.as_object().into_iter().flatten().filter_map(parse));
+    move |item| {
         let fits = |(field, value): (&String, &Value)| match item.get(field).filter(|own| !own.is_null()) {
             Some(own) => own == value,
             None => field != "protocol" || value == "TCP",
         };
-        key.as_object()?.iter().all(fits).then_some(inner)
-    })
+        let is_it = |(is_key, member, _): &&(bool, Value, &Value)| match is_key {
+            true => member.as_object().is_some_and(|key| key.iter().all(fits)),
+            false => member == item,
+        };
+        members.iter().find(is_it).map(|(.., inner)| *inner)
+    }
 }
 
 /// The fields that Helm last sent with server-side apply.

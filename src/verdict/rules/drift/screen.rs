@@ -150,7 +150,7 @@ impl Screen<'_> {
                     let step = Step::item(index, wanted["name"].as_str().filter(|_| named));
                     let item =
                         if named { live.iter().find(|item| item["name"] == wanted["name"]) } else { live.get(index) };
-                    if let Some((live, fields)) = item.and_then(|item| Some((item, owners::item_fields(fields, item)?)))
+                    if let Some((live, fields)) = item.and_then(|item| Some((item, owners::item_fields(fields)(item)?)))
                     {
                         path.within(step, |path| self.taken_over(path, wanted, live, fields));
                     }

@@ -18,7 +18,7 @@ fn facts(kind: &str, wanted: &str, live: &str, managers: &[Value]) -> Facts {
     let mut facts = Facts { policy: Policy::default(), ..upgrade(&object(wanted), &object(wanted)) };
     let mut live = super::as_applied(yaml::parse(&object(live)).unwrap(), facts.rendered.as_ref().unwrap());
     live["metadata"]["managedFields"] = managers.into();
-    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(live.clone()));
+    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(live.clone().into()));
     facts
 }
 
@@ -157,6 +157,7 @@ fn client_side_apply_repairs_no_custom_resource_but_for_helms_own_labels() {
 
     let mut facts = facts(WIDGET, "{a: 1}", "{a: 1}", &[]);
     let Some(Seen::Found(live)) = facts.live.values_mut().next() else { panic!("it is live") };
+    let live = std::sync::Arc::make_mut(live);
     Path::of(&["metadata", "labels"]).set(live, None);
     assert_eq!(drifted(facts), r#"metadata.labels["app.kubernetes.io/managed-by"]"#);
 }
@@ -176,7 +177,7 @@ fn an_object_that_is_missing_or_was_not_read_is_never_unchanged() {
 #[test]
 fn taking_an_object_over_shows_its_ownership_and_its_fields() {
     let mut facts = Facts { old: Default::default(), ..facts(DEPLOYMENT, "{a: 1}", "{a: 1}", &[]) };
-    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(json!({"metadata": {}, "spec": {"a": 2}})));
+    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(json!({"metadata": {}, "spec": {"a": 2}}).into()));
     facts.question = Question::Upgrade(Upgrade { switches: vec!["take-ownership".into()], ..Upgrade::default() });
     let assessment = facts.judged();
     assert_eq!(["spec.a", "release-name\"]"].map(|path| assessment.at(path).ruling.name()), ["drift", "ownership"]);
@@ -206,7 +207,7 @@ fn a_hook_is_watched_if_it_lasts_runs_again_and_is_referred_to() {
     ] {
         let hook = edited(CONFIG, "name: web", &format!("name: settings\n  annotations: {{{annotations}}}"));
         let manifest = joined(&[&hook, workload]);
-        for seen in [Seen::Missing, Seen::Found(json!({"data": {"level": "edited"}}))] {
+        for seen in [Seen::Missing, Seen::Found(json!({"data": {"level": "edited"}}).into())] {
             let mut facts = Facts { policy: Policy::default(), ..upgrade(&manifest, &manifest) };
             facts.live.insert(facts.old.objects[0].id.clone(), seen);
             assert_eq!(facts.judged().changes[0].is_real(), is_watched, "{annotations}");
