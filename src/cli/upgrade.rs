@@ -6,6 +6,7 @@ use super::exit::SUCCESS;
 use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
+use crate::draws::Fate;
 use crate::gather::{Gathered, NothingToRenew, Sources};
 use crate::helm::line::{Flag, Line};
 use crate::helm::post_renderer::EditedUpgrade;
@@ -121,6 +122,10 @@ impl Run<'_> {
     fn act_on(&self, gathered: &Gathered, is_last: bool) -> Result<Attempt> {
         if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds()) {
             return Ok(Attempt::Again(why.clone()));
+        }
+        // One failed request fails a render.
+        if !is_last && gathered.plan.fates.iter().any(Fate::lacks_log) {
+            return Ok(Attempt::Again("the copy of the chart did not render".into()));
         }
         let mut report = check::report(self.console, gathered, self.options.judging.show_secrets);
         let attempt = match report.stop() {

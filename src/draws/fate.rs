@@ -141,6 +141,10 @@ impl Fate {
         Self { id: id.clone(), path: path.clone(), outcome }
     }
 
+    pub fn lacks_log(&self) -> bool {
+        self.outcome == Outcome::Stops(Reason::NoLog)
+    }
+
     pub fn stops(&self) -> bool {
         matches!(self.outcome, Outcome::Stops(_))
     }

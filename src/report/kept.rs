@@ -70,7 +70,7 @@ impl fmt::Display for Reason {
                 return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
             }
             Self::NoChart => "the chart comes rendered, and the new value stands in none of your values",
-            Self::NoLog => "it changes, and nothing shows whether the chart generates it",
+            Self::NoLog => "it changes, and the copy of the chart that would show why did not render",
         })
     }
 }
@@ -135,6 +135,9 @@ impl Report<'_> {
         let causes =
             stops.iter().filter_map(|it| Some(format!("  {} {}: {}", self.label(&it.id), it.path, it.reason()?)));
         lines.extend(causes);
+        if stops.iter().any(|fate| fate.lacks_log()) {
+            lines.push("If the cluster was out of reach for a moment, run this again".into());
+        }
         let mut flags: Vec<String> =
             stops.iter().map(|it| shell_word(&Renew::of(&it.id, &it.path).to_string())).collect();
         flags.dedup();

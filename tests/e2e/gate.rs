@@ -19,20 +19,33 @@ fn the_password_survives_a_failure_of_each_request_in_turn() {
     let upgrade =
         |tag: usize| site.run(&format!("helm nochange upgrade web app --set tag={tag} --kube-apiserver {}", relay.url));
     upgrade(0).exits(0);
-    let (requests, mut stops) = (relay.requests().len(), 0);
+    let (requests, mut codes) = (relay.requests().len(), Vec::new());
     for (request, fault) in (0..requests).zip([Fault::Status(500), Fault::Status(401), Fault::Cut].into_iter().cycle())
     {
         let next = relay.requests().len() + request;
         relay.spoil_numbers(next..next + 1, fault);
         let run = upgrade(request + 1);
-        stops += usize::from(run.stderr.contains("--keep=false"));
+        codes.push(run.code);
         assert_eq!(site.secret("app", "password"), password, "{}: {}", relay.requests()[next], run.stderr);
         // Helm leaves its record pending if it cannot write the outcome.
         if run.code != Some(0) {
             site.ok("kubectl delete secret -l status=pending-upgrade");
         }
     }
-    assert!(stops > 0 && stops < requests);
+    // Renders run side by side, so chance decides which of their requests is hit. Helm's own writes always are.
+    assert!(codes.contains(&Some(0)) && codes.contains(&Some(1)), "{codes:?}");
+}
+
+#[test]
+fn a_copy_that_fails_once_is_checked_again_and_one_that_keeps_failing_stops_the_upgrade() {
+    let (site, password) = installed();
+    let upgrade = |tag: u32, if_copy: &str| {
+        let helm = site.intercept_helm(&format!("if [[ $* == *render-subchart-notes* ]]; then {if_copy}; fi"));
+        site.run(&format!("{helm} helm nochange upgrade web app --set tag={tag}"))
+    };
+    upgrade(3, "mkdir failed 2>/dev/null && exit 1").exits(0).says("checking again");
+    upgrade(4, "exit 1").exits(1).says("did not render").says("run this again");
+    assert_eq!((site.secret("app", "password"), site.revision()), (password, 2));
 }
 
 #[test]

@@ -195,7 +195,7 @@ fn a_copy_that_does_not_render_gives_no_proof_and_no_error() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.annotate_pods(CONFIG_CHECKSUM);
-    site.template("picky", "{{ if gt (len .Release) 6 }}{{ fail \"too many\" }}{{ end }}");
+    site.template("picky", "{{ if gt (len (index . \"Release\")) 6 }}{{ fail \"too many\" }}{{ end }}");
     site.install("");
     site.check("").exits(2).says("the copy did not render");
 }

@@ -175,9 +175,10 @@ impl Site {
         "HELM_NOCHANGE_HELM=$PWD/intercept"
     }
 
+    /// The schema takes Helm longer to load than the chart takes to install.
     #[track_caller]
     pub fn install(&self, flags: &str) {
-        self.ok(&format!("helm install web app {flags}"));
+        self.ok(&format!("helm install web app --disable-openapi-validation {flags}"));
     }
 
     pub fn check(&self, flags: &str) -> Run {
