@@ -160,6 +160,8 @@ fn what_expires_is_renewed() {
         let site = Site::new();
         site.template("secret", &secret(expression));
         site.install("");
+        // Within the second of the install, an expiry in whole seconds has not moved, and a skip is right.
+        std::thread::sleep(std::time::Duration::from_secs(1));
         site.check("").exits(2).says(reason);
     }
 }
