@@ -29,6 +29,7 @@ fn trial(release: &Release) -> Result<Option<Vec<String>>> {
     if generated.is_empty() {
         return Ok(None);
     }
+    apply_definitions(release, &file)?;
     fs::write(&file, &synced)?;
     succeed(&mut release.helm.command(&format!("kubectl create namespace {}", release.name)))?;
     succeed(&mut release.helm.command(&format!("kubectl apply --server-side -n {} -f {file}", release.name)))?;
@@ -46,4 +47,15 @@ fn trial(release: &Release) -> Result<Option<Vec<String>>> {
     };
     let counts = [generated.len(), stable, generated.iter().filter(is_ignored).count()];
     Ok(Some([release.name.clone()].into_iter().chain(counts.map(|count| count.to_string())).collect()))
+}
+
+/// A sync applies the chart's `crds/` before the objects of those kinds.
+fn apply_definitions(release: &Release, file: &str) -> Result<()> {
+    let definitions = succeed(release.helm.command("helm show crds").arg(&release.chart))?;
+    if !definitions.trim().is_empty() {
+        fs::write(file, definitions)?;
+        succeed(&mut release.helm.command(&format!("kubectl apply --server-side -f {file}")))?;
+        succeed(&mut release.helm.command(&format!("kubectl wait --for=condition=Established -f {file}")))?;
+    }
+    Ok(())
 }
