@@ -32,7 +32,9 @@ fn trial(release: &Release) -> Result<Option<Vec<String>>> {
     apply_definitions(release, &file)?;
     fs::write(&file, &synced)?;
     succeed(&mut release.helm.command(&format!("kubectl create namespace {}", release.name)))?;
-    succeed(&mut release.helm.command(&format!("kubectl apply --server-side -n {} -f {file}", release.name)))?;
+    // With `--namespace`, kubectl would refuse the objects that name another one.
+    succeed(&mut release.helm.command(&format!("kubectl config set-context --current --namespace {}", release.name)))?;
+    succeed(&mut release.helm.command(&format!("kubectl apply --server-side -f {file}")))?;
     let pin = format!("helm nochange pin --for argocd -o json --to {file}.pins");
     let report: serde_json::Value = serde_json::from_str(&succeed(&mut release.with_chart(&pin))?)?;
 
