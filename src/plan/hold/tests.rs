@@ -140,6 +140,9 @@ fn the_record_of_a_hold_accounts_for_its_digest_once_the_history_is_pruned() {
     let new = bumped(&side(&bumped(CONFIG)));
     let holds = Holds::of(&real_upgrade(&side(CONFIG), &side(&bumped(CONFIG))).judged()).holds;
     let applied = edit::apply(&new, "prod", &holds);
+    // Stored releases hold this line, so its form must not change.
+    let stored = format!("# helm nochange held the digest {} of the objects 04e7d49a0b9964ee\n", sha256(CONFIG));
+    assert!(applied.contains(&stored), "{applied}");
     let next = |applied: &str, new: &str| upgrade(applied, new).after(9, &[None]).judged().verdict();
     assert_eq!(next(&applied, &new), Verdict::Spurious);
     assert_eq!(next(&edited(&applied, "# helm nochange held", "#"), &new), Verdict::Real);
