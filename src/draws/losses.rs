@@ -40,10 +40,7 @@ pub fn find(
         let object = located.object(field);
         let (Some(old), Some(new)) = (&deployed.text, &replayed[at]) else { continue };
         let is_meant = field.is_for_credentials || instructions.keeps(&object.id, &field.path);
-        if old == new
-            || deployed.is_deleted
-            || !(is_meant && instructions.applies(object) && object.outlives_an_upgrade())
-        {
+        if old == new || !(is_meant && instructions.applies(object) && object.outlives_an_upgrade()) {
             continue;
         }
         let mut draws: Vec<usize> = field.pattern.slots().iter().map(|slot| slot.draw).collect();
@@ -61,7 +58,7 @@ pub fn find(
             let old = object.id.text_at(&field.path, &old.as_str().into());
             words(&old).any(|word| word.len() > 2 && !known.contains(word) && !past.written.knows_openly(word))
         };
-        if misread || (gets_new && loses_text()) {
+        if (misread && !deployed.is_deleted) || (gets_new && loses_text()) {
             lost.push((at, Reason::NotFound));
         } else if !gets_new && !draws.iter().any(is_replaced) {
             suspects.push(at);
@@ -76,12 +73,15 @@ pub fn find(
     }
     let lost = lost.into_iter().map(|(at, reason)| {
         let field = &located.fields[at];
-        Fate::new(&located.object(field).id, &field.path, Outcome::Stops(reason))
+        let is_deleted = recovered.deployed[at].is_deleted;
+        let outcome = if is_deleted { Outcome::Replaced(Reason::Deleted) } else { Outcome::Stops(reason) };
+        Fate::new(&located.object(field).id, &field.path, outcome)
     });
     let mut lost: Vec<Fate> = lost.chain(vanished(located, decision, past, &replay.objects)).collect();
     for Fate { id, path, outcome } in &mut lost {
         *outcome = instructions.renewal(id, path).map_or(outcome.clone(), Outcome::Replaced);
     }
+    lost.retain(|fate| fate.stops() || !decision.fates.contains(fate));
     lost
 }
 

@@ -148,6 +148,16 @@ fn a_value_survives_a_failed_upgrade_and_does_not_come_back_once_deleted() {
 }
 
 #[test]
+fn a_digest_of_a_draw_is_said_to_be_replaced_once_its_secret_is_deleted() {
+    let site = Site::new();
+    site.template("secret", &secret(".Values.password | default (randAlphaNum 20) | sha256sum"));
+    site.install("");
+    site.upgrade("--set replicas=3").exits(1).says("--renew Secret/app:password");
+    site.ok("kubectl delete secret app");
+    site.upgrades("").says("Secret/app data.password").says("missing from the cluster");
+}
+
+#[test]
 fn record_stores_the_new_version_with_no_restart_and_no_hook() {
     let site = installed_with(&[("hook", UPGRADE_HOOK)]);
     let (first, hook) = (password(&site), site.live("configmap/migration", ".metadata.uid"));
