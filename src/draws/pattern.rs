@@ -193,8 +193,9 @@ impl Pattern {
             let marked = marks
                 .and_then(|marks| rest.lines().next()?.split_once(marks))
                 .filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
-            let value =
-                marked.or(usual).map_or_else(|| rest.split([end, '\n']).next().unwrap_or_default(), |(value, _)| value);
+            let up_to_end = rest.split([end, '\n']).next().unwrap_or_default();
+            let usual = usual.filter(|_| !has_url_escapes(up_to_end));
+            let value = marked.or(usual).map_or(up_to_end, |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => readings.push((slot, value.to_owned())),
                 Piece::Base64 { inside, .. } => {
@@ -209,6 +210,11 @@ impl Pattern {
         }
         readings
     }
+}
+
+/// Whether `urlquery` could have written the text, and has changed its length.
+fn has_url_escapes(text: &str) -> bool {
+    text.contains('%') && regex!(r"^([\w.~+-]|%[0-9A-F]{2})+$").is_match(text)
 }
 
 /// Whether `word` stands in `text`, and not as part of a longer one.
@@ -251,6 +257,8 @@ mod tests {
             ("db://app:Qm3xT8vL@db?k=a%2Bb%2Fc%3D", "db://app:h7KdW1nB@db?k=xyz", "0=h7KdW1nB 1=xyz"),
             ("auth: YXBwOlFtM3hUOHZM", "auth: YXBwOmg3S2RXMW5C", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h7%40dW1%2CB@db", "0=h7%40dW1%2CB"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h%x7@W1n@db", "0=h%x7@W1n"),
             ("a: 1\npassword: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             ("password: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"h7KdW\u003c>1B","b":1}"#, r"0=h7KdW\u003c>1B"),
