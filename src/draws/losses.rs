@@ -56,7 +56,9 @@ pub fn find(
             let known = deployed.readings.iter().filter(|found| is_replaced(&found.draw)).map(|found| &*found.spelled);
             let known: HashSet<&str> = known.chain([&*new]).flat_map(words).collect();
             let old = object.id.text_at(&field.path, &old.as_str().into());
-            words(&old).any(|word| word.len() > 2 && !known.contains(word) && !past.written.knows_openly(word))
+            let is_unknown = |word: &&str| !known.contains(word) && !past.written.knows_openly(word);
+            // Marks cut a password into short words, so those of one line count together.
+            old.lines().any(|line| words(line).filter(is_unknown).map(str::len).sum::<usize>() > 2)
         };
         if (misread && !deployed.is_deleted) || (gets_new && loses_text()) {
             lost.push((at, Reason::NotFound));

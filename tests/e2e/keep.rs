@@ -158,6 +158,15 @@ fn a_digest_of_a_draw_is_said_to_be_replaced_once_its_secret_is_deleted() {
 }
 
 #[test]
+fn a_password_full_of_marks_that_cannot_be_found_stops_the_upgrade() {
+    let site = Site::new();
+    site.template("secret", &format!("{{{{ $drawn := randAscii 20 }}}}\n{}", secret(r#"print "new_" $drawn"#)));
+    site.install("");
+    site.ok(r#"kubectl patch secret app --patch '{"stringData": {"password": "a_!J-K-@q=Xw?Y*@VN(Z ."}}'"#);
+    site.upgrade("").exits(1).says("loses text that may be the deployed one");
+}
+
+#[test]
 fn record_stores_the_new_version_with_no_restart_and_no_hook() {
     let site = installed_with(&[("hook", UPGRADE_HOOK)]);
     let (first, hook) = (password(&site), site.live("configmap/migration", ".metadata.uid"));
