@@ -212,9 +212,9 @@ impl Pattern {
     }
 }
 
-/// Whether `urlquery` could have written the text, and has changed its length.
+/// Whether the text is a value that escaping for a URL has made longer.
 fn has_url_escapes(text: &str) -> bool {
-    text.contains('%') && regex!(r"^([\w.~+-]|%[0-9A-F]{2})+$").is_match(text)
+    text.contains('%') && [Spelling::Query, Spelling::UrlPath].iter().any(|way| way.read(text).is_some())
 }
 
 /// Whether `word` stands in `text`, and not as part of a longer one.
@@ -258,7 +258,9 @@ mod tests {
             ("auth: YXBwOlFtM3hUOHZM", "auth: YXBwOmg3S2RXMW5C", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7%40dW1%2CB@db", "0=h7%40dW1%2CB"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h7%20dW1%2CB@db", "0=h7%20dW1%2CB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h%x7@W1n@db", "0=h%x7@W1n"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h%41@W1n@db", "0=h%41@W1n"),
             ("a: 1\npassword: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             ("password: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"h7KdW\u003c>1B","b":1}"#, r"0=h7KdW\u003c>1B"),
