@@ -194,7 +194,14 @@ impl Pattern {
                 .and_then(|marks| rest.lines().next()?.split_once(marks))
                 .filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
             let up_to_end = rest.split([end, '\n']).next().unwrap_or_default();
-            let usual = usual.filter(|_| !has_url_escapes(up_to_end));
+            let is_in_url = has_url_escapes(up_to_end);
+            // A password of the usual length may hold both an escape and the mark that ends it. Either end may be right.
+            let ends_later =
+                |(value, after): (&str, &str)| value.contains(end) && !value.contains('\n') && after.starts_with(end);
+            if is_in_url && marked.is_none() && usual.is_some_and(ends_later) {
+                continue;
+            }
+            let usual = usual.filter(|_| !is_in_url);
             let value = marked.or(usual).map_or(up_to_end, |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => readings.push((slot, value.to_owned())),
@@ -261,6 +268,8 @@ mod tests {
             ("db://app:Qm3xT8vL@primary", "db://app:h7%20dW1%2CB@db", "0=h7%20dW1%2CB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h%x7@W1n@db", "0=h%x7@W1n"),
             ("db://app:Qm3xT8vL@primary", "db://app:h%41@W1n@db", "0=h%41@W1n"),
+            ("db://app:Qm3xT8vL@primary", "db://app:h%40@W1n@db", ""),
+            ("db://app:Qm3xT8vL@primary", "db://app:h%40dW1n@db", "0=h%40dW1n"),
             ("a: 1\npassword: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             ("password: Qm3xT8vL\n", "password: h7KdW1nB\nb: 2\n", "0=h7KdW1nB"),
             (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"h7KdW\u003c>1B","b":1}"#, r"0=h7KdW\u003c>1B"),

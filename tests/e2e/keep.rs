@@ -167,6 +167,19 @@ fn a_password_full_of_marks_that_cannot_be_found_stops_the_upgrade() {
 }
 
 #[test]
+fn a_password_that_only_looks_escaped_for_a_url_is_not_kept_in_part() {
+    let site = Site::new();
+    site.template("secret", &secret(r#"print "db://app:" (randAscii 12) "@primary""#));
+    site.install("");
+    let deployed = "db://app:h7K%40@dW1nB@db";
+    site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{deployed}"}}}}'"#));
+    site.upgrade("").exits(1).says("--renew Secret/app:password");
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    site.upgrades("").says("keeps Secret/app data.password");
+    assert_eq!(password(&site), deployed);
+}
+
+#[test]
 fn record_stores_the_new_version_with_no_restart_and_no_hook() {
     let site = installed_with(&[("hook", UPGRADE_HOOK)]);
     let (first, hook) = (password(&site), site.live("configmap/migration", ".metadata.uid"));
