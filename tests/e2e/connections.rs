@@ -1,9 +1,12 @@
 //! Wherever Helm reaches the cluster, the plugin's own client does too. Only that client can rule out drift.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::servers::{Fault, Relay};
+use crate::servers::{Fault, Relay, serve};
 use crate::site::{Site, eventually};
 
 struct Access {
@@ -160,29 +163,19 @@ fn a_credential_helper_runs_before_helm_shows_its_prompt_and_has_no_time_limit()
 
 /// An OIDC provider that takes each refresh token once. They are numbered from 0.
 fn serve_oidc(id_token: String) -> String {
-    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
-    let issuer = format!("http://{}", server.server_addr());
-    let (discovery, mut valid) = (json!({"token_endpoint": format!("{issuer}/token")}), 0);
-    std::thread::spawn(move || {
-        for mut request in server.incoming_requests() {
-            let form = std::io::read_to_string(request.as_reader()).unwrap();
-            let (code, answer) = if request.url() != "/token" {
-                (200, discovery.clone())
-            } else if form.contains(&format!("refresh_token=refresh-{valid}")) {
-                valid += 1;
-                (
-                    200,
-                    json!({"access_token": "unused", "id_token": id_token, "refresh_token": format!("refresh-{valid}")}),
-                )
-            } else {
-                (400, json!({"error": "invalid_grant"}))
-            };
-            let kind: tiny_http::Header = "Content-Type: application/json".parse().unwrap();
-            let response = tiny_http::Response::from_string(answer.to_string());
-            let _ = request.respond(response.with_status_code(code).with_header(kind));
+    let reply = |code: u16, answer: Value| {
+        let head = http::Response::builder().status(code).header("Content-Type", "application/json");
+        head.body(answer.to_string().into_bytes()).unwrap()
+    };
+    let valid = AtomicU32::new(0);
+    let tokens = serve(move |_, form| {
+        if !String::from_utf8_lossy(form).contains(&format!("refresh_token=refresh-{}", valid.load(Relaxed))) {
+            return reply(400, json!({"error": "invalid_grant"}));
         }
+        let next = format!("refresh-{}", valid.fetch_add(1, Relaxed) + 1);
+        reply(200, json!({"access_token": "unused", "id_token": id_token, "refresh_token": next}))
     });
-    issuer
+    format!("http://{}", serve(move |_, _| reply(200, json!({"token_endpoint": format!("http://{tokens}/token")}))))
 }
 
 #[test]

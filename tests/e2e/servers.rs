@@ -8,22 +8,41 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
-use tiny_http::Response;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
 
-/// Serves `folder`, and returns its host and port.
-pub fn serve_files(folder: PathBuf) -> String {
-    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
-    let address = server.server_addr().to_string();
-    thread::spawn(move || {
-        for request in server.incoming_requests() {
-            let path = request.url().split('?').next().unwrap().trim_start_matches('/').to_owned();
-            let _ = match fs::read(folder.join(&path)) {
-                Ok(bytes) => request.respond(Response::from_data(bytes).with_chunked_threshold(usize::MAX)),
-                Err(_) => request.respond(Response::empty(404)),
-            };
+/// Gives `answer` the path and body of each request, and returns its own host and port.
+/// Each connection has a task of its own: git opens several at once, and waits for ever on one that is not served.
+pub fn serve(answer: impl Fn(&str, &[u8]) -> Response<Vec<u8>> + Send + Sync + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (address, answer) = (listener.local_addr().unwrap().to_string(), Arc::new(answer));
+    let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+        let answer = Arc::clone(&answer);
+        async move {
+            let (head, body) = request.into_parts();
+            let body = body.collect().await?.to_bytes();
+            hyper::Result::Ok(answer(head.uri.path(), &body).map(Full::<Bytes>::from))
         }
     });
+    let accept = async move {
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+        while let Ok((client, _)) = listener.accept().await {
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(client), service.clone()));
+        }
+    };
+    thread::spawn(|| tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().block_on(accept));
     address
+}
+
+pub fn serve_files(folder: PathBuf) -> String {
+    serve(move |path, _| match fs::read(folder.join(path.trim_start_matches('/'))) {
+        Ok(bytes) => Response::new(bytes),
+        Err(_) => Response::builder().status(404).body(Vec::new()).unwrap(),
+    })
 }
 
 /// A real OCI registry, which keeps its files in `folder`.

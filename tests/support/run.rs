@@ -1,6 +1,10 @@
 //! A finished command, and what a test demands of it.
 
-use std::process::Command;
+use std::io::{self, Write};
+use std::process::{self, Command};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
 
 use base64::prelude::*;
 use serde_json::Value;
@@ -12,16 +16,26 @@ pub struct Run {
     pub stderr: String,
 }
 
+/// Unless the result is dropped in time. A command that hangs would otherwise hold the run up for ever, and unnamed.
+fn end_tests_if_stuck(command: String) -> Sender<()> {
+    let (watch, ended) = mpsc::channel();
+    thread::spawn(move || {
+        if ended.recv_timeout(Duration::from_secs(600)) == Err(RecvTimeoutError::Timeout) {
+            // The harness would capture `eprintln!`, and never show it.
+            let _ = writeln!(io::stderr(), "{command} has not ended after ten minutes");
+            process::exit(1);
+        }
+    });
+    watch
+}
+
 impl Run {
     pub fn of(command: &mut Command) -> Self {
+        let words = format!("{:?}", command.get_args().collect::<Vec<_>>());
+        let _watch = end_tests_if_stuck(words.clone());
         let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self {
-            command: format!("{:?}", command.get_args().collect::<Vec<_>>()),
-            code: output.status.code(),
-            stdout,
-            stderr,
-        }
+        Self { command: words, code: output.status.code(), stdout, stderr }
     }
 
     #[track_caller]
