@@ -31,17 +31,10 @@ impl Sources {
                 files.map(|file| CrdFile { text: file.text(), is_enabled: true }).collect()
             }
         };
-        let manifest = self.objects_in(&files);
-        let wanted =
-            Vec::from_iter(manifest.resources().into_iter().filter(|it| it.id.group == "apiextensions.k8s.io"));
-        let mut found = Definitions::default();
-        for (wanted, (id, seen)) in wanted.iter().zip(self.read(&wanted)) {
-            match seen {
-                Seen::Found(live) if !differs(wanted, &live) => {}
-                Seen::Unreadable(why) => found.unread = Some(why),
-                _ => found.stale.push(id.name),
-            }
-        }
+        let found = match self.compared_ahead.take() {
+            Some((ahead, found)) if ahead == files => found,
+            _ => self.compare(&files),
+        };
         let mut show =
             vec!["helm".into(), "show".into(), "crds".into(), line.names(2).last().copied().unwrap_or_default().into()];
         show.extend(line.value("repo").into_iter().flat_map(|url| ["--repo".into(), url.into()]));
@@ -53,6 +46,32 @@ impl Sources {
             context: self.helm.settings.get("kube-context").filter(|it| !it.is_empty()).map(str::to_owned),
             ..found
         }
+    }
+
+    /// Compares while Helm renders, on the guess that the same subcharts are enabled as in the deployed release.
+    pub(super) fn compare_crds_ahead(&self, line: &Line, deployed: &Release, known: Option<&ChartFiles>) {
+        let files = match known {
+            Some(files) => files.crds(deployed),
+            None if chart_files::local_chart(line).is_some() => self.crd_files(line, deployed),
+            None => return,
+        };
+        let found = self.compare(&files);
+        self.compared_ahead.replace(Some((files, found)));
+    }
+
+    fn compare(&self, files: &[CrdFile]) -> Definitions {
+        let manifest = self.objects_in(files);
+        let wanted =
+            Vec::from_iter(manifest.resources().into_iter().filter(|it| it.id.group == "apiextensions.k8s.io"));
+        let mut found = Definitions::default();
+        for (wanted, (id, seen)) in wanted.iter().zip(self.read(&wanted)) {
+            match seen {
+                Seen::Found(live) if !differs(wanted, &live) => {}
+                Seen::Unreadable(why) => found.unread = Some(why),
+                _ => found.stale.push(id.name),
+            }
+        }
+        found
     }
 
     fn crd_files(&self, line: &Line, rendered: &Release) -> Vec<CrdFile> {

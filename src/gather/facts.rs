@@ -100,6 +100,9 @@ impl Sources {
             facts.autoscalers = self.autoscalers(&facts, deployed, false);
             facts.patched = self.try_patches(&facts, deployed);
         }
+        if let Some(deployed) = facts.installed().filter(|_| !request.line.is_on("skip-crds")) {
+            self.compare_crds_ahead(request.line, deployed, ahead.as_ref().map(|(copy, _)| &copy.files));
+        }
 
         let (was_tried, mut new) = (quick.is_ok(), None);
         let rendered = match quick.and_then(|quick| self.finish_quick(quick, &facts)) {

@@ -23,9 +23,11 @@ use anyhow::{Context, Result};
 
 use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
+use crate::helm::chart_files::CrdFile;
 use crate::helm::{self, Helm};
 use crate::manifest::release::{Listed, Release, Status};
 use crate::mask::Masker;
+use crate::plan::Definitions;
 use crate::settings::{Driver, Settings};
 pub use check::NothingToRenew;
 pub use facts::{IfRefused, RenderMode, Request};
@@ -37,6 +39,8 @@ pub struct Sources {
     /// The namespace of the command.
     pub namespace: String,
     cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
+    /// Files under `crds/`, and how they compare with the cluster's.
+    compared_ahead: RefCell<Option<(Vec<CrdFile>, Definitions)>>,
     /// Which renders served, and why, for `--debug`.
     pub log: RefCell<Vec<String>>,
     /// After a render has failed: the secrets that Helm could quote when it fails again.
@@ -53,6 +57,7 @@ impl Sources {
             namespace: cluster::namespace(&helm.settings),
             helm,
             cluster: RefCell::default(),
+            compared_ahead: RefCell::default(),
             log: RefCell::default(),
             quotable: RefCell::default(),
         }

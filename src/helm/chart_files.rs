@@ -77,6 +77,7 @@ pub struct ChartFiles {
     archives: Vec<String>,
 }
 
+#[derive(PartialEq)]
 pub struct CrdFile {
     pub text: String,
     /// False for one of a subchart that the values turn off.

@@ -82,9 +82,13 @@ impl Searched {
         let open = changes.iter().flat_map(|change| &change.findings).filter(|finding| is_open(finding));
         let digests: Vec<Digest> =
             open.filter_map(|finding| digests(finding.difference.strings()?)).flatten().collect();
+        let is_logged = |digest: &str| {
+            let mut calls = facts.replay.iter().flat_map(|replay| &replay.hashes);
+            digest.len() >= SEARCH_PROVES_ALONE && calls.any(|call| call.result.starts_with(digest))
+        };
         Self {
             old: search::find(&facts.old, digests.iter().map(|digest| digest.old)),
-            new: search::find(&facts.new, digests.iter().map(|digest| digest.new)),
+            new: search::find(&facts.new, digests.iter().map(|digest| digest.new).filter(|it| !is_logged(it))),
         }
     }
 }
