@@ -120,6 +120,8 @@ pub enum Reason {
     FollowsLostDraw,
     /// Text that may be a credential leaves a field that gets a new one.
     NotFound,
+    /// A rule names it, and it may end at more than one place in its text.
+    UnclearEnd,
     /// Its key goes, while a new draw would admit its value.
     KeyGone,
     /// A hook holds it too, and cannot be edited.

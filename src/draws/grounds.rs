@@ -135,7 +135,9 @@ impl Grounds<'_> {
     /// The first row that applies decides. A draw that is new has no outcome.
     pub fn string(&self, draw: usize, refuted: &HashSet<String>) -> Option<(Outcome, String)> {
         let (call, fields) = (self.recovered.located.call(draw), self.places(draw));
-        let ruled = Some(agreed(self.recovered.readings(draw, &self.named_by_keep(&fields))));
+        let named = self.named_by_keep(&fields);
+        let has_clear_end = self.recovered.readings(draw, &named).any(|found| found.has_clear_end);
+        let ruled = Some(agreed(self.recovered.readings(draw, &named)));
         let ruled = ruled.filter(|stored| matches!(stored, Stored::OneOf(_)));
         let is_ruled = ruled.is_some();
         let stored = ruled.unwrap_or_else(|| self.stored(draw, &fields));
@@ -148,6 +150,8 @@ impl Grounds<'_> {
         let is_deployed = fields.iter().any(|field| self.recovered.deployed[*field].text.is_some());
         let outcome = match self.renewal(&fields) {
             Some(asked) if is_deployed => Outcome::Replaced(asked),
+            // A rule waives the value's shape, so something else has to show that it was read whole.
+            _ if is_ruled && admitted.is_none() && !has_clear_end => Outcome::Stops(Reason::UnclearEnd),
             _ if is_ruled && !is_refuted => Outcome::Kept,
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)

@@ -31,8 +31,13 @@ pub struct Slot {
     pub spelled: String,
 }
 
-/// A slot, and the text in its place.
-pub type Reading<'p> = (&'p Slot, String);
+/// The text in a slot's place.
+pub struct Reading<'p> {
+    pub slot: &'p Slot,
+    pub text: String,
+    /// If not, the value may go on past a mark, and only the draw's own shape can say that it ends here.
+    pub has_clear_end: bool,
+}
 
 /// Finds texts by their number, in any spelling and inside base64.
 pub struct Finder {
@@ -166,7 +171,7 @@ impl Pattern {
                 Piece::Base64 { inside, .. } => readings.extend(inside.read(&Spelling::Base64.read(own)?)?),
                 // More lines than the draw has are other lines of a file.
                 Piece::Slot(slot) if !own.trim_end().contains('\n') || slot.spelled.contains('\n') => {
-                    readings.push((slot, own.to_owned()))
+                    readings.push(Reading { slot, text: own.to_owned(), has_clear_end: true })
                 }
                 _ => return None,
             }
@@ -204,7 +209,10 @@ impl Pattern {
             let usual = usual.filter(|_| !is_in_url);
             let value = marked.or(usual).map_or(up_to_end, |(value, _)| value);
             match piece {
-                Piece::Slot(slot) => readings.push((slot, value.to_owned())),
+                Piece::Slot(slot) => {
+                    let has_clear_end = ends_only_at(value.len(), rest, self.0[at + 1].fixed());
+                    readings.push(Reading { slot, text: value.to_owned(), has_clear_end })
+                }
                 Piece::Base64 { inside, .. } => {
                     let run = encoded_runs(rest).next().filter(|(span, _)| span.start == 0);
                     readings.extend(
@@ -217,6 +225,13 @@ impl Pattern {
         }
         readings
     }
+}
+
+/// Whether the first line of `text` goes on like `next` at `length`, and nowhere else.
+fn ends_only_at(length: usize, text: &str, next: &str) -> bool {
+    let [line, next] = [text, next].map(|text| text.lines().next().unwrap_or_default());
+    let Some(mark) = next.chars().next() else { return length == line.len() };
+    [&next[..mark.len_utf8()], next].iter().any(|end| line.match_indices(end).map(|(at, _)| at).eq([length]))
 }
 
 /// Whether the text is a value that escaping for a URL has made longer.
@@ -252,7 +267,7 @@ mod tests {
     fn read(rendered: &str, deployed: &str, name: Option<&'static str>) -> String {
         let pattern = Finder::new(["Qm3xT8vL", "a+b/c=", "7"].into_iter()).pattern(rendered, &|_| true);
         let readings = pattern.read(deployed).unwrap_or_else(|| pattern.find(deployed, &|_| name));
-        readings.iter().map(|(slot, text)| format!("{}={text}", slot.draw)).collect::<Vec<_>>().join(" ")
+        readings.iter().map(|it| format!("{}={}", it.slot.draw, it.text)).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
@@ -277,6 +292,21 @@ mod tests {
             ("a:\n  key: x\nb:\n  key: Qm3xT8vL", "a:\n  key: h7KdW1nB", ""),
         ] {
             assert_eq!(read(rendered, deployed, None), expected, "{rendered}");
+        }
+    }
+
+    #[test]
+    fn the_end_of_a_value_is_clear_only_where_no_other_is_possible() {
+        for (rendered, deployed, expected) in [
+            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery@db", true),
+            ("db://app:Qm3xT8vL@primary", "db://app:horse@battery@db", false),
+            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery/db", false),
+            ("a: 1\npassword: Qm3xT8vL\n", "password: horse-battery\nb: 2\n", true),
+            ("a: 1\npassword: Qm3xT8vL\n", "password: my-horse-battery\nb: 2\n", false),
+            (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"horse","b":1}"#, true),
+        ] {
+            let pattern = Finder::new(["Qm3xT8vL"].into_iter()).pattern(rendered, &|_| true);
+            assert_eq!(pattern.find(deployed, &|_| None)[0].has_clear_end, expected, "{deployed}");
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::admit::Written;
 use super::locate::{Field, Located, text_in};
 use super::old_chart::OldChart;
-use super::pattern::{Slot, has_word};
+use super::pattern::{Reading, Slot, has_word};
 use super::pem;
 use crate::chart::Call;
 use crate::manifest::{Id, Logged, Manifest, Object, Partners, Seen};
@@ -47,6 +47,7 @@ pub struct Found {
     pub spelled: String,
     /// What that may be a spelling of.
     pub values: Vec<String>,
+    pub has_clear_end: bool,
 }
 
 pub struct Recovered<'a> {
@@ -138,10 +139,10 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
     let exact = field.pattern.read(&text);
     let (is_exact, fixed) = (exact.is_some(), field.pattern.fixed_text());
     let mut readings = exact.unwrap_or_else(|| field.pattern.find(&text, &name_of));
-    readings.retain(|(slot, spelled)| {
-        !spelled.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
+    readings.retain(|Reading { slot, text, .. }| {
+        !text.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
     });
-    let found = |(slot, spelled): (&Slot, String)| {
+    let found = |Reading { slot, text: spelled, has_clear_end }: Reading| {
         let fresh = &located.draws[slot.draw].text;
         let ways = Spelling::all().filter(|way| way.spell(fresh) == slot.spelled);
         let mut values: Vec<String> = match pem::canonical(&spelled) {
@@ -149,7 +150,7 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
             None => ways.filter_map(|way| way.read(&spelled)).collect(),
         };
         values.extend(values.is_empty().then(|| spelled.clone()));
-        Found { draw: slot.draw, spelled, values }
+        Found { draw: slot.draw, spelled, values, has_clear_end }
     };
     Deployed { readings: readings.into_iter().map(found).collect(), is_exact, text: Some(text), ..Deployed::default() }
 }

@@ -65,6 +65,7 @@ impl fmt::Display for Reason {
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
             Self::FollowsLostDraw => "it is computed from a random value that the release does not hold",
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
+            Self::UnclearEnd => "the text around it changes, and it is not clear where the deployed value ends",
             Self::KeyGone => "this key goes while another gets a new value like it, so it may have been renamed",
             Self::Hook(id) => {
                 return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
@@ -84,7 +85,14 @@ impl Fate {
     fn can_be_ruled(&self) -> bool {
         !matches!(
             self.reason(),
-            Some(Reason::Hook(_) | Reason::Chain(_) | Reason::KeyGone | Reason::NoLog | Reason::Unreadable)
+            Some(
+                Reason::Hook(_)
+                    | Reason::Chain(_)
+                    | Reason::KeyGone
+                    | Reason::NoLog
+                    | Reason::Unreadable
+                    | Reason::UnclearEnd
+            )
         )
     }
 }

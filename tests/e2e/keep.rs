@@ -180,6 +180,23 @@ fn a_password_that_only_looks_escaped_for_a_url_is_not_kept_in_part() {
 }
 
 #[test]
+fn a_rule_keeps_a_password_of_another_shape_whole_or_not_at_all() {
+    let site = Site::new();
+    site.template("secret", &secret(r#"print "db://app:" (randAlphaNum 12) "@primary""#));
+    site.install("");
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    let rotate = |url: &str| {
+        site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{url}"}}}}'"#))
+    };
+    rotate("db://app:horse@battery-staple@db");
+    site.upgrade("").exits(1).says("not clear where the deployed value ends").hides("battery");
+    assert_eq!(password(&site), "db://app:horse@battery-staple@db");
+    rotate("db://app:horse-battery-staple@db");
+    site.upgrades(if *IS_HELM_4 { "--force-conflicts" } else { "" });
+    assert_eq!(password(&site), "db://app:horse-battery-staple@primary");
+}
+
+#[test]
 fn record_stores_the_new_version_with_no_restart_and_no_hook() {
     let site = installed_with(&[("hook", UPGRADE_HOOK)]);
     let (first, hook) = (password(&site), site.live("configmap/migration", ".metadata.uid"));
