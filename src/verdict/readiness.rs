@@ -217,6 +217,7 @@ mod tests {
             ("batch/v1", "Job", condition("Complete", "True"), condition("Failed", "True")),
             ("v1", "PersistentVolumeClaim", json!({"phase": "Bound"}), json!({"phase": "Pending"})),
             ("v1", "Pod", condition("Ready", "True"), condition("Ready", "False")),
+            ("apiextensions.k8s.io/v1", "CustomResourceDefinition", condition("Established", "True"), json!({})),
             ("example.test/v1", "Widget", json!({}), condition("Ready", "False")),
         ] {
             for is_watcher in [false, true] {

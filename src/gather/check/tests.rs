@@ -143,6 +143,73 @@ fn a_bcrypt_hash_stays_while_it_verifies() {
 }
 
 #[test]
+fn a_shuffled_text_stays_while_it_has_the_characters_of_its_input() {
+    let chart: Chart = |run| {
+        let word = run.value("word").unwrap();
+        let shuffled = run.call("shuffle", Kind::Shuffle, json!([word]), |random| {
+            let mut letters = Vec::from_iter(word.chars());
+            random.shuffle(&mut letters);
+            String::from_iter(letters).into()
+        });
+        secret("auth", &[("password", shuffled.as_str().unwrap())])
+    };
+    for (word, expected) in [("lkjihgfedcba", Kept), ("abcdefghijkz", Stops(Reason::FollowsLostDraw))] {
+        let world = Scripted::installed(chart, json!({"word": "abcdefghijkl"}));
+        assert_eq!(outcomes(&world.with(json!({"word": word}))), [expected]);
+    }
+}
+
+#[test]
+fn a_number_from_the_values_does_not_pass_for_a_draw_of_the_next_chart() {
+    let given: Chart = |run| secret("auth", &[("pin", &run.values["pin"].to_string())]);
+    let drawn: Chart = |run| {
+        let digits = |random: &mut fastrand::Rng| String::from_iter((0..8).map(|_| random.digit(10))).into();
+        secret("auth", &[("pin", run.call("pin", Kind::Text, json!([8]), digits).as_str().unwrap())])
+    };
+    for (installed, expected) in [(given, vec![Stops(Reason::Withdrawn)]), (drawn, vec![])] {
+        let mut world = Scripted::installed(installed, json!({"pin": 48151623}));
+        world.chart = drawn;
+        assert_eq!(outcomes(&world), expected);
+    }
+}
+
+#[test]
+fn two_passwords_that_were_made_the_same_by_hand_both_stay() {
+    let chart: Chart = |run| {
+        let [admin, user] = ["admin", "user"].map(|name| run.value("both").unwrap_or_else(|| run.draw(name, 20)));
+        secret("auth", &[("admin", &admin), ("user", &user)])
+    };
+    let mut world = upgraded(chart, chart);
+    world.live = Scripted::installed(chart, json!({"both": "Qm3xT8vLp2Zrh7KdW1nB"})).live;
+    assert_eq!(outcomes(&world), [Kept, Kept]);
+}
+
+#[test]
+fn a_password_that_the_replay_spells_otherwise_is_not_said_to_be_kept() {
+    fn with_slash(run: &mut Run) -> String {
+        let fresh = |random: &mut fastrand::Rng| format!("{:08x}/{:08x}", random.u32(..), random.u32(..)).into();
+        run.call("password", Kind::Text, json!([]), fresh).as_str().unwrap().to_owned()
+    }
+    let plain: Chart = |run| secret("auth", &[("password", &with_slash(run))]);
+    let escaped: Chart = |run| secret("auth", &[("password", &with_slash(run).replace('/', "%2F"))]);
+    assert_eq!(outcomes(&upgraded(escaped, escaped)), [Kept]);
+    assert_eq!(outcomes(&upgraded(plain, escaped)), [Stops(Reason::NotFound)]);
+}
+
+#[test]
+fn a_file_that_is_included_again_gets_the_draws_of_its_own_render() {
+    let chart: Chart = |run| {
+        let (own, again) = (run.draw("password", 20), run.draw("include\x1f@\x1fpassword", 20));
+        let metadata = json!({"name": "a", "annotations": {"checksum": sha256(&again)}});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata});
+        format!("{}---\n{pod}", secret("auth", &[("password", &own)]))
+    };
+    let applied = checked(&upgraded(chart, chart)).assessment.facts.new.objects;
+    let password = String::from_utf8(applied[0].data().remove(0).1).unwrap();
+    assert_eq!(applied[1].tree()["metadata"]["annotations"]["checksum"], sha256(&password));
+}
+
+#[test]
 fn a_password_that_a_hook_shares_needs_a_helm_that_edits_hooks() {
     let chart: Chart = |run| {
         let drawn = run.draw("password", 20);

@@ -226,6 +226,8 @@ fn server_side_apply_removes_what_helm_applied_and_the_manifest_lacks() {
         ("{ports: [{port: 1}]}", both, ports.clone(), "spec.ports"),
         ("{ports: [{port: 1}, {port: 1, protocol: UDP}]}", both, ports, ""),
         ("{nodeSelector: {a: b}}", "{nodeSelector: {a: b, c: d}}", json!({"f:nodeSelector": {}}), "spec.nodeSelector"),
+        ("{nodeSelector: {a: b}}", "{nodeSelector: {a: b}}", json!({"f:nodeSelector": {}}), ""),
+        ("{nodeSelector: null}", "{nodeSelector: {c: d}}", json!({"f:nodeSelector": {}}), "spec.nodeSelector"),
         ("{fieldRef: {a: b}}", "{fieldRef: {a: b, c: d}}", json!({"f:fieldRef": {}}), ""),
     ] {
         let helm = [json!({"manager": "helm", "operation": "Apply", "fieldsV1": {"f:spec": fields}})];
