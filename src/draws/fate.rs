@@ -120,8 +120,8 @@ pub enum Reason {
     FollowsLostDraw,
     /// Text that may be a credential leaves a field that gets a new one.
     NotFound,
-    /// A rule names it, and it may end at more than one place in its text.
-    UnclearEnd,
+    /// A rule names it, but it cannot be told from the text around it, which changes.
+    TextChanges,
     /// Its key goes, while a new draw would admit its value.
     KeyGone,
     /// A hook holds it too, and cannot be edited.

@@ -151,7 +151,7 @@ impl Grounds<'_> {
         let outcome = match self.renewal(&fields) {
             Some(asked) if is_deployed => Outcome::Replaced(asked),
             // A rule waives the value's shape, so something else has to show that it was read whole.
-            _ if is_ruled && admitted.is_none() && !has_clear_end => Outcome::Stops(Reason::UnclearEnd),
+            _ if is_ruled && admitted.is_none() && !has_clear_end => Outcome::Stops(Reason::TextChanges),
             _ if is_ruled && !is_refuted => Outcome::Kept,
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)

@@ -17,6 +17,7 @@ mod chain;
 mod decide;
 mod evidence;
 mod fate;
+pub mod frame;
 mod grounds;
 mod locate;
 pub mod losses;

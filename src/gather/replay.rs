@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use super::outside::Outside;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Instructions, Located, OldChart, Outcome, Past, Recovered, Render, Scope, Written,
-    changed_default_lists, losses,
+    Decision, Evidence, Fate, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Scope,
+    Written, changed_default_lists, frame, losses,
 };
 use crate::manifest::release::overlay;
 use crate::manifest::{Partners, Role};
@@ -137,21 +137,26 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let Replayed { mut facts, located, deployed, decision, notes, mut lost } = self.replay(scope, true)?;
         let is_kept = scope == Scope::Verdict || self.intent.keeps();
         let in_judged = Partners::new(&located.render.objects, &facts.new);
-        let texts = losses::texts_in(&located, &facts.new);
+        let [texts, own_texts] = [&facts.new, &self.facts.new].map(|render| losses::texts_in(&located, render));
 
-        // A field of one line that the replay cannot reproduce is copied, if a rule asks for that.
+        // A field of one line that the replay cannot reproduce is copied, if a rule asks for that and nothing else in it changes.
         let mut copies = Vec::new();
         for (at, field) in located.fields.iter().enumerate() {
             let (id, path) = (&located.object(field).id, &field.path);
             let is_it = |fate: &&mut Fate| fate.stops() && fate.id == *id && fate.path == *path;
             if let Some(fate) = lost.iter_mut().find(is_it)
                 && self.intent.instruction(&facts, id, path) == Some(crate::draws::Instruction::Keep)
-                && let (Some(old), Some(new), Some(object)) =
-                    (&deployed[at], &texts[at], in_judged.object(field.position))
+                && let (Some(old), Some(new), Some(own), Some(object)) =
+                    (&deployed[at], &texts[at], &own_texts[at], in_judged.object(field.position))
                 && !id.text_at(path, &old.as_str().into()).trim().contains('\n')
             {
-                copies.push(Edit::of_stored_text(object, path, new, old));
-                fate.outcome = Outcome::Kept;
+                let [fresh, own, as_deployed] = [&field.text, own, old].map(|it| id.text_at(path, &it.as_str().into()));
+                let has_same_text = field.pattern.slots().is_empty() || field.pattern.read(old).is_some();
+                fate.outcome = Outcome::Stops(Reason::TextChanges);
+                if has_same_text && frame::is_as_deployed([&fresh, &own], &as_deployed) {
+                    copies.push(Edit::of_stored_text(object, path, new, old));
+                    fate.outcome = Outcome::Kept;
+                }
             }
         }
         let left_to_helm = decision.left_to_helm.into_iter();

@@ -65,7 +65,9 @@ impl fmt::Display for Reason {
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
             Self::FollowsLostDraw => "it is computed from a random value that the release does not hold",
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
-            Self::UnclearEnd => "the text around it changes, and it is not clear where the deployed value ends",
+            Self::TextChanges => {
+                "the text around it changes, so a keep rule cannot tell where the deployed value stands"
+            }
             Self::KeyGone => "this key goes while another gets a new value like it, so it may have been renamed",
             Self::Hook(id) => {
                 return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
@@ -91,7 +93,8 @@ impl Fate {
                     | Reason::KeyGone
                     | Reason::NoLog
                     | Reason::Unreadable
-                    | Reason::UnclearEnd
+                    | Reason::NotFound
+                    | Reason::TextChanges
             )
         )
     }
@@ -157,6 +160,11 @@ impl Report<'_> {
             lines
                 .push("To leave them as deployed, give them in your values, or add to .nochange.yaml:\n  keep:".into());
             lines.extend(rules.iter().flat_map(|rule| rule.lines().skip(1)).map(|line| format!("  {line}")));
+        } else if stops.iter().any(|fate| matches!(fate.reason(), Some(Reason::NotFound | Reason::TextChanges))) {
+            lines.push(
+                "To leave them as deployed, give them in your values, or edit the live field to the chart's new text"
+                    .into(),
+            );
         }
         (!stops.is_empty()).then(|| lines.join("\n"))
     }

@@ -117,6 +117,20 @@ fn an_install_keeps_the_password_of_a_secret_that_it_takes_over() {
 }
 
 #[test]
+fn a_stop_under_helmfile_is_settled_by_giving_renew_to_both_steps() {
+    let (site, password) = installed();
+    site.write("helmfile.yaml", &format!("releases: [{{name: web, namespace: {}, chart: ./app}}]", site.namespace));
+    site.edit("app/templates/secret.yaml", "randAlphaNum 24", "randAlphaNum 32");
+    let apply = |flags: &str| site.run(&format!("HELMFILE_HELM_BINARY={WRAPPER} helmfile apply {flags}"));
+    apply("").exits(1).says("--renew Secret/app:password");
+    assert_eq!(site.secret("app", "password"), password);
+    let renew = "'--renew Secret/app:password'";
+    apply(&format!("-l name=web --diff-args {renew} --sync-args {renew}")).exits(0);
+    apply("").exits(0);
+    assert_eq!((site.secret("app", "password").len(), site.revision()), (32, 2));
+}
+
+#[test]
 fn a_release_that_helmfile_patches_needs_a_rule_for_its_password() {
     let site = Site::new();
     site.template("secret", &drawn_secret());

@@ -175,8 +175,29 @@ fn a_password_that_only_looks_escaped_for_a_url_is_not_kept_in_part() {
     site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{deployed}"}}}}'"#));
     site.upgrade("").exits(1).says("--renew Secret/app:password");
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
-    site.upgrades("").says("keeps Secret/app data.password");
+    site.upgrade("").exits(1).says("edit the live field");
     assert_eq!(password(&site), deployed);
+}
+
+#[test]
+fn a_rule_keeps_no_setting_beside_the_password() {
+    for word in ["$word", "(lower $word)"] {
+        let site = Site::new();
+        let url = secret(&format!(r#"print "db://" .Values.user ":" {word} "@db""#));
+        site.template("secret", &format!("{{{{ $word := randAlpha 16 }}}}\n{url}"));
+        site.install("--set user=app");
+        let deployed = password(&site);
+        site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+        site.upgrades("--set user=app,tag=3");
+        site.edit("app/templates/secret.yaml", ".Values.user", r#""svc""#);
+        site.upgrade("--set user=app,tag=3").exits(1).says("the text around it changes");
+        assert_eq!(password(&site), deployed);
+
+        let edited = deployed.replace("//app:", "//svc:");
+        site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{edited}"}}}}'"#));
+        site.upgrades("--set user=app,tag=4");
+        assert_eq!(password(&site), edited);
+    }
 }
 
 #[test]
@@ -189,7 +210,7 @@ fn a_rule_keeps_a_password_of_another_shape_whole_or_not_at_all() {
         site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{url}"}}}}'"#))
     };
     rotate("db://app:horse@battery-staple@db");
-    site.upgrade("").exits(1).says("not clear where the deployed value ends").hides("battery");
+    site.upgrade("").exits(1).says("cannot tell where the deployed value stands").hides("battery");
     assert_eq!(password(&site), "db://app:horse@battery-staple@db");
     rotate("db://app:horse-battery-staple@db");
     site.upgrades(if *IS_HELM_4 { "--force-conflicts" } else { "" });
