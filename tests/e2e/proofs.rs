@@ -70,7 +70,22 @@ fn a_drawn_password_is_excused_until_its_chart_or_values_change() {
     assert_eq!(site.live("secret/app", ".data.password"), password);
 
     site.check("--reset-values --set password=abcdefghijklmnopqrstuvwx").exits(2);
-    site.edit("app/templates/secret.yaml", "randAlphaNum", "randAlpha");
+    site.edit("app/templates/secret.yaml", "randAlphaNum", "randNumeric");
+    site.check("").exits(2);
+}
+
+/// One password of 24 letters and digits in 70 has no digit, so the chart's call alone does not settle these two.
+#[test]
+fn another_alphabet_is_real_unless_the_new_call_could_have_drawn_the_deployed_value() {
+    let site = Site::new();
+    site.template("secret", &secret("randAlpha 24"));
+    site.install("");
+    site.template("secret", &secret("randAlphaNum 24"));
+    site.skips("").says("generated values");
+
+    site.template("secret", &secret("print (randAlpha 23) (randNumeric 1)"));
+    site.adds(1, "helm upgrade web app");
+    site.template("secret", &secret("randAlpha 24"));
     site.check("").exits(2);
 }
 
