@@ -111,6 +111,11 @@ impl Log {
         self.calls.iter().filter(move |call| call.kind == kind)
     }
 
+    /// The time of the render, if the chart asked for it.
+    pub fn clock(&self) -> Option<String> {
+        self.of_kind(Kind::Clock).next()?.result.as_str().map(str::to_owned)
+    }
+
     /// The position of the first of the calls that went into this one, which all stand just before it.
     pub fn first_operand(&self, at: usize) -> usize {
         let step = &self.calls[at];

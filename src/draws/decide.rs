@@ -165,7 +165,6 @@ impl Decision {
         let twins = twins::results(located, &results);
         self.needs_replay = !self.kept.is_empty() || !twins.is_empty();
         results.extend(twins);
-        let clock = located.render.log.of_kind(Kind::Clock).next().and_then(|call| call.result.as_str());
-        self.given = Given { results, clock: clock.map(str::to_owned), ..Given::default() };
+        self.given = Given { results, clock: located.render.log.clock(), ..Given::default() };
     }
 }

@@ -120,8 +120,10 @@ pub enum Reason {
     FollowsLostDraw,
     /// Text that may be a credential leaves a field that gets a new one.
     NotFound,
-    /// A rule names it, but it cannot be told from the text around it, which changes.
+    /// It cannot be told from the text around it, which changes.
     TextChanges,
+    /// A rule names it, but the new values may go into it beside a draw that the release does not show.
+    OtherValues,
     /// Its key goes, while a new draw would admit its value.
     KeyGone,
     /// A hook holds it too, and cannot be edited.

@@ -1,42 +1,107 @@
-//! The text around a random value that the log does not show, which is what two renders of its field share.
+//! The text around a random value that the log does not show, which is what all renders of its field share.
+//!
+//! A few random values may agree in a place by chance. That makes the frame too large and never too small, so a text
+//! that fits the frame of some renders fits the true one, and for one that does not, more renders can be asked.
 
-use lazy_regex::regex;
+use super::admit::words;
 
-/// Whether `deployed` has all of that text, so that copying it whole would undo no change of the chart or the values.
-pub fn is_as_deployed(renders: [&str; 2], deployed: &str) -> bool {
-    let [one, other, deployed] = [renders[0], renders[1], deployed].map(parts);
-    let start = one.iter().zip(&other).take_while(|(one, other)| one == other).count();
-    let end = one.iter().rev().zip(other.iter().rev()).take_while(|(one, other)| one == other).count();
-    // Two random values may begin or end with the same mark, but hardly with the same two parts.
-    let is_chance = |shared: &[&str]| shared.len() < 2;
-    let (start, end) = (&one[..start], &one[one.len() - end..]);
-    let mut between = one.windows(3).filter(|run| other.windows(3).any(|it| it == *run));
-    (is_chance(start) || deployed.starts_with(start))
-        && (is_chance(end) || deployed.ends_with(end))
-        && between.all(|run| deployed.windows(3).any(|it| it == run))
+pub struct Frame {
+    start: Vec<char>,
+    end: Vec<char>,
+    /// What each render has between the two.
+    insides: Vec<Vec<char>>,
 }
 
-/// Words, and each mark between them.
-fn parts(text: &str) -> Vec<&str> {
-    regex!(r"(?s)[[:alnum:]]+|.").find_iter(text).map(|part| part.as_str()).collect()
+impl Frame {
+    pub fn of(renders: &[String]) -> Self {
+        let mut insides: Vec<Vec<char>> = renders.iter().map(|text| text.chars().collect()).collect();
+        let mut take_shared = || {
+            let length = (0..).take_while(|at| shared_at(&insides, *at).is_some()).count();
+            let shared = insides[0][..length].to_vec();
+            insides.iter_mut().for_each(|text| *text = text[length..].iter().rev().copied().collect());
+            shared
+        };
+        let (start, mut end) = (take_shared(), take_shared());
+        end.reverse();
+        Self { start, end, insides }
+    }
+
+    /// The first render from its first random character to its last.
+    pub fn random_part(&self) -> String {
+        String::from_iter(&self.insides[0])
+    }
+
+    /// Whether copying `deployed` whole would undo no change in the text around the random values.
+    pub fn fits(&self, deployed: &str) -> bool {
+        let deployed = Vec::from_iter(deployed.chars());
+        let inside = deployed.strip_prefix(&self.start[..]).and_then(|rest| rest.strip_suffix(&self.end[..]));
+        let Some(inside) = inside else { return false };
+        let (length, text) = (self.insides[0].len(), String::from_iter(inside));
+        if self.insides.iter().any(|other| other.len() != length) {
+            // Places say nothing then, so the words and the marks have to do.
+            let renders = Vec::from_iter(self.insides.iter().map(String::from_iter));
+            let has_word = |text: &str, word: &str| words(text).any(|it| it == word);
+            let mut shared = words(&renders[0]).filter(|word| renders.iter().all(|it| has_word(it, word)));
+            let is_rendered = |c: char| c.is_alphanumeric() || renders.iter().any(|it| it.contains(c));
+            return shared.all(|word| has_word(&text, word)) && text.chars().all(is_rendered);
+        }
+        let mut shared = (0..length).filter_map(|at| Some((at, shared_at(&self.insides, at)?)));
+        if inside.len() == length {
+            return shared.all(|(at, c)| inside[at] == c);
+        }
+        // A rule waives the length of one value. Marks in that may begin text which the upgrade removes.
+        let is_bare = self.start.is_empty() && self.end.is_empty() && words(&text).all(|word| word.len() != length);
+        shared.next().is_none() && (is_bare || inside.iter().all(|c| c.is_alphanumeric()))
+    }
+}
+
+fn shared_at(texts: &[Vec<char>], at: usize) -> Option<char> {
+    texts[0].get(at).copied().filter(|c| texts.iter().all(|text| text.get(at) == Some(c)))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Frame;
+
+    fn frame(rendered: &str, draws: &[&str]) -> Frame {
+        Frame::of(&Vec::from_iter(draws.iter().map(|drawn| rendered.replace('#', drawn))))
+    }
+
     #[test]
     fn only_the_random_parts_may_differ() {
         for (rendered, deployed, expected) in [
             ("#", "horse-battery!", true),
-            ("db://app:#@db/a", "db://app:horse@battery@db/a", true),
-            ("db://app:#@db/0?key=#", "db://app:horse@db/0?key=staple", true),
-            ("db://svc:#@db/a", "db://app:horse@db/a", false),
-            ("db://app:#@db/a?ssl=on", "db://app:horse@db/a", false),
-            ("db://app:#@db/a", "db://app:horse@db/a?ssl=on", false),
-            ("db://app:#@db/1?key=#", "db://app:horse@db/0?key=staple", false),
-            ("svc:#", "app:horse", false),
+            ("#", "pz4w9rk2;ssl=off", false),
+            ("db://app:#@db/a", "db://app:pz4w9rk2@db/a", true),
+            ("db://app:#@db/a", "db://app:horse@db/a", true),
+            ("db://app:#@db/0?key=#", "db://app:pz4w9rk2@db/0?key=c5yj6fs0", true),
+            ("db://svc:#@db/a", "db://app:pz4w9rk2@db/a", false),
+            ("db://app:#@db/a?ssl=on", "db://app:pz4w9rk2@db/a", false),
+            ("db://app:#@db/a", "db://app:pz4w9rk2@db/a?ssl=on", false),
+            ("db://app:#@db/1?key=#", "db://app:pz4w9rk2@db/0?key=c5yj6fs0", false),
+            ("db://app:#@db?key=#", "db://app:pz4w9rk2@db?ssl=off&key=c5yj6fs0", false),
+            ("password=#;db=a", "password=horse;ssl=off;db=a", false),
+            ("live#", "testpz4w9rk2", false),
+            ("#!", "pz4w9rk2", false),
+            ("#:#", "pz4w9rk2,c5yj6fs0", false),
         ] {
-            let [one, other] = ["qm3xt8vl", "h7kdw1nb"].map(|drawn| rendered.replace('#', drawn));
-            assert_eq!(super::is_as_deployed([&one, &other], deployed), expected, "{rendered}");
+            let frame = frame(rendered, &["qm3xt8vl", "h7kdw1nb"]);
+            assert_eq!(frame.fits(deployed), expected, "{rendered} {deployed}");
         }
+    }
+
+    #[test]
+    fn between_values_of_no_one_length_the_words_and_marks_are_compared() {
+        let frame = frame("id=#@one/#;", &["712", "98"]);
+        assert_eq!(frame.random_part(), "712@one/712");
+        assert!(frame.fits("id=5@one/6031;"));
+        assert!(!frame.fits("id=5@two/6031;"));
+        assert!(!frame.fits("id=5@one?ssl/6031;"));
+    }
+
+    #[test]
+    fn a_further_render_takes_back_what_others_shared_by_chance() {
+        assert!(!frame("#", &["qm3xt8vl", "q7kdw8nb"]).fits("pz4w9rk2"));
+        assert!(frame("#", &["qm3xt8vl", "q7kdw8nb", "c5yj6fs0"]).fits("pz4w9rk2"));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::admit::could_draw;
 use super::fate::{Instructions, Outcome, Reason, Scope};
 use super::locate::text_in;
-use super::pattern::layers;
+use super::pattern::{End, layers};
 use super::recover::{Found, Past, Recovered, Stored, agreed};
 use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Path};
@@ -136,7 +136,6 @@ impl Grounds<'_> {
     pub fn string(&self, draw: usize, refuted: &HashSet<String>) -> Option<(Outcome, String)> {
         let (call, fields) = (self.recovered.located.call(draw), self.places(draw));
         let named = self.named_by_keep(&fields);
-        let has_clear_end = self.recovered.readings(draw, &named).any(|found| found.has_clear_end);
         let ruled = Some(agreed(self.recovered.readings(draw, &named)));
         let ruled = ruled.filter(|stored| matches!(stored, Stored::OneOf(_)));
         let is_ruled = ruled.is_some();
@@ -150,8 +149,9 @@ impl Grounds<'_> {
         let is_deployed = fields.iter().any(|field| self.recovered.deployed[*field].text.is_some());
         let outcome = match self.renewal(&fields) {
             Some(asked) if is_deployed => Outcome::Replaced(asked),
-            // A rule waives the value's shape, so something else has to show that it was read whole.
-            _ if is_ruled && admitted.is_none() && !has_clear_end => Outcome::Stops(Reason::TextChanges),
+            _ if is_ruled && admitted.is_none() && !self.is_whole_and_alone(draw, &named, &values[0]) => {
+                Outcome::Stops(Reason::TextChanges)
+            }
             _ if is_ruled && !is_refuted => Outcome::Kept,
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)
@@ -169,7 +169,31 @@ impl Grounds<'_> {
             _ if self.control_admits(values) => Outcome::Replaced(Reason::OtherKindAsked),
             _ => Outcome::Stops(Reason::NotAdmitted),
         };
+        let mut readings = self.recovered.readings(draw, &fields).chain(self.in_control(draw));
+        let may_be_cut = outcome == Outcome::Kept && readings.all(|found| found.end == End::Doubtful);
+        let outcome = if may_be_cut { Outcome::Stops(Reason::TextChanges) } else { outcome };
         Some((outcome, admitted.or(values.first()).cloned().unwrap_or_default()))
+    }
+
+    /// A rule waives the value's shape. So something else has to show that all of it was read, and none of the text
+    /// beside it, which the upgrade may mean to remove.
+    fn is_whole_and_alone(&self, draw: usize, named: &[usize], value: &str) -> bool {
+        let located = self.recovered.located;
+        let is_part = |part: &String| part != value && value.contains(part);
+        let has_text = named.iter().any(|field| located.fields[*field].pattern.fixed_text() != "\0");
+        let joins = |c: char| c.is_alphanumeric();
+        let is_a_draw = |start: usize| {
+            let end = start + located.draws[draw].text.len();
+            value.get(start..end).is_some_and(|part| {
+                !value[..start].ends_with(joins)
+                    && !value[end..].starts_with(joins)
+                    && (has_text || part.chars().all(joins))
+                    && could_draw(located.call(draw), part)
+            })
+        };
+        self.recovered.readings(draw, named).any(|found| found.end == End::Clear)
+            && !self.in_control(draw).iter().any(|found| found.values.iter().all(is_part))
+            && !(0..value.len()).any(is_a_draw)
     }
 
     fn has_hidden_input(&self, call: &Call) -> bool {

@@ -35,8 +35,17 @@ pub struct Slot {
 pub struct Reading<'p> {
     pub slot: &'p Slot,
     pub text: String,
-    /// If not, the value may go on past a mark, and only the draw's own shape can say that it ends here.
-    pub has_clear_end: bool,
+    pub end: End,
+}
+
+/// How sure it is that a value ends where it was read to.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum End {
+    /// Another mark follows than in the render. That may be more of a password that was set by hand.
+    Doubtful,
+    /// The mark that follows may also be part of the value, so only the draw's own shape can say.
+    ByShape,
+    Clear,
 }
 
 /// Finds texts by their number, in any spelling and inside base64.
@@ -171,7 +180,7 @@ impl Pattern {
                 Piece::Base64 { inside, .. } => readings.extend(inside.read(&Spelling::Base64.read(own)?)?),
                 // More lines than the draw has are other lines of a file.
                 Piece::Slot(slot) if !own.trim_end().contains('\n') || slot.spelled.contains('\n') => {
-                    readings.push(Reading { slot, text: own.to_owned(), has_clear_end: true })
+                    readings.push(Reading { slot, text: own.to_owned(), end: End::Clear })
                 }
                 _ => return None,
             }
@@ -210,8 +219,12 @@ impl Pattern {
             let value = marked.or(usual).map_or(up_to_end, |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => {
-                    let has_clear_end = ends_only_at(value.len(), rest, self.0[at + 1].fixed());
-                    readings.push(Reading { slot, text: value.to_owned(), has_clear_end })
+                    let end = match rest[value.len()..].chars().next() {
+                        _ if ends_only_at(value.len(), rest, self.0[at + 1].fixed()) => End::Clear,
+                        Some(next) if next != end && !next.is_whitespace() => End::Doubtful,
+                        _ => End::ByShape,
+                    };
+                    readings.push(Reading { slot, text: value.to_owned(), end })
                 }
                 Piece::Base64 { inside, .. } => {
                     let run = encoded_runs(rest).next().filter(|(span, _)| span.start == 0);
@@ -298,15 +311,16 @@ mod tests {
     #[test]
     fn the_end_of_a_value_is_clear_only_where_no_other_is_possible() {
         for (rendered, deployed, expected) in [
-            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery@db", true),
-            ("db://app:Qm3xT8vL@primary", "db://app:horse@battery@db", false),
-            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery/db", false),
-            ("a: 1\npassword: Qm3xT8vL\n", "password: horse-battery\nb: 2\n", true),
-            ("a: 1\npassword: Qm3xT8vL\n", "password: my-horse-battery\nb: 2\n", false),
-            (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"horse","b":1}"#, true),
+            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery@db", End::Clear),
+            ("db://app:Qm3xT8vL@primary", "db://app:horse@battery@db", End::ByShape),
+            ("db://app:Qm3xT8vL@primary", "db://app:horse-battery/db", End::ByShape),
+            ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB-v2@db", End::Doubtful),
+            ("a: 1\npassword: Qm3xT8vL\n", "password: horse-battery\nb: 2\n", End::Clear),
+            ("a: 1\npassword: Qm3xT8vL\n", "password: my-horse-battery\nb: 2\n", End::Doubtful),
+            (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"horse","b":1}"#, End::Clear),
         ] {
             let pattern = Finder::new(["Qm3xT8vL"].into_iter()).pattern(rendered, &|_| true);
-            assert_eq!(pattern.find(deployed, &|_| None)[0].has_clear_end, expected, "{deployed}");
+            assert_eq!(pattern.find(deployed, &|_| None)[0].end, expected, "{deployed}");
         }
     }
 

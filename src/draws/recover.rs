@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::admit::Written;
 use super::locate::{Field, Located, text_in};
 use super::old_chart::OldChart;
-use super::pattern::{Reading, Slot, has_word};
+use super::pattern::{End, Reading, Slot, has_word};
 use super::pem;
 use crate::chart::Call;
 use crate::manifest::{Id, Logged, Manifest, Object, Partners, Seen};
@@ -47,7 +47,7 @@ pub struct Found {
     pub spelled: String,
     /// What that may be a spelling of.
     pub values: Vec<String>,
-    pub has_clear_end: bool,
+    pub end: End,
 }
 
 pub struct Recovered<'a> {
@@ -142,7 +142,7 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
     readings.retain(|Reading { slot, text, .. }| {
         !text.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
     });
-    let found = |Reading { slot, text: spelled, has_clear_end }: Reading| {
+    let found = |Reading { slot, text: spelled, end }: Reading| {
         let fresh = &located.draws[slot.draw].text;
         let ways = Spelling::all().filter(|way| way.spell(fresh) == slot.spelled);
         let mut values: Vec<String> = match pem::canonical(&spelled) {
@@ -150,7 +150,7 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
             None => ways.filter_map(|way| way.read(&spelled)).collect(),
         };
         values.extend(values.is_empty().then(|| spelled.clone()));
-        Found { draw: slot.draw, spelled, values, has_clear_end }
+        Found { draw: slot.draw, spelled, values, end }
     };
     Deployed { readings: readings.into_iter().map(found).collect(), is_exact, text: Some(text), ..Deployed::default() }
 }

@@ -13,6 +13,7 @@ mod past;
 mod pin;
 mod quick;
 mod replay;
+mod ruled;
 mod standalone;
 
 use std::cell::RefCell;

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use serde_json::{Map, Value};
 
 use super::outside::Outside;
+use super::ruled::Renders;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Scope,
-    Written, changed_default_lists, frame, losses,
+    Decision, Evidence, Fate, Instruction, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render,
+    Scope, Written, changed_default_lists, losses,
 };
 use crate::manifest::release::overlay;
 use crate::manifest::{Partners, Role};
@@ -25,7 +27,8 @@ pub struct Replayer<'a, O> {
     located: Rc<Located>,
     /// The copy with the deployed values.
     control: Option<Located>,
-    has_same_values: bool,
+    /// The deployed values, if the upgrade has others.
+    old_values: Option<Map<String, Value>>,
     written: Written,
     old_chart: OldChart,
     refuted: HashSet<String>,
@@ -55,15 +58,16 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let has_items = located.shown().values().any(|draw| located.call(*draw).item().is_some());
         let lists = if has_items { changed_default_lists(old, new) } else { Default::default() };
         let old_values = old.map(|release| overlay(lists, release.values.clone()));
-        let other_values = old_values.as_ref().filter(|old| new.is_some_and(|new| new.values != **old));
+        let old_values = old_values.filter(|old| new.is_some_and(|new| new.values != *old));
         let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
         // A new chart may refuse the old values, and then there is no control.
-        let control = other_values
+        let control = old_values
+            .as_ref()
             .filter(|_| draws)
             .and_then(|old| outside.render_copy(&facts, &Given::default(), Some(old)).ok()?);
         Self {
             control: control.map(|control| Located::of(control, &facts.old)),
-            has_same_values: other_values.is_none(),
+            old_values,
             written: if located.fields.is_empty() {
                 Written::default()
             } else {
@@ -90,7 +94,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let past = Past { record, live: &facts.live, prefers_live, written, old_chart: &self.old_chart, now };
         let of_field = |id: &_, path: &_| self.intent.instruction(facts, id, path);
         let instructions = Instructions { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
-        let recovered = Recovered::of(located, &past, self.has_same_values);
+        let recovered = Recovered::of(located, &past, self.old_values.is_none());
         let control = self.control.as_ref().map(|control| Recovered::of(control, &past, true));
         let render = |given: &Given| self.outside.render_copy(facts, given, None)?.context("the copy has no calls");
         let is_plain = scope != Scope::Verdict && !self.intent.keeps();
@@ -132,33 +136,37 @@ impl<'a, O: Outside> Replayer<'a, O> {
         })
     }
 
+    /// A field of one line that the replay cannot reproduce is copied whole, if a rule asks for that.
+    fn copy_ruled(&self, Replayed { facts, located, deployed, lost, .. }: &mut Replayed) -> Vec<Edit> {
+        let is_ruled = |it: &&mut Fate| self.intent.instruction(facts, &it.id, &it.path) == Some(Instruction::Keep);
+        let ruled = Vec::from_iter(lost.iter_mut().filter(|fate| fate.stops()).filter(is_ruled));
+        if ruled.is_empty() {
+            return Vec::new();
+        }
+        let (in_judged, texts) =
+            (Partners::new(&located.render.objects, &facts.new), losses::texts_in(located, &facts.new));
+        let mut renders = Renders::new(self.outside, &self.facts, located, self.old_values.as_ref());
+        let copy = |Fate { id, path, outcome }: &mut Fate| {
+            let at = located.fields.iter().position(|field| located.object(field).id == *id && field.path == *path)?;
+            let field = &located.fields[at];
+            let old =
+                deployed[at].as_ref().filter(|old| !id.text_at(path, &old.as_str().into()).trim().contains('\n'))?;
+            let edit = Edit::of_stored_text(in_judged.object(field.position)?, path, texts[at].as_ref()?, old);
+            let has_other_text = !field.pattern.slots().is_empty() && field.pattern.read(old).is_none();
+            let allowed = if has_other_text { Err(Reason::TextChanges) } else { renders.allow_copy(at, old) };
+            *outcome = allowed.map_or_else(Outcome::Stops, |()| Outcome::Kept);
+            (*outcome == Outcome::Kept).then_some(edit)
+        };
+        ruled.into_iter().filter_map(copy).collect()
+    }
+
     /// The manifest that the upgrade applies, and the plan for that, as yet without holds.
     pub fn plan(&mut self, scope: Scope) -> Result<(Facts, Plan)> {
-        let Replayed { mut facts, located, deployed, decision, notes, mut lost } = self.replay(scope, true)?;
+        let mut replayed = self.replay(scope, true)?;
+        let copies = self.copy_ruled(&mut replayed);
+        let Replayed { mut facts, located, decision, notes, lost, .. } = replayed;
         let is_kept = scope == Scope::Verdict || self.intent.keeps();
         let in_judged = Partners::new(&located.render.objects, &facts.new);
-        let [texts, own_texts] = [&facts.new, &self.facts.new].map(|render| losses::texts_in(&located, render));
-
-        // A field of one line that the replay cannot reproduce is copied, if a rule asks for that and nothing else in it changes.
-        let mut copies = Vec::new();
-        for (at, field) in located.fields.iter().enumerate() {
-            let (id, path) = (&located.object(field).id, &field.path);
-            let is_it = |fate: &&mut Fate| fate.stops() && fate.id == *id && fate.path == *path;
-            if let Some(fate) = lost.iter_mut().find(is_it)
-                && self.intent.instruction(&facts, id, path) == Some(crate::draws::Instruction::Keep)
-                && let (Some(old), Some(new), Some(own), Some(object)) =
-                    (&deployed[at], &texts[at], &own_texts[at], in_judged.object(field.position))
-                && !id.text_at(path, &old.as_str().into()).trim().contains('\n')
-            {
-                let [fresh, own, as_deployed] = [&field.text, own, old].map(|it| id.text_at(path, &it.as_str().into()));
-                let has_same_text = field.pattern.slots().is_empty() || field.pattern.read(old).is_some();
-                fate.outcome = Outcome::Stops(Reason::TextChanges);
-                if has_same_text && frame::is_as_deployed([&fresh, &own], &as_deployed) {
-                    copies.push(Edit::of_stored_text(object, path, new, old));
-                    fate.outcome = Outcome::Kept;
-                }
-            }
-        }
         let left_to_helm = decision.left_to_helm.into_iter();
         let left_to_helm = left_to_helm.filter_map(|(at, path)| Some((in_judged.position(at)?, path))).collect();
         facts.new = edit::applied(&facts.new, &copies);

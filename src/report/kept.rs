@@ -66,8 +66,9 @@ impl fmt::Display for Reason {
             Self::FollowsLostDraw => "it is computed from a random value that the release does not hold",
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
             Self::TextChanges => {
-                "the text around it changes, so a keep rule cannot tell where the deployed value stands"
+                "the text around it changes, so the plugin cannot tell where the deployed value stands"
             }
+            Self::OtherValues => "your new values may go into it, and a keep rule would undo that change",
             Self::KeyGone => "this key goes while another gets a new value like it, so it may have been renamed",
             Self::Hook(id) => {
                 return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
@@ -95,6 +96,7 @@ impl Fate {
                     | Reason::Unreadable
                     | Reason::NotFound
                     | Reason::TextChanges
+                    | Reason::OtherValues
             )
         )
     }

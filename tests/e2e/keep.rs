@@ -162,7 +162,7 @@ fn a_password_full_of_marks_that_cannot_be_found_stops_the_upgrade() {
     let site = Site::new();
     site.template("secret", &format!("{{{{ $drawn := randAscii 20 }}}}\n{}", secret(r#"print "new_" $drawn"#)));
     site.install("");
-    site.ok(r#"kubectl patch secret app --patch '{"stringData": {"password": "a_!J-K-@q=Xw?Y*@VN(Z ."}}'"#);
+    set_by_hand(&site, "a_!J-K-@q=Xw?Y*@VN(Z .");
     site.upgrade("").exits(1).says("loses text that may be the deployed one");
 }
 
@@ -172,7 +172,7 @@ fn a_password_that_only_looks_escaped_for_a_url_is_not_kept_in_part() {
     site.template("secret", &secret(r#"print "db://app:" (randAscii 12) "@primary""#));
     site.install("");
     let deployed = "db://app:h7K%40@dW1nB@db";
-    site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{deployed}"}}}}'"#));
+    set_by_hand(&site, deployed);
     site.upgrade("").exits(1).says("--renew Secret/app:password");
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
     site.upgrade("").exits(1).says("edit the live field");
@@ -182,22 +182,87 @@ fn a_password_that_only_looks_escaped_for_a_url_is_not_kept_in_part() {
 #[test]
 fn a_rule_keeps_no_setting_beside_the_password() {
     for word in ["$word", "(lower $word)"] {
-        let site = Site::new();
-        let url = secret(&format!(r#"print "db://" .Values.user ":" {word} "@db""#));
-        site.template("secret", &format!("{{{{ $word := randAlpha 16 }}}}\n{url}"));
-        site.install("--set user=app");
+        let site = installed_under_a_rule(&format!(r#"print "db://" .Values.user ":" {word} "@db""#), "--set user=app");
         let deployed = password(&site);
-        site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
         site.upgrades("--set user=app,tag=3");
         site.edit("app/templates/secret.yaml", ".Values.user", r#""svc""#);
         site.upgrade("--set user=app,tag=3").exits(1).says("the text around it changes");
         assert_eq!(password(&site), deployed);
 
         let edited = deployed.replace("//app:", "//svc:");
-        site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{edited}"}}}}'"#));
+        set_by_hand(&site, &edited);
         site.upgrades("--set user=app,tag=4");
         assert_eq!(password(&site), edited);
     }
+}
+
+/// `expression` may use `$word`, which is drawn.
+fn installed_under_a_rule(expression: &str, flags: &str) -> Site {
+    let site = Site::new();
+    site.template("secret", &format!("{{{{ $word := randAlpha 16 }}}}\n{}", secret(expression)));
+    site.install(flags);
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    site
+}
+
+fn set_by_hand(site: &Site, password: &str) {
+    site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{password}"}}}}'"#));
+}
+
+#[test]
+fn a_rule_keeps_no_setting_that_the_chart_or_the_values_remove() {
+    for word in ["$word", "(lower $word)"] {
+        let site = installed_under_a_rule(&format!(r#"print "pw=" {word} .Values.ssl ";db=a""#), "--set 'ssl=;ssl=no'");
+        site.upgrade("--set ssl=").exits(1).says("the text around it changes");
+        site.edit("app/templates/secret.yaml", ".Values.ssl", "");
+        site.upgrade("").exits(1).says("the text around it changes");
+
+        let edited = password(&site).replace(";ssl=no", "");
+        set_by_hand(&site, &edited);
+        site.upgrades("");
+        assert_eq!(password(&site), edited);
+    }
+}
+
+#[test]
+fn a_rule_keeps_no_setting_that_the_values_remove_after_a_password_set_by_hand() {
+    for word in ["$word", "(lower $word)"] {
+        let site = installed_under_a_rule(&format!("print {word} .Values.ssl"), "--set 'ssl=;ssl=no'");
+        set_by_hand(&site, "horse;ssl=no");
+        site.upgrades(&format!("--set 'ssl=;ssl=no' {}", if *IS_HELM_4 { "--force-conflicts" } else { "" }));
+        site.upgrade("--set ssl=").exits(1).says("--renew Secret/app:password");
+        assert_eq!(password(&site), "horse;ssl=no");
+    }
+}
+
+#[test]
+fn a_rule_keeps_no_letters_that_are_joined_to_a_reshaped_password() {
+    let site = installed_under_a_rule(r#"print "test" (lower $word)"#, "");
+    site.bump("app");
+    site.skips("");
+    site.edit("app/templates/secret.yaml", r#""test""#, r#""live""#);
+    site.upgrade("").exits(1).says("the text around it changes");
+}
+
+#[test]
+fn a_rule_keeps_a_salted_digest_only_while_the_values_in_it_stay() {
+    let site = installed_under_a_rule("print $word .Values.password | sha256sum", "--set password=pale-ferret");
+    let deployed = password(&site);
+    site.upgrades("--set password=pale-ferret,tag=3");
+    site.upgrade("--set password=grey-marten,tag=3").exits(1).says("your new values may go into it");
+    assert_eq!(password(&site), deployed);
+}
+
+#[test]
+fn a_password_that_was_lengthened_by_hand_is_not_cut_back_when_its_text_changes() {
+    let site = Site::new();
+    site.template("secret", &secret(r#"print "db://app:" (randAlphaNum 12) "@db""#));
+    site.install("");
+    let deployed = password(&site).replace("@db", "-v2@db");
+    set_by_hand(&site, &deployed);
+    site.edit("app/templates/secret.yaml", "@db", "@primary");
+    site.upgrade("").exits(1).says("cannot tell where the deployed value stands");
+    assert_eq!(password(&site), deployed);
 }
 
 #[test]
@@ -206,13 +271,10 @@ fn a_rule_keeps_a_password_of_another_shape_whole_or_not_at_all() {
     site.template("secret", &secret(r#"print "db://app:" (randAlphaNum 12) "@primary""#));
     site.install("");
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
-    let rotate = |url: &str| {
-        site.ok(&format!(r#"kubectl patch secret app --patch '{{"stringData": {{"password": "{url}"}}}}'"#))
-    };
-    rotate("db://app:horse@battery-staple@db");
+    set_by_hand(&site, "db://app:horse@battery-staple@db");
     site.upgrade("").exits(1).says("cannot tell where the deployed value stands").hides("battery");
     assert_eq!(password(&site), "db://app:horse@battery-staple@db");
-    rotate("db://app:horse-battery-staple@db");
+    set_by_hand(&site, "db://app:horse-battery-staple@db");
     site.upgrades(if *IS_HELM_4 { "--force-conflicts" } else { "" });
     assert_eq!(password(&site), "db://app:horse-battery-staple@primary");
 }
