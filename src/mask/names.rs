@@ -14,6 +14,8 @@ pub enum Claim {
     Several,
     /// `messageKey` may just as well be a plain word.
     UnlessWord,
+    /// `DB_AUTH` is a method, or a user's name and password with a mark between them.
+    UnlessMethod,
 }
 
 impl Claim {
@@ -26,6 +28,7 @@ impl Claim {
         match self {
             Self::Sure | Self::UnlessName => false,
             Self::UnlessSetting | Self::Several => is_setting(),
+            Self::UnlessMethod => Self::UnlessWord.spares(value) && !regex!("^[^/]+/").is_match(value),
             Self::UnlessWord => {
                 is_setting()
                     || regex!("^([A-Za-z._/ -]*|[a-z]+:[0-9]{1,5}|[a-z0-9-]+([./][a-z0-9_-]+)+)$").is_match(value)
@@ -34,13 +37,17 @@ impl Claim {
     }
 
     pub fn allows_a_name(self) -> bool {
-        matches!(self, Self::UnlessName | Self::Several | Self::UnlessWord)
+        matches!(self, Self::UnlessName | Self::Several) || self.is_weak()
+    }
+
+    fn is_weak(self) -> bool {
+        matches!(self, Self::UnlessWord | Self::UnlessMethod)
     }
 
     /// That of an entry of the map which stands under this one.
     pub fn of_entry(self, key: &str) -> Option<Self> {
         match (claim(key), &*words(key)) {
-            (Some(own), _) if own != Self::UnlessWord => Some(own),
+            (Some(own), _) if !own.is_weak() => Some(own),
             (_, "value" | "default") => Some(if self == Self::UnlessName { Self::Sure } else { self }),
             (_, "user" | "key") => Some(Self::UnlessWord),
             (_, words) if is_about_one(words) => None,
@@ -97,13 +104,14 @@ pub fn claim(name: &str) -> Option<Claim> {
         Some(false) => Claim::UnlessSetting,
         None if open_key.is_match(&words) => return None,
         None if name.ends_with("_KEY") => Claim::UnlessSetting,
-        None if words.ends_with(" key") || name.ends_with("_AUTH") => Claim::UnlessWord,
+        None if words.ends_with(" key") => Claim::UnlessWord,
+        None if name.ends_with("_AUTH") => Claim::UnlessMethod,
         None => return None,
     })
 }
 
 pub fn names_a_secret(name: &str) -> bool {
-    claim(name).is_some_and(|claim| claim != Claim::UnlessWord)
+    claim(name).is_some_and(|claim| !claim.is_weak())
 }
 
 /// Names, addresses and the like, which stand in a Secret beside the password and everywhere else in the open.

@@ -234,6 +234,7 @@ mod tests {
             "mongosh -u a -p «one»\nrabbitmqctl add_user a «two»\nmc alias set s3 http://a b «three»\nuse auth https://a.test",
             "run --password \\\n  «word» --user a",
             "num_tokens: 256\nTOKEN_LEEWAY=30s --cookie-expire=168h\ngrpc_pass backend;\nmessage_key: msg\nmaps_key: «Ab12»",
+            "GRAPH_AUTH=«admin/horse»\nSMTP_AUTH=login\nPATH_AUTH=/login",
             "secrets \"db\" is forbidden, and secret \"db\" not found",
             "cannot read the token: permission denied",
             "checksum/secret: 0a1b\nsecretName: tls\npassword: ${WORD}\ntoken: /var/run/token\nuse_token: true",
