@@ -143,7 +143,9 @@ launch_servers() {
 await_servers() {
   local deadline=$((SECONDS + 90))
   while ((SECONDS < deadline)) && kill -0 "${servers[@]: -2:1}" 2>/dev/null && kill -0 "${servers[@]: -1}" 2>/dev/null; do
-    if grep -q 'Serving securely' "$1/apiserver.log" && kubectl get namespace default --request-timeout=2s >/dev/null 2>&1; then
+    # The controllers give up on a server that is not ready within ten seconds.
+    if grep -q 'Serving securely' "$1/apiserver.log" &&
+      { kubectl get --raw /readyz --request-timeout=2s && kubectl get namespace default --request-timeout=2s; } >/dev/null 2>&1; then
       return 0
     fi
     sleep 0.3

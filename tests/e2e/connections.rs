@@ -146,10 +146,11 @@ fn inside_a_pod_a_context_may_lack_its_namespace_or_have_nothing_else() {
 fn a_credential_helper_runs_before_helm_shows_its_prompt_and_has_no_time_limit() {
     let site = Site::installed();
     let access = Access::of(&site);
-    let login = "cat /proc/$PPID/comm >>callers; [[ -e seen ]] || { echo Open your browser >&2; sleep 4; touch seen; }";
+    let login =
+        "cat /proc/$PPID/comm >>callers; [[ -e seen ]] || { echo Open your browser >&2; sleep 11; touch seen; }";
     site.write("config", &kubeconfig(access.cluster(), helped_user(&site, login, json!({"token": access.token}))));
     let check = "HELM_NOCHANGE_QUICK=false helm nochange check web app --kubeconfig $PWD/config";
-    site.ok(&format!("HELM_NOCHANGE_REQUEST_TIMEOUT=3s {check}")).says("Open your browser").hides(&access.token);
+    site.ok(&format!("HELM_NOCHANGE_REQUEST_TIMEOUT=10s {check}")).says("Open your browser").hides(&access.token);
     let callers = site.read("callers");
     assert!(callers.starts_with("helm-nochange") && callers.matches("helm-nochange").count() == 1, "{callers}");
 
@@ -185,6 +186,8 @@ fn an_expired_oidc_token_is_renewed_once_and_kubectl_stays_logged_in() {
     // A service account's token is a JWT that the API server takes.
     site.ok("kubectl create serviceaccount user; kubectl create role all --verb='*' --resource='*.*'");
     site.ok("kubectl create rolebinding all --role=all --serviceaccount=$HELM_NAMESPACE:user");
+    let may_read = "kubectl auth can-i list secrets --as system:serviceaccount:$HELM_NAMESPACE:user";
+    crate::site::eventually("the role holds", || site.run(may_read).code == Some(0));
     let id_token = site.ok("kubectl create token user").stdout.trim().to_owned();
     let expired = format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp": 1}"#));
     let config = json!({

@@ -63,8 +63,8 @@ fn a_first_install_may_bring_the_kinds_of_its_objects() {
 fn a_stored_kind_that_is_no_longer_served_comes_with_the_way_out() {
     let site = Site::new();
     site.write("kind.yaml", &own(&site, "gone", WIDGET_DEFINITION));
-    let define = "kubectl create -f kind.yaml; kubectl wait --for=condition=Established -f kind.yaml";
-    site.ok(define);
+    site.ok("kubectl create -f kind.yaml");
+    site.await_group(&own(&site, "gone", "tests.example/v1"));
     site.template("widget", &own(&site, "gone", WIDGET));
     site.install("");
     site.ok("kubectl delete -f kind.yaml; rm app/templates/widget.yaml");
@@ -74,6 +74,6 @@ fn a_stored_kind_that_is_no_longer_served_comes_with_the_way_out() {
         .says("revision 1 holds Widget/knob")
         .says("Install its CRD again")
         .says("helm mapkubeapis web");
-    site.ok(define);
+    site.ok("kubectl create -f kind.yaml");
     crate::site::eventually("Helm can upgrade", || site.run("helm upgrade web app").code == Some(0));
 }

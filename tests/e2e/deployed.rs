@@ -88,8 +88,12 @@ fn a_script_that_scales_is_drift_unless_an_autoscaler_targets_the_workload() {
 #[test]
 fn a_revision_that_lands_after_the_dry_run_is_no_skip() {
     let site = Site::installed();
-    let intercept =
-        site.intercept_helm("helm \"$@\" >answer; helm upgrade web app --set tag=9 >/dev/null; cat answer; exit");
+    let intercept = site.intercept_helm(
+        r#"[[ $1 == upgrade ]] || exec helm "$@"
+           answer=$(helm "$@")
+           env -u HELM_DRIVER -u HELM_MEMORY_DRIVER_DATA helm upgrade web app --set tag=9 >/dev/null
+           exec printf '%s\n' "$answer""#,
+    );
     site.run(&format!("{intercept} helm nochange check web app --no-drift")).exits(2).says("history changed");
 }
 

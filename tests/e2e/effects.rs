@@ -189,7 +189,7 @@ fn the_server_is_not_asked_where_the_upgrade_itself_clears_the_way() {
     };
     site.template("definition", &schema("type: integer, maximum: 0"));
     site.install("");
-    site.ok("kubectl wait --for=condition=Established crd/widgets.$HELM_NAMESPACE.example");
+    site.await_group(&format!("{}.example/v1", site.namespace));
     site.template("definition", &schema("type: integer"));
     site.template("widget", &WIDGET.replace("tests.example", &format!("{}.example", site.namespace)));
     site.check("").exits(2).says("first has to apply CustomResourceDefinition").does_not_say("would refuse");

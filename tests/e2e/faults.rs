@@ -11,7 +11,7 @@ use crate::templates::{WIDGET, drawn_secret};
 
 fn check_through(site: &Site, relay: &Relay, flags: &str) -> crate::run::Run {
     site.run(&format!(
-        "HELM_NOCHANGE_REQUEST_TIMEOUT=3s helm nochange check web app --kube-apiserver {} {flags}",
+        "HELM_NOCHANGE_REQUEST_TIMEOUT=10s helm nochange check web app --kube-apiserver {} {flags}",
         relay.url
     ))
 }
@@ -21,7 +21,7 @@ fn a_live_object_that_cannot_be_read_is_doubt() {
     let (site, relay) = (Site::installed(), Relay::start());
     check_through(&site, &relay, "").exits(0);
     for (fault, words) in [
-        (Fault::Stall, "no answer in 3 s"),
+        (Fault::Stall, "no answer in 10 s"),
         (Fault::Cut, "cannot reach"),
         (Fault::Status(500), "answered 500"),
         (Fault::Status(200), "cannot be read"),
@@ -38,7 +38,7 @@ fn an_api_group_that_is_down_fails_no_other_read() {
     site.template("secret", &drawn_secret());
     site.install("");
     let password = site.secret("app", "password");
-    for (fault, words) in [(Fault::Status(503), "answered 503"), (Fault::Stall, "no answer in 3 s")] {
+    for (fault, words) in [(Fault::Status(503), "answered 503"), (Fault::Stall, "no answer in 10 s")] {
         relay.spoil("/apis/tests.example/v1 ", fault);
         let report = check_through(&site, &relay, "-o json").exits(2).says(words).json();
         let doubts = report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == "unverified");

@@ -61,9 +61,12 @@ fn the_pinned_secret_reaches_the_chart_once_the_named_key_is_out_of_the_inline_v
     let report = site.ok("helm nochange pin web app --for flux --to pins.yaml -o json").json();
     assert_eq!(report["overridden"], json!(["password"]));
     site.ok("helm nochange pin web app --for flux").says("take password out of the HelmRelease's spec.values");
-    site.ok(r#"flux install --export --components helm-controller | sed -n '/^kind: CustomResourceDefinition/,/^---/p' |
-                 sed '/^kind: Custom/i apiVersion: apiextensions.k8s.io/v1' | kubectl apply --server-side -f -
-               kubectl wait --for=condition=Established crd/helmreleases.helm.toolkit.fluxcd.io; kubectl apply -f pins.yaml"#);
+    site.ok(
+        r#"flux install --export --components helm-controller | sed -n '/^kind: CustomResourceDefinition/,/^---/p' |
+                 sed '/^kind: Custom/i apiVersion: apiextensions.k8s.io/v1' | kubectl apply --server-side -f -"#,
+    );
+    site.await_group("helm.toolkit.fluxcd.io/v2");
+    site.ok("kubectl apply -f pins.yaml");
     let upgrade_with = |inline: &str| {
         let spec = report["snippets"][0]["text"].as_str().unwrap();
         let rest = "  interval: 1h\n  chartRef: {kind: OCIRepository, name: app}";

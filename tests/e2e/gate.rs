@@ -51,12 +51,7 @@ fn a_copy_that_fails_once_is_checked_again_and_one_that_keeps_failing_stops_the_
 #[test]
 fn a_last_list_of_revisions_that_keeps_failing_stops_the_upgrade() {
     let ((site, password), relay) = (installed(), Relay::start());
-    let command = |verb: &str| {
-        format!(
-            "HELM_NOCHANGE_REQUEST_TIMEOUT=2s helm nochange {verb} web app --set tag=3 --kube-apiserver {}",
-            relay.url
-        )
-    };
+    let command = |verb: &str| format!("helm nochange {verb} web app --set tag=3 --kube-apiserver {}", relay.url);
     site.run(&command("check")).exits(2);
     let last = relay.requests().len() - 1;
     for fault in [Fault::Status(500), Fault::Status(401)] {
@@ -69,7 +64,7 @@ fn a_last_list_of_revisions_that_keeps_failing_stops_the_upgrade() {
 #[test]
 fn an_upgrade_by_another_pipeline_leads_to_another_check_and_then_to_a_stop() {
     let (site, password) = installed();
-    let other = "env -u HELM_NOCHANGE_HELM -u HELM_DRIVER -u HELM_MEMORY_DRIVER_DATA helm nochange upgrade web app --set level=l$RANDOM >&2";
+    let other = "env -u HELM_NOCHANGE_HELM -u HELM_DRIVER -u HELM_MEMORY_DRIVER_DATA helm nochange upgrade web app --set level=l$$ >&2";
     let once = site.intercept_helm(&format!("[[ $* == *--dry-run* ]] && mkdir done && {other}"));
     site.adds(2, &format!("{once} helm nochange upgrade web app --set tag=3")).says("checking again");
     let always = site.intercept_helm(&format!("[[ $* == *--dry-run* && $* != *subchart-notes* ]] && {other}"));

@@ -23,13 +23,15 @@ fn plain_upgrades_with_the_file_change_no_pinned_field() {
     site.write("app/values.yaml", "{tag: '2', level: info, tls: {certificate: '', key: '', authority: ''}}");
     site.install("--set replicas=3");
     let deployed = generated(&site);
+    site.write("certificate", &deployed[1]);
+    let end = site.ok("openssl x509 -in certificate -noout -enddate -dateopt iso_8601").stdout;
     site.ok("umask 0; helm nochange pin web app --to pins.yaml")
         .says("pins 4 of 4")
         .hides(&deployed[0])
         .says("restarts Deployment/app")
         .says(&format!(
             "the certificate in tls.certificate expires on {}",
-            jiff::Timestamp::now().checked_add(jiff::SignedDuration::from_hours(365 * 24)).unwrap().strftime("%Y-")
+            end.trim_start_matches("notAfter=").split(' ').next().unwrap()
         ));
     site.ok("ls -l pins.yaml").says("-rw-------");
     site.ok("for _ in 1 2; do helm upgrade web app --set replicas=3 -f pins.yaml; done");

@@ -61,7 +61,9 @@ fn it_gives_way_if_a_kind_is_no_longer_served() {
     let own = |text: &str| text.replace("tests.example", &format!("{}.example", site.namespace));
     site.write("own.yaml", &own(WIDGET_DEFINITION));
     site.template("widget", &own(WIDGET));
-    site.ok("kubectl apply -f own.yaml; kubectl wait --for=condition=Established -f own.yaml; helm install web app; kubectl delete -f own.yaml");
+    site.ok("kubectl apply -f own.yaml");
+    site.await_group(&own("tests.example/v1"));
+    site.ok("helm install web app; kubectl delete -f own.yaml");
     crate::site::eventually("the kind is gone", || {
         site.run(&own("kubectl get --raw /apis/tests.example/v1")).code != Some(0)
     });

@@ -41,7 +41,7 @@ fn a_draw_is_kept_however_the_template_is_written() {
   block: {{ block "own" . }}{{ randAlpha 12 }}{{ end }}
   lower: {{ randAlphaNum (add 20 (len .Values.level) | int) | lower | quote }}
   hex: {{ printf "%x" (randBytes 16 | b64dec) | quote }}
-  number: {{ randInt 100000 999999 | quote }}
+  number: {{ randInt 100000000 999999999 | quote }}
   uuid: {{ (uuidv4) }}
   query: db://app:{{ randAscii 24 | urlquery }}@db
   json: {{ dict "key" (randAscii 24) | toJson | quote }}

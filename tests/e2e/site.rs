@@ -37,8 +37,9 @@ impl Site {
     fn in_cluster(kubeconfig: &str, defined: &Once) -> Self {
         // Without this, the tests would write to whichever cluster the user's kubeconfig names.
         let sandbox = PathBuf::from(env::var_os("NOCHANGE_SANDBOX").expect("run these tests with scripts/test.sh"));
-        let folder = tempfile::Builder::new().prefix("site-").rand_bytes(12).tempdir_in(&sandbox).unwrap();
-        let namespace = folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
+        // Random letters could spell a word that a test expects not to find.
+        let namespace = format!("site-{:012}", fastrand::u64(..1_000_000_000_000));
+        let folder = tempfile::Builder::new().prefix(&namespace).rand_bytes(0).tempdir_in(&sandbox).unwrap();
         let kubeconfig = sandbox.join(kubeconfig);
         let cluster = Cluster::connect(&kubeconfig).unwrap();
         cluster.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
@@ -47,7 +48,8 @@ impl Site {
 
         defined.call_once(|| {
             site.write("widgets.yaml", WIDGET_DEFINITION);
-            site.ok("kubectl apply -f widgets.yaml; kubectl wait --for=condition=Established -f widgets.yaml");
+            site.ok("kubectl apply -f widgets.yaml");
+            site.await_group("tests.example/v1");
         });
         site
     }
@@ -204,6 +206,14 @@ impl Site {
         records["items"].as_array().unwrap().iter().filter_map(number).max().expect("there is no release")
     }
 
+    /// Until the server lists the kinds of a new CRD. `kubectl wait` fails while that has no conditions yet.
+    pub fn await_group(&self, version: &str) {
+        let get = |path: &str| self.cluster.send("GET", path, &Value::Null).unwrap_or_default();
+        eventually("the kind is served", || {
+            get(&format!("/apis/{version}"))["resources"].is_array() && get("/apis").to_string().contains(version)
+        });
+    }
+
     /// A field of a live object, as kubectl prints it.
     pub fn live(&self, object: &str, field: &str) -> String {
         self.ok(&format!("kubectl get {object} -o 'jsonpath={{{field}}}'")).stdout
@@ -214,6 +224,13 @@ impl Site {
         eventually("the controller saw the workload", || {
             let both = self.live(workload, ".metadata.generation} {.status.observedGeneration");
             both.split_once(' ').is_some_and(|(wanted, observed)| wanted == observed)
+        });
+        // The controller of Deployments scales first, and makes the ReplicaSet of a new template in a second pass.
+        eventually("the template has its ReplicaSet", || {
+            let parts = ".spec.template.metadata.annotations}{.spec.template.spec";
+            let of_each = ["range .items[*]}{", parts, "}{end"].concat();
+            !workload.starts_with("deployment/")
+                || self.live("replicasets", &of_each).contains(&self.live(workload, parts))
         });
         let owners = self.live("replicasets,controllerrevisions", "..ownerReferences[0].name");
         owners.split(' ').filter(|owner| workload.ends_with(&format!("/{owner}"))).count()
