@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::pattern::{Finder, Pattern};
+use super::pattern::{Finder, Pattern, SHORTEST_UNIQUE};
 use super::pem;
 use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
@@ -184,6 +184,26 @@ impl Located {
             }
         }
         chosen
+    }
+
+    /// Whether a short draw was not located although its file's data has its text. It may have equalled Helm's own
+    /// draw, or that of another call, by chance.
+    pub fn has_coincidence(&self) -> bool {
+        let (shown, log) = (self.draws.iter().filter(|draw| !draw.fields.is_empty()), &self.render.log);
+        let located: HashSet<usize> = shown.flat_map(|draw| log.first_operand(draw.call)..=draw.call).collect();
+        let is_missed = |draw: &Draw| {
+            let call = &log.calls[draw.call];
+            let objects = self
+                .render
+                .objects
+                .objects
+                .iter()
+                .filter(|it| it.id.has_data() && ["", call.file()].contains(&&*it.source));
+            let mut found =
+                objects.flat_map(|it| it.data()).flat_map(|(_, it)| self.draws_in(&String::from_utf8_lossy(&it)));
+            call.kind.is_drawn() && !located.contains(&draw.call) && found.any(|it| self.draws[it].text == draw.text)
+        };
+        self.draws.iter().filter(|draw| draw.text.len() < SHORTEST_UNIQUE).any(is_missed)
     }
 
     pub fn call(&self, draw: usize) -> &Call {

@@ -11,8 +11,12 @@ use crate::mask::Spelling;
 
 /// A shorter draw stands inside other text by chance, and is found only as a whole field.
 const SHORTEST_INSIDE: usize = 4;
+/// A draw shorter than this may be part of another random word by chance, if that is longer than [`LONGEST_AFFIX`].
+pub const SHORTEST_UNIQUE: usize = 8;
+const LONGEST_AFFIX: usize = 12;
 /// How many words before a draw may serve to find it.
 const LONGEST_LANDMARK: usize = 16;
+const ESCAPES: [char; 2] = ['\\', '%'];
 
 #[derive(Debug, Clone, Default)]
 pub struct Pattern(Vec<Piece>);
@@ -29,6 +33,8 @@ pub struct Slot {
     pub draw: usize,
     /// The draw as it is spelled here.
     pub spelled: String,
+    /// That of the draw itself, which is less if it is escaped here.
+    length: usize,
 }
 
 /// The text in a slot's place.
@@ -53,6 +59,7 @@ pub struct Finder {
     automaton: AhoCorasick,
     numbers: Vec<usize>,
     whole: HashMap<String, usize>,
+    lengths: Vec<usize>,
 }
 
 fn encoded_runs(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
@@ -68,15 +75,16 @@ pub fn layers(text: &str) -> Vec<String> {
 
 impl Finder {
     pub fn new<'t>(texts: impl Iterator<Item = &'t str>) -> Self {
-        let (mut spelled, mut whole) = (HashMap::new(), HashMap::new());
+        let (mut spelled, mut whole, mut lengths) = (HashMap::new(), HashMap::new(), Vec::new());
         for (number, text) in texts.enumerate() {
             whole.insert(text.to_owned(), number);
+            lengths.push(text.len());
             if text.len() >= SHORTEST_INSIDE && !text.starts_with("-----BEGIN") {
                 spelled.extend(Spelling::all().map(|way| (way.spell(text), number)));
             }
         }
         let (spelled, numbers): (Vec<_>, _) = spelled.into_iter().unzip();
-        Self { automaton: AhoCorasick::new(spelled).expect("the log is far below the limits"), numbers, whole }
+        Self { automaton: AhoCorasick::new(spelled).expect("the log is far below the limits"), numbers, whole, lengths }
     }
 
     /// They may overlap.
@@ -100,8 +108,16 @@ impl Finder {
         let mut found: Vec<_> =
             encoded.map(|(span, inside)| (span.clone(), Piece::Base64 { inside, length: span.len() })).collect();
         for (span, draw) in self.matches(text).into_iter().filter(|(_, draw)| is_wanted(*draw)) {
-            found.push((span.clone(), Piece::Slot(Slot { draw, spelled: text[span].to_owned() })));
+            let slot = Slot { draw, spelled: text[span.clone()].to_owned(), length: self.lengths[draw] };
+            found.push((span, Piece::Slot(slot)));
         }
+        let spans = Vec::from_iter(found.iter().map(|(span, _)| span.clone()));
+        let is_affix =
+            |at: &usize| text.as_bytes()[*at].is_ascii_alphanumeric() && !spans.iter().any(|it| it.contains(at));
+        found.retain(|(span, _)| {
+            let affixes = (0..span.start).rev().take_while(is_affix).chain((span.end..text.len()).take_while(is_affix));
+            span.len() >= SHORTEST_UNIQUE || affixes.count() <= LONGEST_AFFIX
+        });
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
         let (mut pieces, mut done) = (Vec::new(), 0);
         for (span, piece) in found {
@@ -121,7 +137,7 @@ impl Piece {
     }
 
     fn is_escaped(&self) -> bool {
-        matches!(self, Self::Slot(slot) if slot.spelled.contains(['\\', '%']))
+        matches!(self, Self::Slot(slot) if slot.spelled.contains(ESCAPES))
     }
 
     /// How much of `text` it would take if the value there is like the one that it was found with.
@@ -129,6 +145,11 @@ impl Piece {
         match self {
             Self::Slot(slot) if slot.spelled.starts_with("-----BEGIN") => {
                 pem::blocks(text).next().filter(|block| block.start() == 0).map_or(0, |block| block.end())
+            }
+            Self::Slot(slot)
+                if self.is_escaped() && text.get(..slot.length).is_some_and(|it| !it.contains(ESCAPES)) =>
+            {
+                slot.length
             }
             Self::Slot(slot) => slot.spelled.len(),
             Self::Base64 { length, .. } => *length,
@@ -206,7 +227,7 @@ impl Pattern {
             let marks = marks.filter(|marks| !usual.is_some_and(|(_, after)| after.starts_with(marks)));
             let marked = marks
                 .and_then(|marks| rest.lines().next()?.split_once(marks))
-                .filter(|(value, _)| value.contains(['\\', '%']) || piece.is_escaped());
+                .filter(|(value, _)| value.contains(ESCAPES) || piece.is_escaped());
             let up_to_end = rest.split([end, '\n']).next().unwrap_or_default();
             let is_in_url = has_url_escapes(up_to_end);
             // A password of the usual length may hold both an escape and the mark that ends it. Either end may be right.
@@ -278,7 +299,7 @@ mod tests {
     use super::*;
 
     fn read(rendered: &str, deployed: &str, name: Option<&'static str>) -> String {
-        let pattern = Finder::new(["Qm3xT8vL", "a+b/c=", "7"].into_iter()).pattern(rendered, &|_| true);
+        let pattern = Finder::new(["Qm3xT8vL", "a+b/c=", "7", "4096"].into_iter()).pattern(rendered, &|_| true);
         let readings = pattern.read(deployed).unwrap_or_else(|| pattern.find(deployed, &|_| name));
         readings.iter().map(|it| format!("{}={}", it.slot.draw, it.text)).collect::<Vec<_>>().join(" ")
     }
@@ -290,6 +311,10 @@ mod tests {
             ("7", "3", "2=3"),
             ("port 7", "port 3", ""),
             ("db://app:Qm3xT8vL@db?k=a%2Bb%2Fc%3D", "db://app:h7KdW1nB@db?k=xyz", "0=h7KdW1nB 1=xyz"),
+            ("db://app:a%2Bb%2Fc%3D@primary/a", "db://app:uvwxyz@mysql/a", "1=uvwxyz"),
+            ("pin4096", "pin7731", "3=7731"),
+            ("4096Qm3xT8vLQm3xT8vL", "7731h7KdW1nBh7KdW1nB", "3=7731 0=h7KdW1nB 0=h7KdW1nB"),
+            ("c81e728d4096c2f636f0", "c81e728d7731c2f636f0", ""),
             ("auth: YXBwOlFtM3hUOHZM", "auth: YXBwOmg3S2RXMW5C", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7%40dW1%2CB@db", "0=h7%40dW1%2CB"),

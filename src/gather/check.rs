@@ -11,7 +11,6 @@ use super::gathered::Gathered;
 use super::outside::{Outside, judged};
 use super::replay::Replayer;
 use super::standalone;
-use crate::chart::Given;
 use crate::draws::Scope;
 use crate::manifest::release::Listed;
 use crate::plan::carry::Carried;
@@ -130,8 +129,7 @@ fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) ->
 
 /// `None` if the chart makes no call that is logged.
 fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Result<Option<Gathered>> {
-    let Some(fresh) = outside.render_copy(&first.facts, &Given::default(), None)? else { return Ok(None) };
-    let mut replayer = Replayer::new(outside, first.facts.clone(), fresh, intent);
+    let Some(mut replayer) = Replayer::start(outside, &first.facts, intent)? else { return Ok(None) };
     let judge = |facts: Facts| judged(outside, facts);
 
     // Would anything change if all stayed that can?

@@ -8,11 +8,9 @@ use serde_json::{Map, Value};
 use super::asked::Asked;
 use super::check::check;
 use super::gathered::Gathered;
-use super::outside::Outside;
 use super::replay::{Replayed, Replayer};
 use super::{Request, Sources};
 use crate::audit::pin::{self, Pinning};
-use crate::chart::Given;
 use crate::draws::Scope;
 use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
@@ -59,10 +57,10 @@ impl Sources {
 
         let asked = Asked::new(self, request);
         let renderer = asked.renderer.get_or_init(|| renderer);
-        let Some(fresh) = asked.render_copy(&facts, &Given::default(), None)? else {
+        let Some(mut replayer) = Replayer::start(&asked, &facts, &request.intent)? else {
             return Ok((facts, Pinning::default()));
         };
-        let replayed = Replayer::new(&asked, facts, fresh, &request.intent).replay(Scope::Verdict, true)?;
+        let replayed = replayer.replay(Scope::Verdict, true)?;
         let pinning = self.pin(&replayed, renderer)?;
         Ok((replayed.facts, pinning))
     }

@@ -14,7 +14,7 @@ use crate::draws::{
     Scope, Written, changed_default_lists, losses,
 };
 use crate::manifest::release::overlay;
-use crate::manifest::{Partners, Role};
+use crate::manifest::{Manifest, Partners, Role};
 use crate::plan::edit::{self, Edit};
 use crate::plan::{Intent, Plan};
 use crate::verdict::facts::Facts;
@@ -46,9 +46,27 @@ pub struct Replayed {
     lost: Vec<Fate>,
 }
 
+/// Renders again while a short draw cannot be told from another one, or from what `other` has in its place.
+fn locate(render: impl Fn() -> Result<Option<Render>>, other: &Manifest) -> Result<Option<Located>> {
+    const MOST_TRIES: usize = 8;
+    let mut located = None;
+    for _ in 0..MOST_TRIES {
+        located = render()?.map(|render| Located::of(render, other));
+        if !located.as_ref().is_some_and(Located::has_coincidence) {
+            break;
+        }
+    }
+    Ok(located)
+}
+
 impl<'a, O: Outside> Replayer<'a, O> {
-    pub fn new(outside: &'a O, mut facts: Facts, fresh: Render, intent: &'a Intent) -> Self {
-        let located = Located::of(fresh, &facts.new);
+    /// `None` if the chart makes no call that is logged.
+    pub fn start(outside: &'a O, facts: &Facts, intent: &'a Intent) -> Result<Option<Self>> {
+        let located = locate(|| outside.render_copy(facts, &Given::default(), None), &facts.new)?;
+        Ok(located.map(|located| Self::new(outside, facts.clone(), located, intent)))
+    }
+
+    fn new(outside: &'a O, mut facts: Facts, located: Located, intent: &'a Intent) -> Self {
         let mut unread = located.objects_with_credentials(&facts.old);
         unread.retain(|object| !facts.live.contains_key(&object.id));
         facts.live.extend(outside.read(&unread));
@@ -64,9 +82,9 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let control = old_values
             .as_ref()
             .filter(|_| draws)
-            .and_then(|old| outside.render_copy(&facts, &Given::default(), Some(old)).ok()?);
+            .and_then(|old| locate(|| outside.render_copy(&facts, &Given::default(), Some(old)), &facts.old).ok()?);
         Self {
-            control: control.map(|control| Located::of(control, &facts.old)),
+            control,
             old_values,
             written: if located.fields.is_empty() {
                 Written::default()

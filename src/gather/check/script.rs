@@ -86,7 +86,7 @@ pub struct Scripted {
     pub newest: u32,
     /// What was asked of Helm, in its order.
     pub renders: RefCell<Vec<&'static str>>,
-    seed: Cell<u64>,
+    pub seed: Cell<u64>,
 }
 
 impl Scripted {

@@ -43,6 +43,9 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
             // Where nothing was given back or sorted, the copy has met the deployed value by chance.
             let ruling = match drawn {
                 Some(_) => Ruling::Excused(Excuse::Regenerated(origin.into())),
+                None if replay.settled.contains(&(position, difference.path.clone())) => {
+                    Ruling::Excused(Excuse::Regenerated(origin.into()))
+                }
                 None if is_sorted => Ruling::Excused(Excuse::Regenerated(Variation::MapOrder)),
                 None => Ruling::changed(Changed::Varies(origin.into())),
             };
