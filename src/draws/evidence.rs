@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::admit::could_draw;
 use super::fate::Instructions;
-use super::locate::{Field, Located, Render, texts_of};
-use super::pattern::{Finder, SHORTEST_UNIQUE};
+use super::locate::{Field, Located, Render, is_short, texts_of};
+use super::pattern::Finder;
 use super::recover::Recovered;
 use crate::chart::{Call, Kind, Templates, functions};
 use crate::manifest::{Judged, Manifest, Partners, Path, Position};
@@ -113,8 +113,6 @@ impl Evidence {
         let files = |is_it: &dyn Fn(&Call) -> bool| {
             calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
         };
-        let is_short =
-            |call: &Call| call.kind.is_drawn() && texts_of(call).iter().all(|text| text.len() < SHORTEST_UNIQUE);
         evidence.sorted_files = files(&|call| call.kind == Kind::MapOrder);
         evidence.unsteady_files = files(&|call| matches!(call.kind, Kind::MapOrder | Kind::Clock) || is_short(call));
         let credentials =

@@ -124,6 +124,8 @@ pub enum Reason {
     TextChanges,
     /// A rule names it, but the new values may go into it beside a draw that the release does not show.
     OtherValues,
+    /// A rule names it, but it is a file with a draw that was not read back.
+    InFile,
     /// Its key goes, while a new draw would admit its value.
     KeyGone,
     /// A hook holds it too, and cannot be edited.

@@ -4,6 +4,7 @@
 //! that fits the frame of some renders fits the true one, and for one that does not, more renders can be asked.
 
 use super::admit::words;
+use super::pattern::may_include_settings;
 
 pub struct Frame {
     start: Vec<char>,
@@ -38,20 +39,19 @@ impl Frame {
         let Some(inside) = inside else { return false };
         let (length, text) = (self.insides[0].len(), String::from_iter(inside));
         if self.insides.iter().any(|other| other.len() != length) {
-            // Places say nothing then, so the words and the marks have to do.
+            // Places say nothing then, so no word between two random values can be compared.
             let renders = Vec::from_iter(self.insides.iter().map(String::from_iter));
-            let has_word = |text: &str, word: &str| words(text).any(|it| it == word);
-            let mut shared = words(&renders[0]).filter(|word| renders.iter().all(|it| has_word(it, word)));
+            let is_shared = |word: &str| renders.iter().all(|text| words(text).any(|it| it == word));
             let is_rendered = |c: char| c.is_alphanumeric() || renders.iter().any(|it| it.contains(c));
-            return shared.all(|word| has_word(&text, word)) && text.chars().all(is_rendered);
+            return !words(&renders[0]).any(is_shared) && text.chars().all(is_rendered);
         }
         let mut shared = (0..length).filter_map(|at| Some((at, shared_at(&self.insides, at)?)));
         if inside.len() == length {
             return shared.all(|(at, c)| inside[at] == c);
         }
-        // A rule waives the length of one value. Marks in that may begin text which the upgrade removes.
-        let is_bare = self.start.is_empty() && self.end.is_empty() && words(&text).all(|word| word.len() != length);
-        shared.next().is_none() && (is_bare || inside.iter().all(|c| c.is_alphanumeric()))
+        // A rule waives the length of one value, unless that may include text which the upgrade removes.
+        let fills_field = self.start.is_empty() && self.end.is_empty();
+        shared.next().is_none() && !may_include_settings(&text, fills_field, |word| word.len() == length)
     }
 }
 
@@ -91,12 +91,12 @@ mod tests {
     }
 
     #[test]
-    fn between_values_of_no_one_length_the_words_and_marks_are_compared() {
-        let frame = frame("id=#@one/#;", &["712", "98"]);
-        assert_eq!(frame.random_part(), "712@one/712");
-        assert!(frame.fits("id=5@one/6031;"));
-        assert!(!frame.fits("id=5@two/6031;"));
-        assert!(!frame.fits("id=5@one?ssl/6031;"));
+    fn values_of_no_one_length_may_have_only_marks_between_them() {
+        let times = frame("# # * * *", &["12", "9"]);
+        assert_eq!(times.random_part(), "12 12");
+        assert!(times.fits("5 17 * * *"));
+        assert!(!times.fits("5,35 17 * * *"));
+        assert!(!frame("id=#,on,off,#", &["12", "9"]).fits("id=5,off,on,17"));
     }
 
     #[test]

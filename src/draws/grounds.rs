@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::admit::could_draw;
 use super::fate::{Instructions, Outcome, Reason, Scope};
 use super::locate::text_in;
-use super::pattern::{End, layers};
+use super::pattern::{End, layers, may_include_settings};
 use super::recover::{Found, Past, Recovered, Stored, agreed};
 use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Path};
@@ -149,10 +149,8 @@ impl Grounds<'_> {
         let is_deployed = fields.iter().any(|field| self.recovered.deployed[*field].text.is_some());
         let outcome = match self.renewal(&fields) {
             Some(asked) if is_deployed => Outcome::Replaced(asked),
-            _ if is_ruled && admitted.is_none() && !self.is_whole_and_alone(draw, &named, &values[0]) => {
-                Outcome::Stops(Reason::TextChanges)
-            }
-            _ if is_ruled && !is_refuted => Outcome::Kept,
+            _ if is_ruled && !self.is_read_rightly(draw, &named, &values[0]) => Outcome::Stops(Reason::TextChanges),
+            _ if is_ruled && (!is_refuted || self.hashes_a_hidden_draw_alone(call)) => Outcome::Kept,
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)
             }
@@ -167,6 +165,9 @@ impl Grounds<'_> {
             _ if is_refuted => Outcome::Stops(Reason::FollowsLostDraw),
             _ if admitted.is_some() => Outcome::Kept,
             _ if self.control_admits(values) => Outcome::Replaced(Reason::OtherKindAsked),
+            _ if values.first().is_some_and(|it| !self.is_read_rightly(draw, &fields, it)) => {
+                Outcome::Stops(Reason::TextChanges)
+            }
             _ => Outcome::Stops(Reason::NotAdmitted),
         };
         let mut readings = self.recovered.readings(draw, &fields).chain(self.in_control(draw));
@@ -177,23 +178,27 @@ impl Grounds<'_> {
 
     /// A rule waives the value's shape. So something else has to show that all of it was read, and none of the text
     /// beside it, which the upgrade may mean to remove.
-    fn is_whole_and_alone(&self, draw: usize, named: &[usize], value: &str) -> bool {
-        let located = self.recovered.located;
-        let is_part = |part: &String| part != value && value.contains(part);
-        let has_text = named.iter().any(|field| located.fields[*field].pattern.fixed_text() != "\0");
-        let joins = |c: char| c.is_alphanumeric();
-        let is_a_draw = |start: usize| {
-            let end = start + located.draws[draw].text.len();
-            value.get(start..end).is_some_and(|part| {
-                !value[..start].ends_with(joins)
-                    && !value[end..].starts_with(joins)
-                    && (has_text || part.chars().all(joins))
-                    && could_draw(located.call(draw), part)
-            })
+    fn is_read_rightly(&self, draw: usize, fields: &[usize], value: &str) -> bool {
+        let (located, call) = (self.recovered.located, self.recovered.located.call(draw));
+        let is_right = |field: &usize| {
+            let (fills_field, is_a_draw) =
+                (located.fields[*field].pattern.fixed_text() == "\0", |it: &str| could_draw(call, it));
+            let is_ambiguous = !is_a_draw(value) && may_include_settings(value, fills_field, is_a_draw);
+            let least = if is_ambiguous { End::Proved } else { End::Clear };
+            self.recovered.readings(draw, &[*field]).any(|found| found.end >= least)
         };
-        self.recovered.readings(draw, named).any(|found| found.end == End::Clear)
-            && !self.in_control(draw).iter().any(|found| found.values.iter().all(is_part))
-            && !(0..value.len()).any(is_a_draw)
+        fields.iter().any(is_right)
+    }
+
+    /// Nothing can verify such a hash, and nothing that the user gives is in it.
+    fn hashes_a_hidden_draw_alone(&self, call: &Call) -> bool {
+        let (located, input) = (self.recovered.located, call.input());
+        call.kind == Kind::Salted
+            && self.has_hidden_input(call)
+            && located
+                .draws
+                .iter()
+                .any(|draw| draw.text == input && located.render.log.calls[draw.call].kind == Kind::Text)
     }
 
     fn has_hidden_input(&self, call: &Call) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::pattern::{Finder, Pattern, SHORTEST_UNIQUE};
+use super::pattern::{Finder, Pattern, SHORTEST_UNIQUE, has_word};
 use super::pem;
 use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
@@ -62,6 +62,11 @@ pub fn texts_of(call: &Call) -> Vec<String> {
         (_, result) => vec![as_text(result)],
     };
     texts.into_iter().filter(|text| !text.is_empty()).collect()
+}
+
+/// Whether two runs of the call may well draw the same.
+pub fn is_short(call: &Call) -> bool {
+    call.kind.is_drawn() && texts_of(call).iter().all(|text| text.len() < SHORTEST_UNIQUE)
 }
 
 pub fn as_text(scalar: &Value) -> String {
@@ -186,24 +191,26 @@ impl Located {
         chosen
     }
 
-    /// Whether a short draw was not located although its file's data has its text. It may have equalled Helm's own
-    /// draw, or that of another call, by chance.
-    pub fn has_coincidence(&self) -> bool {
+    /// Whether a short draw that was not located may stand in its file's data all the same. It may have equalled the
+    /// draw of another call by chance, or that of one of the `others`.
+    pub fn has_coincidence(&self, others: &[&Manifest]) -> bool {
         let (shown, log) = (self.draws.iter().filter(|draw| !draw.fields.is_empty()), &self.render.log);
         let located: HashSet<usize> = shown.flat_map(|draw| log.first_operand(draw.call)..=draw.call).collect();
+        let may_stand_in = |object: &Object, draw: &Draw| {
+            let namesakes = || others.iter().flat_map(|other| &other.objects).filter(|other| other.id == object.id);
+            object.data().iter().any(|entry| {
+                let text = String::from_utf8_lossy(&entry.1);
+                self.draws_in(&text).iter().any(|found| self.draws[*found].text == draw.text)
+                    || (has_word(&text, &draw.text) && namesakes().any(|other| other.data().contains(entry)))
+            })
+        };
         let is_missed = |draw: &Draw| {
             let call = &log.calls[draw.call];
-            let objects = self
-                .render
-                .objects
-                .objects
-                .iter()
-                .filter(|it| it.id.has_data() && ["", call.file()].contains(&&*it.source));
-            let mut found =
-                objects.flat_map(|it| it.data()).flat_map(|(_, it)| self.draws_in(&String::from_utf8_lossy(&it)));
-            call.kind.is_drawn() && !located.contains(&draw.call) && found.any(|it| self.draws[it].text == draw.text)
+            let mut own =
+                self.render.objects.objects.iter().filter(|it| it.id.has_data() && it.may_be_from(call.file()));
+            is_short(call) && !located.contains(&draw.call) && own.any(|object| may_stand_in(object, draw))
         };
-        self.draws.iter().filter(|draw| draw.text.len() < SHORTEST_UNIQUE).any(is_missed)
+        self.draws.iter().any(is_missed)
     }
 
     pub fn call(&self, draw: usize) -> &Call {

@@ -7,15 +7,16 @@ use serde_json::Value;
 use super::admit::{could_draw, words};
 use super::decide::Decision;
 use super::fate::{Fate, Instructions, Outcome, Reason};
-use super::locate::{Located, Render, text_in};
+use super::locate::{Located, Render, is_short, text_in};
 use super::pattern::layers;
 use super::pem;
 use super::recover::{Past, Recovered};
-use crate::chart::Kind;
+use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Manifest, Partners, Path, Seen};
 
 /// A shorter word inside other text may look like a draw by chance.
 const SHORTEST_INSIDE: usize = 12;
+const MOST_REPLAYS: usize = 8;
 
 /// The text of each of the located fields in another render.
 pub fn texts_in(located: &Located, other: &Manifest) -> Vec<Option<String>> {
@@ -32,7 +33,7 @@ pub fn find(
     (recovered, decision): (&Recovered, &Decision),
     (past, instructions): (&Past, &Instructions),
     replay: &Render,
-    replay_again: impl FnOnce() -> Option<Render>,
+    replay_again: impl Fn() -> Option<Render>,
 ) -> Vec<Fate> {
     let (located, mut lost, mut suspects) = (recovered.located, Vec::new(), Vec::new());
     let replayed = texts_in(located, &replay.objects);
@@ -66,12 +67,20 @@ pub fn find(
             suspects.push(at);
         }
     }
-    let draws_unseen = !replay.log.texts.is_empty()
-        || replay.log.calls.iter().any(|call| call.kind.is_drawn() && !decision.given.results.contains_key(&call.id));
-    if draws_unseen && !suspects.is_empty() {
+    let is_unseen = |call: &&Call| call.kind.is_drawn() && !decision.given.results.contains_key(&call.id);
+    let unseen = Vec::from_iter(replay.log.calls.iter().filter(is_unseen));
+    suspects.retain(|_| !replay.log.texts.is_empty() || !unseen.is_empty());
+    for _ in 0..MOST_REPLAYS {
+        if suspects.is_empty() {
+            break;
+        }
         let again = replay_again().map(|again| texts_in(located, &again.objects));
-        suspects.retain(|at| again.as_ref().is_none_or(|again| again[*at] != replayed[*at]));
-        lost.extend(suspects.into_iter().map(|at| (at, Reason::FollowsLostDraw)));
+        let moves = |at: &mut usize| again.as_ref().is_none_or(|again| again[*at] != replayed[*at]);
+        lost.extend(suspects.extract_if(.., moves).map(|at| (at, Reason::FollowsLostDraw)));
+        // A short draw may have come out the same twice.
+        suspects.retain(|at| {
+            unseen.iter().any(|call| is_short(call) && located.object(&located.fields[*at]).may_be_from(call.file()))
+        });
     }
     let lost = lost.into_iter().map(|(at, reason)| {
         let field = &located.fields[at];

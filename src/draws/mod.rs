@@ -32,5 +32,5 @@ pub use decide::Decision;
 pub use evidence::{Evidence, HashCall, Origin};
 pub use fate::{Fate, Instruction, Instructions, Outcome, Reason, Renew, Scope};
 pub use locate::{Field, Located, Render, text_in};
-pub use old_chart::{OldChart, changed_default_lists};
+pub use old_chart::{OldChart, changed_defaults};
 pub use recover::{Past, Recovered};

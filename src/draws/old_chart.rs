@@ -14,6 +14,8 @@ pub struct OldChart {
     pub fixed: HashSet<String>,
     /// Those that the new chart has with another text.
     pub rewritten: HashSet<String>,
+    /// Those that render the same text from the same values, since nothing in the chart changes.
+    pub same: HashSet<String>,
 }
 
 fn charts<'r>(old: Option<&'r Release>, new: Option<&'r Release>) -> Option<(&'r Chart, &'r Chart)> {
@@ -22,27 +24,36 @@ fn charts<'r>(old: Option<&'r Release>, new: Option<&'r Release>) -> Option<(&'r
 
 impl OldChart {
     pub fn of(old: Option<&Release>, new: Option<&Release>) -> Self {
-        let Some((old, new)) = charts(old, new).filter(|(old, new)| old.templates != new.templates) else {
-            return Self::default();
-        };
+        let Some((old, new)) = charts(old, new) else { return Self::default() };
         let path = |name: &str| format!("{}/{name}", old.metadata.name);
+        if old.templates == new.templates {
+            let same = old.templates.iter().filter(|_| old.values == new.values && old.files == new.files);
+            return Self { same: same.map(|file| path(&file.name)).collect(), ..Self::default() };
+        }
         let templates = Vec::from_iter(old.templates.iter().map(|file| (path(&file.name), file.text())));
         let rewritten = old.templates.iter().filter(|file| !new.templates.contains(file)).map(|file| path(&file.name));
-        Self { fixed: fixed_files(&templates), rewritten: rewritten.collect() }
+        Self { fixed: fixed_files(&templates), rewritten: rewritten.collect(), ..Self::default() }
     }
 }
 
-/// The lists among the old chart's defaults that the new chart has otherwise.
-pub fn changed_default_lists(old: Option<&Release>, new: Option<&Release>) -> Map<String, Value> {
-    fn changed(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
+/// Those of the old chart's defaults that the new chart has otherwise, and that are wanted.
+pub fn changed_defaults(
+    old: Option<&Release>,
+    new: Option<&Release>,
+    is_wanted: fn(&Value) -> bool,
+) -> Map<String, Value> {
+    fn changed(
+        old: &Map<String, Value>,
+        new: &Map<String, Value>,
+        is_wanted: fn(&Value) -> bool,
+    ) -> Map<String, Value> {
         let entry = |(key, old): (&String, &Value)| match (old, new.get(key)?) {
-            (Value::Array(_), new) if old != new => Some((key.clone(), old.clone())),
             (Value::Object(old), Value::Object(new)) => {
-                Some(changed(old, new)).filter(|lists| !lists.is_empty()).map(|lists| (key.clone(), lists.into()))
+                Some(changed(old, new, is_wanted)).filter(|it| !it.is_empty()).map(|it| (key.clone(), it.into()))
             }
-            _ => None,
+            (_, new) => (old != new && is_wanted(old)).then(|| (key.clone(), old.clone())),
         };
         old.iter().filter_map(entry).collect()
     }
-    charts(old, new).map(|(old, new)| changed(&old.values, &new.values)).unwrap_or_default()
+    charts(old, new).map(|(old, new)| changed(&old.values, &new.values, is_wanted)).unwrap_or_default()
 }

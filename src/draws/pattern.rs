@@ -6,6 +6,7 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use lazy_regex::regex;
 
+use super::admit::words;
 use super::pem;
 use crate::mask::Spelling;
 
@@ -52,6 +53,15 @@ pub enum End {
     /// The mark that follows may also be part of the value, so only the draw's own shape can say.
     ByShape,
     Clear,
+    /// The text around it is known to be that of the deployed render, so all that was read is the value.
+    Proved,
+}
+
+/// Whether what was read as one value may also be a password with settings beside it. A field that is nothing but a
+/// random value hardly has settings, so there it takes both signs.
+pub fn may_include_settings(value: &str, fills_field: bool, is_a_draw: impl FnMut(&str) -> bool) -> bool {
+    let (has_separator, has_draw) = (regex!(r#"[\s,;:&?@|"'{}]"#).is_match(value), words(value).any(is_a_draw));
+    if fills_field { has_separator && has_draw } else { has_separator || has_draw }
 }
 
 /// Finds texts by their number, in any spelling and inside base64.
@@ -240,9 +250,10 @@ impl Pattern {
             let value = marked.or(usual).map_or(up_to_end, |(value, _)| value);
             match piece {
                 Piece::Slot(slot) => {
-                    let end = match rest[value.len()..].chars().next() {
+                    let after = rest[value.len()..].lines().next().unwrap_or_default().trim_end();
+                    let end = match after.chars().next() {
                         _ if ends_only_at(value.len(), rest, self.0[at + 1].fixed()) => End::Clear,
-                        Some(next) if next != end && !next.is_whitespace() => End::Doubtful,
+                        Some(next) if next != end => End::Doubtful,
                         _ => End::ByShape,
                     };
                     readings.push(Reading { slot, text: value.to_owned(), end })

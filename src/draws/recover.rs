@@ -10,7 +10,7 @@ use super::locate::{Field, Located, text_in};
 use super::old_chart::OldChart;
 use super::pattern::{End, Reading, Slot, has_word};
 use super::pem;
-use crate::chart::Call;
+use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Logged, Manifest, Object, Partners, Seen};
 use crate::mask::Spelling;
 
@@ -42,6 +42,7 @@ pub struct Deployed {
     pub readings: Vec<Found>,
 }
 
+#[derive(Clone)]
 pub struct Found {
     pub draw: usize,
     pub spelled: String,
@@ -95,15 +96,52 @@ impl<'a> Recovered<'a> {
             deployed.extend(fields.iter().map(|field| {
                 let text = trees.iter().flatten().find_map(|tree| text_in(tree, &field.path));
                 let text = text.filter(|text| !text.is_empty());
-                Deployed {
+                let length = |tree: Option<&Value>| Some(object.id.text_at(&field.path, field.path.get(tree?)?).len());
+                let is_resized = past.prefers_live && live.is_some() && length(live) != length(recorded.as_ref());
+                let mut deployed = Deployed {
                     is_deleted: text.is_some() && object.id.has_data() && matches!(seen, Some(Seen::Missing)),
                     is_unknown: stored.is_none() && object.id.is_secret() && matches!(seen, Some(Seen::Unreadable(_))),
                     was_fixed: text.is_some() && stored.is_some_and(|it| past.old_chart.fixed.contains(&*it.source)),
                     ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
+                };
+                let has_same_text =
+                    deployed.is_exact && has_same_values && past.old_chart.same.contains(&*object.source);
+                for found in &mut deployed.readings {
+                    found.end = match found.end {
+                        _ if has_same_text => End::Proved,
+                        // Somebody may have added to the value, beginning with the mark that follows it.
+                        End::ByShape if is_resized => End::Doubtful,
+                        end => end,
+                    };
                 }
+                deployed
             }));
         }
         Self { located, deployed }
+    }
+
+    /// Where the new values change the text around a draw, the control has the deployed text, and reads it better.
+    pub fn correct_by(&mut self, control: &Recovered) {
+        let (located, others) = (self.located, control.located.fields.iter().zip(&control.deployed));
+        for (field, deployed) in located.fields.iter().zip(&mut self.deployed) {
+            let is_same = |(it, _): &(&Field, _)| {
+                it.path == field.path && control.located.object(it).id == located.object(field).id
+            };
+            let Some((_, exact)) = others.clone().find(is_same).filter(|(_, it)| it.is_exact) else { continue };
+            let fits_new_text = deployed.is_exact;
+            for found in &mut deployed.readings {
+                let call = located.call(found.draw);
+                let mut same = exact.readings.iter().filter(|it| control.located.call(it.draw).id == call.id);
+                let is_comparable = call.kind == Kind::Text && !call.is_by_position();
+                if let (Some(better), None, true) = (same.next(), same.next(), is_comparable)
+                    // If the live field fits the new text too, the longer reading has that text in it.
+                    && (!fits_new_text || better.spelled.len() <= found.spelled.len())
+                {
+                    deployed.is_exact &= better.spelled == found.spelled;
+                    *found = Found { draw: found.draw, ..better.clone() };
+                }
+            }
+        }
     }
 
     pub fn readings(&self, draw: usize, fields: &[usize]) -> impl Iterator<Item = &Found> {

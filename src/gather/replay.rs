@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::outside::Outside;
 use super::ruled::Renders;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Instruction, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render,
-    Scope, Written, changed_default_lists, losses,
+    Decision, Evidence, Fate, Instruction, Instructions, Located, OldChart, Outcome, Past, Recovered, Render, Scope,
+    Written, changed_defaults, losses,
 };
 use crate::manifest::release::overlay;
 use crate::manifest::{Manifest, Partners, Role};
@@ -27,8 +27,7 @@ pub struct Replayer<'a, O> {
     located: Rc<Located>,
     /// The copy with the deployed values.
     control: Option<Located>,
-    /// The deployed values, if the upgrade has others.
-    old_values: Option<Map<String, Value>>,
+    has_same_values: bool,
     written: Written,
     old_chart: OldChart,
     refuted: HashSet<String>,
@@ -46,13 +45,14 @@ pub struct Replayed {
     lost: Vec<Fate>,
 }
 
-/// Renders again while a short draw cannot be told from another one, or from what `other` has in its place.
-fn locate(render: impl Fn() -> Result<Option<Render>>, other: &Manifest) -> Result<Option<Located>> {
+/// Renders again while a short draw cannot be told from another one, or from what one of `others` has in its place.
+/// The first of those shows which fields move.
+fn locate(render: impl Fn() -> Result<Option<Render>>, others: &[&Manifest]) -> Result<Option<Located>> {
     const MOST_TRIES: usize = 8;
     let mut located = None;
     for _ in 0..MOST_TRIES {
-        located = render()?.map(|render| Located::of(render, other));
-        if !located.as_ref().is_some_and(Located::has_coincidence) {
+        located = render()?.map(|render| Located::of(render, others[0]));
+        if !located.as_ref().is_some_and(|it| it.has_coincidence(others)) {
             break;
         }
     }
@@ -62,7 +62,7 @@ fn locate(render: impl Fn() -> Result<Option<Render>>, other: &Manifest) -> Resu
 impl<'a, O: Outside> Replayer<'a, O> {
     /// `None` if the chart makes no call that is logged.
     pub fn start(outside: &'a O, facts: &Facts, intent: &'a Intent) -> Result<Option<Self>> {
-        let located = locate(|| outside.render_copy(facts, &Given::default(), None), &facts.new)?;
+        let located = locate(|| outside.render_copy(facts, &Given::default(), None), &[&facts.new, &facts.old])?;
         Ok(located.map(|located| Self::new(outside, facts.clone(), located, intent)))
     }
 
@@ -74,18 +74,17 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let (old, new) = (facts.installed(), facts.rendered.as_ref());
         // A list's items may change in the chart's defaults just as in the user's values.
         let has_items = located.shown().values().any(|draw| located.call(*draw).item().is_some());
-        let lists = if has_items { changed_default_lists(old, new) } else { Default::default() };
+        let lists = if has_items { changed_defaults(old, new, Value::is_array) } else { Default::default() };
         let old_values = old.map(|release| overlay(lists, release.values.clone()));
         let old_values = old_values.filter(|old| new.is_some_and(|new| new.values != *old));
         let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
         // A new chart may refuse the old values, and then there is no control.
-        let control = old_values
-            .as_ref()
-            .filter(|_| draws)
-            .and_then(|old| locate(|| outside.render_copy(&facts, &Given::default(), Some(old)), &facts.old).ok()?);
+        let control = old_values.as_ref().filter(|_| draws).and_then(|old| {
+            locate(|| outside.render_copy(&facts, &Given::default(), Some(old)), &[&facts.old]).ok()?
+        });
         Self {
             control,
-            old_values,
+            has_same_values: old_values.is_none(),
             written: if located.fields.is_empty() {
                 Written::default()
             } else {
@@ -112,12 +111,13 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let past = Past { record, live: &facts.live, prefers_live, written, old_chart: &self.old_chart, now };
         let of_field = |id: &_, path: &_| self.intent.instruction(facts, id, path);
         let instructions = Instructions { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
-        let recovered = Recovered::of(located, &past, self.old_values.is_none());
+        let mut recovered = Recovered::of(located, &past, self.has_same_values);
         let control = self.control.as_ref().map(|control| Recovered::of(control, &past, true));
+        control.iter().for_each(|control| recovered.correct_by(control));
         let render = |given: &Given| self.outside.render_copy(facts, given, None)?.context("the copy has no calls");
         let is_plain = scope != Scope::Verdict && !self.intent.keeps();
 
-        // Each round that refutes a value withdraws it, so this ends.
+        // No value is refuted twice, so this ends.
         let (mut decision, replay) = loop {
             let decision = Decision::of(&recovered, control.as_ref(), (&past, &instructions), &self.refuted);
             let replay = match self.last.take().filter(|(given, _)| *given == decision.given) {
@@ -128,7 +128,8 @@ impl<'a, O: Outside> Replayer<'a, O> {
                 }
                 None => render(&decision.given)?,
             };
-            let refuted = decision.refuted_by(located, &replay);
+            let mut refuted = decision.refuted_by(located, &replay);
+            refuted.retain(|call| !self.refuted.contains(call));
             self.last = refuted.is_empty().then(|| (decision.given.clone(), replay));
             self.refuted.extend(refuted);
         };
@@ -154,7 +155,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
         })
     }
 
-    /// A field of one line that the replay cannot reproduce is copied whole, if a rule asks for that.
+    /// A field that the replay cannot reproduce is copied whole, if a rule asks for that.
     fn copy_ruled(&self, Replayed { facts, located, deployed, lost, .. }: &mut Replayed) -> Vec<Edit> {
         let is_ruled = |it: &&mut Fate| self.intent.instruction(facts, &it.id, &it.path) == Some(Instruction::Keep);
         let ruled = Vec::from_iter(lost.iter_mut().filter(|fate| fate.stops()).filter(is_ruled));
@@ -163,16 +164,13 @@ impl<'a, O: Outside> Replayer<'a, O> {
         }
         let (in_judged, texts) =
             (Partners::new(&located.render.objects, &facts.new), losses::texts_in(located, &facts.new));
-        let mut renders = Renders::new(self.outside, &self.facts, located, self.old_values.as_ref());
+        let mut renders = Renders::new(self.outside, &self.facts, located);
         let copy = |Fate { id, path, outcome }: &mut Fate| {
             let at = located.fields.iter().position(|field| located.object(field).id == *id && field.path == *path)?;
             let field = &located.fields[at];
-            let old =
-                deployed[at].as_ref().filter(|old| !id.text_at(path, &old.as_str().into()).trim().contains('\n'))?;
+            let old = deployed[at].as_ref()?;
             let edit = Edit::of_stored_text(in_judged.object(field.position)?, path, texts[at].as_ref()?, old);
-            let has_other_text = !field.pattern.slots().is_empty() && field.pattern.read(old).is_none();
-            let allowed = if has_other_text { Err(Reason::TextChanges) } else { renders.allow_copy(at, old) };
-            *outcome = allowed.map_or_else(Outcome::Stops, |()| Outcome::Kept);
+            *outcome = renders.allow_copy(at, old).map_or_else(Outcome::Stops, |()| Outcome::Kept);
             (*outcome == Outcome::Kept).then_some(edit)
         };
         ruled.into_iter().filter_map(copy).collect()

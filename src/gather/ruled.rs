@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 use super::outside::Outside;
 use crate::chart::{Given, Returned};
 use crate::draws::frame::Frame;
-use crate::draws::{Located, Reason, losses};
+use crate::draws::{Located, Reason, changed_defaults, losses};
+use crate::manifest::release::overlay;
 use crate::verdict::facts::Facts;
 
 /// By then, random values have stopped agreeing in any place.
@@ -18,8 +19,6 @@ pub struct Renders<'a, O> {
     outside: &'a O,
     facts: &'a Facts,
     located: &'a Located,
-    /// The deployed values, if the upgrade has others.
-    old_values: Option<&'a Map<String, Value>>,
     /// Each with other draws than the located render.
     redrawn: Vec<Texts>,
     with_old_values: Option<Option<Texts>>,
@@ -27,20 +26,20 @@ pub struct Renders<'a, O> {
 
 impl<'a, O: Outside> Renders<'a, O> {
     /// `facts` has Helm's own render.
-    pub fn new(
-        outside: &'a O,
-        facts: &'a Facts,
-        located: &'a Located,
-        old_values: Option<&'a Map<String, Value>>,
-    ) -> Self {
+    pub fn new(outside: &'a O, facts: &'a Facts, located: &'a Located) -> Self {
         let redrawn = vec![losses::texts_in(located, &facts.new)];
-        Self { outside, facts, located, old_values, redrawn, with_old_values: None }
+        Self { outside, facts, located, redrawn, with_old_values: None }
     }
 
     /// It can if chance alone changes it. Otherwise the copy would undo a change of the chart or the values.
     pub fn allow_copy(&mut self, at: usize, deployed: &str) -> Result<(), Reason> {
         let field = &self.located.fields[at];
         let plain = |text: &str| self.located.object(field).id.text_at(&field.path, &text.into());
+        if plain(deployed).trim().contains('\n') {
+            return Err(Reason::InFile);
+        } else if !field.pattern.slots().is_empty() && field.pattern.read(deployed).is_none() {
+            return Err(Reason::TextChanges);
+        }
         let (fresh, deployed) = (plain(&field.text), plain(deployed));
         let frame = loop {
             let others = self.redrawn.iter().map(|texts| texts[at].as_deref().map(plain));
@@ -55,13 +54,20 @@ impl<'a, O: Outside> Renders<'a, O> {
         };
 
         // A digest hides what else went into it. The same draws with the old values show that.
-        let Some(old_values) = self.old_values else { return Ok(()) };
+        let Some(old_values) = self.old_values() else { return Ok(()) };
         if self.with_old_values.is_none() {
-            self.with_old_values = Some(self.render(&self.same_draws(), Some(old_values)));
+            self.with_old_values = Some(self.render(&self.same_draws(), Some(&old_values)));
         }
         let before = self.with_old_values.iter().flatten().find_map(|texts| texts[at].as_deref().map(plain));
         let is_edited_to_fit = |before: &str| before.contains(&frame.random_part()) && deployed.len() == fresh.len();
         before.is_some_and(|it| it == fresh || is_edited_to_fit(&it)).then_some(()).ok_or(Reason::OtherValues)
+    }
+
+    /// If the upgrade has others. In a chart that wraps another, the defaults are the user's values.
+    fn old_values(&self) -> Option<Map<String, Value>> {
+        let (old, new) = (self.facts.installed(), self.facts.rendered.as_ref());
+        let values = overlay(changed_defaults(old, new, |_| true), old?.values.clone());
+        (values != new?.values).then_some(values)
     }
 
     fn same_draws(&self) -> Given {

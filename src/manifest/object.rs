@@ -194,6 +194,11 @@ impl Object {
             .filter_map(|(block, key, value)| Some((key.clone(), decode_data(&self.id, block, value.as_str()?))))
             .collect()
     }
+
+    /// A post-renderer may have taken out the comment that names the template.
+    pub fn may_be_from(&self, file: &str) -> bool {
+        self.source.is_empty() || &*self.source == file
+    }
 }
 
 /// The bytes that a value of a data block stands for.

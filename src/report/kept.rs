@@ -63,12 +63,13 @@ impl fmt::Display for Reason {
             Self::PlacesDisagree => "the chart puts one value into places that now hold different ones",
             Self::Split => "another field has the same value, and the chart now generates one for each",
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
-            Self::FollowsLostDraw => "it is computed from a random value that the release does not hold",
+            Self::FollowsLostDraw => "it is computed from a random value that cannot be read back from the release",
             Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
             Self::TextChanges => {
                 "the text around it changes, so the plugin cannot tell where the deployed value stands"
             }
             Self::OtherValues => "your new values may go into it, and a keep rule would undo that change",
+            Self::InFile => "a random value in it cannot be read back, and a keep rule copies no file whole",
             Self::KeyGone => "this key goes while another gets a new value like it, so it may have been renamed",
             Self::Hook(id) => {
                 return write!(out, "the hook {id} holds it, and this Helm shows hooks to no post-renderer");
@@ -97,6 +98,7 @@ impl Fate {
                     | Reason::NotFound
                     | Reason::TextChanges
                     | Reason::OtherValues
+                    | Reason::InFile
             )
         )
     }

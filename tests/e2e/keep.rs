@@ -210,11 +210,12 @@ fn set_by_hand(site: &Site, password: &str) {
 }
 
 #[test]
-fn a_rule_keeps_no_setting_that_the_chart_or_the_values_remove() {
+fn a_rule_keeps_no_setting_that_the_chart_removes() {
     for word in ["$word", "(lower $word)"] {
-        let site = installed_under_a_rule(&format!(r#"print "pw=" {word} .Values.ssl ";db=a""#), "--set 'ssl=;ssl=no'");
-        site.upgrade("--set ssl=").exits(1).says("the text around it changes");
-        site.edit("app/templates/secret.yaml", ".Values.ssl", "");
+        let site = installed_under_a_rule(&format!(r#"print "pw=" {word} ";ssl=no;db=a""#), "");
+        site.edit("app/templates/secret.yaml", ";ssl=no", "");
+        site.upgrade("").exits(1).says("the text around it changes");
+        site.edit("app/templates/secret.yaml", "randAlpha 16", "randAlpha 32");
         site.upgrade("").exits(1).says("the text around it changes");
 
         let edited = password(&site).replace(";ssl=no", "");
@@ -225,14 +226,45 @@ fn a_rule_keeps_no_setting_that_the_chart_or_the_values_remove() {
 }
 
 #[test]
-fn a_rule_keeps_no_setting_that_the_values_remove_after_a_password_set_by_hand() {
-    for word in ["$word", "(lower $word)"] {
-        let site = installed_under_a_rule(&format!("print {word} .Values.ssl"), "--set 'ssl=;ssl=no'");
-        set_by_hand(&site, "horse;ssl=no");
-        site.upgrades(&format!("--set 'ssl=;ssl=no' {}", if *IS_HELM_4 { "--force-conflicts" } else { "" }));
-        site.upgrade("--set ssl=").exits(1).says("--renew Secret/app:password");
-        assert_eq!(password(&site), "horse;ssl=no");
-    }
+fn a_setting_that_the_values_remove_after_a_password_goes_and_the_password_stays() {
+    let site = installed_under_a_rule("print $word .Values.ssl", "--set 'ssl=;ssl=no'");
+    let first = password(&site).replace(";ssl=no", "");
+    site.ok("mv .nochange.yaml rules");
+    site.upgrades("--set ssl=");
+    assert_eq!(password(&site), first);
+
+    site.ok("mv rules .nochange.yaml");
+    set_by_hand(&site, &format!("{first};ssl=no"));
+    site.upgrades("--set 'ssl=;ssl=no'");
+    assert_eq!(password(&site), format!("{first};ssl=no"));
+
+    set_by_hand(&site, &format!("{first}@2026;ssl=no"));
+    site.upgrades(&format!("--set ssl= {}", if *IS_HELM_4 { "--force-conflicts" } else { "" }));
+    assert_eq!(password(&site), format!("{first}@2026"));
+}
+
+#[test]
+fn a_rule_keeps_no_setting_that_the_values_remove_after_a_reshaped_password() {
+    let site = installed_under_a_rule("print (lower $word) .Values.ssl", "--set 'ssl=;ssl=no'");
+    set_by_hand(&site, "horse;ssl=no");
+    site.upgrades(&format!("--set 'ssl=;ssl=no' {}", if *IS_HELM_4 { "--force-conflicts" } else { "" }));
+    site.upgrade("--set ssl=").exits(1).says("--renew Secret/app:password");
+    assert_eq!(password(&site), "horse;ssl=no");
+}
+
+#[test]
+fn a_rule_keeps_a_bcrypt_hash_of_a_password_that_is_stored_nowhere() {
+    let site = installed_under_a_rule(r#"htpasswd "ops" (print $word .Values.password)"#, "--set password=");
+    let deployed = password(&site);
+    site.upgrades("--set password=,tag=3");
+    site.upgrade("--set password=grey-marten,tag=3").exits(1).says("--renew Secret/app:password");
+    assert_eq!(password(&site), deployed);
+}
+
+#[test]
+fn a_rule_copies_no_file_whole() {
+    let site = installed_under_a_rule(r#"print "level=info\npw=" (lower $word)"#, "");
+    site.upgrade("--set tag=3").exits(1).says("copies no file whole").hides("keep:");
 }
 
 #[test]
@@ -250,19 +282,28 @@ fn a_rule_keeps_a_salted_digest_only_while_the_values_in_it_stay() {
     let deployed = password(&site);
     site.upgrades("--set password=pale-ferret,tag=3");
     site.upgrade("--set password=grey-marten,tag=3").exits(1).says("your new values may go into it");
+
+    site.write("app/values.yaml", "{tag: '2', level: info, password: pale-ferret}");
+    site.upgrades("--set tag=4");
+    site.edit("app/values.yaml", "pale-ferret", "grey-marten");
+    site.upgrade("--set tag=4").exits(1).says("your new values may go into it");
     assert_eq!(password(&site), deployed);
 }
 
 #[test]
 fn a_password_that_was_lengthened_by_hand_is_not_cut_back_when_its_text_changes() {
-    let site = Site::new();
-    site.template("secret", &secret(r#"print "db://app:" (randAlphaNum 12) "@db""#));
-    site.install("");
-    let deployed = password(&site).replace("@db", "-v2@db");
-    set_by_hand(&site, &deployed);
+    let site = installed_under_a_rule(r#"print "db://app:" $word "@db""#, "");
+    let first = password(&site);
     site.edit("app/templates/secret.yaml", "@db", "@primary");
-    site.upgrade("").exits(1).says("cannot tell where the deployed value stands");
-    assert_eq!(password(&site), deployed);
+    for added in ["-v2", "@2026", " two"] {
+        let deployed = first.replace("@db", &format!("{added}@db"));
+        set_by_hand(&site, &deployed);
+        for rules in ["{}", "keep: [{kind: Secret, path: data.password}]"] {
+            site.write(".nochange.yaml", rules);
+            site.upgrade("").exits(1).says("cannot tell where the deployed value stands");
+        }
+        assert_eq!(password(&site), deployed);
+    }
 }
 
 #[test]

@@ -60,6 +60,11 @@ impl Run<'_> {
         self.call(name, Kind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
     }
 
+    /// A number that is given back comes as text.
+    pub fn month(&mut self, name: &str) -> String {
+        self.call(name, Kind::Number, json!([1, 13]), |random| random.u8(1..13).into()).to_string().replace('"', "")
+    }
+
     pub fn bcrypt(&mut self, password: &str) -> String {
         let fresh = |random: &mut fastrand::Rng| {
             bcrypt::hash_with_salt(password, 4, random.u128(..).to_le_bytes())

@@ -82,17 +82,25 @@ fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
 
 #[test]
 fn a_short_draw_that_meets_another_by_chance_is_still_excused_and_kept() {
-    let chart: Chart = |run| {
-        let mut minute =
-            |name| run.call(name, Kind::Number, json!([0, 12]), |random| random.u8(..12).to_string().into());
-        secret("auth", &[("backup", minute("backup").as_str().unwrap()), ("prune", minute("prune").as_str().unwrap())])
-    };
+    let chart: Chart = |run| secret("auth", &[("backup", &run.month("backup")), ("prune", &run.month("prune"))]);
     for seed in 1..100 {
         let world = Scripted::installed(chart, json!({}));
         world.seed.set(seed);
         assert_ne!(checked(&world).assessment.verdict(), Verdict::Real, "seed {seed}");
         world.seed.set(seed);
         assert_eq!(outcomes(&world.with(json!({"other": 1}))), [Kept, Kept], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_short_draw_inside_text_is_never_replaced_by_chance() {
+    let chart: Chart = |run| secret("auth", &[("schedule", &format!("0 0 * {} *", run.month("month")))]);
+    for seed in 1..100 {
+        let mut world = upgraded(chart, chart);
+        world.seed.set(seed);
+        assert_eq!(outcomes(&world), [Stops(Reason::FollowsLostDraw)], "seed {seed}");
+        world.rules = "keep: [{path: data.schedule}]";
+        assert_eq!(outcomes(&world), [Kept], "seed {seed}");
     }
 }
 
