@@ -142,6 +142,7 @@ impl Grounds<'_> {
         let stored = ruled.unwrap_or_else(|| self.stored(draw, &fields));
         let values = if let Stored::OneOf(values) = &stored { &values[..] } else { &[] };
         let admitted = values.iter().find(|value| could_draw(call, value));
+        let value = admitted.or(values.first()).cloned().unwrap_or_default();
         let is_refuted = refuted.contains(&call.id);
         let is_verified = call.kind == Kind::Salted && admitted.is_some() && !is_refuted;
         let has_other_input = call.kind == Kind::Salted && is_refuted && !self.has_hidden_input(call);
@@ -149,7 +150,7 @@ impl Grounds<'_> {
         let is_deployed = fields.iter().any(|field| self.recovered.deployed[*field].text.is_some());
         let outcome = match self.renewal(&fields) {
             Some(asked) if is_deployed => Outcome::Replaced(asked),
-            _ if is_ruled && !self.is_read_rightly(draw, &named, &values[0]) => Outcome::Stops(Reason::TextChanges),
+            _ if is_ruled && !self.is_read_rightly(draw, &named, &value) => Outcome::Stops(Reason::TextChanges),
             _ if is_ruled && (!is_refuted || self.hashes_a_hidden_draw_alone(call)) => Outcome::Kept,
             _ if !is_verified && (self.is_written(draw, values) || reads_back == Some(false)) => {
                 Outcome::Stops(Reason::Withdrawn)
@@ -165,15 +166,12 @@ impl Grounds<'_> {
             _ if is_refuted => Outcome::Stops(Reason::FollowsLostDraw),
             _ if admitted.is_some() => Outcome::Kept,
             _ if self.control_admits(values) => Outcome::Replaced(Reason::OtherKindAsked),
-            _ if values.first().is_some_and(|it| !self.is_read_rightly(draw, &fields, it)) => {
-                Outcome::Stops(Reason::TextChanges)
-            }
+            _ if !self.is_read_rightly(draw, &fields, &value) => Outcome::Stops(Reason::TextChanges),
             _ => Outcome::Stops(Reason::NotAdmitted),
         };
         let mut readings = self.recovered.readings(draw, &fields).chain(self.in_control(draw));
         let may_be_cut = outcome == Outcome::Kept && readings.all(|found| found.end == End::Doubtful);
-        let outcome = if may_be_cut { Outcome::Stops(Reason::TextChanges) } else { outcome };
-        Some((outcome, admitted.or(values.first()).cloned().unwrap_or_default()))
+        Some((if may_be_cut { Outcome::Stops(Reason::TextChanges) } else { outcome }, value))
     }
 
     /// A rule waives the value's shape. So something else has to show that all of it was read, and none of the text

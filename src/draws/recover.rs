@@ -42,6 +42,20 @@ pub struct Deployed {
     pub readings: Vec<Found>,
 }
 
+impl Deployed {
+    /// `is_resized` says that somebody made the live field longer or shorter than the recorded one.
+    fn weigh_ends(&mut self, renders_as_before: bool, is_resized: bool) {
+        for found in &mut self.readings {
+            found.end = match found.end {
+                _ if self.is_exact && renders_as_before => End::Proved,
+                // What they added to the value may begin with the mark that follows it.
+                End::ByShape if is_resized => End::Doubtful,
+                end => end,
+            };
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Found {
     pub draw: usize,
@@ -104,16 +118,7 @@ impl<'a> Recovered<'a> {
                     was_fixed: text.is_some() && stored.is_some_and(|it| past.old_chart.fixed.contains(&*it.source)),
                     ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
                 };
-                let has_same_text =
-                    deployed.is_exact && has_same_values && past.old_chart.same.contains(&*object.source);
-                for found in &mut deployed.readings {
-                    found.end = match found.end {
-                        _ if has_same_text => End::Proved,
-                        // Somebody may have added to the value, beginning with the mark that follows it.
-                        End::ByShape if is_resized => End::Doubtful,
-                        end => end,
-                    };
-                }
+                deployed.weigh_ends(has_same_values && past.old_chart.same.contains(&*object.source), is_resized);
                 deployed
             }));
         }
