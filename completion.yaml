@@ -7,6 +7,7 @@ commands:
   - no-drift
   - keep
   - renew
+  - allow
   - hold
   - record
   - render
@@ -19,6 +20,7 @@ commands:
   - no-drift
   - keep
   - renew
+  - allow
   - hold
   - record
   - render
@@ -33,6 +35,7 @@ commands:
   - no-drift
   - keep
   - renew
+  - allow
   - hold
   - record
   - render
@@ -80,6 +83,7 @@ commands:
     - render
     - keep
     - renew
+    - allow
     - hold
     - record
     - detailed-exitcode

@@ -16,11 +16,13 @@ pub mod fuzz;
 mod gather;
 mod helm;
 mod interrupt;
+mod losses;
 mod manifest;
 mod mask;
 mod plan;
 mod report;
 mod settings;
+mod truth;
 mod verdict;
 
 pub use cli::run;

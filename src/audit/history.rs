@@ -138,7 +138,10 @@ fn replaced_credentials<'a>(
     upgrade: &Assessment,
     moved: &[(&'a Change, &'a Finding)],
 ) -> Vec<(&'a Change, &'a Finding)> {
-    let written = LazyCell::new(|| Written::of(&upgrade.facts.rendered));
+    let written = LazyCell::new(|| {
+        let rendered = upgrade.facts.rendered.as_ref();
+        Written::by_user(rendered).and(Written::in_chart(rendered))
+    });
     let is_replaced = |(change, finding): &&(&Change, &Finding)| {
         let (id, path) = (change.id(), finding.path());
         let is_given = || finding.difference.new.as_ref().is_some_and(|new| written.contains(&id.text_at(path, new)));

@@ -6,11 +6,12 @@ use super::exit::exit_code;
 use super::inputs;
 use super::options::Upgrading;
 use super::output::{self, Console, Output};
-use crate::gather::{Gathered, Request, Sources};
+use crate::draws::Keep;
+use crate::gather::{Gathered, NothingToRenew, Request, Sources};
 use crate::helm::downloaded;
 use crate::helm::line::Line;
-use crate::plan::{Intent, Keep};
-use crate::report::{Report, comment, text};
+use crate::plan::Intent;
+use crate::report::{Report, comment, kubectl, shell_word, text};
 use crate::settings::Settings;
 
 pub const HELP: &str = "\
@@ -19,6 +20,11 @@ Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is 
 Examples:
   helm nochange check web ./chart -f prod.yaml
   helm nochange check web repo/web --version '^2' -o json";
+
+/// An error whose text holds commands and flags to paste. Its parts are masked already.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Stop(pub String);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,7 +72,28 @@ pub fn follow_records(sources: &mut Sources, line: &mut Line) -> bool {
 }
 
 pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<Gathered> {
-    rendering(console, sources, || sources.assess(request))
+    let gathered = rendering(console, sources, || sources.assess(request));
+    // Helm's error may name an object after a value of `--set`, and that name is no secret.
+    if let Some(known) = sources.quotable.borrow().as_ref() {
+        console.learn(|masker| masker.learn_public(known));
+    }
+    gathered.map_err(|error| match error.downcast_ref() {
+        Some(idle) => Stop(nothing_to_renew(console, idle)).into(),
+        None => error,
+    })
+}
+
+/// A chart that reads its password back takes whatever the Secret holds, so that is where to rotate it.
+fn nothing_to_renew(console: &Console, idle: &NothingToRenew) -> String {
+    let Some(secret) = &idle.read_back else { return idle.to_string() };
+    let patch = format!(r#"{{"stringData":{{"{}":""#, idle.address.key().unwrap_or("KEY"));
+    format!(
+        "{idle}. It reads {secret} back with `lookup`. To rotate the value, write a new one there, and then upgrade \
+         without --renew:\n  {} patch secret {} --type merge -p {}\"$(openssl rand -hex 16)\"'\"}}}}'",
+        kubectl(console.target.borrow().context.as_deref(), &secret.namespace),
+        shell_word(&secret.name),
+        shell_word(&patch)
+    )
 }
 
 pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() -> T) -> T {
@@ -83,6 +110,8 @@ pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool)
     let mut report = console.report(&gathered.assessment, show_secrets);
     report.notes.extend(gathered.notes.iter().cloned());
     report.add_plan(&gathered.plan);
+    report.add_losses(&gathered.losses);
+    gathered.copy_failure.iter().for_each(|failure| report.add_copy_failure(failure));
     report.add_answers(&gathered.refusals, &gathered.definitions);
     report
 }
@@ -90,7 +119,7 @@ pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool)
 /// Under `--keep=required` a stop is an error beforehand too.
 pub fn ensure_kept(report: &Report, intent: &Intent) -> Result<()> {
     match report.stop().filter(|_| intent.keep == Keep::Required) {
-        Some(stop) => bail!("--keep=required stops the upgrade, because {stop}"),
+        Some(stop) => bail!(Stop(format!("--keep=required stops the upgrade, because {stop}"))),
         None => Ok(()),
     }
 }

@@ -99,6 +99,10 @@ pub fn run(args: Vec<OsString>) -> u8 {
         Some(help) => console
             .coloured(ColorChoice::Auto, |out| write!(out, "{}", help.render().ansi()))
             .map_or(ERROR, |()| SUCCESS),
+        None if error.is::<check::Stop>() => {
+            console.say_as_it_is("Error", &error.to_string());
+            ERROR
+        }
         None => {
             console.say("Error", &format!("{error:#}"));
             ERROR
@@ -170,8 +174,19 @@ fn definition() -> clap::Command {
 }
 
 /// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
-const OWN_WITH_VALUE: [&str; 10] =
-    ["note", "renew", "to", "for", "rules", "render", "report", "revision", "suppress", "suppress-output-line-regex"];
+const OWN_WITH_VALUE: [&str; 11] = [
+    "note",
+    "renew",
+    "allow",
+    "to",
+    "for",
+    "rules",
+    "render",
+    "report",
+    "revision",
+    "suppress",
+    "suppress-output-line-regex",
+];
 
 /// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
 fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {

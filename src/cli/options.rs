@@ -10,10 +10,11 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
 use super::output::ReportFile;
-use crate::draws::Renew;
+use crate::draws::Keep;
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
-use crate::plan::{Intent, Keep};
+use crate::manifest::Address;
+use crate::plan::Intent;
 use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
@@ -66,13 +67,16 @@ pub struct Upgrading {
 
 #[derive(Args)]
 pub struct Editing {
-    /// Keep generated credentials and idle pods, or stop [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
+    /// Keep generated credentials and idle pods, and stop before a loss [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
     #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = keep_mode, display_order = 0)]
     keep: Option<Keep>,
     /// Replace these generated credentials, and keep the others
     #[arg(long, value_name = "KIND/NAME[:KEY]", display_order = 0)]
-    renew: Vec<Renew>,
+    renew: Vec<Address>,
+    /// Go on although the upgrade loses this object or key, or the API server would refuse it
+    #[arg(long, value_name = "KIND/NAME[:KEY]", display_order = 0)]
+    allow: Vec<Address>,
     /// With --keep=false, still keep the pod templates that differ only by version labels and checksums
     #[arg(long, env = "HELM_NOCHANGE_HOLD", help_heading = RARE)]
     hold: bool,
@@ -93,7 +97,8 @@ fn keep_mode(text: &str) -> Result<Keep, &'static str> {
 impl Editing {
     pub fn intent(&self) -> Intent {
         let keep = self.keep.filter(|keep| *keep != Keep::Off || self.renew.is_empty()).unwrap_or(Keep::On);
-        Intent { hold: self.hold, keep, renew: self.renew.clone(), record: self.record, explain: false }
+        let (renew, allow) = (self.renew.clone(), self.allow.clone());
+        Intent { hold: self.hold, keep, renew, allow, record: self.record, ..Intent::default() }
     }
 
     pub fn names_keeping(&self) -> bool {

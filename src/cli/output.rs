@@ -172,7 +172,12 @@ impl Console {
     }
 
     pub fn say(&self, lead: &str, message: &str) {
-        let lines: Vec<String> = self.masked(message).lines().map(printable).collect();
+        self.say_as_it_is(lead, &self.masked(message));
+    }
+
+    /// For a message that the plugin has composed from masked parts. The masks for errors would hide names in it.
+    pub fn say_as_it_is(&self, lead: &str, message: &str) {
+        let lines: Vec<String> = message.lines().map(printable).collect();
         self.to_stderr(|out| writeln!(out, "{lead}: {}", lines.join("\n")));
     }
 

@@ -2,25 +2,26 @@
 
 use anyhow::{Result, anyhow, bail};
 
+use super::check::Stop;
 use super::exit::SUCCESS;
 use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
-use crate::draws::Fate;
-use crate::gather::{Gathered, NothingToRenew, Sources};
+use crate::draws::{Fate, Keep};
+use crate::gather::{Gathered, RefusedByHelm, Sources};
 use crate::helm::line::{Flag, Line};
 use crate::helm::post_renderer::EditedUpgrade;
 use crate::helm::{NoFolder, Relay};
 use crate::manifest::emit;
 use crate::manifest::release::Release;
-use crate::plan::{Intent, Keep, Plan};
+use crate::plan::{Intent, Plan};
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
 
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
-An upgrade that would replace a generated credential unasked stops with exit code 1, and changes nothing.
+An upgrade that would lose a credential or storage unasked, or fail halfway, stops with exit code 1 and changes nothing.
 
 Examples:
   helm nochange upgrade --install web ./chart -f prod.yaml --wait
@@ -82,7 +83,7 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
     let request = options.request(&run.line, policy);
     for checks in 1.. {
         let gathered = match panics::as_errors(|| check::assess(console, &run.sources, &request)) {
-            Err(error) if error.is::<NothingToRenew>() => return Err(error),
+            Err(error) if error.is::<Stop>() => return Err(error),
             Err(error) => return run.unjudged(error),
             Ok(gathered) => gathered,
         };
@@ -105,6 +106,8 @@ impl Run<'_> {
         let permit = match self.intent.keep {
             Keep::Off => Permit::NotKeeping,
             Keep::On if self.sources.has_nothing_to_lose(&self.line) => Permit::NothingToLose,
+            // Plain Helm would meet the same error, so `--keep=false` is no way on.
+            _ if error.is::<RefusedByHelm>() => bail!("{error:#}\nNothing was changed."),
             _ => bail!(
                 "{error:#}\nThe upgrade could not be judged and might replace credentials, so nothing was changed. \
                  --keep=false runs it as plain Helm would."
@@ -112,6 +115,7 @@ impl Run<'_> {
         };
         let reason = self.console.masked(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
         self.console.warn(&reason);
+        self.console.warn("losses were not looked for");
         let name = self.line.names(2).first().copied().unwrap_or_default();
         let gathered = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
         let outcome = start_helm(self.console, &self.sources, &self.line, permit);
@@ -129,7 +133,7 @@ impl Run<'_> {
         }
         let mut report = check::report(self.console, gathered, self.options.judging.show_secrets);
         let attempt = match report.stop() {
-            Some(stop) => Err(anyhow!("the upgrade stops with nothing changed, because {stop}")),
+            Some(stop) => Err(Stop(format!("the upgrade stops with nothing changed, because {stop}")).into()),
             None if report.verdict == Verdict::Real => self.upgrade(gathered, &mut report, is_last),
             None if gathered.plan.records => self.record(gathered, &mut report),
             None => self.skip(gathered, &report),
@@ -146,6 +150,7 @@ impl Run<'_> {
         report.error = match outcome {
             Ok(SUCCESS) => None,
             Ok(code) => Some(format!("the upgrade failed: Helm exited with {code}")),
+            Err(error) if error.is::<Stop>() => Some(error.to_string()),
             Err(error) => Some(self.console.masked(&format!("{error:#}"))),
         };
         report.notes.extend(report.error.clone());

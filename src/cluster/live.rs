@@ -76,6 +76,20 @@ impl Cluster {
         Ok(list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default())
     }
 
+    /// Lists the objects of the kind that a live CRD defines, each by its namespace and name. The first page is enough to
+    /// show that there are more than a release holds.
+    pub fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, Error> {
+        let (spec, text) = (&definition["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let served = spec["versions"].as_array().into_iter().flatten().find(|version| version["served"] == true);
+        let version = format!("{}/{}", text(&spec["group"]), text(&served.ok_or(Error::Malformed)?["name"]));
+        let path = format!("{}/{}?limit=500", root(&version), escaped(&text(&spec["names"]["plural"])));
+        let request = Request::get(path).header("Accept", super::METADATA_ONLY);
+        let list: Option<Value> = self.runtime.block_on(self.send(request, Vec::new()))?;
+        let list = list.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))?;
+        let names = |item: &Value| (text(&item["metadata"]["namespace"]), text(&item["metadata"]["name"]));
+        Ok(list["items"].as_array().into_iter().flatten().map(names).collect())
+    }
+
     /// What the server would make of each write. Nothing is stored.
     pub fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
         self.discover(&Vec::from_iter(writes.iter().map(|write| write.object)));

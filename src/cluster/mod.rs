@@ -23,6 +23,7 @@ pub use config::{context_and_host, ensure_named, files as kubeconfig_files, is_b
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const MOST_RETRIES: usize = 10;
 
 /// Absence is never an error, and no error stands for absence.

@@ -7,10 +7,8 @@ use base64::prelude::*;
 use http::Request;
 use serde::Deserialize;
 
-use super::{Cluster, Error, escaped};
+use super::{Cluster, Error, METADATA_ONLY, escaped};
 use crate::manifest::release::{Listed, RecordError, Release};
-
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 const NO_LIST: Error = Error::Refused(http::StatusCode::NOT_FOUND);
 

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use lazy_regex::regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::DISTINCTIVE;
 use crate::chart::{Call, Kind};
 use crate::manifest::release::{Release, overlay};
 use crate::manifest::walk;
-use crate::mask::{Spelling, names_a_secret};
+use crate::mask::Spelling;
 
 /// A value is refused if a true draw would lack the same classes of characters less often than this.
 const RAREST: f64 = 1e-6;
@@ -17,7 +18,8 @@ const MANY_MARKS: usize = 12;
 /// The digits of a date. A coarser time, as a month, is there to rotate something.
 const FEWEST_DIGITS_OF_A_TIME: usize = 8;
 
-/// For all but keys and certificates. A bcrypt hash and a shuffle are checked again against their input in the replay.
+/// Tells whether the call could have drawn the value, for all but keys and certificates. A bcrypt hash and a shuffle are
+/// checked again against their input in the replay.
 pub fn could_draw(call: &Call, value: &str) -> bool {
     let fresh = call.result.as_str().unwrap_or_default();
     match call.kind {
@@ -103,66 +105,82 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-/// What stands in the old values, and in what the records hold of the old chart.
+/// Texts that somebody wrote down, in values or in a chart, without their white space.
 #[derive(Default)]
-pub struct Written {
-    /// Without white space.
-    texts: Vec<String>,
-    /// Those of all but the values that are secret by their name.
-    open_words: HashSet<String>,
-}
+pub struct Written(Vec<String>);
 
 impl Written {
-    /// A value this long does not stand inside other text by chance.
-    const UNMISTAKABLE: usize = 8;
-
-    pub fn of<'r>(releases: impl IntoIterator<Item = &'r Release>) -> Self {
+    /// Returns what the user gave to these revisions.
+    pub fn by_user<'r>(releases: impl IntoIterator<Item = &'r Release>) -> Self {
         let mut written = Self::default();
-        for release in releases {
-            let chart = release.chart.iter();
-            for (key, value) in chart.clone().flat_map(|chart| &chart.values).chain(&release.values) {
-                walk(key, value, &mut |key, value| match value {
-                    Value::String(text) => written.add(text, !names_a_secret(key)),
-                    Value::Number(number) => written.add(&number.to_string(), !names_a_secret(key)),
-                    _ => written.open_words.extend(words(key).map(str::to_owned)),
-                });
-            }
-            // The files of a chart that came rendered hold what was drawn too.
-            let files = chart
-                .filter(|chart| !chart.is_prerendered())
-                .flat_map(|chart| chart.templates.iter().chain(&chart.files));
-            files.filter(|file| !file.name.starts_with("crds/")).for_each(|file| written.add(&file.text(), true));
+        releases.into_iter().for_each(|release| written.add_values(&release.values));
+        written
+    }
+
+    /// Returns the defaults, templates and files of the chart, as far as the record holds them.
+    pub fn in_chart(release: Option<&Release>) -> Self {
+        let mut written = Self::default();
+        let Some((release, chart)) = release.and_then(|it| Some((it, it.chart.as_ref()?))) else { return written };
+        // `--reuse-values` folds the user's values into the stored defaults, so those are blanked out.
+        written.add_values(&without(chart.values.clone(), &release.values));
+        // The files of a chart that came rendered hold what was drawn too.
+        if !chart.is_prerendered() {
+            let files = chart.templates.iter().chain(&chart.files).filter(|file| !file.name.starts_with("crds/"));
+            files.for_each(|file| written.add(&file.text()));
         }
         written
     }
 
-    pub fn in_values(release: Option<&Release>) -> Self {
-        let values_alone = |release: &Release| {
+    /// Returns the values that a revision was rendered with, the chart's defaults included.
+    pub fn in_effect(release: Option<&Release>) -> Self {
+        let mut written = Self::default();
+        if let Some(release) = release {
             let defaults = release.chart.iter().flat_map(|chart| chart.values.clone());
-            Release { values: overlay(defaults.collect(), release.values.clone()), ..Release::default() }
-        };
-        Self::of(&release.map(values_alone))
+            written.add_values(&overlay(defaults.collect(), release.values.clone()));
+        }
+        written
     }
 
-    fn add(&mut self, text: &str, is_open: bool) {
-        for text in [Some(text.to_owned()), Spelling::Base64.read(text)].into_iter().flatten() {
-            self.open_words.extend(words(&text).filter(|_| is_open).map(str::to_owned));
-            self.texts.push(text.split_whitespace().collect());
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    fn add_values(&mut self, values: &Map<String, Value>) {
+        for value in values.values() {
+            walk("", value, &mut |_, value| match value {
+                Value::String(text) => self.add(text),
+                Value::Number(number) => self.add(&number.to_string()),
+                _ => {}
+            });
         }
     }
 
-    pub fn contains(&self, value: &str) -> bool {
-        let spellings = [value.split_whitespace().collect(), Spelling::Base64.spell(value)];
-        self.texts.iter().any(|text| match value.len() < Self::UNMISTAKABLE {
-            true => spellings.contains(text),
-            false => spellings.iter().any(|spelling| text.contains(spelling)),
-        })
+    fn add(&mut self, text: &str) {
+        let spellings = [Some(text.to_owned()), Spelling::Base64.read(text)].into_iter().flatten();
+        self.0.extend(spellings.map(|text| text.split_whitespace().collect::<String>()));
     }
 
-    /// Whether the word is known as something else than a secret.
-    pub fn knows_openly(&self, word: &str) -> bool {
-        self.open_words.contains(word)
+    /// A short value has to be a whole text, since it stands inside others by chance.
+    pub fn contains(&self, value: &str) -> bool {
+        let spellings = [value.split_whitespace().collect(), Spelling::Base64.spell(value)];
+        if value.len() < DISTINCTIVE {
+            return self.0.iter().any(|text| spellings.contains(text));
+        }
+        self.0.iter().any(|text| spellings.iter().any(|spelling| text.contains(spelling)))
     }
+}
+
+/// Returns `defaults` without the entries that `given` has too.
+fn without(mut defaults: Map<String, Value>, given: &Map<String, Value>) -> Map<String, Value> {
+    defaults.retain(|key, default| match (default, given.get(key)) {
+        (Value::Object(inner), Some(Value::Object(given))) => {
+            *inner = without(std::mem::take(inner), given);
+            true
+        }
+        (default, given) => given != Some(default),
+    });
+    defaults
 }
 
 #[cfg(test)]

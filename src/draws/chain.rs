@@ -1,25 +1,23 @@
 //! Keys, certificates and their authorities, which are kept together or renewed together.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::fate::{Outcome, Reason};
-use super::grounds::Grounds;
+use super::index::{CallId, DrawId};
 use super::locate::{Located, texts_of};
 use super::pem::{self, Flaw, require};
-use super::recover::Stored;
 use crate::chart::{Call, Kind, Returned};
 use crate::manifest::walk;
 
 pub struct Chain {
-    /// Positions in the log.
-    calls: Vec<usize>,
+    calls: Vec<CallId>,
     /// Its draws that stand in a field.
-    pub shown: Vec<usize>,
+    pub shown: Vec<DrawId>,
 }
 
-/// The keys and certificates among a call's arguments.
+/// Returns the keys and certificates among a call's arguments.
 fn blocks_given_to(call: &Call) -> Vec<String> {
     let mut blocks = Vec::new();
     walk("", &call.arguments().into(), &mut |_, value| {
@@ -29,137 +27,99 @@ fn blocks_given_to(call: &Call) -> Vec<String> {
     blocks
 }
 
-/// A call belongs with those whose results are its arguments.
+/// Returns the chains of a render. A call belongs with those whose results are its arguments.
 pub fn all(located: &Located) -> Vec<Chain> {
-    let (log, shown) = (&located.render.log.calls, located.shown());
-    let mut chains: Vec<Vec<usize>> = Vec::new();
-    for at in (0..log.len()).filter(|at| matches!(log[*at].kind, Kind::Key | Kind::Certificate)) {
-        let given = blocks_given_to(&log[at]);
+    let mut chains: Vec<Vec<CallId>> = Vec::new();
+    for at in located.call_ids().filter(|at| matches!(located[*at].kind, Kind::Key | Kind::Certificate)) {
+        let given = blocks_given_to(&located[at]);
         let feeds_it =
-            |chain: &mut Vec<usize>| chain.iter().flat_map(|at| texts_of(&log[*at])).any(|it| given.contains(&it));
+            |chain: &mut Vec<CallId>| chain.iter().flat_map(|at| texts_of(&located[*at])).any(|it| given.contains(&it));
         let joined = chains.extract_if(.., feeds_it).flatten().chain([at]).collect();
         chains.push(joined);
     }
-    let chain = |calls: Vec<usize>| {
-        let texts = calls.iter().flat_map(|at| texts_of(&log[*at]));
-        let shown: std::collections::BTreeSet<usize> = texts.filter_map(|text| shown.get(&*text).copied()).collect();
+    let shown = located.shown();
+    let chain = |calls: Vec<CallId>| {
+        let texts = calls.iter().flat_map(|at| texts_of(&located[*at]));
+        let shown: BTreeSet<DrawId> = texts.filter_map(|text| shown.get(&*text).copied()).collect();
         Chain { calls, shown: shown.into_iter().collect() }
     };
     chains.into_iter().map(chain).filter(|chain| !chain.shown.is_empty()).collect()
 }
 
-/// Each fresh block of a chain: `None` if no field shows it, and else the deployed block, if there is one.
-type Blocks<'a> = HashMap<&'a str, Option<String>>;
-
 impl Chain {
-    /// With the deployed value of each draw, if the chain is kept. One that is new has no outcome.
-    pub fn decide(&self, grounds: &Grounds) -> Option<(Outcome, Vec<(usize, String)>)> {
-        let (located, deployed) = (grounds.recovered.located, &grounds.recovered.deployed);
-        let places: Vec<usize> = self.shown.iter().flat_map(|draw| grounds.places(*draw)).collect();
-        let (mut blocks, mut is_split, mut is_withdrawn, mut is_switched) = (Blocks::new(), false, false, false);
-        for draw in self.shown.iter().copied() {
-            let mut fields = located.draws[draw].fields.clone();
-            fields.retain(|field| grounds.instructions.applies(located.object(&located.fields[*field])));
-            let lasting = Some(grounds.places(draw)).filter(|places| !places.is_empty());
-            let stored = grounds.stored(draw, lasting.as_ref().unwrap_or(&fields));
-            let value = if let Stored::OneOf(values) = &stored { values.first().cloned() } else { None };
-            is_split |= stored == Stored::Several;
-            is_withdrawn |= grounds.is_written(draw, value.as_slice());
-            is_switched |= grounds.reads_back(draw, &places) == Some(true);
-            blocks.extend((!fields.is_empty()).then_some((&*located.draws[draw].text, value)));
-        }
-        let outcome = match grounds.renewal(&places) {
-            _ if places.iter().any(|field| deployed[*field].is_unknown) => Outcome::Stops(Reason::Unreadable),
-            _ if places.is_empty() || (!is_split && blocks.values().all(Option::is_none)) => return None,
-            Some(asked) => Outcome::Replaced(asked),
-            _ if is_withdrawn && grounds.named_by_keep(&places).is_empty() => Outcome::Stops(Reason::Withdrawn),
-            _ if self.shown.iter().any(|draw| grounds.is_deleted(&grounds.places(*draw))) => {
-                Outcome::Replaced(Reason::Deleted)
-            }
-            _ if is_switched => Outcome::Replaced(Reason::Switched),
-            _ if is_split => Outcome::Replaced(Reason::Chain(Flaw::Unrelated)),
-            _ => self
-                .admit(grounds, &blocks)
-                .map_or_else(|flaw| Outcome::Replaced(Reason::Chain(flaw)), |()| Outcome::Kept),
-        };
-        let value = |draw: &usize| Some((*draw, blocks.get(&*located.draws[*draw].text)?.clone()?));
-        let values = self.shown.iter().filter_map(value).filter(|_| outcome == Outcome::Kept).collect();
-        Some((outcome, values))
+    pub fn has_certificates(&self, located: &Located) -> bool {
+        self.calls.iter().any(|at| located[*at].kind == Kind::Certificate)
     }
 
-    fn admit(&self, grounds: &Grounds, blocks: &Blocks) -> Result<(), Flaw> {
-        let log = &grounds.recovered.located.render.log.calls;
-        let drawn: Vec<String> = self.calls.iter().flat_map(|at| given_or_drawn(&log[*at]).1).collect();
-        // What the replay will have in the place of a block. One that the user gave is itself.
-        let known = |block: &String| match drawn.contains(block) {
-            true => blocks.get(&**block).cloned().flatten(),
+    /// Returns the blocks that the chain's own calls make. A key that a call is handed is not made by it.
+    fn made(&self, located: &Located) -> Vec<String> {
+        let made_by = |call: &Call| {
+            let count = if call.site.function.ends_with("WithKey") { 1 } else { 2 };
+            texts_of(call).into_iter().take(count)
+        };
+        self.calls.iter().flat_map(|at| made_by(&located[*at])).collect()
+    }
+
+    /// Returns why the chart could not have made the deployed blocks. `missing` are the draws that the upgrade would
+    /// store, and that have no deployed value. What keeps the blocks from being put back at all comes first.
+    pub fn flaw(
+        &self,
+        located: &Located,
+        deployed: &BTreeMap<DrawId, String>,
+        missing: &[DrawId],
+        now: Timestamp,
+    ) -> Option<Flaw> {
+        let by_fresh: HashMap<&str, &String> = deployed.iter().map(|(at, old)| (&*located[*at].text, old)).collect();
+        let is_missing = |block: &String| missing.iter().any(|at| located[*at].text == *block);
+        let made = self.made(located);
+        // This is what the replay will have in the place of a block. One that the user gave stays itself.
+        let known = |block: &String| match made.contains(block) {
+            true => by_fresh.get(&**block).map(|old| (*old).clone()),
             false => Some(block.clone()),
         };
-        for (fresh, deployed) in blocks {
-            deployed.iter().try_for_each(|deployed| pem::admit(deployed, fresh, grounds.past.now))?;
-        }
-        for call in self.calls.iter().map(|at| &log[*at]).filter(|call| call.kind == Kind::Certificate) {
-            let [certificate, key] = &texts_of(call)[..] else { return Err(Flaw::OtherKind) };
-            let given = given_or_drawn(call).0;
+        let mut results = Vec::from_iter(by_fresh.iter().map(|(fresh, old)| pem::admit(old, fresh, now)));
+        for call in self.calls.iter().map(|at| &located[*at]).filter(|call| call.kind == Kind::Certificate) {
+            let [certificate, key] = &texts_of(call)[..] else { return Some(Flaw::Unparsed) };
+            let given = blocks_given_to(call);
             let authority = given.iter().find(|block| block.contains("CERTIFICATE"));
-            let is_lost = |block: &String| blocks.get(&**block).is_some_and(Option::is_none);
-            match (blocks.get(&**certificate), known(key)) {
-                (Some(Some(deployed)), deployed_key) => {
-                    require(!is_lost(key) && !authority.is_some_and(is_lost), Flaw::LostPart)?;
-                    require(deployed_key.is_none_or(|key| pem::is_key_of(&key, deployed)), Flaw::Unrelated)?;
-                    let signer = authority.and_then(known);
-                    require(signer.is_none_or(|signer| pem::is_signed_by(deployed, &signer)), Flaw::Unrelated)?;
-                }
-                // It is new, so the call will run, with all that it is given.
-                (Some(None), deployed_key) => {
-                    let has_own_key = deployed_key.is_none() || given.contains(key);
-                    require(
-                        has_own_key && given.iter().all(|block| known(block).is_some() || block == key),
-                        Flaw::LostPart,
-                    )?;
-                }
-                (None, _) => {}
+            if let Some(old) = by_fresh.get(&**certificate) {
+                results.extend([
+                    require(!is_missing(key) && !authority.is_some_and(is_missing), Flaw::LostPart),
+                    require(known(key).is_none_or(|key| pem::is_key_of(&key, old)), Flaw::Unrelated),
+                    require(authority.and_then(known).is_none_or(|it| pem::is_signed_by(old, &it)), Flaw::Unrelated),
+                ]);
+            } else if is_missing(certificate) {
+                // The certificate is new, so its call will run, and needs all that it is handed.
+                let has_own_key = known(key).is_none() || given.contains(key);
+                let has_arguments = given.iter().all(|block| known(block).is_some() || block == key);
+                results.push(require(has_own_key && has_arguments, Flaw::LostPart));
             }
         }
-        Ok(())
+        results.into_iter().filter_map(Result::err).min()
     }
 
-    /// What the chain's calls are given.
-    pub fn results(&self, located: &Located, kept: &HashMap<usize, String>) -> Vec<(String, Returned)> {
-        let (log, shown) = (&located.render.log.calls, located.shown());
-        let drawn: Vec<String> = self.calls.iter().flat_map(|at| given_or_drawn(&log[*at]).1).collect();
+    /// Returns what the chain's calls are given in the replay.
+    pub fn results(&self, located: &Located, kept: &HashMap<DrawId, String>) -> Vec<(String, Returned)> {
+        let (shown, made) = (located.shown(), self.made(located));
         let deployed = |block: &String| shown.get(&**block).and_then(|draw| kept.get(draw));
-        let result = |call: &Call| {
-            let texts = texts_of(call);
-            let is_shown = texts.iter().any(|text| shown.contains_key(&**text));
-            let returned = match &texts[..] {
-                [key] if deployed(key).is_some() => Returned { value: json!(deployed(key)), args: None },
-                [certificate, key] if texts.iter().any(|text| deployed(text).is_some()) => {
-                    let key = deployed(key).or(Some(key).filter(|key| !drawn.contains(key)));
-                    let is_new = shown.contains_key(&**certificate) && deployed(certificate).is_none();
-                    let value = json!({"Cert": deployed(certificate).unwrap_or(certificate), "Key": key});
-                    Returned { value, args: is_new.then(|| Value::Null.to_string()) }
-                }
-                // One that is not applied must not run either: its authority may have a stand-in key.
-                _ => {
-                    let given = Vec::from_iter(blocks_given_to(call).into_iter().filter(|it| drawn.contains(it)));
-                    let has_stand_in =
-                        given.iter().any(|it| deployed(it).is_some()) && given.iter().any(|it| deployed(it).is_none());
-                    Returned {
-                        value: call.result.clone(),
-                        args: (is_shown && !has_stand_in).then(|| call.args.clone()),
-                    }
-                }
-            };
-            (call.id.clone(), returned)
+        let result = |call: &Call| match &texts_of(call)[..] {
+            [key] if deployed(key).is_some() => Returned { value: json!(deployed(key)), args: None },
+            [certificate, key] if deployed(certificate).or(deployed(key)).is_some() => {
+                let key = if made.contains(key) { deployed(key) } else { Some(key) };
+                let is_new = shown.contains_key(&**certificate) && deployed(certificate).is_none();
+                let value = json!({"Cert": deployed(certificate).unwrap_or(certificate), "Key": key});
+                // No call has these arguments, so a new certificate is made afresh.
+                Returned { value, args: is_new.then(|| Value::Null.to_string()) }
+            }
+            // A call whose result is not applied must not run either, since its authority may have a stand-in key.
+            texts => {
+                let is_shown = texts.iter().any(|text| shown.contains_key(&**text));
+                let given = Vec::from_iter(blocks_given_to(call).into_iter().filter(|it| made.contains(it)));
+                let has_stand_in =
+                    given.iter().any(|it| deployed(it).is_some()) && given.iter().any(|it| deployed(it).is_none());
+                Returned { value: call.result.clone(), args: (is_shown && !has_stand_in).then(|| call.args.clone()) }
+            }
         };
-        self.calls.iter().map(|at| result(&log[*at])).collect()
+        self.calls.iter().map(|at| (located[*at].id.clone(), result(&located[*at]))).collect()
     }
-}
-
-/// The blocks that a call takes, and those that it makes.
-fn given_or_drawn(call: &Call) -> (Vec<String>, Vec<String>) {
-    let (given, mut drawn) = (blocks_given_to(call), texts_of(call));
-    drawn.truncate(if call.site.function.ends_with("WithKey") { 1 } else { 2 });
-    (given, drawn)
 }

@@ -1,78 +1,110 @@
-//! The fate of each credential, and so what the replay is given.
+//! The fates of all credentials of a render, and so what the replay is given.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::Value;
-
 use super::admit::fits_input;
-use super::fate::{Fate, Instructions, Outcome, Reason, Scope};
-use super::grounds::Grounds;
-use super::locate::{Located, Render, texts_of};
+use super::chain::{self, Chain};
+use super::credential::{Control, Gathered, Gatherer};
+use super::fate::{Author, Credential};
+use super::index::{DrawId, FieldId};
+use super::instructions::{Instructions, Keep, Scope};
+use super::locate::{Located, Render};
+use super::outcome::{Fate, Outcome, Reason};
 use super::recover::{Past, Recovered};
-use super::{chain, twins};
-use crate::chart::{Call, Given, Kind, Returned};
-use crate::manifest::{Id, Logged, Path, Position, Role};
+use super::{DISTINCTIVE, hooks, twins};
+use crate::chart::{Call, Given, Kind, Log, Returned};
 
 #[derive(Default)]
 pub struct Decision {
-    /// By draw. One that is new, or no credential, has none.
-    pub outcomes: BTreeMap<usize, Outcome>,
-    /// By draw.
-    pub kept: HashMap<usize, String>,
+    /// A draw that is new, or no credential, has no outcome.
+    pub outcomes: BTreeMap<DrawId, Outcome>,
+    /// The deployed values that the replay is given.
+    pub kept: HashMap<DrawId, String>,
+    /// The credentials for which the release has no value yet.
+    pub new: HashSet<DrawId>,
     /// The draws that belong together, as the keys and certificates of a chain do. Each other draw stands alone.
-    pub groups: Vec<Vec<usize>>,
+    pub groups: Vec<Vec<DrawId>>,
     pub given: Given,
+    /// The same without the values of new credentials. A field that two such replays agree on depends on none.
+    pub given_but_new: Given,
     /// Whether the replay can differ from the render that it follows.
     pub needs_replay: bool,
     pub fates: Vec<Fate>,
+    /// The fields that keep a value which somebody wrote, and which the chart could not have generated.
+    pub by_hand: Vec<FieldId>,
     /// The fields that share a draw with a hook which cannot be edited, and so must be as Helm itself renders them.
-    pub left_to_helm: Vec<(Position<Logged>, Path)>,
+    pub left_to_helm: Vec<FieldId>,
+}
+
+/// Returns what makes a render draw all that this one drew, at the same time of day.
+pub fn same_results(log: &Log) -> Given {
+    let drawn = log.calls.iter().filter(|call| call.kind.is_drawn() || call.kind == Kind::Cipher);
+    let results = drawn.map(|it| (it.id.clone(), Returned { value: it.as_given(), args: Some(it.args.clone()) }));
+    Given { results: results.collect(), clock: log.clock(), ..Given::default() }
 }
 
 impl Decision {
-    /// `refuted` are the calls whose deployed value did not fit their input in an earlier replay.
+    /// `refuted` are the calls whose deployed value an earlier replay has shown not to work.
     pub fn of<'a>(
         recovered: &'a Recovered,
-        control: Option<&'a Recovered>,
+        control: Control<'a>,
         (past, instructions): (&'a Past, &'a Instructions),
-        refuted: &HashSet<String>,
+        refuted: &'a HashSet<String>,
     ) -> Self {
-        let (grounds, located) = (Grounds { recovered, control, past, instructions }, recovered.located);
-        let (chains, mut decision) = (chain::all(located), Self::default());
-        for draw in (0..located.draws.len()).filter(|draw| !grounds.places(*draw).is_empty()) {
-            let (outcome, value) = match located.kind(draw) {
-                Kind::Time => (None, grounds.time(draw)),
-                Kind::Text | Kind::Number | Kind::Shuffle | Kind::Salted => grounds.string(draw, refuted).unzip(),
-                _ => continue,
-            };
-            let is_kept = outcome.as_ref().is_none_or(|outcome| *outcome == Outcome::Kept);
-            decision.kept.extend(value.filter(|_| is_kept).map(|value| (draw, value)));
-            decision.outcomes.extend(outcome.map(|outcome| (draw, outcome)));
-        }
-        decision.stop_where_split(&grounds);
-        for chain in &chains {
-            let Some((outcome, values)) = chain.decide(&grounds) else { continue };
-            decision.outcomes.extend(chain.shown.iter().map(|draw| (*draw, outcome.clone())));
-            decision.kept.extend(values);
-        }
-        decision.groups = chains.iter().map(|chain| chain.shown.clone()).collect();
-        if instructions.scope == (Scope::Upgrade { edits_hooks: false }) {
-            decision.yield_to_hooks(&grounds);
-        }
-        decision.give(&grounds, &chains);
-        for (draw, outcome) in &decision.outcomes {
-            for field in grounds.places(*draw).into_iter().map(|field| &located.fields[field]) {
-                decision.fates.push(Fate::new(&located.object(field).id, &field.path, outcome.clone()));
+        let (gatherer, located) = (Gatherer { recovered, control, past, instructions, refuted }, recovered.located);
+        let chains = chain::all(located);
+        let mut decision = Self { groups: chains.iter().map(|chain| chain.shown.clone()).collect(), ..Self::default() };
+        let mut credentials: Vec<Gathered> = chains.iter().map(|chain| gatherer.chain(chain)).collect();
+        for draw in located.draw_ids().filter(|draw| !gatherer.places(*draw).is_empty()) {
+            match located.kind(draw) {
+                Kind::Time | Kind::ShiftedTime => decision.kept.extend(gatherer.time(draw).map(|time| (draw, time))),
+                Kind::Text | Kind::Number | Kind::Shuffle | Kind::Salted => credentials.push(gatherer.text(draw)),
+                _ => {}
             }
         }
-        decision
-            .fates
-            .sort_by_cached_key(|fate| (fate.id.to_string(), fate.path.to_string(), format!("{:?}", fate.outcome)));
+        note_splits(&mut credentials, &gatherer);
+        let in_hooks = match instructions.scope {
+            Scope::Upgrade { edits_hooks: false } => hooks::shared(located, &chains, instructions),
+            _ => BTreeMap::new(),
+        };
+        decision.left_to_helm = in_hooks.keys().flat_map(|draw| located[*draw].fields.clone()).collect();
+        for mut gathered in credentials {
+            gathered.credential.hook = gathered.draws.iter().find_map(|draw| in_hooks.get(draw)).cloned();
+            decision.add(gathered, &gatherer);
+        }
+        decision.fates.sort_by_cached_key(|it| (it.id.to_string(), it.path.to_string(), format!("{:?}", it.outcome)));
         decision.fates.dedup();
+
+        decision.given_but_new = decision.give(&gatherer, &chains, false).0;
+        let has_twins;
+        (decision.given, has_twins) = decision.give(&gatherer, &chains, true);
+        decision.needs_replay = instructions.keep != Keep::Off && (has_twins || !decision.kept.is_empty());
         decision
     }
 
-    /// The calls that were given a deployed value which does not fit the input that they had in the replay.
+    fn add(&mut self, Gathered { credential, draws, values }: Gathered, gatherer: &Gatherer) {
+        let (located, keep) = (gatherer.recovered.located, gatherer.instructions.keep);
+        let Some(outcome) = credential.fate(keep) else {
+            self.new.extend(draws.into_iter().filter(|draw| !gatherer.places(*draw).is_empty()));
+            return;
+        };
+        let places = Vec::from_iter(draws.iter().flat_map(|draw| gatherer.places(*draw)));
+        if outcome == Outcome::Kept {
+            self.kept.extend(values);
+            let is_foreign = credential.author == Author::Person || (credential.is_chain && credential.has_keep_rule);
+            if is_foreign && (credential.misfit.is_some() || credential.author == Author::Given) {
+                self.by_hand.extend(&places);
+            }
+        }
+        let rule_helps = matches!(outcome, Outcome::Stops(_))
+            && Credential { has_keep_rule: true, ..credential }.fate(keep) == Some(Outcome::Kept);
+        for field in places.into_iter().map(|field| &located[field]) {
+            self.fates.push(Fate { rule_helps, ..Fate::new(&located.object(field).id, &field.path, outcome.clone()) });
+        }
+        self.outcomes.extend(draws.into_iter().map(|draw| (draw, outcome.clone())));
+    }
+
+    /// Returns the calls that were given a deployed value which does not fit the input that they had in the replay.
     pub fn refuted_by(&self, located: &Located, replay: &Render) -> Vec<String> {
         let kept: HashMap<&str, &String> =
             self.kept.iter().map(|(draw, value)| (&*located.call(*draw).id, value)).collect();
@@ -80,91 +112,61 @@ impl Decision {
         replay.log.calls.iter().filter(is_refuted).map(|call| call.id.clone()).collect()
     }
 
-    /// Two calls never draw one long value. A chart that now has two in its place means the values to differ.
-    fn stop_where_split(&mut self, grounds: &Grounds) {
-        const NEVER_DRAWN_TWICE: usize = 12;
-        let located = grounds.recovered.located;
-        let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
-        for (draw, value) in self.kept.iter().filter(|(draw, _)| located.kind(**draw) == Kind::Text) {
-            by_value.entry(value.clone()).or_default().push(*draw);
-        }
-        for (_, draws) in
-            by_value.into_iter().filter(|(value, draws)| value.len() >= NEVER_DRAWN_TWICE && draws.len() > 1)
-        {
-            let is_rewritten = |draw: &usize| {
-                located
-                    .fields_of(*draw)
-                    .any(|it| grounds.past.old_chart.rewritten.contains(&*located.object(it).source))
-            };
-            let is_ruled = |draw: &usize| !grounds.named_by_keep(&grounds.places(*draw)).is_empty();
-            if draws.iter().any(is_rewritten) && !draws.iter().any(is_ruled) {
-                self.kept.retain(|draw, _| !draws.contains(draw));
-                self.outcomes.extend(draws.into_iter().map(|draw| (draw, Outcome::Stops(Reason::Split))));
-            }
-        }
+    /// Returns the calls that are given a certificate without its key. The copy makes up a key for each.
+    pub fn with_stand_in_keys<'l>(&self, located: &'l Located) -> impl Iterator<Item = &'l Call> {
+        let lacks_key = |call: &&Call| self.given.results.get(&call.id).is_some_and(|it| it.value["Key"].is_null());
+        located.render.log.of_kind(Kind::Certificate).filter(lacks_key)
     }
 
-    /// Such a hook comes from Helm's own render, so all that it shares a draw with has to come from there too.
-    fn yield_to_hooks(&mut self, grounds: &Grounds) {
-        let located = grounds.recovered.located;
-        let mut shared: BTreeMap<usize, &Id> = BTreeMap::new();
-        for field in &located.fields {
-            let hook = located.object(field);
-            if hook.role() != Role::Hook || !grounds.instructions.applies(hook) {
-                continue;
-            }
-            let mut draws: Vec<usize> = field.pattern.slots().iter().map(|slot| slot.draw).collect();
-            if field.path.keys().contains(&"annotations") {
-                draws.retain(|draw| located.kind(*draw) != Kind::Hash);
-            } else if draws.is_empty() {
-                // It follows from a draw in a way that the log does not show.
-                draws.extend((0..located.draws.len()).filter(|draw| located.call(*draw).file() == &*hook.source));
-            }
-            let hashes = draws.iter().filter(|draw| matches!(located.kind(**draw), Kind::Hash | Kind::Salted));
-            let inputs: Vec<usize> = hashes.flat_map(|hash| located.draws_in(&located.call(*hash).input())).collect();
-            shared.extend(draws.into_iter().chain(inputs).map(|draw| (draw, &hook.id)));
-        }
-        shared.retain(|draw, _| located.kind(*draw).is_drawn() && !located.draws[*draw].fields.is_empty());
-        let mut known = 0;
-        while std::mem::replace(&mut known, shared.len()) < shared.len() {
-            for (draw, hook) in shared.clone() {
-                let neighbours = located.fields_of(draw).flat_map(|field| field.pattern.slots()).map(|slot| slot.draw);
-                let chain = self.groups.iter().filter(|group| group.contains(&draw)).flatten().copied();
-                shared.extend(neighbours.chain(chain).map(|other| (other, hook)));
-            }
-        }
-        for (draw, hook) in shared {
-            let is_of_chain = self.groups.iter().any(|group| group.contains(&draw));
-            if let Some(outcome) = self.outcomes.get_mut(&draw).filter(|outcome| **outcome == Outcome::Kept) {
-                *outcome = if is_of_chain { Outcome::Replaced } else { Outcome::Stops }(Reason::Hook(hook.clone()));
-            }
-            self.kept.remove(&draw);
-            self.left_to_helm.extend(located.fields_of(draw).map(|field| (field.position, field.path.clone())));
-        }
-    }
-
-    /// A credential that is not kept is given its own fresh value, so that each replay draws only what nothing shows.
-    fn give(&mut self, grounds: &Grounds, chains: &[chain::Chain]) {
-        let located = grounds.recovered.located;
-        let shown = located.shown();
+    /// Returns what a replay is given, and whether a second run of a template gets the draws of its first. A credential
+    /// that is not kept gets its own fresh value again, so that a replay draws only what nothing shows.
+    fn give(&self, gatherer: &Gatherer, chains: &[Chain], with_new: bool) -> (Given, bool) {
+        let located = gatherer.recovered.located;
         let mut results = BTreeMap::new();
-        for call in &located.render.log.calls {
-            let [text] = &texts_of(call)[..] else { continue };
-            let Some(draw) = shown.get(&**text).copied().filter(|draw| located.kind(*draw) == call.kind) else {
-                continue;
-            };
-            let is_settled = call.kind.is_time() || call.kind == Kind::Cipher || !grounds.places(draw).is_empty();
+        for draw in located.draw_ids().filter(|draw| !located[*draw].fields.is_empty()) {
+            let call = located.call(draw);
+            let is_settled = call.kind.is_time()
+                || call.kind == Kind::Cipher
+                || self.outcomes.contains_key(&draw)
+                || if with_new { self.new.contains(&draw) } else { located.is_in_a_name(draw) };
             let returned = match self.kept.get(&draw) {
-                _ if matches!(call.kind, Kind::Hash | Kind::Key) || !is_settled => continue,
+                _ if matches!(call.kind, Kind::Hash | Kind::Key | Kind::Certificate) || !is_settled => continue,
                 Some(value) => Returned { value: value.as_str().into(), args: None },
-                None => Returned { value: Value::from(text.as_str()), args: Some(call.args.clone()) },
+                None => Returned { value: located[draw].text.as_str().into(), args: Some(call.args.clone()) },
             };
             results.insert(call.id.clone(), returned);
         }
-        results.extend(chains.iter().flat_map(|chain| chain.results(located, &self.kept)));
+        for chain in chains.iter().filter(|chain| with_new || self.outcomes.contains_key(&chain.shown[0])) {
+            results.extend(chain.results(located, &self.kept));
+        }
         let twins = twins::results(located, &results);
-        self.needs_replay = !self.kept.is_empty() || !twins.is_empty();
+        let has_twins = !twins.is_empty();
         results.extend(twins);
-        self.given = Given { results, clock: located.render.log.clock(), ..Given::default() };
+        (Given { results, clock: located.render.log.clock(), ..Given::default() }, has_twins)
+    }
+}
+
+/// Two calls never draw one long value. A changed template that has two calls in its place means the values to differ.
+fn note_splits(credentials: &mut [Gathered], gatherer: &Gatherer) {
+    let located = gatherer.recovered.located;
+    let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
+    for (at, gathered) in credentials.iter().enumerate() {
+        for (draw, value) in &gathered.values {
+            if located.kind(*draw) == Kind::Text && value.len() >= DISTINCTIVE {
+                by_value.entry(value.clone()).or_default().push(at);
+            }
+        }
+    }
+    for sharing in by_value.into_values().filter(|sharing| sharing.len() > 1) {
+        let mut fields = sharing.iter().flat_map(|at| located.fields_of(credentials[*at].draws[0]));
+        let is_rewritten = fields.any(|it| gatherer.past.old_chart.rewritten.contains(&*located.object(it).source));
+        // Once one of them is settled by the user, the others are no longer in doubt.
+        let is_settled = |it: &Credential| it.has_keep_rule || it.renewal.is_some();
+        if is_rewritten && !sharing.iter().any(|at| is_settled(&credentials[*at].credential)) {
+            for at in sharing {
+                credentials[at].credential.misfit.get_or_insert(Reason::Split);
+                credentials[at].credential.fits_old_values = false;
+            }
+        }
     }
 }

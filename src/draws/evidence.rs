@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::admit::could_draw;
-use super::fate::Instructions;
-use super::locate::{Field, Located, Render, is_short, texts_of};
+use super::index::DrawId;
+use super::instructions::Instructions;
+use super::locate::{Field, Located, Render, texts_of};
 use super::pattern::Finder;
 use super::recover::Recovered;
 use crate::chart::{Call, Kind, Templates, functions};
@@ -64,8 +65,8 @@ fn origin_of(kind: Kind) -> Option<Origin> {
 
 impl Located {
     /// The draw itself, or for a hash those in its input.
-    fn behind(&self, draw: usize) -> Vec<usize> {
-        if self.kind(draw) == Kind::Hash { self.draws_in(&self.call(draw).input()) } else { vec![draw] }
+    fn behind(&self, draw: DrawId) -> Vec<DrawId> {
+        if self.kind(draw) == Kind::Hash { self[draw].inputs.clone() } else { vec![draw] }
     }
 
     /// By the results that stand in the field or in what it is a hash of, and else by the calls of its file.
@@ -83,11 +84,12 @@ impl Evidence {
         recovered: &Recovered,
         replay: &Render,
         instructions: &Instructions,
-        kept: &HashMap<usize, String>,
+        kept: &HashMap<DrawId, String>,
     ) -> Self {
         let located = recovered.located;
         let in_replay = Partners::new(&located.render.objects, &replay.objects);
-        let mut evidence = Self { fresh: located.render.objects.clone(), hashes: hashes(replay), ..Self::default() };
+        let mut evidence =
+            Self { fresh: located.render.objects.clone(), hashes: hashes(located, replay), ..Self::default() };
         for (field, deployed) in located.fields.iter().zip(&recovered.deployed) {
             let Some(position) = in_replay.position(field.position) else { continue };
             evidence.origins.entry(position).or_default().push((field.path.clone(), located.origin(field)));
@@ -114,11 +116,12 @@ impl Evidence {
             calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
         };
         evidence.sorted_files = files(&|call| call.kind == Kind::MapOrder);
-        evidence.unsteady_files = files(&|call| matches!(call.kind, Kind::MapOrder | Kind::Clock) || is_short(call));
+        evidence.unsteady_files = files(&|call| matches!(call.kind, Kind::MapOrder | Kind::Clock));
+        evidence.unsteady_files.extend(located.short_calls().map(|call| located[call].file().to_owned()));
         let credentials =
-            located.draws.iter().filter(|draw| draw.fields.iter().any(|at| located.fields[*at].is_for_credentials));
+            located.draws.iter().filter(|draw| draw.fields.iter().any(|at| located[*at].is_for_credentials));
         let drawn: HashSet<&str> = credentials
-            .map(|draw| &located.render.log.calls[draw.call])
+            .map(|draw| &located[draw.call])
             .filter(|call| call.kind == Kind::Text)
             .map(|call| &*call.id)
             .collect();
@@ -139,18 +142,32 @@ impl Evidence {
     }
 }
 
-fn hashes(replay: &Render) -> Vec<HashCall> {
+fn hashes(located: &Located, replay: &Render) -> Vec<HashCall> {
     let varying = replay.log.calls.iter().filter_map(|call| Some((call, origin_of(call.kind)?)));
     let texts: Vec<(String, Origin)> =
         varying.flat_map(|(call, origin)| texts_of(call).into_iter().map(move |text| (text, origin))).collect();
     let finder = Finder::new(texts.iter().map(|(text, _)| text.as_str()));
+    // A short draw is not found by its text, but the probes have shown which digests it goes into.
+    let hashes = located.draw_ids().filter(|draw| located.kind(*draw) == Kind::Hash);
+    let by_probes: HashMap<&str, Origin> = hashes
+        .filter_map(|hash| {
+            let origin = located[hash].inputs.iter().filter_map(|input| origin_of(located.kind(*input))).min()?;
+            Some((&*located.call(hash).id, origin))
+        })
+        .collect();
     let hash = |call: &Call| {
         // Bytes that are no text do not survive the log.
         let (input, result) = (call.input(), call.result.as_str()?.to_owned());
         functions::digests(&input).contains(&result).then(|| HashCall {
-            varies_by: Some(&input)
-                .filter(|_| !texts.is_empty())
-                .and_then(|it| finder.found_in(it).iter().map(|at| texts[*at].1).min()),
+            varies_by: match texts.is_empty() {
+                true => None,
+                false => finder
+                    .found_in(&input)
+                    .iter()
+                    .map(|at| texts[at.0].1)
+                    .chain(by_probes.get(&*call.id).copied())
+                    .min(),
+            },
             place: call.site.place.clone(),
             file: call.file().to_owned(),
             input,

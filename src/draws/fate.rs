@@ -1,157 +1,165 @@
-//! What the user asks for a credential, and what becomes of it.
+//! The one function that decides what becomes of a credential. Its arms are the rows of the table in docs/keep.md.
 
-use std::str::FromStr;
-
+use super::instructions::Keep;
+use super::outcome::{Outcome, Reason};
 use super::pem::Flaw;
-use crate::manifest::{Id, Object, Path, Role};
+use crate::manifest::Id;
 
-/// A Secret, another object or one key of it, whose generated values the user wants drawn anew.
-#[derive(Debug, Clone, PartialEq, derive_more::Display)]
-#[display("{kind}/{name}{}", key.as_ref().map(|key| format!(":{key}")).unwrap_or_default())]
-pub struct Renew {
-    kind: String,
-    name: String,
-    key: Option<String>,
+/// All that is known of one generated value, or of one certificate chain.
+#[derive(Debug, Clone, Default)]
+pub struct Credential {
+    /// Whether it has certificates. A private key that stands alone is like a password.
+    pub is_chain: bool,
+    pub presence: Presence,
+    pub author: Author,
+    /// Why its calls could not have made the deployed value.
+    pub misfit: Option<Reason>,
+    /// Whether the calls could have made the deployed value with the old values.
+    pub fits_old_values: bool,
+    /// Why the deployed value cannot be put back even on request.
+    pub obstacle: Option<Reason>,
+    /// A hook that holds the value, and that this Helm lets nobody edit.
+    pub hook: Option<Id>,
+    /// The flag or rule that asks for a new value.
+    pub renewal: Option<Reason>,
+    pub has_keep_rule: bool,
+    /// Whether `--allow` or an `allow:` rule names it.
+    pub is_allowed: bool,
 }
 
-impl FromStr for Renew {
-    type Err = &'static str;
+/// What the places of a credential hold in the deployed release.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Presence {
+    #[default]
+    OneValue,
+    SeveralValues,
+    /// The value is on record, and somebody has deleted it from the cluster.
+    Deleted,
+    Unreadable,
+    Nothing,
+}
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (_, kind, name, key) = lazy_regex::regex_captures!(r"^(\w+)/([^:/]+)(?::(.+))?$", text)
-            .ok_or("write KIND/NAME or KIND/NAME:KEY")?;
-        Ok(Self { kind: kind.into(), name: name.into(), key: Some(key.into()).filter(|_| !key.is_empty()) })
+/// Where the deployed value came from.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Author {
+    #[default]
+    Generated,
+    /// The old values or the text of the old chart set it.
+    Given,
+    /// Somebody wrote it into the live object.
+    Person,
+    /// The chart read it back with `lookup` under the old values.
+    Lookup,
+}
+
+impl Credential {
+    /// Returns `None` for a credential that is new.
+    pub fn fate(&self, keep: Keep) -> Option<Outcome> {
+        use Outcome::{Kept, Replaced, Stops};
+        let outcome = match self.by_table()? {
+            // Helm 3 applies its own render of a hook, with another draw.
+            Kept if let Some(hook) = &self.hook => self.renewed_if_chain(Reason::Hook(hook.clone())),
+            outcome => outcome,
+        };
+        let outcome = match (keep, outcome) {
+            (Keep::Off, _) => Replaced(Reason::NotKeeping),
+            (Keep::Required, Replaced(reason @ (Reason::Chain(_) | Reason::Hook(_)))) => Stops(reason),
+            (_, outcome) => outcome,
+        };
+        Some(match outcome {
+            Stops(reason) if self.is_allowed => Replaced(Reason::Allowed(reason.into())),
+            outcome => outcome,
+        })
     }
-}
 
-impl Renew {
-    pub fn of(id: &Id, path: &Path) -> Self {
-        let key = path.last_key().filter(|_| id.is_data(path)).map_or_else(|| path.to_string(), str::to_owned);
-        Self { kind: id.kind.clone(), name: id.name.clone(), key: Some(key) }
+    /// The first row that applies decides.
+    fn by_table(&self) -> Option<Outcome> {
+        use Outcome::{Kept, Replaced, Stops};
+        let is_deleted = self.presence == Presence::Deleted;
+        let is_generated_chain = self.is_chain && self.author == Author::Generated;
+        let is_protected = self.has_keep_rule || self.author == Author::Person;
+        let misfit = match self.presence {
+            Presence::SeveralValues if self.is_chain => Some(Reason::Chain(Flaw::Unrelated)),
+            Presence::SeveralValues => Some(Reason::PlacesDisagree),
+            _ => self.obstacle.clone().or(self.misfit.clone()),
+        };
+        let can_be_put_back = self.obstacle.is_none() && self.presence != Presence::SeveralValues;
+        Some(match misfit {
+            _ if self.presence == Presence::Nothing => return None,
+            _ if let Some(asked) = &self.renewal => Replaced(asked.clone()),
+            _ if self.presence == Presence::Unreadable => Stops(Reason::Unreadable),
+            Some(flaw) if is_generated_chain && !is_deleted => Replaced(flaw),
+            None if is_protected => Kept,
+            Some(_) if is_protected && can_be_put_back && !is_generated_chain => Kept,
+            _ if self.author == Author::Given && !self.has_keep_rule => Stops(Reason::Withdrawn),
+            _ if is_deleted => Replaced(Reason::Deleted),
+            Some(Reason::OtherInput) => Replaced(Reason::OtherInput),
+            _ if self.author == Author::Lookup && !self.has_keep_rule => Replaced(Reason::Switched),
+            None => Kept,
+            Some(_) if self.fits_old_values && !is_protected => Replaced(Reason::OtherKindAsked),
+            Some(reason) => Stops(reason),
+        })
     }
 
-    pub fn names(&self, id: &Id, path: &Path) -> bool {
-        id.kind.eq_ignore_ascii_case(&self.kind)
-            && id.name == self.name
-            && self.key.as_deref().is_none_or(|key| path.last_key() == Some(key) || path.to_string() == key)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Instruction {
-    RenewByFlag,
-    RenewByRule,
-    Keep,
-}
-
-/// What a replay is for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    /// Whether anything changes. All stays that can, the time of the render and what is to be renewed too.
-    Verdict,
-    /// What is applied. Helm 3 shows hooks to no post-renderer.
-    Upgrade { edits_hooks: bool },
-}
-
-#[derive(Clone, Copy)]
-pub struct Instructions<'a> {
-    pub scope: Scope,
-    pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Instruction>,
-    pub runs_hooks: bool,
-}
-
-impl Instructions<'_> {
-    pub fn applies(&self, object: &Object) -> bool {
-        object.role() == Role::Resource || (self.runs_hooks && object.is_applied_by_upgrade())
-    }
-
-    pub fn renewal(&self, id: &Id, path: &Path) -> Option<Reason> {
-        match (self.of_field)(id, path).filter(|_| self.scope != Scope::Verdict)? {
-            Instruction::RenewByFlag => Some(Reason::Flag),
-            Instruction::RenewByRule => Some(Reason::Rule),
-            Instruction::Keep => None,
+    fn renewed_if_chain(&self, reason: Reason) -> Outcome {
+        if self.is_chain && self.author == Author::Generated {
+            Outcome::Replaced(reason)
+        } else {
+            Outcome::Stops(reason)
         }
     }
-
-    pub fn keeps(&self, id: &Id, path: &Path) -> bool {
-        (self.of_field)(id, path) == Some(Instruction::Keep)
-    }
 }
 
-/// A field with a deployed credential. One that holds several has a fate for each outcome.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Fate {
-    pub id: Id,
-    pub path: Path,
-    pub outcome: Outcome,
-}
+#[cfg(test)]
+mod tests {
+    use super::Outcome::{Kept, Replaced, Stops};
+    use super::*;
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Outcome {
-    Kept,
-    Replaced(Reason),
-    Stops(Reason),
-}
+    const EXPIRING: Reason = Reason::Chain(Flaw::Expiring);
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Reason {
-    Flag,
-    Rule,
-    /// Keeping is turned off.
-    NotKeeping,
-    Chain(Flaw),
-    Deleted,
-    /// It is a bcrypt hash of something that changes.
-    OtherInput,
-    /// It may be a checksum of this object, which changes.
-    Covers(Id),
-    /// With the old values the chart reads it back, and with the new ones it draws.
-    Switched,
-    /// The old values ask for a value like it, and the new ones for another kind.
-    OtherKindAsked,
-    /// The old values or the old chart gave it.
-    Withdrawn,
-    NotAdmitted,
-    PlacesDisagree,
-    /// Another draw has the same deployed value.
-    Split,
-    Unreadable,
-    /// The field is computed from a draw that the release does not show.
-    FollowsLostDraw,
-    /// Text that may be a credential leaves a field that gets a new one.
-    NotFound,
-    /// It cannot be told from the text around it, which changes.
-    TextChanges,
-    /// A rule names it, but the new values may go into it beside a draw that the release does not show.
-    OtherValues,
-    /// A rule names it, but it is a file with a draw that was not read back.
-    InFile,
-    /// Its key goes, while a new draw would admit its value.
-    KeyGone,
-    /// A hook holds it too, and cannot be edited.
-    Hook(Id),
-    /// The chart came rendered, and the new value stands in no values.
-    NoChart,
-    /// The copy of the chart did not render.
-    NoLog,
-}
-
-impl Outcome {
-    pub fn is_renewed(&self) -> bool {
-        matches!(self, Self::Replaced(reason) if *reason != Reason::NotKeeping)
-    }
-}
-
-impl Fate {
-    pub fn new(id: &Id, path: &Path, outcome: Outcome) -> Self {
-        Self { id: id.clone(), path: path.clone(), outcome }
+    #[test]
+    fn each_row_of_the_table_holds() {
+        let password = Credential::default;
+        let longer = || Credential { misfit: Some(Reason::NotAdmitted), ..password() };
+        let expiring = || Credential { is_chain: true, misfit: Some(EXPIRING), ..password() };
+        let unclear = || Credential { obstacle: Some(Reason::TextChanges), ..longer() };
+        for (credential, expected) in [
+            (password(), Kept),
+            (Credential { renewal: Some(Reason::Flag), has_keep_rule: true, ..password() }, Replaced(Reason::Flag)),
+            (Credential { presence: Presence::Unreadable, ..password() }, Stops(Reason::Unreadable)),
+            (expiring(), Replaced(EXPIRING)),
+            (Credential { has_keep_rule: true, ..expiring() }, Replaced(EXPIRING)),
+            (Credential { author: Author::Given, ..expiring() }, Stops(Reason::Withdrawn)),
+            (Credential { author: Author::Given, has_keep_rule: true, ..expiring() }, Kept),
+            (Credential { author: Author::Person, ..expiring() }, Kept),
+            (Credential { author: Author::Person, ..longer() }, Kept),
+            (Credential { author: Author::Person, ..unclear() }, Stops(Reason::TextChanges)),
+            (Credential { has_keep_rule: true, ..longer() }, Kept),
+            (Credential { has_keep_rule: true, ..unclear() }, Stops(Reason::TextChanges)),
+            (Credential { author: Author::Given, ..password() }, Stops(Reason::Withdrawn)),
+            (Credential { presence: Presence::Deleted, ..password() }, Replaced(Reason::Deleted)),
+            (Credential { obstacle: Some(Reason::OtherInput), ..password() }, Replaced(Reason::OtherInput)),
+            (Credential { author: Author::Lookup, ..password() }, Replaced(Reason::Switched)),
+            (Credential { fits_old_values: true, ..longer() }, Replaced(Reason::OtherKindAsked)),
+            (Credential { presence: Presence::SeveralValues, ..password() }, Stops(Reason::PlacesDisagree)),
+            (longer(), Stops(Reason::NotAdmitted)),
+            (Credential { is_allowed: true, ..longer() }, Replaced(Reason::Allowed(Reason::NotAdmitted.into()))),
+            (Credential { is_allowed: true, ..password() }, Kept),
+        ] {
+            assert_eq!(credential.fate(Keep::On), Some(expected), "{credential:?}");
+        }
+        assert_eq!(Credential { presence: Presence::Nothing, ..password() }.fate(Keep::On), None);
+        assert_eq!(expiring().fate(Keep::Required), Some(Stops(EXPIRING)));
+        assert_eq!(longer().fate(Keep::Off), Some(Replaced(Reason::NotKeeping)));
     }
 
-    pub fn lacks_log(&self) -> bool {
-        self.outcome == Outcome::Stops(Reason::NoLog)
-    }
-
-    pub fn stops(&self) -> bool {
-        matches!(self.outcome, Outcome::Stops(_))
+    #[test]
+    fn a_hook_that_cannot_be_edited_costs_only_a_generated_chain() {
+        let hook = Id { group: String::new(), kind: "Secret".into(), namespace: "prod".into(), name: "hook".into() };
+        let (shared, reason) = (Credential { hook: Some(hook.clone()), ..Credential::default() }, Reason::Hook(hook));
+        assert_eq!(shared.fate(Keep::On), Some(Stops(reason.clone())));
+        let chain = Credential { is_chain: true, ..shared };
+        assert_eq!(chain.fate(Keep::On), Some(Replaced(reason.clone())));
+        assert_eq!(Credential { author: Author::Person, ..chain }.fate(Keep::On), Some(Stops(reason)));
     }
 }

@@ -1,11 +1,13 @@
 //! Where the logged results stand in a render.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Index;
 
 use serde_json::Value;
 
-use super::pattern::{Finder, Pattern, SHORTEST_UNIQUE, has_word};
-use super::pem;
+use super::index::{CallId, DrawId, FieldId};
+use super::pattern::{Finder, Pattern};
+use super::{DISTINCTIVE, pem, short};
 use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
@@ -20,13 +22,25 @@ pub struct Render {
     pub log: Log,
 }
 
+impl Render {
+    /// Returns a render of the chart itself, which logs nothing.
+    pub fn without_log(objects: Manifest) -> Self {
+        Self { release: Release::default(), objects, log: Log::default() }
+    }
+
+    pub fn calls_by_id(&self) -> HashMap<&str, &Call> {
+        self.log.calls.iter().map(|call| (&*call.id, call)).collect()
+    }
+}
+
 /// One text that a call gave. A certificate gives two.
 pub struct Draw {
-    /// Its position in the log.
-    pub call: usize,
+    pub call: CallId,
     pub text: String,
     /// The fields that it stands in.
-    pub fields: Vec<usize>,
+    pub fields: Vec<FieldId>,
+    /// For a digest, a bcrypt hash or a shuffle: the draws in the text that it was made from.
+    pub inputs: Vec<DrawId>,
 }
 
 /// A field that is another one in another render.
@@ -36,6 +50,8 @@ pub struct Field {
     pub path: Path,
     /// As the API server stores it.
     pub text: String,
+    /// Its text in each probe, if all have it.
+    probed: Vec<String>,
     pub pattern: Pattern,
     /// Whether a draw that stands here is a credential, by the field's place and name.
     pub is_for_credentials: bool,
@@ -43,13 +59,17 @@ pub struct Field {
 
 pub struct Located {
     pub render: Render,
+    /// The further renders that show where the short draws stand.
+    pub probes: Vec<Render>,
     pub draws: Vec<Draw>,
     pub fields: Vec<Field>,
     /// The objects that have another name in each render.
     pub renamed: HashSet<Position<Logged>>,
-    finder: Finder,
+    short_calls: Vec<CallId>,
+    draws_by_call: HashMap<String, Vec<DrawId>>,
 }
 
+/// Returns the texts of a call's result that may stand in a field.
 pub fn texts_of(call: &Call) -> Vec<String> {
     let texts = match (call.kind, &call.result) {
         (Kind::Clock | Kind::MapOrder | Kind::Lookup, _) => Vec::new(),
@@ -64,11 +84,6 @@ pub fn texts_of(call: &Call) -> Vec<String> {
     texts.into_iter().filter(|text| !text.is_empty()).collect()
 }
 
-/// Whether two runs of the call may well draw the same.
-pub fn is_short(call: &Call) -> bool {
-    call.kind.is_drawn() && texts_of(call).iter().all(|text| text.len() < SHORTEST_UNIQUE)
-}
-
 pub fn as_text(scalar: &Value) -> String {
     scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned)
 }
@@ -78,110 +93,174 @@ pub fn text_in(tree: &Value, path: &Path) -> Option<String> {
     path.get(tree).filter(|value| value.is_string() || value.is_number()).map(as_text)
 }
 
-/// Calls `visit` with each string and number of an object, and with its path as a comparison gives it.
-fn each_scalar(
-    path: &mut Path,
-    secrecy: Secrecy,
-    value: &Value,
-    by_name: bool,
-    visit: &mut impl FnMut(&Path, Secrecy, &Value),
-) {
-    match value {
-        Value::Object(map) => map.iter().for_each(|(key, child)| {
-            let secrecy = secrecy.of_field(value, key);
-            path.within(Step::Key(key.as_str().into()), |path| each_scalar(path, secrecy, child, by_name, visit));
-        }),
-        Value::Array(items) => {
-            let names = item_names(items).filter(|_| by_name);
-            for (at, item) in items.iter().enumerate() {
-                let step = Step::item(at, names.as_ref().map(|(names, _)| names[at]));
-                path.within(step, |path| each_scalar(path, secrecy.of_item(value, at), item, by_name, visit));
+/// Calls `visit` with each string and number of an object's tree, and with its path as a comparison gives it.
+pub fn each_scalar(object: &Object, tree: &Value, visit: &mut impl FnMut(&Path, Secrecy, &Value)) {
+    type Visit<'v> = &'v mut dyn FnMut(&Path, Secrecy, &Value);
+    fn descend(path: &mut Path, secrecy: Secrecy, value: &Value, by_name: bool, visit: Visit) {
+        match value {
+            Value::Object(map) => map.iter().for_each(|(key, child)| {
+                let secrecy = secrecy.of_place(value, key);
+                path.within(Step::Key(key.as_str().into()), |path| descend(path, secrecy, child, by_name, visit));
+            }),
+            Value::Array(items) => {
+                let names = if by_name { item_names(items) } else { None };
+                for (at, item) in items.iter().enumerate() {
+                    let step = Step::item(at, names.as_ref().map(|(names, _)| names[at]));
+                    path.within(step, |path| descend(path, secrecy.of_item(value, at), item, by_name, visit));
+                }
             }
+            Value::String(_) | Value::Number(_) => visit(path, secrecy, value),
+            _ => {}
         }
-        Value::String(_) | Value::Number(_) => visit(path, secrecy, value),
-        _ => {}
     }
+    descend(&mut Path::default(), Secrecy::default(), tree, object.role() != Role::Test, visit);
 }
 
-fn is_for_credentials(object: &Object, path: &Path, secrecy: Secrecy, text: &str) -> bool {
+/// Tells whether a field is one for credentials: by its place, by its name, or by a name inside its text.
+pub fn is_for_credentials(object: &Object, path: &Path, secrecy: Secrecy, text: &str) -> bool {
     let is_metadata = path.keys().iter().any(|key| key.ends_with("etadata") || key.ends_with("nnotations"));
     let is_named = matches!(secrecy, Secrecy::Named(_) | Secrecy::Data { .. });
     let is_secret = || is_named || path.last_key() == Some("caBundle") || !secrets_in(text).is_empty();
     object.id.is_data(path) || (!is_metadata && is_secret())
 }
 
+impl Field {
+    pub fn draws(&self) -> Vec<DrawId> {
+        self.pattern.slots().iter().map(|slot| slot.draw).collect()
+    }
+
+    /// Returns its text with one fixed word for each random string, so that nothing depends on what was drawn.
+    fn with_stand_ins(&self) -> String {
+        let is_block = |text: &str| text.starts_with("-----BEGIN");
+        self.pattern.write(&|slot| if is_block(&slot.spelled) { slot.spelled.clone() } else { "Qm3xT8vLp2Zr".into() })
+    }
+
+    /// Tells whether it is a pod's variable that is only there to restart the pod, such as `CACHE_BUST_TOKEN`.
+    fn is_restart_token(&self) -> bool {
+        let [.., Step::Key(list), Step::Item { name: Some(name), .. }, _] = &self.path.0[..] else { return false };
+        &**list == "env"
+            && lazy_regex::regex!("(?i)(^|_)(restart|rollout|redeploy|(cache_?)?bust(er)?)(_|$)").is_match(name)
+    }
+}
+
 impl Located {
-    /// Only fields that differ from those of `other` are searched, since a short draw could stand anywhere by chance.
+    /// Only fields that differ from those of `other` are searched. No short draw is found until there are probes.
     pub fn of(render: Render, other: &Manifest) -> Self {
-        let mut draws: Vec<Draw> = Vec::new();
-        for (call, logged) in render.log.calls.iter().enumerate() {
-            draws.extend(texts_of(logged).into_iter().map(|text| Draw { call, text, fields: Vec::new() }));
-        }
-        let finder = Finder::new(draws.iter().map(|draw| draw.text.as_str()));
-        let mut located = Self { render, draws, fields: Vec::new(), renamed: HashSet::new(), finder };
-        located.add_fields(other);
-        let chosen = located.choose_units();
-        for (at, field) in located.fields.iter_mut().enumerate() {
-            field.pattern = located.finder.pattern(&field.text, &|draw| chosen[located.draws[draw].call]);
-            for slot in field.pattern.slots() {
-                let fields = &mut located.draws[slot.draw].fields;
-                fields.extend((fields.last() != Some(&at)).then_some(at));
+        let (mut draws, mut draws_by_call) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (at, call) in render.log.calls.iter().enumerate() {
+            for text in texts_of(call) {
+                draws_by_call.entry(call.id.clone()).or_default().push(DrawId(draws.len()));
+                draws.push(Draw { call: CallId(at), text, fields: Vec::new(), inputs: Vec::new() });
             }
         }
+        let (probes, fields, renamed, short_calls) = Default::default();
+        let mut located = Self { render, probes, draws, fields, renamed, short_calls, draws_by_call };
+        let found = located.search(other);
+        let is_shown = |call: &Call| located.draws_by_call[&call.id].iter().any(|draw| found.contains(draw));
+        located.short_calls = short::calls_to_probe(&located.render.log, is_shown);
         located
     }
 
-    fn add_fields(&mut self, other: &Manifest) {
-        let (mut fields, mut renamed, Render { objects, log, .. }) = (Vec::new(), HashSet::new(), &self.render);
-        // Two renders may well read the same time.
+    /// Searches again, now for the short draws too.
+    pub fn with_probes(mut self, probes: Vec<Render>, other: &Manifest) -> Self {
+        if !probes.is_empty() {
+            self.probes = probes;
+            self.search(other);
+        }
+        self
+    }
+
+    /// Returns each short call's result in the first render, and then in each of `probes`.
+    pub(super) fn series(&self, probes: &[Render]) -> BTreeMap<CallId, Vec<String>> {
+        let logs = Vec::from_iter([&self.render].into_iter().chain(probes).map(Render::calls_by_id));
+        let series = |at: &CallId| {
+            let results = logs.iter().map(|log| log.get(&*self[*at].id).and_then(|call| texts_of(call).pop()));
+            (*at, results.map(Option::unwrap_or_default).collect())
+        };
+        self.short_calls.iter().map(series).collect()
+    }
+
+    /// Fills in the fields and what stands in them, and returns all draws that any field holds.
+    fn search(&mut self, other: &Manifest) -> HashSet<DrawId> {
+        let series = self.series(&self.probes);
+        let texts = self.draws.iter().map(|draw| series.get(&draw.call).cloned().unwrap_or(vec![draw.text.clone()]));
+        let finder = Finder::of_series(texts);
+        let secrecies = self.collect_fields(other, &finder);
+        let found = self.fields.iter().flat_map(|field| finder.found_in_renders(&field.text, &field.probed)).collect();
+        let chosen = self.choose_units(&found);
+
+        let probed_logs = Vec::from_iter(self.probes.iter().map(Render::calls_by_id));
+        for draw in &mut self.draws {
+            let call = &self.render.log.calls[draw.call.0];
+            draw.fields.clear();
+            if matches!(call.kind, Kind::Hash | Kind::Salted | Kind::Shuffle) {
+                let probed: Option<Vec<_>> = probed_logs.iter().map(|log| Some(log.get(&*call.id)?.input())).collect();
+                draw.inputs = finder.found_in_renders(&call.input(), &probed.unwrap_or_default());
+            }
+        }
+        for (at, (field, secrecy)) in self.fields.iter_mut().zip(secrecies).enumerate() {
+            let is_wanted = |draw: DrawId| chosen[self.draws[draw.0].call.0];
+            field.pattern = finder.pattern_in_renders(&field.text, &field.probed, &is_wanted);
+            let object = &self.render.objects.objects[field.position.index()];
+            field.is_for_credentials =
+                is_for_credentials(object, &field.path, secrecy, &field.with_stand_ins()) && !field.is_restart_token();
+            for draw in field.draws() {
+                let fields = &mut self.draws[draw.0].fields;
+                if fields.last() != Some(&FieldId(at)) {
+                    fields.push(FieldId(at));
+                }
+            }
+        }
+        found
+    }
+
+    /// Lists the fields that differ in `other` or in a probe, and returns what the place of each says about it.
+    fn collect_fields(&mut self, other: &Manifest, finder: &Finder) -> Vec<Secrecy> {
+        let Render { objects, log, .. } = &self.render;
+        let (mut fields, mut secrecies, mut renamed) = (Vec::new(), Vec::new(), HashSet::new());
+        // Two renders may well read the same time, so a time is sought in the fields that agree too.
         let timed: HashSet<&str> = log.of_kind(Kind::Clock).map(Call::file).collect();
-        let is_time = |draw: &usize| self.kind(*draw).is_time() && self.draws[*draw].text.len() >= 8;
-        let partners = Partners::new(objects, other);
+        let is_time = |draw: &DrawId| self.kind(*draw).is_time() && self[*draw].text.len() >= DISTINCTIVE;
+        let others = [other].into_iter().chain(self.probes.iter().map(|probe| &probe.objects));
+        let others = Vec::from_iter(others.map(|other| Partners::new(objects, other)));
         for (position, object) in objects.with_positions() {
-            let (partner, is_timed) = (partners.object(position), timed.contains(&*object.source));
-            if !is_timed && partner.is_some_and(|partner| partner.canonical == object.canonical) {
+            let partners = Vec::from_iter(others.iter().map(|partners| partners.object(position)));
+            let is_timed = timed.contains(&*object.source);
+            if !is_timed && partners.iter().all(|it| it.is_some_and(|it| it.canonical == object.canonical)) {
                 continue;
             }
-            renamed.extend(partner.filter(|partner| partner.id != object.id).map(|_| position));
-            let (tree, other) = (object.stored_tree(), partner.map(|it| it.stored_tree()).unwrap_or_default());
-            let by_name = object.role() != Role::Test;
-            each_scalar(&mut Path::default(), Secrecy::default(), &tree, by_name, &mut |path, secrecy, value| {
-                let text = as_text(value);
-                if path.get(&other) != Some(value) || (is_timed && self.finder.found_in(&text).iter().any(is_time)) {
-                    let is_for_credentials = is_for_credentials(object, path, secrecy, &text);
-                    fields.push(Field {
-                        position,
-                        path: path.clone(),
-                        text,
-                        pattern: Pattern::default(),
-                        is_for_credentials,
-                    });
+            if partners.iter().flatten().any(|partner| partner.id != object.id) {
+                renamed.insert(position);
+            }
+            let trees = Vec::from_iter(partners.iter().map(|it| it.map(Object::stored_tree).unwrap_or_default()));
+            each_scalar(object, &object.stored_tree(), &mut |path, secrecy, value| {
+                let (text, moves) = (as_text(value), trees.iter().any(|tree| path.get(tree) != Some(value)));
+                if moves || (is_timed && finder.found_in(&text).iter().any(is_time)) {
+                    let probed: Option<Vec<String>> = trees[1..].iter().map(|tree| text_in(tree, path)).collect();
+                    let (path, probed, pattern) = (path.clone(), probed.unwrap_or_default(), Pattern::default());
+                    fields.push(Field { position, path, text, probed, pattern, is_for_credentials: false });
+                    secrecies.push(secrecy);
                 }
             });
         }
         (self.fields, self.renamed) = (fields, renamed);
+        secrecies
     }
 
-    /// By call: whether its result is one to give back. That is the narrowest that is found, unless a wider step gave
-    /// the same text by chance, or also holds a draw that is not found.
-    fn choose_units(&self) -> Vec<bool> {
+    /// Returns for each call whether its result is one to give back. That is the narrowest that is found, unless a
+    /// wider step gave the same text by chance, or also holds a draw that is not found.
+    fn choose_units(&self, found: &HashSet<DrawId>) -> Vec<bool> {
         let log = &self.render.log;
-        let found: HashSet<&str> = self
-            .fields
-            .iter()
-            .flat_map(|field| self.finder.found_in(&field.text))
-            .map(|at| &*self.draws[at].text)
-            .collect();
         let mut chosen = vec![false; log.calls.len()];
-        self.draws.iter().for_each(|draw| chosen[draw.call] |= found.contains(&*draw.text));
+        found.iter().for_each(|draw| chosen[self[*draw].call.0] = true);
         let mut is_hidden: Vec<bool> =
             log.calls.iter().zip(&chosen).map(|(call, is)| call.kind.is_drawn() && !is).collect();
         for step in (0..chosen.len()).filter(|at| log.calls[*at].kind == Kind::Text) {
             let operands = log.first_operand(step)..step;
-            let is_same = |at: usize| log.calls[at].result == log.calls[step].result;
+            let is_same = |at: usize| as_text(&log.calls[at].result) == as_text(&log.calls[step].result);
             if operands.is_empty() {
                 continue;
-            } else if chosen[step] && operands.clone().any(|at| is_hidden[at] || is_same(at)) {
+            } else if chosen[step] && operands.clone().any(|at| is_hidden[at] || (chosen[at] && is_same(at))) {
                 chosen[operands.clone()].fill(false);
                 is_hidden[operands].fill(false);
             } else {
@@ -191,33 +270,28 @@ impl Located {
         chosen
     }
 
-    /// Whether a short draw that was not located may stand in its file's data all the same. It may have equalled the
-    /// draw of another call by chance, or that of one of the `others`.
-    pub fn has_coincidence(&self, others: &[&Manifest]) -> bool {
-        let (shown, log) = (self.draws.iter().filter(|draw| !draw.fields.is_empty()), &self.render.log);
-        let located: HashSet<usize> = shown.flat_map(|draw| log.first_operand(draw.call)..=draw.call).collect();
-        let may_stand_in = |object: &Object, draw: &Draw| {
-            let namesakes = || others.iter().flat_map(|other| &other.objects).filter(|other| other.id == object.id);
-            object.data().iter().any(|entry| {
-                let text = String::from_utf8_lossy(&entry.1);
-                self.draws_in(&text).iter().any(|found| self.draws[*found].text == draw.text)
-                    || (has_word(&text, &draw.text) && namesakes().any(|other| other.data().contains(entry)))
-            })
-        };
-        let is_missed = |draw: &Draw| {
-            let call = &log.calls[draw.call];
-            let mut own =
-                self.render.objects.objects.iter().filter(|it| it.id.has_data() && it.may_be_from(call.file()));
-            is_short(call) && !located.contains(&draw.call) && own.any(|object| may_stand_in(object, draw))
-        };
-        self.draws.iter().any(is_missed)
+    pub fn call_ids(&self) -> impl Iterator<Item = CallId> + use<> {
+        (0..self.render.log.calls.len()).map(CallId)
     }
 
-    pub fn call(&self, draw: usize) -> &Call {
-        &self.render.log.calls[self.draws[draw].call]
+    pub fn draw_ids(&self) -> impl Iterator<Item = DrawId> + use<> {
+        (0..self.draws.len()).map(DrawId)
     }
 
-    pub fn kind(&self, draw: usize) -> Kind {
+    pub fn field_ids(&self) -> impl Iterator<Item = FieldId> + use<> {
+        (0..self.fields.len()).map(FieldId)
+    }
+
+    /// Returns the calls that two renders may well agree on by chance.
+    pub fn short_calls(&self) -> impl Iterator<Item = CallId> {
+        self.short_calls.iter().copied()
+    }
+
+    pub fn call(&self, draw: DrawId) -> &Call {
+        &self[self[draw].call]
+    }
+
+    pub fn kind(&self, draw: DrawId) -> Kind {
         self.call(draw).kind
     }
 
@@ -225,18 +299,59 @@ impl Located {
         &self.render.objects.objects[field.position.index()]
     }
 
-    pub fn fields_of(&self, draw: usize) -> impl Iterator<Item = &Field> {
-        self.draws[draw].fields.iter().map(|at| &self.fields[*at])
+    pub fn fields_of(&self, draw: DrawId) -> impl Iterator<Item = &Field> {
+        self[draw].fields.iter().map(|at| &self[*at])
+    }
+
+    /// Tells whether the draw is part of an object's name. It then has to be new with the object.
+    pub fn is_in_a_name(&self, draw: DrawId) -> bool {
+        self.fields_of(draw).any(|field| field.path.keys() == ["metadata", "name"])
+    }
+
+    /// Returns this render's draw from the call that made `draw` in `other`.
+    pub fn same_draw(&self, other: &Self, draw: DrawId) -> Option<DrawId> {
+        let id = &other.call(draw).id;
+        let part = other.draws_by_call[id].iter().position(|own| *own == draw)?;
+        self.draws_by_call.get(id)?.get(part).copied()
     }
 
     /// The draws that stand somewhere, by their text. A key may be the result of two calls.
-    pub fn shown(&self) -> HashMap<&str, usize> {
-        let shown = self.draws.iter().enumerate().filter(|(_, draw)| !draw.fields.is_empty());
-        shown.map(|(at, draw)| (draw.text.as_str(), at)).collect()
+    pub fn shown(&self) -> HashMap<&str, DrawId> {
+        let shown = self.draw_ids().filter(|draw| !self[*draw].fields.is_empty());
+        shown.map(|draw| (self[draw].text.as_str(), draw)).collect()
     }
 
-    /// All draws in a text, also those that no field holds.
-    pub fn draws_in(&self, text: &str) -> Vec<usize> {
-        self.finder.found_in(text)
+    /// Returns the text that each field has in another render.
+    pub fn texts_in(&self, other: &Manifest) -> Vec<Option<String>> {
+        let partners = Partners::new(&self.render.objects, other);
+        let of_object = |fields: &[Field]| {
+            let tree = partners.object(fields[0].position).map(|it| it.stored_tree()).unwrap_or_default();
+            fields.iter().map(|field| text_in(&tree, &field.path)).collect::<Vec<_>>()
+        };
+        self.fields.chunk_by(|one, other| one.position == other.position).flat_map(of_object).collect()
+    }
+}
+
+impl Index<CallId> for Located {
+    type Output = Call;
+
+    fn index(&self, call: CallId) -> &Call {
+        &self.render.log.calls[call.0]
+    }
+}
+
+impl Index<DrawId> for Located {
+    type Output = Draw;
+
+    fn index(&self, draw: DrawId) -> &Draw {
+        &self.draws[draw.0]
+    }
+}
+
+impl Index<FieldId> for Located {
+    type Output = Field;
+
+    fn index(&self, field: FieldId) -> &Field {
+        &self.fields[field.0]
     }
 }

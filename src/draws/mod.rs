@@ -8,29 +8,39 @@
 //!
 //! 1. [`Located`]: the call logged `Qm3xT8vLp2Zr`, and the render has that in the field `url`, after `app:`.
 //! 2. [`Recovered`]: after the same word, the live Secret has `h7KdW1nB9sYe`.
-//! 3. [`Decision`]: the call could have drawn that, and nobody wrote it into the old values. So it is given back.
-//! 4. The chart renders again, and computes the URL itself. A wrong guess in the steps above shows as a difference.
-//! 5. [`losses`]: a credential that this render would still replace, and that nobody asked to, stops the upgrade.
+//! 3. `credential`: the call could have drawn that, the old values did not set it, and no rule names it.
+//! 4. `fate`: by the table in docs/keep.md, such a credential is kept.
+//! 5. [`Decision`]: the call is given that value, and the chart renders again and computes the URL itself. A wrong
+//!    guess in the steps above shows as a difference.
 
 mod admit;
 mod chain;
+mod credential;
 mod decide;
 mod evidence;
 mod fate;
-pub mod frame;
-mod grounds;
+mod hooks;
+mod index;
+mod instructions;
 mod locate;
-pub mod losses;
 mod old_chart;
+mod outcome;
 pub mod pattern;
 pub mod pem;
 mod recover;
+pub mod short;
 mod twins;
 
-pub use admit::{Written, words};
-pub use decide::Decision;
+pub use admit::{Written, could_draw, words};
+pub use credential::Control;
+pub use decide::{Decision, same_results};
 pub use evidence::{Evidence, HashCall, Origin};
-pub use fate::{Fate, Instruction, Instructions, Outcome, Reason, Renew, Scope};
-pub use locate::{Field, Located, Render, text_in};
-pub use old_chart::{OldChart, changed_defaults};
-pub use recover::{Past, Recovered};
+pub use index::{DrawId, FieldId};
+pub use instructions::{Instruction, Instructions, Keep, Scope};
+pub use locate::{Field, Located, Render, each_scalar, is_for_credentials, text_in, texts_of};
+pub use old_chart::{OldChart, changed_defaults, differ_only_in_defaults, with_old_defaults};
+pub use outcome::{Fate, Outcome, Reason};
+pub use recover::{BY_HAND, Past, Recovered};
+
+/// The length from which a random text is its own proof: no other call draws it, and no fixed text holds it by chance.
+pub const DISTINCTIVE: usize = 8;

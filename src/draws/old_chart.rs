@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use crate::chart::fixed_files;
-use crate::manifest::release::{Chart, Release};
+use crate::manifest::release::{Chart, Release, overlay};
 
 /// Files are named as an object's source is.
 #[derive(Default)]
@@ -34,6 +34,36 @@ impl OldChart {
         let rewritten = old.templates.iter().filter(|file| !new.templates.contains(file)).map(|file| path(&file.name));
         Self { fixed: fixed_files(&templates), rewritten: rewritten.collect(), ..Self::default() }
     }
+}
+
+/// Tells whether the two charts differ in nothing but their defaults, as when a chart that wraps another is edited.
+pub fn differ_only_in_defaults(old: Option<&Release>, new: Option<&Release>) -> bool {
+    charts(old, new).is_some_and(|(old, new)| {
+        let versions = |chart: &Chart| {
+            Vec::from_iter(chart.metadata.dependencies.iter().map(|it| [it["name"].clone(), it["version"].clone()]))
+        };
+        // The values turn dependencies on and off, so only those on both sides are compared.
+        let is_bumped = |own: &[Value; 2]| versions(new).iter().any(|it| it[0] == own[0] && it[1] != own[1]);
+        old.has_templates_of(new) && !versions(old).iter().any(is_bumped)
+    })
+}
+
+/// Returns the values under which the new chart has the old one's defaults, with the user's old values on top.
+pub fn with_old_defaults(old: Option<&Release>, new: Option<&Release>) -> Map<String, Value> {
+    /// Helm takes a null for the removal of a default.
+    fn added(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
+        let entry = |(key, new): (&String, &Value)| match (old.get(key), new) {
+            (None, _) => Some((key.clone(), Value::Null)),
+            (Some(Value::Object(old)), Value::Object(new)) => {
+                Some(added(old, new)).filter(|it| !it.is_empty()).map(|it| (key.clone(), it.into()))
+            }
+            _ => None,
+        };
+        new.iter().filter_map(entry).collect()
+    }
+    let removed = charts(old, new).map(|(old, new)| added(&old.values, &new.values)).unwrap_or_default();
+    let given = old.map(|old| old.values.clone()).unwrap_or_default();
+    overlay(overlay(removed, changed_defaults(old, new, |_| true)), given)
 }
 
 /// Those of the old chart's defaults that the new chart has otherwise, and that are wanted.

@@ -1,20 +1,16 @@
 //! A rendered text as fixed parts and draws, and reading what stands in the draws' places in another text.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 use lazy_regex::regex;
 
 use super::admit::words;
-use super::pem;
+use super::index::DrawId;
+use super::{DISTINCTIVE, pem, short};
 use crate::mask::Spelling;
 
-/// A shorter draw stands inside other text by chance, and is found only as a whole field.
-const SHORTEST_INSIDE: usize = 4;
-/// A draw shorter than this may be part of another random word by chance, if that is longer than [`LONGEST_AFFIX`].
-pub const SHORTEST_UNIQUE: usize = 8;
-const LONGEST_AFFIX: usize = 12;
 /// How many words before a draw may serve to find it.
 const LONGEST_LANDMARK: usize = 16;
 const ESCAPES: [char; 2] = ['\\', '%'];
@@ -31,7 +27,7 @@ enum Piece {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slot {
-    pub draw: usize,
+    pub draw: DrawId,
     /// The draw as it is spelled here.
     pub spelled: String,
     /// That of the draw itself, which is less if it is escaped here.
@@ -67,15 +63,30 @@ pub fn may_include_settings(value: &str, fills_field: bool, is_a_draw: impl FnMu
 /// Finds texts by their number, in any spelling and inside base64.
 pub struct Finder {
     automaton: AhoCorasick,
-    numbers: Vec<usize>,
-    whole: HashMap<String, usize>,
+    /// For each pattern of the automaton, the draws that it spells. A step may return what its operand drew.
+    spelled: Vec<Vec<DrawId>>,
+    /// Keys and certificates, and the texts that are too short to be sought inside another.
+    whole: HashMap<String, Vec<DrawId>>,
+    /// The probed draws with their spelled series, by its first text.
+    series: HashMap<String, Vec<(DrawId, Vec<String>)>>,
     lengths: Vec<usize>,
 }
 
 fn encoded_runs(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
     let runs = regex!("[A-Za-z0-9+/]+={0,2}").find_iter(text);
-    let runs = runs.filter(|run| run.len() >= 8 || run.len() == text.len());
+    let runs = runs.filter(|run| run.len() >= DISTINCTIVE || run.len() == text.len());
     runs.filter_map(|run| Some((run.range(), Spelling::Base64.read(run.as_str())?)))
+}
+
+/// Returns each stretch of base64 in a text, decoded, together with the same stretch in each probe.
+fn decoded_runs(text: &str, probed: &[String]) -> impl Iterator<Item = (Range<usize>, String, Vec<String>)> {
+    let runs = Vec::from_iter(encoded_runs(text));
+    let mut probed = Vec::from_iter(probed.iter().map(|other| Vec::from_iter(encoded_runs(other))));
+    if probed.iter().any(|other| other.len() != runs.len()) {
+        probed.clear();
+    }
+    let same_run = move |at: usize| Vec::from_iter(probed.iter().map(|other| other[at].1.clone()));
+    runs.into_iter().enumerate().map(move |(at, (span, inner))| (span, inner, same_run(at)))
 }
 
 /// The text, and all that stands in base64 in it.
@@ -85,49 +96,101 @@ pub fn layers(text: &str) -> Vec<String> {
 
 impl Finder {
     pub fn new<'t>(texts: impl Iterator<Item = &'t str>) -> Self {
-        let (mut spelled, mut whole, mut lengths) = (HashMap::new(), HashMap::new(), Vec::new());
-        for (number, text) in texts.enumerate() {
-            whole.insert(text.to_owned(), number);
-            lengths.push(text.len());
-            if text.len() >= SHORTEST_INSIDE && !text.starts_with("-----BEGIN") {
-                spelled.extend(Spelling::all().map(|way| (way.spell(text), number)));
+        Self::of_series(texts.map(|text| vec![text.to_owned()]))
+    }
+
+    /// Takes each text together with what its call returned in the probes, if it was probed.
+    pub fn of_series(all: impl Iterator<Item = Vec<String>>) -> Self {
+        let (mut spelled, mut whole) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let (mut series, mut lengths) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (draw, texts) in (0..).map(DrawId).zip(all) {
+            lengths.push(texts[0].len());
+            let mut spellings =
+                Vec::from_iter(Spelling::all().map(|way| Vec::from_iter(texts.iter().map(|text| way.spell(text)))));
+            spellings.sort_unstable();
+            spellings.dedup();
+            if texts.iter().any(|text| *text != texts[0]) {
+                spellings.into_iter().for_each(|own| series.entry(own[0].clone()).or_default().push((draw, own)));
+            } else if texts[0].len() < DISTINCTIVE || texts[0].starts_with("-----BEGIN") {
+                whole.entry(texts[0].clone()).or_default().push(draw);
+            } else {
+                spellings.into_iter().for_each(|mut own| spelled.entry(own.swap_remove(0)).or_default().push(draw));
             }
         }
-        let (spelled, numbers): (Vec<_>, _) = spelled.into_iter().unzip();
-        Self { automaton: AhoCorasick::new(spelled).expect("the log is far below the limits"), numbers, whole, lengths }
+        let (patterns, spelled): (Vec<_>, _) = spelled.into_iter().unzip();
+        let automaton = AhoCorasick::new(patterns).expect("the log is far below the limits");
+        Self { automaton, spelled, whole, series, lengths }
     }
 
-    /// They may overlap.
-    fn matches(&self, text: &str) -> Vec<(Range<usize>, usize)> {
-        let inside = self.automaton.find_overlapping_iter(text).map(|it| (it.range(), self.numbers[it.pattern()]));
+    /// Returns where wanted draws stand. The places may overlap. `probed` has the same text in each probe.
+    fn matches(
+        &self,
+        text: &str,
+        probed: &[String],
+        is_wanted: &dyn Fn(DrawId) -> bool,
+    ) -> Vec<(Range<usize>, DrawId)> {
+        let inside = self.automaton.find_overlapping_iter(text).map(|it| (it.range(), &self.spelled[it.pattern()]));
         let blocks =
-            pem::blocks(text).filter_map(|it| Some((it.range(), *self.whole.get(&pem::canonical(it.as_str())?)?)));
-        let whole =
-            self.whole.get(text).filter(|_| text.len() < SHORTEST_INSIDE).map(|number| (0..text.len(), *number));
-        inside.chain(blocks).chain(whole).collect()
+            pem::blocks(text).filter_map(|it| Some((it.range(), self.whole.get(&pem::canonical(it.as_str())?)?)));
+        let whole = if text.len() < DISTINCTIVE { self.whole.get(text) } else { None };
+        let all = inside.chain(blocks).chain(whole.map(|draws| (0..text.len(), draws)));
+        // Of several calls with one result the last comes first, so that it is the one to stand in a pattern.
+        let all = all.flat_map(|(span, draws)| draws.iter().rev().map(move |draw| (span.clone(), *draw)));
+        let mut found = Vec::from_iter(all.filter(|(_, draw)| is_wanted(*draw)));
+        if probed.iter().any(|other| other != text) {
+            let lengths = BTreeSet::from_iter(self.series.keys().map(String::len));
+            let candidates_at = |rest: &str| {
+                let starts = lengths.iter().rev().filter_map(|length| self.series.get(rest.get(..*length)?));
+                starts.flat_map(|same| same.iter().rev()).filter(|(draw, _)| is_wanted(*draw)).collect()
+            };
+            let texts = Vec::from_iter([text].into_iter().chain(probed.iter().map(String::as_str)));
+            found.extend(short::align(&texts, candidates_at));
+        }
+        found
     }
 
-    pub fn found_in(&self, text: &str) -> Vec<usize> {
-        layers(text).iter().flat_map(|layer| self.matches(layer)).map(|(_, number)| number).collect()
+    pub fn found_in(&self, text: &str) -> Vec<DrawId> {
+        self.found_in_renders(text, &[])
     }
 
-    /// Splits the text at the wanted ones, the longest first.
-    pub fn pattern(&self, text: &str, is_wanted: &impl Fn(usize) -> bool) -> Pattern {
-        let encoded = encoded_runs(text).map(|(span, inner)| (span, self.pattern(&inner, is_wanted)));
-        let encoded = encoded.filter(|(_, inside)| !inside.slots().is_empty());
-        let mut found: Vec<_> =
-            encoded.map(|(span, inside)| (span.clone(), Piece::Base64 { inside, length: span.len() })).collect();
-        for (span, draw) in self.matches(text).into_iter().filter(|(_, draw)| is_wanted(*draw)) {
-            let slot = Slot { draw, spelled: text[span.clone()].to_owned(), length: self.lengths[draw] };
+    /// Returns all draws in a text, also those inside a wider one.
+    pub fn found_in_renders(&self, text: &str, probed: &[String]) -> Vec<DrawId> {
+        let mut found = Vec::new();
+        // A short draw inside a step's result shows only once that result is left out of the search.
+        loop {
+            let more = self.matches(text, probed, &|draw| found.binary_search(&draw).is_err());
+            if more.is_empty() {
+                break;
+            }
+            found.extend(more.into_iter().map(|(_, draw)| draw));
+            found.sort_unstable();
+            found.dedup();
+            if probed.is_empty() {
+                break;
+            }
+        }
+        found.extend(decoded_runs(text, probed).flat_map(|(_, inner, probed)| self.found_in_renders(&inner, &probed)));
+        found
+    }
+
+    /// Splits the text at all draws, the longest first.
+    pub fn pattern(&self, text: &str) -> Pattern {
+        self.pattern_in_renders(text, &[], &|_| true)
+    }
+
+    /// Splits the text at the wanted draws, the longest first.
+    pub fn pattern_in_renders(&self, text: &str, probed: &[String], is_wanted: &dyn Fn(DrawId) -> bool) -> Pattern {
+        let mut found = Vec::new();
+        for (span, inner, probed) in decoded_runs(text, probed) {
+            let inside = self.pattern_in_renders(&inner, &probed, is_wanted);
+            if !inside.slots().is_empty() {
+                found.push((span.clone(), Piece::Base64 { inside, length: span.len() }));
+            }
+        }
+        for (span, draw) in self.matches(text, probed, is_wanted) {
+            let slot = Slot { draw, spelled: text[span.clone()].to_owned(), length: self.lengths[draw.0] };
             found.push((span, Piece::Slot(slot)));
         }
-        let spans = Vec::from_iter(found.iter().map(|(span, _)| span.clone()));
-        let is_affix =
-            |at: &usize| text.as_bytes()[*at].is_ascii_alphanumeric() && !spans.iter().any(|it| it.contains(at));
-        found.retain(|(span, _)| {
-            let affixes = (0..span.start).rev().take_while(is_affix).chain((span.end..text.len()).take_while(is_affix));
-            span.len() >= SHORTEST_UNIQUE || affixes.count() <= LONGEST_AFFIX
-        });
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
         let (mut pieces, mut done) = (Vec::new(), 0);
         for (span, piece) in found {
@@ -310,22 +373,26 @@ mod tests {
     use super::*;
 
     fn read(rendered: &str, deployed: &str, name: Option<&'static str>) -> String {
-        let pattern = Finder::new(["Qm3xT8vL", "a+b/c=", "7", "4096"].into_iter()).pattern(rendered, &|_| true);
+        let pattern = {
+            let series = [&["Qm3xT8vL"][..], &["a+b/c=", "d+e/f="], &["7", "9"], &["4096", "5555"]];
+            let finder = Finder::of_series(series.iter().map(|it| it.iter().map(|text| text.to_string()).collect()));
+            let probed = rendered.replace("a%2Bb%2Fc", "d%2Be%2Ff").replace("4096", "5555").replace("n 7", "n 9");
+            finder.pattern_in_renders(rendered, &[probed], &|_| true)
+        };
         let readings = pattern.read(deployed).unwrap_or_else(|| pattern.find(deployed, &|_| name));
-        readings.iter().map(|it| format!("{}={}", it.slot.draw, it.text)).collect::<Vec<_>>().join(" ")
+        readings.iter().map(|it| format!("{}={}", it.slot.draw.0, it.text)).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
     fn a_draw_is_read_from_its_place_in_the_same_text_or_after_the_same_words() {
         for (rendered, deployed, expected) in [
             ("Qm3xT8vL", "longer-than-that", "0=longer-than-that"),
-            ("7", "3", "2=3"),
+            ("in 7", "in 3", "2=3"),
             ("port 7", "port 3", ""),
             ("db://app:Qm3xT8vL@db?k=a%2Bb%2Fc%3D", "db://app:h7KdW1nB@db?k=xyz", "0=h7KdW1nB 1=xyz"),
             ("db://app:a%2Bb%2Fc%3D@primary/a", "db://app:uvwxyz@mysql/a", "1=uvwxyz"),
             ("pin4096", "pin7731", "3=7731"),
             ("4096Qm3xT8vLQm3xT8vL", "7731h7KdW1nBh7KdW1nB", "3=7731 0=h7KdW1nB 0=h7KdW1nB"),
-            ("c81e728d4096c2f636f0", "c81e728d7731c2f636f0", ""),
             ("auth: YXBwOlFtM3hUOHZM", "auth: YXBwOmg3S2RXMW5C", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7KdW1nB@db", "0=h7KdW1nB"),
             ("db://app:Qm3xT8vL@primary", "db://app:h7%40dW1%2CB@db", "0=h7%40dW1%2CB"),
@@ -355,7 +422,7 @@ mod tests {
             ("a: 1\npassword: Qm3xT8vL\n", "password: my-horse-battery\nb: 2\n", End::Doubtful),
             (r#"a {"key":"Qm3xT8vL","b":1}"#, r#"b {"key":"horse","b":1}"#, End::Clear),
         ] {
-            let pattern = Finder::new(["Qm3xT8vL"].into_iter()).pattern(rendered, &|_| true);
+            let pattern = Finder::new(["Qm3xT8vL"].into_iter()).pattern(rendered);
             assert_eq!(pattern.find(deployed, &|_| None)[0].end, expected, "{deployed}");
         }
     }

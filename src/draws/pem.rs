@@ -6,23 +6,28 @@ use ring::signature::{self, KeyPair, UnparsedPublicKey, VerificationAlgorithm};
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
+/// A certificate with less time left than this is renewed, since the next upgrade may be weeks away.
 const LEAST_SECONDS_LEFT: i64 = 30 * 86_400;
+/// The seconds by which two lifetimes may differ. Sprig reads the clock once for a certificate's start, and again for its end.
+const LIFETIME_SPREAD: u64 = 60;
 /// Extensions that are derived from the keys, and so differ with them.
 const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", "2.5.29.35"];
 /// The numbers in keys of one size differ by a few leading zeros; those of two sizes by far more.
 const KEY_LENGTH_SPREAD: usize = 16;
 
-/// Why a deployed key or certificate cannot stay.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// Why a deployed key or certificate is not one that the chart would make. The gravest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
+    /// It is no key or certificate at all.
+    Unparsed,
+    /// The chart now needs a part of the chain that was never stored.
+    LostPart,
     OtherKind,
     OtherNames,
     OtherLifetime,
     Expiring,
     /// It does not fit its key, its authority, or its own copy in another place.
     Unrelated,
-    /// The chart now needs a part of the chain that was never stored.
-    LostPart,
 }
 
 pub fn require(condition: bool, otherwise: Flaw) -> Result<(), Flaw> {
@@ -92,12 +97,12 @@ pub fn is_signed_by(block: &str, authority: &str) -> bool {
 
 /// Both are canonical.
 pub fn admit(deployed: &str, fresh: &str, now: Timestamp) -> Result<(), Flaw> {
-    let (Ok(old), Ok(new)) = (::pem::parse(deployed), ::pem::parse(fresh)) else { return Err(Flaw::OtherKind) };
+    let (Ok(old), Ok(new)) = (::pem::parse(deployed), ::pem::parse(fresh)) else { return Err(Flaw::Unparsed) };
     require(old.tag() == new.tag(), Flaw::OtherKind)?;
     if new.tag().ends_with("KEY") {
         return require(old.contents().len().abs_diff(new.contents().len()) <= KEY_LENGTH_SPREAD, Flaw::OtherKind);
     }
-    let (old, new) = certificate(deployed).zip(certificate(fresh)).ok_or(Flaw::OtherKind)?;
+    let (old, new) = certificate(deployed).zip(certificate(fresh)).ok_or(Flaw::Unparsed)?;
     let sides = [old.tbs_certificate(), new.tbs_certificate()];
     let algorithms = sides.map(|side| &side.subject_public_key_info().algorithm);
     let spread = public_key(&old).len().abs_diff(public_key(&new).len());
@@ -114,6 +119,63 @@ pub fn admit(deployed: &str, fresh: &str, now: Timestamp) -> Result<(), Flaw> {
         let seconds = |time: x509_cert::time::Time| time.to_unix_duration().as_secs() as i64;
         (seconds(side.validity().not_before), seconds(side.validity().not_after))
     });
-    require((end - start).abs_diff(new_end - new_start) <= 60, Flaw::OtherLifetime)?;
+    require((end - start).abs_diff(new_end - new_start) <= LIFETIME_SPREAD, Flaw::OtherLifetime)?;
     require(end - now.as_second() >= LEAST_SECONDS_LEFT.max((end - start) / 3), Flaw::Expiring)
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{CertificateParams, Issuer, KeyPair, date_time_ymd};
+
+    use super::*;
+
+    fn request(host: &str, first_year: i32, years: i32) -> CertificateParams {
+        let mut request = CertificateParams::new([host.to_owned()]).unwrap();
+        (request.not_before, request.not_after) =
+            (date_time_ymd(first_year, 1, 1), date_time_ymd(first_year + years, 1, 1));
+        request
+    }
+
+    fn self_signed(request: &CertificateParams) -> String {
+        request.self_signed(&KeyPair::generate().unwrap()).unwrap().pem()
+    }
+
+    #[test]
+    fn a_certificate_is_admitted_only_if_the_same_request_made_it_and_it_has_time_left() {
+        let fresh = self_signed(&request("web.test", 2030, 4));
+        let of_other_kind = KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
+        for (deployed, expected) in [
+            (self_signed(&request("web.test", 2029, 4)), Ok(())),
+            (self_signed(&request("api.test", 2029, 4)), Err(Flaw::OtherNames)),
+            (self_signed(&request("web.test", 2029, 8)), Err(Flaw::OtherLifetime)),
+            (self_signed(&request("web.test", 2027, 4)), Err(Flaw::Expiring)),
+            (request("web.test", 2029, 4).self_signed(&of_other_kind).unwrap().pem(), Err(Flaw::OtherKind)),
+            (of_other_kind.serialize_pem(), Err(Flaw::OtherKind)),
+            ("changeme".into(), Err(Flaw::Unparsed)),
+        ] {
+            assert_eq!(admit(&deployed, &fresh, "2030-01-01T00:00:00Z".parse().unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn a_certificate_has_one_key_and_one_authority() {
+        let [own, signer, stranger] = [(); 3].map(|()| KeyPair::generate().unwrap());
+        let authority = request("ca.test", 2030, 4);
+        let issuer = Issuer::from_params(&authority, &signer);
+        let signed = request("web.test", 2030, 1).signed_by(&own, &issuer).unwrap().pem();
+        assert!(is_key_of(&own.serialize_pem(), &signed) && !is_key_of(&stranger.serialize_pem(), &signed));
+        assert!(is_signed_by(&signed, &authority.self_signed(&signer).unwrap().pem()));
+        assert!(!is_signed_by(&signed, &authority.self_signed(&stranger).unwrap().pem()));
+        assert_eq!(expiry(&signed), "2031-01-01T00:00:00Z".parse().ok());
+    }
+
+    #[test]
+    fn a_block_is_the_same_however_its_lines_are_joined() {
+        let block = self_signed(&request("web.test", 2030, 1));
+        for joint in ["\r\n", "\n    ", "\\n", " "] {
+            let laid_out = block.trim_end().replace('\n', joint);
+            assert_eq!(canonical(&laid_out).as_ref(), Some(&block));
+            assert_eq!(laid_out_like(&block, &laid_out), laid_out);
+        }
+    }
 }

@@ -1,11 +1,13 @@
 //! Reading what is deployed in the place of each draw. It guesses freely at spellings, since the replay checks it.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Index;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::admit::Written;
+use super::index::{DrawId, FieldId};
 use super::locate::{Field, Located, text_in};
 use super::old_chart::OldChart;
 use super::pattern::{End, Reading, Slot, has_word};
@@ -14,6 +16,10 @@ use crate::chart::{Call, Kind};
 use crate::manifest::{Id, Logged, Manifest, Object, Partners, Seen};
 use crate::mask::Spelling;
 
+/// Starts a comment in the stored manifest, which says that the field named after it holds a value that somebody wrote.
+/// The record has that value from then on, so nothing else would show that the chart did not generate it.
+pub const BY_HAND: &str = "# helm nochange keeps the value that somebody wrote in ";
+
 /// What is known of the deployed release.
 #[derive(Clone, Copy)]
 pub struct Past<'a> {
@@ -21,7 +27,12 @@ pub struct Past<'a> {
     pub live: &'a HashMap<Id, Seen>,
     /// An upgrade keeps a password that was rotated by hand. For the verdict that is drift, which has its own rule.
     pub prefers_live: bool,
-    pub written: &'a Written,
+    /// Whether a later upgrade has failed, and so may have changed the live objects.
+    pub has_failed_since: bool,
+    /// What the user's old values hold.
+    pub in_values: &'a Written,
+    /// What the old chart holds.
+    pub in_chart: &'a Written,
     pub old_chart: &'a OldChart,
     pub now: Timestamp,
 }
@@ -31,7 +42,7 @@ pub struct Past<'a> {
 pub struct Deployed {
     /// An empty value is none.
     pub text: Option<String>,
-    /// Its Secret or ConfigMap is on record, and not in the cluster.
+    /// It is a key of a Secret or ConfigMap that is on record, and not in the cluster.
     pub is_deleted: bool,
     /// It is not on record, and the cluster could not be asked.
     pub is_unknown: bool,
@@ -58,17 +69,27 @@ impl Deployed {
 
 #[derive(Clone)]
 pub struct Found {
-    pub draw: usize,
+    pub draw: DrawId,
     pub spelled: String,
     /// What that may be a spelling of.
     pub values: Vec<String>,
     pub end: End,
+    /// Whether somebody wrote it into the live object.
+    pub is_by_hand: bool,
 }
 
 pub struct Recovered<'a> {
     pub located: &'a Located,
     /// By field.
     pub deployed: Vec<Deployed>,
+}
+
+impl Index<FieldId> for Recovered<'_> {
+    type Output = Deployed;
+
+    fn index(&self, field: FieldId) -> &Deployed {
+        &self.deployed[field.0]
+    }
 }
 
 /// What the places of one draw hold.
@@ -112,12 +133,24 @@ impl<'a> Recovered<'a> {
                 let text = text.filter(|text| !text.is_empty());
                 let length = |tree: Option<&Value>| Some(object.id.text_at(&field.path, field.path.get(tree?)?).len());
                 let is_resized = past.prefers_live && live.is_some() && length(live) != length(recorded.as_ref());
+                let is_removed = !past.has_failed_since && live.is_some_and(|live| field.path.get(live).is_none());
+                let is_gone = matches!(seen, Some(Seen::Missing)) || is_removed;
+                let on_record = recorded.as_ref().and_then(|tree| text_in(tree, &field.path));
+                let before = on_record.filter(|recorded| Some(recorded) != text.as_ref());
                 let mut deployed = Deployed {
-                    is_deleted: text.is_some() && object.id.has_data() && matches!(seen, Some(Seen::Missing)),
+                    is_deleted: text.is_some() && object.id.is_data(&field.path) && is_gone,
                     is_unknown: stored.is_none() && object.id.is_secret() && matches!(seen, Some(Seen::Unreadable(_))),
                     was_fixed: text.is_some() && stored.is_some_and(|it| past.old_chart.fixed.contains(&*it.source)),
                     ..text.map(|text| read(located, field, text, has_same_values)).unwrap_or_default()
                 };
+                let before =
+                    before.map(|text| read(located, field, text, has_same_values).readings).unwrap_or_default();
+                let mark = format!("{BY_HAND}{} {}", object.id, field.path);
+                let is_marked = stored.is_some_and(|it| it.document.lines().any(|line| line == mark));
+                for found in &mut deployed.readings {
+                    found.is_by_hand =
+                        is_marked || before.iter().any(|old| old.draw == found.draw && old.spelled != found.spelled);
+                }
                 deployed.weigh_ends(has_same_values && past.old_chart.same.contains(&*object.source), is_resized);
                 deployed
             }));
@@ -125,18 +158,28 @@ impl<'a> Recovered<'a> {
         Self { located, deployed }
     }
 
-    /// Where the new values change the text around a draw, the control has the deployed text, and reads it better.
+    /// Corrects the readings by the render with the old values. Where the new values change the text around a draw,
+    /// that render has the deployed text, and so shows which call each value belongs to.
     pub fn correct_by(&mut self, control: &Recovered) {
-        let (located, others) = (self.located, control.located.fields.iter().zip(&control.deployed));
+        let located = self.located;
+        let exact = control.located.fields.iter().zip(&control.deployed).filter(|(_, deployed)| deployed.is_exact);
+        let exact: HashMap<_, _> = exact.map(|(it, read)| ((&control.located.object(it).id, &it.path), read)).collect();
         for (field, deployed) in located.fields.iter().zip(&mut self.deployed) {
-            let is_same = |(it, _): &(&Field, _)| {
-                it.path == field.path && control.located.object(it).id == located.object(field).id
-            };
-            let Some((_, exact)) = others.clone().find(is_same).filter(|(_, it)| it.is_exact) else { continue };
+            let Some(exact) = exact.get(&(&located.object(field).id, &field.path)) else { continue };
             let fits_new_text = deployed.is_exact;
+            // In a file, the value of a call that the new values no longer make must not pass to another section.
+            deployed.readings.retain(|found| {
+                let is_of_another = |it: &Found| {
+                    let owner = control.located.call(it.draw);
+                    it.spelled == found.spelled && owner.number != located.call(found.draw).number
+                };
+                fits_new_text
+                    || !field.pattern.fixed_text().trim().contains('\n')
+                    || !exact.readings.iter().any(is_of_another)
+            });
             for found in &mut deployed.readings {
-                let call = located.call(found.draw);
-                let mut same = exact.readings.iter().filter(|it| control.located.call(it.draw).id == call.id);
+                let (call, own) = (located.call(found.draw), control.located.same_draw(located, found.draw));
+                let mut same = exact.readings.iter().filter(|it| Some(it.draw) == own);
                 let is_comparable = call.kind == Kind::Text && !call.is_by_position();
                 if let (Some(better), None, true) = (same.next(), same.next(), is_comparable)
                     // If the live field fits the new text too, the longer reading has that text in it.
@@ -149,8 +192,8 @@ impl<'a> Recovered<'a> {
         }
     }
 
-    pub fn readings(&self, draw: usize, fields: &[usize]) -> impl Iterator<Item = &Found> {
-        fields.iter().flat_map(|field| &self.deployed[*field].readings).filter(move |found| found.draw == draw)
+    pub fn readings(&self, draw: DrawId, fields: &[FieldId]) -> impl Iterator<Item = &Found> {
+        fields.iter().flat_map(|field| &self[*field].readings).filter(move |found| found.draw == draw)
     }
 }
 
@@ -179,6 +222,17 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
             |item: &str| items.len() == 1 && names_of(located, call, item).iter().any(|name| has_word(&place, name));
         call.item().filter(|item| item.parse::<u32>().is_err() && !is_in_place(item))
     };
+    // A field that is nothing but a certificate may hold a bundle of them now, which stays whole.
+    let bundle = located.object(field).id.text_at(&field.path, &text.as_str().into());
+    if let [slot] = field.pattern.slots()[..]
+        && slot.spelled.starts_with("-----BEGIN")
+        && field.pattern.fixed_text().trim() == "\0"
+        && pem::blocks(&bundle).nth(1).is_some()
+    {
+        let spelled = bundle.trim().to_owned();
+        let found = Found { draw: slot.draw, spelled, values: vec![bundle], end: End::Clear, is_by_hand: false };
+        return Deployed { readings: vec![found], is_exact: true, text: Some(text), ..Deployed::default() };
+    }
     let exact = field.pattern.read(&text);
     let (is_exact, fixed) = (exact.is_some(), field.pattern.fixed_text());
     let mut readings = exact.unwrap_or_else(|| field.pattern.find(&text, &name_of));
@@ -186,14 +240,14 @@ fn read(located: &Located, field: &Field, text: String, has_same_values: bool) -
         !text.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
     });
     let found = |Reading { slot, text: spelled, end }: Reading| {
-        let fresh = &located.draws[slot.draw].text;
+        let fresh = &located[slot.draw].text;
         let ways = Spelling::all().filter(|way| way.spell(fresh) == slot.spelled);
         let mut values: Vec<String> = match pem::canonical(&spelled) {
             Some(block) => vec![block],
             None => ways.filter_map(|way| way.read(&spelled)).collect(),
         };
         values.extend(values.is_empty().then(|| spelled.clone()));
-        Found { draw: slot.draw, spelled, values, end }
+        Found { draw: slot.draw, spelled, values, end, is_by_hand: false }
     };
     Deployed { readings: readings.into_iter().map(found).collect(), is_exact, text: Some(text), ..Deployed::default() }
 }

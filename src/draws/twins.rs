@@ -3,22 +3,23 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::DISTINCTIVE;
+use super::index::{CallId, DrawId};
 use super::locate::Located;
 use crate::chart::{Call, Kind, Returned};
 
 pub fn results(located: &Located, given: &BTreeMap<String, Returned>) -> Vec<(String, Returned)> {
-    let log = &located.render.log;
-    let mut hashed_in: HashMap<usize, String> = HashMap::new();
-    for input in log.of_kind(Kind::Hash).map(Call::input) {
-        hashed_in.extend(located.draws_in(&input).into_iter().map(|draw| (located.draws[draw].call, input.clone())));
+    let mut hashed_in: HashMap<CallId, &Call> = HashMap::new();
+    for hash in located.draw_ids().filter(|draw| located.kind(*draw) == Kind::Hash) {
+        hashed_in.extend(located[hash].inputs.iter().map(|input| (located[*input].call, located.call(hash))));
     }
-    let shown: HashSet<usize> = located.shown().values().map(|draw| located.draws[*draw].call).collect();
-    let original = |at: usize, call: &Call| {
+    let shown: HashSet<CallId> = located.draws.iter().filter(|it| !it.fields.is_empty()).map(|it| it.call).collect();
+    let original = |at: CallId, call: &Call| {
         call.in_own_render()
             .and_then(|id| given.get(id))
-            .or_else(|| given.get(&in_helper(located, call, hashed_in.get(&at)?)?.id))
+            .or_else(|| given.get(&in_helper(located, call, &hashed_in.get(&at)?.input())?.id))
     };
-    let hidden = log.calls.iter().enumerate();
+    let hidden = located.call_ids().map(|at| (at, &located[at]));
     let hidden =
         hidden.filter(|(at, call)| call.kind.is_drawn() && !shown.contains(at) && !given.contains_key(&call.id));
     hidden.filter_map(|(at, call)| Some((call.id.clone(), original(at, call)?.clone()))).collect()
@@ -27,15 +28,15 @@ pub fn results(located: &Located, given: &BTreeMap<String, Returned>) -> Vec<(St
 /// The run of the same call that the hashed text is a copy of. A helper for random strings serves many fields and the
 /// nonce that restarts pods alike, so the text has to name the field.
 fn in_helper<'l>(located: &'l Located, call: &Call, hashed: &str) -> Option<&'l Call> {
-    let is_named = |draw: &usize| {
+    let is_named = |draw: &DrawId| {
         located.fields_of(*draw).any(|field| {
             let (fixed, is_data) = (field.pattern.fixed_text(), located.object(field).id.is_data(&field.path));
             let first_part = fixed.split('\0').next().unwrap_or_default().trim();
             field.path.last_key().is_some_and(|key| is_data && hashed.contains(key))
-                || (first_part.len() >= 8 && hashed.contains(first_part))
+                || (first_part.len() >= DISTINCTIVE && hashed.contains(first_part))
         })
     };
-    let runs = (0..located.draws.len()).filter(|draw| located.call(*draw).number == call.number).filter(is_named);
+    let runs = located.draw_ids().filter(|draw| located.call(*draw).number == call.number).filter(is_named);
     let mut runs: Vec<&Call> = runs.map(|draw| located.call(draw)).collect();
     runs.dedup_by_key(|run| &run.id);
     let best = runs.iter().map(|run| run.likeness(call)).max()?;

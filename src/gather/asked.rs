@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::check::check;
 use super::gathered::Gathered;
-use super::outside::{Cluster, Outside};
+use super::outside::{Cluster, Outside, Variant};
 use super::{Request, Sources};
 use crate::chart::{Given, Templates, may_draw};
 use crate::draws::Render;
@@ -17,7 +17,7 @@ use crate::helm::copy::ChartCopy;
 use crate::helm::render::Renderer;
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Object, Seen, walk};
+use crate::manifest::{Id, Manifest, Object, Seen, walk};
 use crate::plan::Definitions;
 use crate::verdict::facts::Facts;
 
@@ -42,6 +42,14 @@ impl Sources {
     }
 }
 
+fn varied(renderer: &Renderer, variant: Variant) -> Result<Renderer> {
+    match variant {
+        Variant::Same => Ok(renderer.clone()),
+        Variant::Values(values) => renderer.of_values(values),
+        Variant::WithoutPostRenderer => Ok(renderer.without_post_renderer()),
+    }
+}
+
 impl Cluster for Asked<'_> {
     fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
         self.sources.read(objects)
@@ -61,7 +69,23 @@ impl Outside for Asked<'_> {
         Ok(facts)
     }
 
-    fn render_copy(&self, facts: &Facts, given: &Given, values: Option<&Map<String, Value>>) -> Result<Option<Render>> {
+    fn render_chart(&self, facts: &Facts, variant: Variant) -> Result<Manifest> {
+        let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
+        self.sources.debug("the chart rendered once more");
+        let renderer = varied(&renderer.again(rendered), variant)?;
+        let release = renderer.run(&self.sources.helm, &self.sources.namespace);
+        Ok(release.map_err(|error| self.sources.masked(error, self.request.line, facts))?.objects(Some(&facts.new)))
+    }
+
+    fn has_post_renderer(&self) -> bool {
+        self.request.line.value("post-renderer").is_some_and(|name| !name.is_empty())
+    }
+
+    fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>> {
+        Ok(self.sources.cluster()?.objects_of(definition)?)
+    }
+
+    fn render_copy(&self, facts: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
         let mut known = self.copy.borrow_mut();
@@ -73,13 +97,13 @@ impl Outside for Asked<'_> {
         if !copy.has_calls() {
             return Ok(None);
         }
-        self.sources.debug(match (values, given.results.is_empty(), &started) {
-            (Some(_), ..) => "the copy of the chart rendered with the deployed values",
+        self.sources.debug(match (variant, given.results.is_empty(), &started) {
+            (Variant::Values(_), ..) => "the copy of the chart rendered with the deployed values",
             (_, false, _) => "the copy of the chart rendered with results given back",
             (.., Some(_)) => "the copy of the chart rendered beside the first render",
             _ => "the copy of the chart rendered after the first render",
         });
-        let renderer = values.map_or_else(|| Ok(renderer.clone()), |values| renderer.of_values(values))?;
+        let renderer = varied(renderer, variant)?;
         let render = copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new)?;
         let is_same = |it: &Release| (it.chart_label(), it.revision) == (rendered.chart_label(), rendered.revision);
         ensure!(

@@ -10,9 +10,11 @@ use anyhow::{Result, bail};
 use super::gathered::Gathered;
 use super::outside::{Outside, judged};
 use super::replay::Replayer;
-use super::standalone;
+use super::{last_check, standalone, unlogged};
 use crate::draws::Scope;
+use crate::losses::Generated;
 use crate::manifest::release::Listed;
+use crate::manifest::{Address, Id};
 use crate::plan::carry::Carried;
 use crate::plan::hold::Holds;
 use crate::plan::refusal::Refusals;
@@ -23,8 +25,12 @@ use crate::verdict::{Assessment, Finding, Verdict};
 
 /// The user's mistake, which no plain upgrade would put right.
 #[derive(Debug, thiserror::Error)]
-#[error("--renew names {0}, where the chart generates no value on an upgrade")]
-pub struct NothingToRenew(String);
+#[error("--renew names {address}, where the chart generates no value on an upgrade")]
+pub struct NothingToRenew {
+    pub address: Address,
+    /// The Secret that it names, if the chart reads that back with `lookup`.
+    pub read_back: Option<Id>,
+}
 
 pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     // Helm's own render settles most checks.
@@ -36,25 +42,22 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         false => first.into(),
         true if first.facts.chart_is_prerendered() => standalone::prerendered(outside, first, intent)?,
         true => match by_replay(outside, &first, intent) {
-            Ok(replayed) => replayed.unwrap_or_else(|| first.into()),
-            Err(error) => standalone::without_log(outside, first, intent, &error),
+            Ok(Some(replayed)) => replayed,
+            Ok(None) => unlogged::without_log(outside, first, intent, None)?,
+            Err(error) => unlogged::without_log(outside, first, intent, Some(error))?,
         },
     };
     let Gathered { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
-    if let Some(renew) =
-        intent.renew.iter().find(|renew| !plan.fates.iter().any(|fate| renew.names(&fate.id, &fate.path)))
-        && is_one_release
-        && assessment.facts.installed().is_some()
-    {
-        bail!(NothingToRenew(renew.to_string()));
-    }
 
     // What runs is held. What is skipped runs only to bring the record up to date.
     let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if assessment.verdict() == Verdict::Real {
         plan.holds = if has_cluster && intent.holds() { Holds::of(assessment) } else { Holds::default() };
-        if has_cluster && !plan.stops() {
+        if has_cluster {
             read_the_rest(outside, &mut assessment.facts);
+        }
+        // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
+        if has_cluster && !plan.stops() {
             plan.carried = Carried::of(assessment, intent.keeps());
             *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
         }
@@ -68,6 +71,14 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         *plan = Plan::default();
     }
     *definitions = outside.definitions(&assessment.facts);
+    if has_cluster && assessment.verdict() == Verdict::Real {
+        gathered.losses = last_check::losses(outside, &gathered, intent);
+    }
+    if is_one_release && gathered.assessment.facts.installed().is_some() {
+        ensure_renewed(&gathered, intent)?;
+    }
+    gathered.notes.extend(last_check::unused_allows(&gathered, intent));
+    let assessment = &gathered.assessment;
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
     if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds()) {
@@ -84,6 +95,16 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         }
     }
     Ok(gathered)
+}
+
+fn ensure_renewed(Gathered { assessment, plan, losses, generated, .. }: &Gathered, intent: &Intent) -> Result<()> {
+    let of_fates = plan.fates.iter().map(|fate| (&fate.id, &fate.path));
+    let fields = Vec::from_iter(of_fates.chain(losses.iter().map(|loss| (&loss.id, &loss.path))));
+    let is_idle = |address: &&Address| !fields.iter().any(|(id, path)| address.names(id, path));
+    let Some(address) = intent.renew.iter().find(is_idle) else { return Ok(()) };
+    let mut secrets = assessment.facts.new.objects.iter().map(|object| &object.id).filter(|id| id.is_secret());
+    let read_back = secrets.find(|id| address.names_object(id) && generated.is_looked_up(id)).cloned();
+    bail!(NothingToRenew { address: address.clone(), read_back })
 }
 
 fn with_renewal(assessment: Assessment, intent: &Intent) -> Assessment {
@@ -138,15 +159,17 @@ fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Res
     let unchanged =
         unchanged.map(|replayed| judge(replayed.facts)).transpose()?.filter(|it| it.verdict() != Verdict::Real);
 
-    let (assessment, plan) = match unchanged {
-        Some(unchanged) if !(intent.record && unchanged.has_stale_record()) => (unchanged, Plan::default()),
+    let (assessment, plan, generated) = match unchanged {
+        Some(unchanged) if !(intent.record && unchanged.has_stale_record()) => {
+            (unchanged, Plan::default(), Generated::default())
+        }
         // Then the judged manifest is the one to apply.
         unchanged => {
             let scope = if unchanged.is_some() { Scope::Verdict } else { replayer.scope_of_upgrade() };
-            let (facts, plan) = replayer.plan(scope)?;
-            (with_renewal(judge(facts)?, intent), plan)
+            let (facts, plan, generated) = replayer.plan(scope)?;
+            (with_renewal(judge(facts)?, intent), plan, generated)
         }
     };
     let as_deployed = intent.explain.then(|| replayer.replay(Scope::Verdict, true)).transpose()?;
-    Ok(Some(Gathered { plan, as_deployed, ..assessment.into() }))
+    Ok(Some(Gathered { plan, generated, as_deployed, ..assessment.into() }))
 }

@@ -50,6 +50,11 @@ impl<'a> Request<'a> {
     }
 }
 
+/// Helm's own error for the user's chart and values, masked.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct RefusedByHelm(String);
+
 type Rendered = (Renderer, Release, RenderedBy);
 
 /// A copy of the chart, and its first render.
@@ -158,7 +163,8 @@ impl Sources {
                 Err(_) => masker.learn_text(text, Age::New),
             }
         }
-        anyhow!(self.quotable.borrow_mut().insert(masker).message(&format!("{error:#}")))
+        let message = self.quotable.borrow_mut().insert(masker).message(&format!("{error:#}"));
+        if has_run { RefusedByHelm(message).into() } else { anyhow!(message) }
     }
 
     fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {

@@ -1,6 +1,7 @@
 //! What a check comes to.
 
 use super::replay::Replayed;
+use crate::losses::{Generated, Loss};
 use crate::plan::refusal::Refusals;
 use crate::plan::{Definitions, Plan};
 use crate::verdict::Assessment;
@@ -9,6 +10,12 @@ pub struct Gathered {
     pub assessment: Assessment,
     pub plan: Plan,
     pub refusals: Refusals,
+    /// What the chart generates, for the last check.
+    pub generated: Generated,
+    /// What the last check has found.
+    pub losses: Vec<Loss>,
+    /// Why the copy of the chart did not render.
+    pub copy_failure: Option<String>,
     pub definitions: Definitions,
     /// What could not be fetched or done.
     pub notes: Vec<String>,
@@ -24,6 +31,9 @@ impl From<Assessment> for Gathered {
             assessment,
             plan: Plan::default(),
             refusals: Refusals::default(),
+            generated: Generated::default(),
+            losses: Vec::new(),
+            copy_failure: None,
             definitions: Definitions::default(),
             notes: Vec::new(),
             outdated: None,

@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Sources;
 use crate::audit::lint::{self, Problem, Renders};
-use crate::chart::{Given, Returned};
+use crate::chart::Given;
+use crate::draws::same_results;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
 use crate::manifest::{emit, yaml};
@@ -34,10 +35,8 @@ impl Sources {
         let upgrade = render(&mut copy, &fresh)?;
 
         // Each further render differs from that one in one thing.
-        let drawn =
-            upgrade.log.calls.iter().filter(|call| call.kind.is_drawn() || call.kind == crate::chart::Kind::Cipher);
-        let results = drawn.map(|call| (call.id.clone(), Returned { value: call.as_given(), args: None }));
-        let same = Given { results: results.collect(), ..fresh.clone() };
+        let mut same = Given { results: same_results(&upgrade.log).results, ..fresh.clone() };
+        same.results.values_mut().for_each(|returned| returned.args = None);
         let redrawn = render(&mut copy, &fresh)?.objects;
         let later = render(&mut copy, &Given { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
         let reordered = render(&mut copy, &Given { reverses_maps: true, ..same.clone() })?.objects;

@@ -6,6 +6,7 @@ mod definitions;
 mod facts;
 mod gathered;
 mod harmless;
+mod last_check;
 mod lint;
 mod live;
 mod outside;
@@ -15,6 +16,7 @@ mod quick;
 mod replay;
 mod ruled;
 mod standalone;
+mod unlogged;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -31,7 +33,7 @@ use crate::mask::Masker;
 use crate::plan::Definitions;
 use crate::settings::{Driver, Settings};
 pub use check::NothingToRenew;
-pub use facts::{IfRefused, RenderMode, Request};
+pub use facts::{IfRefused, RefusedByHelm, RenderMode, Request};
 pub use gathered::Gathered;
 pub use outside::judged;
 

@@ -11,13 +11,22 @@ use crate::chart::{Given, Templates};
 use crate::draws::Render;
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Object, Seen};
+use crate::manifest::{Id, Manifest, Object, Seen};
 use crate::plan::Definitions;
 use crate::verdict::facts::Facts;
 use crate::verdict::{Assessment, judge};
 
 /// How far back a deployed digest is followed through the revisions.
 const MOST_EARLIER: usize = 32;
+
+/// How a further render differs from the upgrade's own.
+#[derive(Clone, Copy)]
+pub enum Variant<'a> {
+    Same,
+    /// It has these values in place of the user's.
+    Values(&'a Map<String, Value>),
+    WithoutPostRenderer,
+}
 
 pub trait Cluster {
     fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)>;
@@ -31,8 +40,13 @@ pub trait Cluster {
 pub trait Outside: Cluster {
     /// The deployed release, Helm's own render, and the live objects.
     fn facts(&self) -> Result<Facts>;
-    /// With other values than the upgrade's, if some are given. `None` if the chart makes no call that is logged.
-    fn render_copy(&self, facts: &Facts, given: &Given, values: Option<&Map<String, Value>>) -> Result<Option<Render>>;
+    /// Renders the chart itself once more.
+    fn render_chart(&self, facts: &Facts, variant: Variant) -> Result<Manifest>;
+    /// Returns `None` if the chart makes no call that is logged.
+    fn render_copy(&self, facts: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>>;
+    fn has_post_renderer(&self) -> bool;
+    /// Lists the objects of the kind that this CRD defines, each by its namespace and name.
+    fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>>;
     /// Those of the chart that was copied.
     fn templates(&self) -> Arc<Templates>;
     /// False only if the lexer finds no random call in the chart or the values.

@@ -27,7 +27,7 @@ impl Sources {
         let gathered = check(&asked, &request.intent)?;
         let pinning = match gathered.as_deployed.as_ref().zip(asked.renderer.get()) {
             Some((replayed, renderer)) => Some(self.pin(replayed, renderer)?),
-            None => gathered.notes.is_empty().then(Pinning::default),
+            None => (gathered.notes.is_empty() && gathered.copy_failure.is_none()).then(Pinning::default),
         };
         Ok((gathered, pinning))
     }

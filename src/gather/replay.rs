@@ -1,4 +1,4 @@
-//! Rendering the copy of the chart until it has been given what is deployed.
+//! Rendering the copy of the chart until it has been given what is deployed, and holding the result against Helm's.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -6,17 +6,22 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::outside::Outside;
+use super::outside::{Outside, Variant};
 use super::ruled::Renders;
+use super::unlogged;
 use crate::chart::{Given, Kind};
 use crate::draws::{
-    Decision, Evidence, Fate, Instruction, Instructions, Located, OldChart, Outcome, Past, Recovered, Render, Scope,
-    Written, changed_defaults, losses,
+    BY_HAND, Control, Decision, Evidence, Fate, FieldId, Instructions, Keep, Located, OldChart, Outcome, Past, Reason,
+    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, same_results, short,
+    with_old_defaults,
 };
+use crate::losses::Generated;
 use crate::manifest::release::overlay;
-use crate::manifest::{Manifest, Partners, Role};
+use crate::manifest::{Logged, Manifest, Partners, Role};
 use crate::plan::edit::{self, Edit};
-use crate::plan::{Intent, Plan};
+use crate::plan::{Intent, Plan, floating};
+use crate::truth::credentials::{self, Replay};
+use crate::truth::{Doubts, Settled};
 use crate::verdict::facts::Facts;
 
 pub struct Replayer<'a, O> {
@@ -25,79 +30,113 @@ pub struct Replayer<'a, O> {
     facts: Facts,
     intent: &'a Intent,
     located: Rc<Located>,
-    /// The copy with the deployed values.
-    control: Option<Located>,
+    doubts: Doubts,
+    /// Helm's second render, if the doubts needed one.
+    helm_again: Option<Manifest>,
+    /// The copy with the deployed values, and with the deployed defaults too.
+    with_old_values: Option<Located>,
+    with_old_defaults: Option<Render>,
     has_same_values: bool,
-    written: Written,
+    in_values: Written,
+    in_chart: Written,
     old_chart: OldChart,
     refuted: HashSet<String>,
-    last: Option<(Given, Render)>,
+    /// The last replay that nothing refuted. The verdict and the upgrade mostly need the same one.
+    last: Option<(Given, Render, Settled)>,
 }
 
 pub struct Replayed {
     /// With the replay in place of Helm's own render.
     pub facts: Facts,
     pub located: Rc<Located>,
-    /// By field.
+    /// The deployed text of each located field.
     pub deployed: Vec<Option<String>>,
     pub decision: Decision,
-    notes: [String; 2],
-    lost: Vec<Fate>,
+    render: Render,
+    /// The fates of the fields that would change although no credential's fate says so.
+    unaccounted: Vec<Fate>,
 }
 
-/// Renders again while a short draw cannot be told from another one, or from what one of `others` has in its place.
-/// The first of those shows which fields move.
-fn locate(render: impl Fn() -> Result<Option<Render>>, others: &[&Manifest]) -> Result<Option<Located>> {
-    const MOST_TRIES: usize = 8;
-    let mut located = None;
-    for _ in 0..MOST_TRIES {
-        located = render()?.map(|render| Located::of(render, others[0]));
-        if !located.as_ref().is_some_and(|it| it.has_coincidence(others)) {
-            break;
-        }
+/// Finds the draws of a render, with as many probes as its short draws need. `other` shows which fields move.
+fn locate(outside: &impl Outside, facts: &Facts, variant: Variant, other: &Manifest) -> Result<Option<Located>> {
+    let Some(render) = outside.render_copy(facts, &Given::default(), variant)? else { return Ok(None) };
+    let (located, mut probes) = (Located::of(render, other), Vec::new());
+    while let Some(given) = short::next_probe(&located, &probes) {
+        probes.push(render_copy(outside, facts, &given, variant)?);
     }
-    Ok(located)
+    Ok(Some(located.with_probes(probes, other)))
+}
+
+fn render_copy(outside: &impl Outside, facts: &Facts, given: &Given, variant: Variant) -> Result<Render> {
+    outside.render_copy(facts, given, variant)?.context("the copy has no calls")
+}
+
+/// Returns where the copy differs from Helm's render for no logged cause, with the second render that this took.
+fn doubts(outside: &impl Outside, facts: &Facts, located: &Located) -> Result<(Doubts, Option<Manifest>)> {
+    let (mut doubts, log) = (Doubts::of(located, &facts.new), &located.render.log);
+    if doubts.is_empty() {
+        return Ok((doubts, None));
+    }
+    let mut reordered = None;
+    if log.of_kind(Kind::MapOrder).next().is_some() {
+        let given = Given { reverses_maps: true, ..same_results(log) };
+        reordered = Some(render_copy(outside, facts, &given, Variant::Same)?);
+    }
+    let again = outside.render_chart(facts, Variant::Same)?;
+    let varied = Vec::from_iter(located.probes.iter().chain(&reordered).map(|render| &render.objects));
+    doubts.weigh(located, [&facts.new, &again], &varied);
+    Ok((doubts, Some(again)))
 }
 
 impl<'a, O: Outside> Replayer<'a, O> {
-    /// `None` if the chart makes no call that is logged.
+    /// Returns `None` if the chart makes no call that is logged.
     pub fn start(outside: &'a O, facts: &Facts, intent: &'a Intent) -> Result<Option<Self>> {
-        let located = locate(|| outside.render_copy(facts, &Given::default(), None), &[&facts.new, &facts.old])?;
-        Ok(located.map(|located| Self::new(outside, facts.clone(), located, intent)))
-    }
-
-    fn new(outside: &'a O, mut facts: Facts, located: Located, intent: &'a Intent) -> Self {
+        let Some(located) = locate(outside, facts, Variant::Same, &facts.new)? else { return Ok(None) };
+        let (doubts, helm_again) = doubts(outside, facts, &located)?;
+        let mut facts = facts.clone();
         let mut unread = located.objects_with_credentials(&facts.old);
         unread.retain(|object| !facts.live.contains_key(&object.id));
         facts.live.extend(outside.read(&unread));
 
         let (old, new) = (facts.installed(), facts.rendered.as_ref());
+        let shown = Vec::from_iter(located.draw_ids().filter(|draw| !located[*draw].fields.is_empty()));
+        let draws = shown.iter().any(|draw| located.kind(*draw).is_drawn());
         // A list's items may change in the chart's defaults just as in the user's values.
-        let has_items = located.shown().values().any(|draw| located.call(*draw).item().is_some());
+        let has_items = shown.iter().any(|draw| located.call(*draw).item().is_some());
         let lists = if has_items { changed_defaults(old, new, Value::is_array) } else { Default::default() };
         let old_values = old.map(|release| overlay(lists, release.values.clone()));
         let old_values = old_values.filter(|old| new.is_some_and(|new| new.values != *old));
-        let draws = located.shown().values().any(|draw| located.kind(*draw).is_drawn());
-        // A new chart may refuse the old values, and then there is no control.
-        let control = old_values.as_ref().filter(|_| draws).and_then(|old| {
-            locate(|| outside.render_copy(&facts, &Given::default(), Some(old)), &[&facts.old]).ok()?
-        });
-        Self {
-            control,
+
+        // A new chart may refuse the old values, and then these renders show nothing.
+        let (mut with_old_values, mut old_defaults) = (None, None);
+        if let Some(values) = old_values.as_ref().filter(|_| draws) {
+            with_old_values = locate(outside, &facts, Variant::Values(values), &facts.old).unwrap_or_default();
+        }
+        if draws && differ_only_in_defaults(old, new) {
+            let values = with_old_defaults(old, new);
+            if old.is_some_and(|old| old.values != values) {
+                let render = outside.render_copy(&facts, &Given::default(), Variant::Values(&values));
+                old_defaults = render.unwrap_or_default();
+            }
+        }
+        let failed = facts.base.as_ref().and(facts.deployed.as_ref());
+        let has_fields = !located.fields.is_empty();
+        Ok(Some(Self {
+            with_old_values,
+            with_old_defaults: old_defaults,
             has_same_values: old_values.is_none(),
-            written: if located.fields.is_empty() {
-                Written::default()
-            } else {
-                Written::of(facts.installed().into_iter().chain(facts.base.as_ref().and(facts.deployed.as_ref())))
-            },
+            in_values: Written::by_user(old.into_iter().chain(failed)),
+            in_chart: if has_fields { Written::in_chart(old) } else { Written::default() },
             old_chart: if draws { OldChart::of(old, new) } else { OldChart::default() },
             located: located.into(),
+            doubts,
+            helm_again,
             outside,
             facts,
             intent,
             refuted: HashSet::new(),
             last: None,
-        }
+        }))
     }
 
     pub fn scope_of_upgrade(&self) -> Scope {
@@ -106,107 +145,199 @@ impl<'a, O: Outside> Replayer<'a, O> {
     }
 
     pub fn replay(&mut self, scope: Scope, prefers_live: bool) -> Result<Replayed> {
-        let (facts, located) = (&self.facts, &*self.located);
-        let (record, written, now) = (&facts.old, &self.written, self.outside.now());
-        let past = Past { record, live: &facts.live, prefers_live, written, old_chart: &self.old_chart, now };
-        let of_field = |id: &_, path: &_| self.intent.instruction(facts, id, path);
-        let instructions = Instructions { scope, of_field: &of_field, runs_hooks: facts.runs_hooks() };
-        let mut recovered = Recovered::of(located, &past, self.has_same_values);
-        let control = self.control.as_ref().map(|control| Recovered::of(control, &past, true));
-        control.iter().for_each(|control| recovered.correct_by(control));
-        let render = |given: &Given| self.outside.render_copy(facts, given, None)?.context("the copy has no calls");
-        let is_plain = scope != Scope::Verdict && !self.intent.keeps();
+        let (mut refuted, mut last) = (std::mem::take(&mut self.refuted), self.last.take());
+        let replay = |instructions: &Instructions| self.replay_by(instructions, prefers_live, &mut refuted, &mut last);
+        let replayed = self.intent.instructing(&self.facts, scope, replay);
+        (self.refuted, self.last) = (refuted, last);
+        replayed
+    }
 
-        // No value is refuted twice, so this ends.
-        let (mut decision, replay) = loop {
-            let decision = Decision::of(&recovered, control.as_ref(), (&past, &instructions), &self.refuted);
-            let replay = match self.last.take().filter(|(given, _)| *given == decision.given) {
-                _ if is_plain || !decision.needs_replay => break (decision, located.render.clone()),
-                Some((_, verified)) => {
-                    self.last = Some((decision.given.clone(), verified.clone()));
-                    break (decision, verified);
-                }
-                None => render(&decision.given)?,
-            };
-            let mut refuted = decision.refuted_by(located, &replay);
-            refuted.retain(|call| !self.refuted.contains(call));
-            self.last = refuted.is_empty().then(|| (decision.given.clone(), replay));
-            self.refuted.extend(refuted);
+    fn replay_by(
+        &self,
+        instructions: &Instructions,
+        prefers_live: bool,
+        refuted: &mut HashSet<String>,
+        last: &mut Option<(Given, Render, Settled)>,
+    ) -> Result<Replayed> {
+        let (facts, located) = (&self.facts, &*self.located);
+        let (in_values, in_chart, old_chart) = (&self.in_values, &self.in_chart, &self.old_chart);
+        let past = Past { prefers_live, in_values, in_chart, old_chart, ..unlogged::past(self.outside, facts) };
+        let mut recovered = Recovered::of(located, &past, self.has_same_values);
+        let old_values = self.with_old_values.as_ref().map(|control| Recovered::of(control, &past, true));
+        old_values.iter().for_each(|control| recovered.correct_by(control));
+        let control = Control { old_values: old_values.as_ref(), old_defaults: self.with_old_defaults.as_ref() };
+
+        // No call is refuted twice, so this ends.
+        let (decision, render, settled) = loop {
+            let decision = Decision::of(&recovered, control, (&past, instructions), refuted);
+            let given = if decision.needs_replay { decision.given.clone() } else { Given::default() };
+            if let Some((_, render, settled)) = last.clone().filter(|(known, ..)| *known == given) {
+                break (decision, render, settled);
+            }
+            let (render, settled) = self.render(&given)?;
+            let mut wrong = decision.refuted_by(located, &render);
+            // A key that the copy made up shows as a field that no two replays agree on.
+            let is_unsteady = |file: &str| settled.unsteady_files.iter().any(|it| it == file || it.is_empty());
+            wrong.extend(
+                decision.with_stand_in_keys(located).filter(|it| is_unsteady(it.file())).map(|it| it.id.clone()),
+            );
+            wrong.retain(|call| !refuted.contains(call));
+            *last = wrong.is_empty().then_some((given, render, settled));
+            refuted.extend(wrong);
         };
-        let lost = match scope {
-            Scope::Upgrade { .. } if !is_plain => {
-                losses::find((&recovered, &decision), (&past, &instructions), &replay, || render(&decision.given).ok())
+        let replay = Replay {
+            recovered: &recovered,
+            control: old_values.as_ref(),
+            decision: &decision,
+            past: &past,
+            render: &render,
+        };
+        let unaccounted = match instructions.scope {
+            Scope::Upgrade { .. } if instructions.keep != Keep::Off => {
+                self.unaccounted(&replay, &settled.manifest, instructions)?
             }
             _ => Vec::new(),
         };
-        decision.kept.retain(|_, _| !is_plain);
+        let judged = Render { objects: settled.manifest, ..render.clone() };
         let evidence = Evidence {
             plain: facts.new.clone(),
             templates: self.outside.templates(),
-            ..Evidence::of(&recovered, &replay, &instructions, &decision.kept)
+            ..Evidence::of(&recovered, &judged, instructions, &decision.kept)
         };
         Ok(Replayed {
-            facts: Facts { new: replay.objects, replay: Some(evidence), ..facts.clone() },
+            facts: Facts { new: judged.objects, replay: Some(evidence), ..facts.clone() },
             located: self.located.clone(),
             deployed: recovered.deployed.into_iter().map(|deployed| deployed.text).collect(),
             decision,
-            notes: replay.log.notes,
-            lost,
+            render,
+            unaccounted,
         })
     }
 
-    /// A field that the replay cannot reproduce is copied whole, if a rule asks for that.
-    fn copy_ruled(&self, Replayed { facts, located, deployed, lost, .. }: &mut Replayed) -> Vec<Edit> {
-        let is_ruled = |it: &&mut Fate| self.intent.instruction(facts, &it.id, &it.path) == Some(Instruction::Keep);
-        let ruled = Vec::from_iter(lost.iter_mut().filter(|fate| fate.stops()).filter(is_ruled));
-        if ruled.is_empty() {
+    /// Returns a replay, and the same with Helm's fields wherever the copy is not true.
+    fn render(&self, given: &Given) -> Result<(Render, Settled)> {
+        let replay = match *given == Given::default() {
+            true => self.located.render.clone(),
+            false => render_copy(self.outside, &self.facts, given, Variant::Same)?,
+        };
+        let mut repeated = None;
+        if self.doubts.needs_repeat() {
+            let mut same = same_results(&replay.log);
+            same.results.extend(given.results.clone());
+            repeated = Some(render_copy(self.outside, &self.facts, &same, Variant::Same)?);
+        }
+        let repeated = &repeated.as_ref().unwrap_or(&replay).objects;
+        let settled = self.doubts.settle(&self.located, &self.facts.new, &replay.objects, repeated);
+        Ok((replay, settled))
+    }
+
+    /// Returns a fate for each deployed credential that `judged` changes although no fate of a draw accounts for that.
+    fn unaccounted(&self, replay: &Replay, judged: &Manifest, instructions: &Instructions) -> Result<Vec<Fate>> {
+        let (located, decision) = (&*self.located, replay.decision);
+        let [texts, replayed, in_helm] =
+            [judged, &replay.render.objects, &self.facts.new].map(|it| located.texts_in(it));
+        let (mut fates, mut again) = (Vec::new(), None);
+        for field in credentials::changing(replay.recovered, instructions, &texts) {
+            let (id, path) = (&located.object(&located[field]).id, &located[field].path);
+            let has_stopped = decision.fates.iter().any(|fate| fate.stops() && fate.is_at(id, path));
+            let Some(new) = texts[field.0].as_ref().filter(|new| replayed[field.0].as_ref() == Some(new)) else {
+                continue;
+            };
+            if has_stopped {
+                continue;
+            }
+            let mut reason = replay.objection(field, new);
+            if reason.is_none() && replay.may_hide_a_draw(field, in_helm[field.0].as_deref()) {
+                let again: &Vec<Option<String>> = match &mut again {
+                    Some(known) => known,
+                    None => {
+                        let given = short::with_other_results(decision.given_but_new.clone(), located, replay.render);
+                        again.insert(
+                            located.texts_in(&render_copy(self.outside, &self.facts, &given, Variant::Same)?.objects),
+                        )
+                    }
+                };
+                if !replay.is_repeated(field, new, again[field.0].as_deref()) {
+                    reason = Some(Reason::FollowsLostDraw);
+                }
+            }
+            fates.extend(reason.map(|reason| unlogged::fate(replay.recovered, field, instructions, reason)));
+        }
+        if let Some(helm_again) = &self.helm_again {
+            let renders = unlogged::Renders { helm_again, judged, replay: Some(replay.render) };
+            fates.extend(unlogged::fates(self.outside, &self.facts, &renders, instructions, Reason::Unlogged)?);
+        }
+        fates.retain(|fate| !decision.fates.contains(fate));
+        Ok(fates)
+    }
+
+    /// Copies whole the fields that no replay reproduces, where a rule asks for that. Of the other such fields it notes
+    /// whether a rule would help.
+    fn copy_ruled(&self, Replayed { facts, located, deployed, unaccounted, .. }: &mut Replayed) -> Vec<Edit> {
+        let mut stops = unaccounted.iter_mut().filter(|fate| fate.stops()).peekable();
+        if stops.peek().is_none() {
             return Vec::new();
         }
         let (in_judged, texts) =
-            (Partners::new(&located.render.objects, &facts.new), losses::texts_in(located, &facts.new));
-        let mut renders = Renders::new(self.outside, &self.facts, located);
-        let copy = |Fate { id, path, outcome }: &mut Fate| {
-            let at = located.fields.iter().position(|field| located.object(field).id == *id && field.path == *path)?;
-            let field = &located.fields[at];
-            let old = deployed[at].as_ref()?;
-            let edit = Edit::of_stored_text(in_judged.object(field.position)?, path, texts[at].as_ref()?, old);
-            *outcome = renders.allow_copy(at, old).map_or_else(Outcome::Stops, |()| Outcome::Kept);
-            (*outcome == Outcome::Kept).then_some(edit)
-        };
-        ruled.into_iter().filter_map(copy).collect()
+            (Partners::<Logged>::new(&located.render.objects, &facts.new), located.texts_in(&facts.new));
+        let (mut renders, mut edits) = (Renders::new(self.outside, &self.facts, located), Vec::new());
+        for fate in stops {
+            let is_it = |at: &FieldId| fate.is_at(&located.object(&located[*at]).id, &located[*at].path);
+            let Some(at) = located.field_ids().find(is_it) else { continue };
+            let (Some(object), Some(old), Some(new)) =
+                (in_judged.object(located[at].position), &deployed[at.0], &texts[at.0])
+            else {
+                continue;
+            };
+            let is_left_to_helm = object.role() == Role::Hook && !self.outside.edits_hooks();
+            let allowed =
+                if is_left_to_helm { Err(Reason::Hook(object.id.clone())) } else { renders.allow_copy(at, old) };
+            match (self.intent.instruction(facts, &fate.id, &fate.path), allowed) {
+                (None, allowed) => fate.rule_helps = allowed.is_ok(),
+                (Some(_), Err(reason)) => fate.outcome = Outcome::Stops(reason),
+                (Some(_), Ok(())) => {
+                    fate.outcome = Outcome::Kept;
+                    edits.push(Edit::of_stored_text(object, &fate.path, new, old));
+                }
+            }
+        }
+        edits
     }
 
-    /// The manifest that the upgrade applies, and the plan for that, as yet without holds.
-    pub fn plan(&mut self, scope: Scope) -> Result<(Facts, Plan)> {
+    /// Returns the manifest that the upgrade applies, the plan for that as yet without holds, and what is generated.
+    pub fn plan(&mut self, scope: Scope) -> Result<(Facts, Plan, Generated)> {
         let mut replayed = self.replay(scope, true)?;
-        let copies = self.copy_ruled(&mut replayed);
-        let Replayed { mut facts, located, decision, notes, lost, .. } = replayed;
+        let mut edits = self.copy_ruled(&mut replayed);
+        let Replayed { mut facts, located, deployed, decision, render, unaccounted } = replayed;
         let is_kept = scope == Scope::Verdict || self.intent.keeps();
-        let in_judged = Partners::new(&located.render.objects, &facts.new);
-        let left_to_helm = decision.left_to_helm.into_iter();
-        let left_to_helm = left_to_helm.filter_map(|(at, path)| Some((in_judged.position(at)?, path))).collect();
-        facts.new = edit::applied(&facts.new, &copies);
+        edits.extend(floating::restarts(&facts, &located, &deployed));
+        facts.new = edit::applied(&facts.new, &edits);
         facts.replay.iter_mut().for_each(|evidence| evidence.is_applied = is_kept);
 
-        let is_sorted = located.render.log.of_kind(Kind::MapOrder).next().is_some();
+        let in_judged = Partners::new(&located.render.objects, &facts.new);
+        let left_to_helm = decision.left_to_helm.iter().map(|field| &located[*field]);
+        let left_to_helm = left_to_helm.filter_map(|it| Some((in_judged.position(it.position)?, it.path.clone())));
+        let mark = |field: &FieldId| {
+            let (object, path) = (in_judged.object(located[*field].position)?, &located[*field].path);
+            Some(Edit::comment(object, format!("{BY_HAND}{} {path}", object.id)))
+        };
+        let generated = Generated::of(&located, &decision, &render);
         let mut fates = decision.fates;
         fates.retain(|fate| {
-            fate.outcome != Outcome::Kept || !lost.iter().any(|it| (&it.id, &it.path) == (&fate.id, &fate.path))
+            fate.outcome != Outcome::Kept || !unaccounted.iter().any(|it| it.is_at(&fate.id, &fate.path))
         });
-        let outcome = |outcome| if scope == Scope::Verdict { outcome } else { self.intent.outcome(outcome) };
-        let mut fates: Vec<Fate> =
-            fates.into_iter().chain(lost).map(|it| Fate { outcome: outcome(it.outcome), ..it }).collect();
-        fates.dedup();
+        fates.extend(unaccounted);
+        let is_sorted = render.log.of_kind(Kind::MapOrder).next().is_some();
+        let helms_notes = facts.rendered.as_ref().map(|it| it.info.notes.clone()).unwrap_or_default();
         let plan = Plan {
             fates,
-            replaces_render: is_kept && (decision.needs_replay || is_sorted || !copies.is_empty()),
-            left_to_helm,
+            replaces_render: is_kept && (decision.needs_replay || is_sorted || !edits.is_empty()),
+            marks: decision.by_hand.iter().filter_map(mark).collect(),
+            left_to_helm: left_to_helm.collect(),
             // Notes that show a draw must show the applied one, and Helm's own render has another.
-            notes: Some(notes).filter(|notes| {
-                facts.rendered.as_ref().is_some_and(|it| !notes.contains(&it.info.notes) && !it.info.notes.is_empty())
-            }),
+            notes: Some(render.log.notes).filter(|notes| !notes.contains(&helms_notes) && !helms_notes.is_empty()),
             ..Plan::default()
         };
-        Ok((facts, plan))
+        Ok((facts, plan, generated))
     }
 }

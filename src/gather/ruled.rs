@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::outside::Outside;
-use crate::chart::{Given, Returned};
-use crate::draws::frame::Frame;
-use crate::draws::{Located, Reason, changed_defaults, losses};
+use super::outside::{Outside, Variant};
+use crate::chart::Given;
+use crate::draws::{FieldId, Located, Reason, changed_defaults, same_results};
 use crate::manifest::release::overlay;
+use crate::truth::frame::Frame;
 use crate::verdict::facts::Facts;
 
 /// By then, random values have stopped agreeing in any place.
@@ -27,13 +27,13 @@ pub struct Renders<'a, O> {
 impl<'a, O: Outside> Renders<'a, O> {
     /// `facts` has Helm's own render.
     pub fn new(outside: &'a O, facts: &'a Facts, located: &'a Located) -> Self {
-        let redrawn = vec![losses::texts_in(located, &facts.new)];
+        let redrawn = vec![located.texts_in(&facts.new)];
         Self { outside, facts, located, redrawn, with_old_values: None }
     }
 
     /// It can if chance alone changes it. Otherwise the copy would undo a change of the chart or the values.
-    pub fn allow_copy(&mut self, at: usize, deployed: &str) -> Result<(), Reason> {
-        let field = &self.located.fields[at];
+    pub fn allow_copy(&mut self, at: FieldId, deployed: &str) -> Result<(), Reason> {
+        let field = &self.located[at];
         let plain = |text: &str| self.located.object(field).id.text_at(&field.path, &text.into());
         if plain(deployed).trim().contains('\n') {
             return Err(Reason::InFile);
@@ -42,7 +42,7 @@ impl<'a, O: Outside> Renders<'a, O> {
         }
         let (fresh, deployed) = (plain(&field.text), plain(deployed));
         let frame = loop {
-            let others = self.redrawn.iter().map(|texts| texts[at].as_deref().map(plain));
+            let others = self.redrawn.iter().map(|texts| texts[at.0].as_deref().map(plain));
             let texts: Option<Vec<String>> = [Some(fresh.clone())].into_iter().chain(others).collect();
             let frame = Frame::of(&texts.ok_or(Reason::TextChanges)?);
             if frame.fits(&deployed) {
@@ -50,15 +50,16 @@ impl<'a, O: Outside> Renders<'a, O> {
             } else if self.redrawn.len() == MOST_RENDERS {
                 return Err(Reason::TextChanges);
             }
-            self.redrawn.push(self.render(&Given::default(), None).ok_or(Reason::NoLog)?);
+            self.redrawn.push(self.render(&Given::default(), Variant::Same).ok_or(Reason::NoLog)?);
         };
 
         // A digest hides what else went into it. The same draws with the old values show that.
         let Some(old_values) = self.old_values() else { return Ok(()) };
         if self.with_old_values.is_none() {
-            self.with_old_values = Some(self.render(&self.same_draws(), Some(&old_values)));
+            self.with_old_values =
+                Some(self.render(&same_results(&self.located.render.log), Variant::Values(&old_values)));
         }
-        let before = self.with_old_values.iter().flatten().find_map(|texts| texts[at].as_deref().map(plain));
+        let before = self.with_old_values.iter().flatten().find_map(|texts| texts[at.0].as_deref().map(plain));
         let is_edited_to_fit = |before: &str| before.contains(&frame.random_part()) && deployed.len() == fresh.len();
         before.is_some_and(|it| it == fresh || is_edited_to_fit(&it)).then_some(()).ok_or(Reason::OtherValues)
     }
@@ -70,15 +71,8 @@ impl<'a, O: Outside> Renders<'a, O> {
         (values != new?.values).then_some(values)
     }
 
-    fn same_draws(&self) -> Given {
-        let log = &self.located.render.log;
-        let drawn = log.calls.iter().filter(|call| call.kind.is_drawn());
-        let results = drawn.map(|it| (it.id.clone(), Returned { value: it.as_given(), args: Some(it.args.clone()) }));
-        Given { results: results.collect(), clock: log.clock(), ..Given::default() }
-    }
-
-    fn render(&self, given: &Given, values: Option<&Map<String, Value>>) -> Option<Texts> {
-        let render = self.outside.render_copy(self.facts, given, values).ok()??;
-        Some(losses::texts_in(self.located, &render.objects))
+    fn render(&self, given: &Given, variant: Variant) -> Option<Texts> {
+        let render = self.outside.render_copy(self.facts, given, variant).ok()??;
+        Some(self.located.texts_in(&render.objects))
     }
 }

@@ -1,7 +1,4 @@
-//! Renders that cannot be replayed: one that another tool hands to the post-renderer, a chart that comes rendered,
-//! and a chart whose copy did not render.
-
-use std::sync::LazyLock;
+//! Renders that cannot be replayed: one that another tool hands to the post-renderer, and a chart that comes rendered.
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -9,10 +6,10 @@ use jiff::Timestamp;
 use super::Sources;
 use super::gathered::Gathered;
 use super::outside::{Cluster, Outside, judged};
-use crate::chart::Log;
+use super::unlogged::{self, past};
 use crate::cluster;
 use crate::draws::{
-    Evidence, Fate, Field, Instruction, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Written,
+    Evidence, Fate, Instruction, Instructions, Keep, Located, Outcome, Past, Reason, Recovered, Render, Scope, Written,
 };
 use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
@@ -20,17 +17,13 @@ use crate::plan::edit::{self, Edit};
 use crate::plan::hold::Holds;
 use crate::plan::{Intent, Plan, copy, named};
 use crate::settings::Driver;
+use crate::truth::credentials;
+use crate::verdict::Assessment;
 use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, Upgrade};
-use crate::verdict::{Assessment, Verdict};
 
 /// The fields in which the render differs from the record.
 fn differing(facts: &Facts) -> Located {
-    Located::of(Render { release: Release::default(), objects: facts.new.clone(), log: Log::default() }, &facts.old)
-}
-
-fn past<'a>(cluster: &impl Cluster, facts: &'a Facts, written: &'a Written) -> Past<'a> {
-    static UNKNOWN: LazyLock<OldChart> = LazyLock::new(OldChart::default);
-    Past { record: &facts.old, live: &facts.live, prefers_live: true, written, old_chart: &UNKNOWN, now: cluster.now() }
+    Located::of(Render::without_log(facts.new.clone()), &facts.old)
 }
 
 /// The edits that the `keep:` rules ask for, in the order in which they are to be made.
@@ -46,9 +39,9 @@ fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Resul
         }
         facts.live.insert(id, seen);
     }
-    let written = Written::of(facts.installed());
-    let past = past(cluster, facts, &written);
-    let (recovered, given) = (Recovered::of(&located, &past, true), Written::in_values(facts.rendered.as_ref()));
+    let (in_values, in_chart) = (&Written::by_user(facts.installed()), &Written::in_chart(facts.installed()));
+    let past = Past { in_values, in_chart, ..past(cluster, facts) };
+    let (recovered, given) = (Recovered::of(&located, &past, true), Written::in_effect(facts.rendered.as_ref()));
     let (copies, mut fates) =
         copy::fields(&recovered, &past, &|id, path, fresh| is_named(facts, id, path) && !given.contains(fresh))?;
     let (checksums, more) = named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
@@ -56,41 +49,18 @@ fn by_rules(cluster: &impl Cluster, facts: &mut Facts, intent: &Intent) -> Resul
     Ok(([copies, checksums], fates))
 }
 
-/// The deployed fields that may hold a credential, and whose new value nobody is known to have given.
-fn in_doubt(outside: &impl Outside, facts: &Facts, intent: &Intent, reason: &Reason) -> Vec<Fate> {
-    let (located, given) = (differing(facts), Written::in_values(facts.rendered.as_ref()));
-    let recovered = Recovered::of(&located, &past(outside, facts, &given), true);
-    let is_open = |field: &Field| {
-        let object = located.object(field);
-        let is_given = given.contains(&object.id.text_at(&field.path, &field.text.as_str().into()));
-        let counts = *reason == Reason::NoLog || (object.id.is_secret() && object.id.is_data(&field.path));
-        field.is_for_credentials && counts && facts.applies(object) && object.outlives_an_upgrade() && !is_given
-    };
-    let fields = located.fields.iter().zip(&recovered.deployed);
-    let fields = fields.filter(|(field, deployed)| {
-        deployed.text.as_ref().is_some_and(|it| *it != field.text) && !deployed.is_deleted && is_open(field)
+/// Returns a fate for each key of a Secret that changes to a value which nobody is known to have given.
+fn in_doubt(outside: &impl Outside, facts: &Facts, instructions: &Instructions) -> Vec<Fate> {
+    let (located, given) = (differing(facts), Written::in_effect(facts.rendered.as_ref()));
+    let recovered = Recovered::of(&located, &past(outside, facts), true);
+    let mut fields = credentials::changing(&recovered, instructions, &located.texts_in(&facts.new));
+    fields.retain(|at| {
+        let (field, id) = (&located[*at], &located.object(&located[*at]).id);
+        let is_given = given.contains(&id.text_at(&field.path, &field.text.as_str().into()));
+        id.is_secret() && id.is_data(&field.path) && !is_given && !recovered[*at].is_deleted
     });
-    let fate = |(field, _): (&Field, _)| {
-        let (id, path) = (&located.object(field).id, &field.path);
-        Fate::new(
-            id,
-            path,
-            match intent.instruction(facts, id, path) {
-                Some(Instruction::RenewByFlag) => Outcome::Replaced(Reason::Flag),
-                Some(Instruction::RenewByRule) => Outcome::Replaced(Reason::Rule),
-                _ => Outcome::Stops(reason.clone()),
-            },
-        )
-    };
-    fields.filter(|_| intent.keeps()).map(fate).collect()
-}
-
-/// Nothing is guessed: the first judgement stands, and what may be a credential stops the upgrade.
-pub fn without_log(outside: &impl Outside, first: Assessment, intent: &Intent, error: &anyhow::Error) -> Gathered {
-    let may_lose = first.verdict() == Verdict::Real && outside.may_draw(&first.facts);
-    let fates = if may_lose { in_doubt(outside, &first.facts, intent, &Reason::NoLog) } else { Vec::new() };
-    let note = format!("nothing shows what the chart generates, because {error}");
-    Gathered { plan: Plan { fates, ..Plan::default() }, notes: vec![note], ..first.into() }
+    let fate = |at| Fate { rule_helps: true, ..unlogged::fate(&recovered, at, instructions, Reason::NoChart) };
+    fields.into_iter().map(fate).collect()
 }
 
 /// helmfile renders a chart to patch it, and hands Helm the result.
@@ -105,12 +75,16 @@ pub fn prerendered(outside: &impl Outside, first: Assessment, intent: &Intent) -
     facts.new = edits.iter().fold(facts.new, |manifest, edits| edit::applied(&manifest, edits));
     // Here the new values are known, and say whether the user gave another.
     fates.retain(|fate| fate.outcome != Outcome::Replaced(Reason::Withdrawn));
-    let mut open = in_doubt(outside, &facts, intent, &Reason::NoChart);
-    open.retain(|fate| !fates.iter().any(|known| (&known.id, &known.path) == (&fate.id, &fate.path)));
+    let mut open = intent.instructing(&facts, Scope::Upgrade { edits_hooks: true }, |it| in_doubt(outside, &facts, it));
+    open.retain(|fate| !fates.iter().any(|known| known.is_at(&fate.id, &fate.path)));
     fates.extend(open);
     let mut assessment = judged(outside, Facts { replay: Some(evidence), ..facts })?;
     assessment.about_release = first.about_release;
-    let fates = fates.into_iter().map(|fate| Fate { outcome: intent.outcome(fate.outcome), ..fate }).collect();
+    for fate in fates.iter_mut().filter(|_| intent.keep == Keep::Required) {
+        if let Outcome::Replaced(reason @ (Reason::Chain(_) | Reason::Hook(_))) = &fate.outcome {
+            fate.outcome = Outcome::Stops(reason.clone());
+        }
+    }
     let plan = Plan { fates, replaces_render: edits.iter().any(|edits| !edits.is_empty()), ..Plan::default() };
     Ok(Gathered { plan, ..assessment.into() })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use super::chart_files::LOCATING;
+use super::chart_files::{LOCATING, resolves_a_version};
 use super::line::{Flag, Line, VALUES_FLAGS};
 use super::{Failure, Helm, Running};
 use crate::interrupt;
@@ -90,6 +90,20 @@ impl Renderer {
     pub fn of_chart(&self, chart: &Path) -> Self {
         let line = self.line.with_chart(&chart.to_string_lossy()).without(&LOCATING).without(&["dependency-update"]);
         Self { line, ..self.clone() }
+    }
+
+    /// Returns the renderer for the very chart that it has just rendered, which a repository may have replaced since.
+    pub fn again(&self, rendered: &Release) -> Self {
+        let mut line = self.line.without(&["dependency-update"]);
+        if let Some(chart) = rendered.chart.as_ref().filter(|_| resolves_a_version(&line)) {
+            line.take(&["version"]);
+            line.prepend(Flag::with_value("version", &chart.metadata.version));
+        }
+        Self { line, ..self.clone() }
+    }
+
+    pub fn without_post_renderer(&self) -> Self {
+        Self { line: self.line.without(&["post-renderer", "post-renderer-args"]), ..self.clone() }
     }
 
     /// With these values in place of the line's.

@@ -1,5 +1,6 @@
 //! Manifests as objects, and the differences between them. No I/O.
 
+mod address;
 pub mod definition;
 pub mod diff;
 pub mod emit;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use address::Address;
 pub use object::{DATA_BLOCKS, Id, Object, Role, Seen, decode_data, fold_string_data, hook_events};
 pub use pair::{Pair, Partners, pair, pair_by_template};
 pub use path::{Path, Step};

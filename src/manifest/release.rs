@@ -143,7 +143,11 @@ impl ChartFile {
 impl Chart {
     /// Whether the templates, in whatever order they were packed, and the defaults that `values` leave are the same.
     pub fn renders_like(&self, other: &Self, values: &Map<String, Value>) -> bool {
-        self.has_defaults_of(other, values) && self.templates_by_name() == other.templates_by_name()
+        self.has_defaults_of(other, values) && self.has_templates_of(other)
+    }
+
+    pub fn has_templates_of(&self, other: &Self) -> bool {
+        self.templates_by_name() == other.templates_by_name()
     }
 
     /// `--reuse-values` folds the user's values into the stored defaults, so only those that they leave are compared.

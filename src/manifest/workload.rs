@@ -64,6 +64,32 @@ impl<'a> PodTemplate<'a> {
             || annotations.any(|(key, _)| contains_name(key, &id.name))
     }
 
+    /// Returns the names of the volume claims that the pod mounts.
+    pub fn claims(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let volumes = self.tree["spec"]["volumes"].as_array().into_iter().flatten();
+        volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str())
+    }
+
+    /// Returns the Secrets that the pod names, each with the key that it asks for, if it asks for one.
+    pub fn secrets(&self) -> Vec<(&'a str, Option<&'a str>)> {
+        let mut found = Vec::new();
+        walk("", &self.tree["spec"], &mut |field, value| {
+            let is_reference =
+                field == "secret" || field == "imagePullSecrets" || field.to_lowercase().ends_with("secretref");
+            let name = match field {
+                "secretKeyRef" => &value["name"],
+                "secretName" => value,
+                _ if is_reference => value.get("secretName").unwrap_or(&value["name"]),
+                _ => return,
+            };
+            let items = value["items"].as_array().into_iter().flatten().chain([value]);
+            found.extend(
+                name.as_str().into_iter().flat_map(|name| items.clone().map(move |it| (name, it["key"].as_str()))),
+            );
+        });
+        found
+    }
+
     /// The ConfigMaps and Secrets that the pod refers to.
     pub fn references(&self, namespace: &str) -> Vec<Id> {
         let mut found = Vec::new();

@@ -21,7 +21,7 @@ use names::Claim;
 pub use names::names_a_secret;
 use places::is_harmless;
 pub use places::secrets_in;
-use random::random_in;
+use random::{is_random_word, random_in};
 use secrecy::DataKey;
 pub use secrecy::Secrecy;
 use spellings::length_at_start;
@@ -68,6 +68,24 @@ pub struct Masker {
 /// Whether learning from an object with this text could find a secret.
 pub fn may_have_secrets(text: &str) -> bool {
     names::telling_parts().is_match(text) || text.contains(['@', '=']) || text.contains("stringData")
+}
+
+/// Returns the parts of a field's text that are secret by their name or their look. The text of a Secret's key is given
+/// decoded, and counts as a whole only if its key says so or it is one random word.
+pub fn credentials_in(secrecy: Secrecy, text: &str) -> Vec<&str> {
+    let (masker, whole) = (Masker::default(), text.trim());
+    let is_named = match secrecy {
+        Secrecy::Data { key, .. } => key == DataKey::Secret && !is_harmless(whole),
+        Secrecy::Named(claim) => masker.confirms(claim, whole),
+        _ => false,
+    };
+    let spans = masker.spans(Secrecy::Ordinary, text, Reach::Everywhere);
+    let is_whole = (is_named && !whole.contains('\n')) || is_random_word(whole);
+    // A URL under a secret name counts by its password, since the rest of it may change.
+    if is_whole && (spans.is_empty() || !whole.contains("://")) {
+        return vec![whole];
+    }
+    spans.into_iter().map(|span| &text[span]).collect()
 }
 
 impl Masker {
@@ -144,6 +162,11 @@ impl Masker {
         if !self.downloaded.is_null() {
             pick(values, &self.downloaded, newest).into_iter().for_each(|value| self.add_all(value, age));
         }
+    }
+
+    /// Takes over the names that another masker knows to be public.
+    pub fn learn_public(&mut self, other: &Self) {
+        self.public.extend(other.public.iter().cloned());
     }
 
     pub fn add_public(&mut self, text: &str) {
@@ -230,7 +253,9 @@ impl Masker {
             let is_word = !text[..start].ends_with(joins) && !text[end..].starts_with(joins);
             let is_hidden = match reach {
                 Reach::Nowhere => false,
-                Reach::InErrors => is_word || secret.len() >= UNMISTAKABLE,
+                Reach::InErrors => {
+                    (is_word || secret.len() >= UNMISTAKABLE) && !self.is_in_public_name(text, start..end)
+                }
                 Reach::AsWord => is_word && !self.public.contains(secret),
                 Reach::UnlessPublic => !self.public.contains(secret),
                 Reach::Everywhere => true,
@@ -241,6 +266,14 @@ impl Masker {
         found
             .flat_map(|found| groups[found.pattern()].iter().filter_map(move |secret| span_at(secret, found.start())))
             .collect()
+    }
+
+    /// Tells whether the span is part of a public name, as the value of `fullnameOverride` is.
+    fn is_in_public_name(&self, text: &str, span: Range<usize>) -> bool {
+        let joins = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        let (start, after) =
+            (text[..span.start].trim_end_matches(joins).len(), text[span.end..].trim_start_matches(joins));
+        self.public.contains(&text[start..text.len() - after.len()])
     }
 
     pub fn stand_in(&self, secret: &str) -> &'static str {
@@ -323,7 +356,8 @@ impl Masker {
             Value::Array(items) => {
                 items.iter().enumerate().map(|(at, item)| self.value(secrecy.of_item(value, at), item)).collect()
             }
-            Value::Null => Value::Null,
+            // That a secret is empty is no secret, and a reviewer has to see it.
+            Value::Null | Value::String(_) if text.is_empty() => value.clone(),
             _ => {
                 let masked = self.without(&text, self.spans(secrecy, &text, Reach::AsWord));
                 if masked == text { value.clone() } else { masked.into() }

@@ -14,11 +14,11 @@ const LONGEST_LIST: usize = 8_192;
 type Found = (Range<usize>, Claim);
 
 /// Values that are no secret under any name: switches, references to variables, templates, paths, and a shell's
-/// reading of a file.
+/// reading of a file or of a Secret.
 pub fn is_harmless(value: &str) -> bool {
     let harmless = regex!(
         r#"(?x)^( (?i: true|false|yes|no|on|off|null|none) | ~ | \{\} | \[\] | [|>][+-]? | [\[{] | ""
-        | \$\((<\ ?|cat\ ) ("?[$/][[:word:]{}/.-]+"?\) (\ [a-z]+)?)?
+        | \$\(kubectl(\ get\ .*)? | \$\((<\ ?|cat\ ) ("?[$/][[:word:]{}/.-]+"?\) (\ [a-z]+)?)?
         | \$[({][[:word:].:/-]+[)}] | \$([A-Z_]+|[a-z]+(_[a-z]+)+) | \$__[[:word:]]+\{.*\} | \{\{.*\}\} | (/[a-z][a-z0-9._-]*){2,} | \(hidden(,\ new)?\) | -{8} | \+{8} | REDACTED )?$"#
     );
     harmless.is_match(value)
@@ -239,6 +239,7 @@ mod tests {
             "cannot read the token: permission denied",
             "checksum/secret: 0a1b\nsecretName: tls\npassword: ${WORD}\ntoken: /var/run/token\nuse_token: true",
             "image: example.test/external-secret:1.2",
+            "  export DB_PASSWORD=$(kubectl get secret --namespace \"a\" db -o jsonpath=\"{.data.password}\" | base64 -d)",
             "export DB_PASS=\"$(< \"${FILE}\")\"\nPGPASSWORD=$(cat /run/word) psql -U a\nDB_PASS=«$(echo word)»",
         ] {
             let (plain, mut marked, mut done) = (text.replace(['«', '»'], ""), String::new(), 0);

@@ -80,6 +80,12 @@ fn looks_random(part: &str, stands_alone: bool) -> bool {
     is_long && part.bytes().collect::<HashSet<_>>().len() > 6
 }
 
+/// Tells whether a whole value is a digest, a UUID, or letters and digits that read as no word.
+pub fn is_random_word(value: &str) -> bool {
+    let is_long_enough = regex!("^[A-Za-z0-9]{10,}$").is_match(value) && !regex!("^[0-9]+$").is_match(value);
+    regex!("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$").is_match(value) || (is_long_enough && !is_word(value, false))
+}
+
 /// Whether the text around a token says that it is a digest, an ID or a name.
 fn is_known(before: &str, after: &str) -> bool {
     let name = regex!(r#"(?-u)([\w./-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?[\w./:@-]*$"#).captures(before);

@@ -45,6 +45,17 @@ impl Secrecy {
 
     /// That of the field `key` of `parent`, which is at this one.
     pub fn of_field(self, parent: &Value, key: &str) -> Self {
+        // A field `key` names the key of a Secret or a label, unless it looks like the key itself.
+        let names_a_key = || key == "key" && parent[key].as_str().is_some_and(|text| random_in(text).is_empty());
+        match self {
+            Self::Data { .. } | Self::DataBlock { .. } => self.of_place(parent, key),
+            _ if names_a_key() => Self::Public,
+            _ => self.of_place(parent, key),
+        }
+    }
+
+    /// The same by names alone, whatever the value looks like.
+    pub fn of_place(self, parent: &Value, key: &str) -> Self {
         let is_named = matches!(self, Self::Named(_));
         match (self, key) {
             (Self::Data { .. }, _) => self,
@@ -65,8 +76,6 @@ impl Secrecy {
             (_, "data" | "binaryData") if parent["kind"] == "Secret" || is_named => Self::DataBlock { is_base64: true },
             (_, "annotations") => Self::Annotations,
             (_, "labels" | "matchLabels" | "selector") => Self::Public,
-            // That of a Secret or a label, unless it is the key itself.
-            (_, "key") if parent[key].as_str().is_some_and(|text| random_in(text).is_empty()) => Self::Public,
             (Self::Named(claim), _) => claim.of_entry(key).map_or_else(|| Self::by_name(key), Self::Named),
             (_, "value") => parent["name"].as_str().or(parent["key"].as_str()).map_or(Self::Ordinary, Self::by_name),
             (Self::Public, _) if !names_a_secret(key) && parent[key].is_string() && key.contains(['/', '.']) => {

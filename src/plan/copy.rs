@@ -10,12 +10,10 @@ use super::named::is_checksum;
 use crate::chart::functions::{digests, sha256};
 use crate::draws::pattern::{Finder, layers};
 use crate::draws::pem::{self, Flaw, require};
-use crate::draws::{Fate, Outcome, Past, Reason, Recovered};
+use crate::draws::{DISTINCTIVE, Fate, Outcome, Past, Reason, Recovered};
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Spelling, secrets_in};
 
-/// A shorter value could stand in other text by chance.
-const SHORTEST_SOUGHT: usize = 8;
 /// Each try of a password against a bcrypt hash takes a twentieth of a second.
 const MOST_PASSWORDS: usize = 24;
 
@@ -44,8 +42,8 @@ struct Swaps(BTreeMap<String, String>);
 impl Swaps {
     fn made_in(&self, text: &str) -> String {
         let pairs = Vec::from_iter(&self.0);
-        Finder::new(self.0.keys().map(String::as_str)).pattern(text, &|_| true).write(&|slot| {
-            let (fresh, deployed) = pairs[slot.draw];
+        Finder::new(self.0.keys().map(String::as_str)).pattern(text).write(&|slot| {
+            let (fresh, deployed) = pairs[slot.draw.0];
             match Spelling::all().find(|way| way.spell(fresh) == slot.spelled) {
                 Some(way) => way.spell(deployed),
                 None => pem::laid_out_like(deployed, &slot.spelled),
@@ -95,7 +93,7 @@ pub fn fields(
             let is_named = is_named(&object.id, path, &fresh) && old.is_some();
             let objection = match old.as_ref().filter(|_| is_named) {
                 _ if deployed.is_deleted => Some(Reason::Deleted),
-                Some(old) if past.written.contains(old) => Some(Reason::Withdrawn),
+                Some(old) if past.in_values.contains(old) || past.in_chart.contains(old) => Some(Reason::Withdrawn),
                 old => old.and_then(|old| unseen_hook_with(past, recovered, old)).map(Reason::Hook),
             };
             Moved { object, path, stored: &field.text, fresh, deployed: old, is_named, objection }
@@ -121,7 +119,7 @@ pub fn fields(
         } else if rest.is_some() && swapped == *fresh && bcrypt_in(fresh).is_none() {
             copied.push((&field.object.id, field.path));
             let pairs = digests(fresh).into_iter().zip(digests(deployed)).chain([(fresh.clone(), deployed.to_owned())]);
-            swaps.0.extend(pairs.filter(|_| fresh.len() >= SHORTEST_SOUGHT));
+            swaps.0.extend(pairs.filter(|_| fresh.len() >= DISTINCTIVE));
         }
     }
     swap_hashes(&moved, recovered, &mut swaps);
@@ -147,7 +145,7 @@ pub fn fields(
 /// A deployed hook that holds the value, and that the calling tool shows to no post-renderer.
 fn unseen_hook_with(past: &Past, recovered: &Recovered, value: &str) -> Option<Id> {
     let (blocks, shown) = (blocks_in(value), &recovered.located.render.objects.objects);
-    let finder = Finder::new(blocks.iter().map(String::as_str).chain([value]).filter(|it| it.len() >= SHORTEST_SOUGHT));
+    let finder = Finder::new(blocks.iter().map(String::as_str).chain([value]).filter(|it| it.len() >= DISTINCTIVE));
     let mut hooks =
         past.record.objects.iter().filter(|object| object.role() == Role::Hook && object.is_applied_by_upgrade());
     let is_unseen = |hook: &Object| !shown.iter().any(|object| object.id == hook.id && object.role() == hook.role());

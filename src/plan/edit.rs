@@ -10,6 +10,7 @@ pub struct Edit {
     pub id: Id,
     /// A hook can have the name of another object of the release.
     pub hook_events: Vec<String>,
+    /// An empty path stands for the whole object.
     pub path: Path,
     /// Where any other value stands, the edit is not made.
     pub expected: Value,
@@ -28,6 +29,12 @@ impl Edit {
             replacement,
             comments: Vec::new(),
         }
+    }
+
+    /// Returns an edit that changes no field, and only puts a comment above the object.
+    pub fn comment(object: &Object, comment: String) -> Self {
+        let kind = Value::from(object.id.kind.as_str());
+        Self { comments: vec![comment], ..Self::new(object, Path::of(&["kind"]), kind.clone(), kind) }
     }
 
     /// For a text as the API server stores it, which has a Secret's `stringData` in its `data`.
@@ -90,7 +97,10 @@ fn edit_document(text: &str, namespace: &str, edits: &[Edit]) -> Option<String> 
         let id = Id::of(object, namespace);
         for edit in edits.iter().filter(|edit| Some(&edit.id) == id.as_ref() && edit.hook_events == events) {
             if edit.path.get(object) == Some(&edit.expected) {
-                edit.path.set(object, Some(edit.replacement.clone()));
+                match edit.path.is_empty() {
+                    true => object.clone_from(&edit.replacement),
+                    false => edit.path.set(object, Some(edit.replacement.clone())),
+                }
                 made.push(edit);
             }
         }

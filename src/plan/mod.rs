@@ -3,6 +3,7 @@
 pub mod carry;
 pub mod copy;
 pub mod edit;
+pub mod floating;
 pub mod hold;
 pub mod named;
 pub mod orders;
@@ -10,4 +11,4 @@ mod record;
 pub mod refusal;
 mod whole;
 
-pub use whole::{Definitions, Intent, Keep, Plan};
+pub use whole::{Definitions, Intent, Plan};

@@ -4,25 +4,19 @@ use super::carry::Carried;
 use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
-use crate::draws::{Fate, Instruction, Outcome, Reason, Renew};
-use crate::manifest::{Id, Judged, Path, Position};
+use crate::draws::{Fate, Instruction, Instructions, Keep, Scope};
+use crate::manifest::{Address, Id, Judged, Path, Position};
 use crate::verdict::Assessment;
 use crate::verdict::facts::Facts;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Keep {
-    #[default]
-    Off,
-    On,
-    /// A certificate chain is not renewed unasked either.
-    Required,
-}
 
 #[derive(Clone, Default)]
 pub struct Intent {
     pub hold: bool,
     pub keep: Keep,
-    pub renew: Vec<Renew>,
+    pub renew: Vec<Address>,
+    pub allow: Vec<Address>,
+    /// Whether other work may come between this check and the upgrade, as helmfile's hooks do after `diff`.
+    pub is_ahead_of_time: bool,
     pub record: bool,
     /// Whether the causes of all differences are wanted, whatever the verdict.
     pub explain: bool,
@@ -44,15 +38,22 @@ impl Intent {
             .or_else(|| facts.policy.rules.instruction(facts.release_name(), id, path))
     }
 
-    /// What becomes of a credential that would meet this outcome by default.
-    pub fn outcome(&self, outcome: Outcome) -> Outcome {
-        match (self.keep, outcome) {
-            (Keep::Off, _) => Outcome::Replaced(Reason::NotKeeping),
-            (Keep::Required, Outcome::Replaced(reason @ (Reason::Chain(_) | Reason::Hook(_)))) => {
-                Outcome::Stops(reason)
-            }
-            (_, outcome) => outcome,
-        }
+    /// Tells whether `--allow` or an `allow:` rule names the field, or the object if `path` is empty.
+    pub fn allows(&self, facts: &Facts, id: &Id, path: &Path) -> bool {
+        let by_rule = || facts.policy.rules.allows(facts.release_name(), facts.installed_revision(), id, path);
+        self.allow.iter().any(|address| address.names(id, path)) || by_rule()
+    }
+
+    /// Runs `work` with the instructions for the fields of this upgrade.
+    pub fn instructing<T>(&self, facts: &Facts, scope: Scope, work: impl FnOnce(&Instructions) -> T) -> T {
+        work(&Instructions {
+            scope,
+            // The verdict asks whether anything has to change, which does not depend on `--keep`.
+            keep: if scope == Scope::Verdict { Keep::On } else { self.keep },
+            of_field: &|id, path| self.instruction(facts, id, path),
+            allows: &|id, path| self.allows(facts, id, path),
+            runs_hooks: facts.runs_hooks(),
+        })
     }
 }
 
@@ -61,6 +62,8 @@ pub struct Plan {
     pub fates: Vec<Fate>,
     pub holds: Holds,
     pub carried: Carried,
+    /// The comments that say which kept values somebody wrote by hand.
+    pub marks: Vec<Edit>,
     /// Whether the judged manifest has anything kept or sorted, and so is not one that Helm would render.
     pub replaces_render: bool,
     /// The fields that must be as Helm itself renders them.
@@ -88,7 +91,7 @@ impl Plan {
 
     /// What is done to the judged manifest, in its order.
     pub fn edits(&self) -> Vec<Edit> {
-        self.holds.holds.iter().chain(&self.carried.edits).cloned().collect()
+        self.marks.iter().chain(&self.holds.holds).chain(&self.carried.edits).cloned().collect()
     }
 }
 

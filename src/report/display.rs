@@ -29,6 +29,12 @@ pub fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
+/// Returns the start of a `kubectl` command that acts on this context and namespace, whatever the shell points at.
+pub fn kubectl(context: Option<&str>, namespace: &str) -> String {
+    let context = context.map(|name| format!(" --context {}", shell_word(name))).unwrap_or_default();
+    format!("kubectl{context} -n {}", shell_word(namespace))
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -9,7 +9,7 @@ use crate::plan::Definitions;
 use crate::plan::carry::Why;
 use crate::plan::edit::Edit;
 use crate::plan::refusal::{Refusal, Refusals, Unasked};
-use crate::verdict::Loss;
+use crate::verdict::Deletion;
 
 /// An admission webhook may answer with pages.
 const LONGEST_REASON: usize = 600;
@@ -56,7 +56,7 @@ impl Report<'_> {
         self.carried.edits.clear();
     }
 
-    fn reason(&self, refusal: &Refusal) -> String {
+    pub(super) fn reason(&self, refusal: &Refusal) -> String {
         let words = match refusal {
             Refusal::Conflict(fields) => {
                 let owned = some_of(fields.iter().map(|(field, manager)| format!("{manager} owns {field}")));
@@ -89,10 +89,7 @@ impl Report<'_> {
 
     pub(super) fn effect_warnings(&self) -> Vec<String> {
         let (refusals, overwritten) = (&self.refusals, &self.carried.overwritten);
-        let refused = refusals.refused.iter();
-        let mut warnings = Vec::from_iter(
-            refused.map(|(id, it)| format!("the API server would refuse {}: {}", self.label(id), self.reason(it))),
-        );
+        let mut warnings = self.loss_warnings();
         if refusals.unasked.iter().any(|(id, _)| self.assessment.will_conflict(id)) {
             warnings.push(format!("another manager owns a drifted field: {CONFLICT}"));
         }
@@ -110,14 +107,19 @@ impl Report<'_> {
                 (!fields.is_empty()).then(|| format!("the upgrade undoes what a controller set in {fields}; {remark}")),
             );
         }
-        warnings.extend(self.assessment.losses().into_iter().map(|(id, loss)| match loss {
-            Loss::OfRelease(name, namespace) => {
+        let mut surprises = self.assessment.surprising_deletions();
+        surprises
+            .retain(|(id, why)| !matches!(why, Deletion::BecomesHook) || self.losses.iter().all(|it| it.id != **id));
+        warnings.extend(surprises.into_iter().map(|(id, why)| match why {
+            Deletion::OfRelease(name, namespace) => {
                 format!(
                     "the upgrade deletes {}, which now belongs to the release {name} in {namespace}",
                     self.label(id)
                 )
             }
-            Loss::BecomesHook => format!("{} becomes a hook, so the upgrade deletes the deployed one", self.label(id)),
+            Deletion::BecomesHook => {
+                format!("{} becomes a hook, so the upgrade deletes the deployed one", self.label(id))
+            }
         }));
         warnings.extend(self.stale_definitions());
         warnings

@@ -13,9 +13,11 @@ pub mod helm_diff;
 pub mod history;
 mod kept;
 pub mod lint;
+mod losses;
 mod markdown;
 pub mod pin;
 mod snippets;
+mod stop;
 mod summary;
 pub mod text;
 mod warnings;
@@ -29,6 +31,7 @@ use serde_json::Value;
 use crate::audit::pin::Pinning;
 use crate::audit::pinning::pinning_key;
 use crate::draws::{Fate, Outcome};
+use crate::losses::{Loss, Standing};
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
@@ -41,7 +44,7 @@ use crate::verdict::ruling::{Cause, Ground, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
 pub use checked::Checked;
-pub use display::{printable, shell_word};
+pub use display::{kubectl, printable, shell_word};
 
 pub const SCHEMA_VERSION: u32 = 1;
 const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
@@ -57,6 +60,9 @@ pub struct Report<'a> {
     pub held: Vec<Id>,
     /// What becomes of each generated credential.
     fates: Vec<Fate>,
+    losses: Vec<Loss>,
+    /// Why the copy of the chart did not render, masked.
+    copy_failure: Option<String>,
     carried: Carried,
     refusals: Refusals,
     definitions: Definitions,
@@ -131,6 +137,8 @@ impl<'a> Report<'a> {
             target: Target::default(),
             held: Vec::new(),
             fates: Vec::new(),
+            losses: Vec::new(),
+            copy_failure: None,
             carried: Carried::default(),
             refusals: Refusals::default(),
             definitions: Definitions::default(),
@@ -140,6 +148,13 @@ impl<'a> Report<'a> {
             error: None,
             notes: notes.into_iter().filter(|(condition, _)| *condition).map(|(_, note)| note.to_owned()).collect(),
         }
+    }
+
+    pub fn add_copy_failure(&mut self, failure: &str) {
+        let failure = self.masker.message(failure);
+        let line = Vec::from_iter(failure.split_whitespace()).join(" ");
+        self.notes.push(format!("nothing shows what the chart generates, because {line}"));
+        self.copy_failure = Some(failure);
     }
 
     /// Whether it is about an upgrade that has run, which decides the wording.
@@ -244,7 +259,12 @@ impl<'a> Report<'a> {
             }),
             ignore_rule: change
                 .filter(|change| change.pair.object().role() != Role::Test && finding.suits_an_ignore_rule())
-                .map(|change| rules_file::suggestion("ignore", (change.id(), path, finding.concern()))),
+                .map(|change| {
+                    rules_file::ignore_rule(
+                        self.assessment.facts.release_name(),
+                        (change.id(), path, finding.concern()),
+                    )
+                }),
         }
     }
 }
@@ -301,7 +321,8 @@ impl Serialize for Report<'_> {
         map.serialize_entry("renewed", &self.fields(Outcome::is_renewed))?;
         map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
         map.serialize_entry("changedCredentials", &self.changed_credentials())?;
-        map.serialize_entry("stops", &self.fields(|outcome| matches!(outcome, Outcome::Stops(_))))?;
+        map.serialize_entry("stops", &self.stop_entries(Standing::Stops))?;
+        map.serialize_entry("allowed", &self.stop_entries(Standing::Allowed))?;
         map.serialize_entry("carried", &self.carried())?;
         map.serialize_entry("refusals", &self.refusals())?;
         map.serialize_entry("staleCrds", &self.definitions.stale)?;

@@ -132,6 +132,13 @@ pub fn upgrading(report: &Report, out: &mut dyn Write) -> Result<()> {
         objects.into_iter().chain(reasons).chain(doubt.map(|(_, finding)| finding.ruling.to_string())).collect();
     writeln!(out, "nochange: {}: {}", "real".yellow().bold(), printable(&why.join("; ")))?;
     keeps(report, out)?;
+    for id in report.assessment.deleted() {
+        writeln!(out, "nochange: deletes {}", printable(&report.label(id)))?;
+    }
+    // Those that the chart generates anew have their own line, with the reason.
+    for field in report.changed_credentials().iter().filter(|field| field.reason.is_none()) {
+        writeln!(out, "nochange: changes the credential {} {}", printable(&field.object), printable(&field.path))?;
+    }
     warnings(report, out)
 }
 

@@ -4,7 +4,8 @@ use super::Report;
 use super::display::some_of;
 use crate::draws::{Outcome, Reason};
 use crate::manifest::release::Release;
-use crate::verdict::Verdict;
+use crate::verdict::ruling::Changed;
+use crate::verdict::{Finding, Verdict, rules_file};
 
 const PENDING: &str = "another operation on the release is in progress, or was cut off; Helm refuses to upgrade until it ends or is rolled back";
 
@@ -15,6 +16,7 @@ impl Report<'_> {
         warnings.extend(self.replaced());
         warnings.extend(self.unedited());
         warnings.extend(self.effect_warnings());
+        warnings.extend(self.not_pulled());
         let is_pending =
             assessment.facts.upgrade().and(assessment.facts.deployed.as_ref()).is_some_and(Release::is_pending);
         warnings.extend(is_pending.then(|| PENDING.into()));
@@ -41,6 +43,26 @@ impl Report<'_> {
             "without --keep=false they stay"
         };
         (!fields.is_empty()).then(|| format!("the upgrade also replaces generated values, in {fields}; {cure}"))
+    }
+
+    /// Returns a warning for each workload that plain Helm would restart for a new password, and so have it pull its
+    /// floating image.
+    fn not_pulled(&self) -> Vec<String> {
+        let (facts, restarts, mut warnings) = (&self.assessment.facts, self.restarts(), Vec::new());
+        for change in self.changes().filter(|change| restarts.iter().all(|it| it.change.id() != change.id())) {
+            let is_kept = |finding: &&Finding| matches!(finding.ruling.why_changed(), Some(Changed::FloatingImage(_)));
+            let Some(finding) = change.findings.iter().find(is_kept) else { continue };
+            let rule =
+                rules_file::entry(facts.release_name(), change.id(), finding.path(), &[]).replace("\n  ", "\n    ");
+            warnings.push(format!(
+                "the pods of {} will not restart and pull their floating image, because {} is kept. To have each upgrade \
+                 replace it, add to .nochange.yaml:\n  renew:\n  {}",
+                self.label(change.id()),
+                finding.path(),
+                rule.trim_end()
+            ));
+        }
+        warnings
     }
 
     fn unedited(&self) -> Option<String> {

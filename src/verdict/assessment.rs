@@ -34,7 +34,8 @@ pub struct Restart<'a> {
     pub because: Vec<&'a Finding>,
 }
 
-pub enum Loss<'a> {
+/// Why a deletion may come as a surprise.
+pub enum Deletion<'a> {
     /// The object now belongs to the release of this name and namespace.
     OfRelease(&'a str, &'a str),
     BecomesHook,
@@ -173,7 +174,7 @@ impl Assessment {
     }
 
     /// The deletions that the user may not expect.
-    pub fn losses(&self) -> Vec<(&Id, Loss<'_>)> {
+    pub fn surprising_deletions(&self) -> Vec<(&Id, Deletion<'_>)> {
         let facts = &self.facts;
         let Some(release) = facts.upgrade().and(facts.rendered.as_ref()) else { return Vec::new() };
         let loss = |object: &Object| {
@@ -184,9 +185,9 @@ impl Assessment {
             match owner {
                 _ if facts.outlives_the_release(object) && !hook.is_some_and(|hook| facts.applies(hook)) => None,
                 [Some(name), Some(namespace)] if (name, namespace) != (&release.name, &release.namespace) => {
-                    Some(Loss::OfRelease(name, namespace))
+                    Some(Deletion::OfRelease(name, namespace))
                 }
-                _ => hook.map(|_| Loss::BecomesHook),
+                _ => hook.map(|_| Deletion::BecomesHook),
             }
         };
         let removed = self.changes.iter().filter(|change| change.pair.new.is_none()).map(|change| change.pair.object());

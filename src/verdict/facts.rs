@@ -9,7 +9,7 @@ use super::rules_file::Rules;
 use crate::draws::Evidence;
 pub use crate::manifest::Seen;
 use crate::manifest::release::{ApplyMethod, Chart, Release, Status};
-use crate::manifest::workload::{PodTemplate, mentions};
+use crate::manifest::workload::{PodTemplate, mentions, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_have_secrets};
 
@@ -163,6 +163,23 @@ impl Facts {
             Question::Upgrade(_) => deployed.info.status != Status::Uninstalled,
             _ => true,
         })
+    }
+
+    /// The number of that revision, or 0 for an install.
+    pub fn installed_revision(&self) -> u32 {
+        self.installed().map_or(0, |release| release.revision)
+    }
+
+    /// Tells whether a change of this field restarts pods that then pull a floating image.
+    pub fn pulls_anew_for(&self, object: &Object, path: &Path) -> bool {
+        if object.role() != Role::Resource || !path.starts_with(&["spec", "template"]) {
+            return false;
+        }
+        let tree = object.tree();
+        // The server sets the pull policy once, and it outlives the tag `latest` that it was set for.
+        let mut templates = [Some(&tree), self.live_object(&object.id)].into_iter().flatten();
+        rolls_pods(&object.id, &tree)
+            && templates.any(|tree| PodTemplate::of(&object.id, tree).is_some_and(|it| it.floating_image().is_some()))
     }
 
     /// Whether Helm rendered an upgrade of the very revision that the plugin read.

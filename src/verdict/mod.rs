@@ -12,7 +12,7 @@ pub mod ruling;
 #[cfg(test)]
 pub mod tests;
 
-pub use assessment::{Assessment, Loss, Restart, Verdict};
+pub use assessment::{Assessment, Deletion, Restart, Verdict};
 pub use case::Inputs;
 pub use finding::{Change, Compared, Finding};
 pub use judge::{Unreadable, judge};

@@ -106,6 +106,8 @@ pub enum Changed {
     #[display("the value stands in your values")]
     TypedMetadata,
     Varies(Variation),
+    #[display("{_0}, and {}", Objection::FloatingImage)]
+    FloatingImage(Variation),
     GuardedLabel(Objection),
     #[display("{_0}")]
     GuardedChecksum(Objection, Proof, Box<Hashed>),
@@ -248,7 +250,7 @@ impl Ruling {
     fn variation(&self) -> Option<&Variation> {
         match (self.excuse(), self.ground()) {
             (Some(Excuse::Regenerated(variation)), _)
-            | (_, Some(Ground::Changed(Changed::Varies(variation))))
+            | (_, Some(Ground::Changed(Changed::Varies(variation) | Changed::FloatingImage(variation))))
             | (_, Some(Ground::Added(Some(variation)))) => Some(variation),
             _ => None,
         }

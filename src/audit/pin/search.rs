@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::candidates::{self, Candidates, ValuesKey};
 use super::{Pin, Pinning, Unpinned, probe, values_of};
 use crate::chart::Kind;
-use crate::draws::{Decision, Field, Located, Origin, Outcome, losses, pem};
+use crate::draws::{Decision, DrawId, Field, Located, Origin, Outcome, pem};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::rolls_pods;
 use crate::manifest::{Id, Manifest, Object, Path, Position, Role, pair};
@@ -60,7 +60,7 @@ pub fn search(
     (located, deployed, decision): (&Located, &[Option<String>], &Decision),
     render: Render,
 ) -> Pinning {
-    let replayed = losses::texts_in(located, &facts.new);
+    let replayed = located.texts_in(&facts.new);
     let goals = located.fields.iter().zip(deployed).zip(replayed).filter_map(|((place, deployed), replayed)| {
         let (object, draws) = (located.object(place), draws_of(located, place));
         let is_kept = match draws.is_empty() {
@@ -88,18 +88,18 @@ pub fn search(
     search.conclude()
 }
 
-fn draws_of(located: &Located, field: &Field) -> Vec<usize> {
-    field.pattern.slots().iter().map(|slot| slot.draw).filter(|draw| located.kind(*draw) != Kind::Hash).collect()
+fn draws_of(located: &Located, field: &Field) -> Vec<DrawId> {
+    field.draws().into_iter().filter(|draw| located.kind(*draw) != Kind::Hash).collect()
 }
 
 /// No key may take such a field's text. It is still pinned if it follows from the keys of other fields.
 fn hashes_a_given_value(located: &Located, field: &Field) -> bool {
     field.pattern.slots().iter().any(|slot| {
         let input = located.call(slot.draw).input();
-        let inside = located.draws_in(&input);
+        let inside = &located[slot.draw].inputs;
         let is_salted =
             located.kind(slot.draw) == Kind::Salted || (located.kind(slot.draw) == Kind::Hash && !inside.is_empty());
-        is_salted && inside.iter().all(|draw| located.draws[*draw].text != input)
+        is_salted && inside.iter().all(|draw| located[*draw].text != input)
     })
 }
 
@@ -227,12 +227,12 @@ impl<'a> Search<'a> {
     /// one field and drawn for another.
     fn drop_half_pinned(&mut self) {
         let with_chain =
-            |draw: usize| self.decision.groups.iter().find(|it| it.contains(&draw)).cloned().unwrap_or(vec![draw]);
+            |draw: DrawId| self.decision.groups.iter().find(|it| it.contains(&draw)).cloned().unwrap_or(vec![draw]);
         let related =
             |goal: &Goal| BTreeSet::from_iter(draws_of(self.located, goal.place).into_iter().flat_map(with_chain));
         loop {
             let is_half = |pin: &Pin| {
-                let pinned: BTreeSet<usize> =
+                let pinned: BTreeSet<DrawId> =
                     self.goals.iter().filter(|it| pin.fields.contains(&it.field())).flat_map(related).collect();
                 self.open().map(related).any(|open| !open.is_empty() && open.is_subset(&pinned))
             };

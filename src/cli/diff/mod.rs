@@ -218,6 +218,7 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     let counts_values = args.include_values || args.showing.judging.strict;
     let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
     let intent = if is_run_by_shim() { Intent::default() } else { args.editing.intent() };
+    let intent = Intent { is_ahead_of_time: true, ..intent };
     let request = Request {
         if_refused: IfRefused::RenderTemplate,
         offline: args.may_render_offline().then_some(&offline),

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::chart::{Call, Given, Kind, Log, Site, Templates};
 use crate::draws::Render;
-use crate::gather::outside::{Cluster, Outside};
+use crate::gather::outside::{Cluster, Outside, Variant};
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Object, Seen};
+use crate::manifest::{Id, Manifest, Object, Seen};
 use crate::plan::Definitions;
 use crate::verdict::facts::{Facts, Policy};
 use crate::verdict::rules_file::Rules;
@@ -119,6 +119,10 @@ impl Scripted {
         Self { values, ..self }
     }
 
+    fn values_of(&self, variant: Variant) -> Value {
+        if let Variant::Values(values) = variant { values.clone().into() } else { self.values.clone() }
+    }
+
     fn run(&self, given: &Given, values: &Value) -> (String, Vec<Call>) {
         let random = fastrand::Rng::with_seed(self.seed.replace(self.seed.get() + 1));
         let mut run = Run { values, live: &self.live, given, random, calls: Vec::new() };
@@ -148,11 +152,25 @@ impl Outside for Scripted {
         })
     }
 
-    fn render_copy(&self, _: &Facts, given: &Given, values: Option<&Map<String, Value>>) -> Result<Option<Render>> {
+    fn render_chart(&self, _: &Facts, variant: Variant) -> Result<Manifest> {
+        self.renders.borrow_mut().push("chart");
+        let values = self.values_of(variant);
+        Ok(release(2, &self.run(&Given::default(), &values).0, &values).objects(None))
+    }
+
+    fn has_post_renderer(&self) -> bool {
+        false
+    }
+
+    fn objects_of(&self, _: &Value) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
+
+    fn render_copy(&self, _: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>> {
         let purpose = if given.results.is_empty() { "copy" } else { "replay" };
-        self.renders.borrow_mut().push(if values.is_some() { "control" } else { purpose });
+        self.renders.borrow_mut().push(if matches!(variant, Variant::Values(_)) { "control" } else { purpose });
         ensure!(self.copy_renders, "the copy did not render");
-        let values = values.map_or(self.values.clone(), |values| values.clone().into());
+        let values = self.values_of(variant);
         let (manifest, calls) = self.run(given, &values);
         let release = release(2, &manifest, &values);
         Ok(Some(Render { objects: release.objects(None), release, log: Log { calls, ..Log::default() } }))

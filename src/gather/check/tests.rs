@@ -5,11 +5,11 @@ use super::{Gathered, check};
 use crate::chart::Kind;
 use crate::chart::functions::sha256;
 use crate::draws::Outcome::{self, Kept, Replaced, Stops};
-use crate::draws::Reason;
+use crate::draws::{Keep, Reason};
 use crate::manifest::Seen;
-use crate::plan::{Intent, Keep};
-use crate::verdict::Verdict;
+use crate::plan::Intent;
 use crate::verdict::tests::facts::secret;
+use crate::verdict::{Assessment, Verdict};
 
 fn password(run: &mut Run) -> String {
     let drawn = run.draw("password", run.values["length"].as_u64().unwrap_or(20) as usize);
@@ -63,20 +63,18 @@ fn the_users_values_decide_between_keeping_replacing_and_stopping() {
 fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
     let longer: Chart = |run| secret("auth", &[("password", &run.draw("password", 32))]);
     let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.draw("password", 20)))]);
-    let renamed: Chart = |run| secret("auth", &[("word", &run.draw("password", 20))]);
-    for (old, new, stop, kept_by_rule) in [
-        (password as Chart, longer, Reason::NotAdmitted, true),
-        (digest, digest, Reason::FollowsLostDraw, true),
-        (password, renamed, Reason::KeyGone, false),
-    ] {
+    for (old, new, stop) in
+        [(password as Chart, longer, Reason::NotAdmitted), (digest, digest, Reason::FollowsLostDraw)]
+    {
         let mut world = upgraded(old, new);
         assert_eq!(outcomes(&world), [Stops(stop)]);
+        assert!(checked(&world).plan.fates[0].rule_helps);
         world.rules = "renew: [{path: data.password}]";
         assert_eq!(outcomes(&world), [Replaced(Reason::Rule)]);
         world.rules = "keep: [{path: data.password}]";
         let Gathered { assessment, plan, .. } = checked(&world);
         let is_as_deployed = assessment.facts.new.objects[0].canonical == assessment.facts.old.objects[0].canonical;
-        assert_eq!((is_as_deployed, plan.stops()), (kept_by_rule, !kept_by_rule));
+        assert!(is_as_deployed && !plan.stops());
     }
 }
 
@@ -93,14 +91,17 @@ fn a_short_draw_that_meets_another_by_chance_is_still_excused_and_kept() {
 }
 
 #[test]
-fn a_short_draw_inside_text_is_never_replaced_by_chance() {
+fn a_short_draw_inside_text_is_kept_whatever_is_drawn() {
     let chart: Chart = |run| secret("auth", &[("schedule", &format!("0 0 * {} *", run.month("month")))]);
     for seed in 1..100 {
-        let mut world = upgraded(chart, chart);
+        let world = upgraded(chart, chart);
         world.seed.set(seed);
-        assert_eq!(outcomes(&world), [Stops(Reason::FollowsLostDraw)], "seed {seed}");
-        world.rules = "keep: [{path: data.schedule}]";
-        assert_eq!(outcomes(&world), [Kept], "seed {seed}");
+        let Gathered { assessment: Assessment { facts, .. }, plan, .. } = checked(&world);
+        assert_eq!(
+            (&facts.new.objects[0].canonical, plan.stops()),
+            (&facts.old.objects[0].canonical, false),
+            "seed {seed}"
+        );
     }
 }
 
@@ -184,16 +185,12 @@ fn a_shuffled_text_stays_while_it_has_the_characters_of_its_input() {
 }
 
 #[test]
-fn a_number_from_the_values_does_not_pass_for_a_draw_of_the_next_chart() {
-    let given: Chart = |run| secret("auth", &[("pin", &run.values["pin"].to_string())]);
-    let drawn: Chart = |run| {
-        let digits = |random: &mut fastrand::Rng| String::from_iter((0..8).map(|_| random.digit(10))).into();
-        secret("auth", &[("pin", run.call("pin", Kind::Text, json!([8]), digits).as_str().unwrap())])
-    };
-    for (installed, expected) in [(given, vec![Stops(Reason::Withdrawn)]), (drawn, vec![])] {
-        let mut world = Scripted::installed(installed, json!({"pin": 48151623}));
-        world.chart = drawn;
-        assert_eq!(outcomes(&world), expected);
+fn the_old_values_gave_a_password_only_if_a_render_with_them_shows_it() {
+    let mut world = Scripted::installed(password, json!({}));
+    let generated = String::from_utf8(world.deployed.objects(None).objects[0].data().remove(0).1).unwrap();
+    for (key, expected) in [("url", Kept), ("password", Stops(Reason::Withdrawn))] {
+        world.deployed.values = json!({key: generated}).as_object().unwrap().clone();
+        assert_eq!(outcomes(&world), [expected], "{key}");
     }
 }
 

@@ -42,6 +42,9 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
             let origin = replay.origin(position, &difference.path).unwrap_or(Origin::Chance);
             // Where nothing was given back or sorted, the copy has met the deployed value by chance.
             let ruling = match drawn {
+                _ if facts.pulls_anew_for(new, &difference.path) => {
+                    Ruling::changed(Changed::FloatingImage(origin.into()))
+                }
                 Some(_) => Ruling::Excused(Excuse::Regenerated(origin.into())),
                 None if replay.settled.contains(&(position, difference.path.clone())) => {
                     Ruling::Excused(Excuse::Regenerated(origin.into()))

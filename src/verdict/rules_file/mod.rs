@@ -1,4 +1,5 @@
-//! The user's rules file: differences to ignore, fields to keep, renew or mask, and releases that are never skipped.
+//! The user's rules file: differences to ignore, fields to keep, renew or mask, losses to allow, and releases that
+//! are never skipped.
 
 mod pattern;
 
@@ -20,6 +21,33 @@ pub struct Rules {
     renew: Vec<FieldRule>,
     mask: Vec<FieldRule>,
     always: Vec<UserRule>,
+    allow: Vec<Allowance>,
+}
+
+/// A loss that one upgrade may cause. It names the deployed revision, so that a forgotten entry allows nothing later.
+#[derive(Debug)]
+struct Allowance {
+    rule: UserRule,
+    revision: u32,
+    /// With no path it is about the whole object.
+    path: Option<Pattern>,
+}
+
+impl Allowance {
+    fn new(file: &str, rule: &Node) -> Result<Self, Error> {
+        const NAMES: [&str; 7] = ["release", "namespace", "kind", "name", "revision", "path", "reason"];
+        let fields = rule.fields(NAMES)?;
+        if let Some(at) = fields[..5].iter().position(Option::is_none) {
+            return Err(rule.error(format!("an `allow` rule needs `{}`", NAMES[at])));
+        }
+        let [globs @ .., Some(revision), path, reason] = fields else { unreachable!("the revision is there") };
+        let pattern = |path: &Node| path.text()?.parse().map_err(|it| path.error(format!("malformed path: {it}")));
+        Ok(Self {
+            rule: UserRule::new(file, rule, &globs, reason)?,
+            revision: revision.text()?.parse().map_err(|_| revision.error("`revision` takes a number"))?,
+            path: path.map(pattern).transpose()?,
+        })
+    }
 }
 
 /// What a difference is between.
@@ -97,8 +125,8 @@ impl Rules {
     pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
         let mut rules = Self::default();
         for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
-            let [version, ignore, keep, renew, mask, always] =
-                document.fields(["version", "ignore", "keep", "renew", "mask", "always"])?;
+            let [version, ignore, keep, renew, mask, always, allow] =
+                document.fields(["version", "ignore", "keep", "renew", "mask", "always", "allow"])?;
             if let Some(version) = version.filter(|version| !version.is_null() && version.text() != Ok(VERSION)) {
                 let found = version.text()?;
                 return Err(version
@@ -115,6 +143,9 @@ impl Rules {
                     parsed
                         .push(Some(FieldRule::new(file, rule)?).filter(|it| it.only.is_none()).ok_or_else(misplaced)?);
                 }
+            }
+            for rule in allow.map_or(Ok(&[][..]), Node::items)? {
+                rules.allow.push(Allowance::new(file, rule)?);
             }
             for rule in always.map_or(Ok(&[][..]), Node::items)? {
                 let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
@@ -138,6 +169,15 @@ impl Rules {
         names(&self.renew)
             .then_some(Instruction::RenewByRule)
             .or_else(|| names(&self.keep).then_some(Instruction::Keep))
+    }
+
+    /// Tells whether an `allow:` rule names the field in an upgrade from this revision. The rule's namespace is the
+    /// object's, as in every other rule.
+    pub fn allows(&self, release: Option<&str>, revision: u32, id: &Id, path: &Path) -> bool {
+        let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
+        self.allow.iter().any(|it| {
+            it.revision == revision && it.rule.allows(&names) && it.path.as_ref().is_none_or(|own| own.matches(path))
+        })
     }
 
     /// The paths that are masked in an object. Where no release is known, a rule for any release applies.
@@ -194,14 +234,27 @@ impl Masks<'_> {
     }
 }
 
-/// A rule for this list, ready to paste, that names this field and as little else as a rule can.
-pub fn suggestion(list: &str, (id, path, concern): Target) -> String {
-    let only = match concern {
-        Concern::Manifests => "",
-        Concern::Drift => "    only: drift\n",
-        Concern::Missing => "    only: missing\n",
-    };
-    let path = if path.is_empty() { "**".to_owned() } else { path.to_string() };
-    let [kind, name, path] = [&id.kind, &id.name, &path].map(|text| emit::inline_string(text));
-    format!("{list}:\n  - kind: {kind}\n    name: {name}\n{only}    path: {path}\n")
+/// Returns a rule, ready to paste under its list's name, that names this field and as little else as a rule can.
+/// `more` are further keys of the rule.
+pub fn entry(release: Option<&str>, id: &Id, path: &Path, more: &[(&str, String)]) -> String {
+    let of_release = release.into_iter().flat_map(|release| [("release", release), ("namespace", &id.namespace)]);
+    let path = path.to_string();
+    let names = of_release.chain([("kind", &*id.kind), ("name", &id.name), ("path", &path)]);
+    let names = names.filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, emit::inline_string(text)));
+    let lines = Vec::from_iter(names.chain(more.iter().cloned()).map(|(key, text)| format!("{key}: {text}")));
+    format!("  - {}\n", lines.join("\n    "))
+}
+
+/// Returns an `ignore:` rule for this difference, ready to paste.
+pub fn ignore_rule(release: Option<&str>, (id, path, concern): Target) -> String {
+    let mut more = Vec::new();
+    if path.is_empty() {
+        more.push(("path", emit::inline_string("**")));
+    }
+    match concern {
+        Concern::Manifests => {}
+        Concern::Drift => more.push(("only", "drift".into())),
+        Concern::Missing => more.push(("only", "missing".into())),
+    }
+    format!("ignore:\n{}", entry(release, id, path, &more))
 }

@@ -3,8 +3,8 @@
 //! A few random values may agree in a place by chance. That makes the frame too large and never too small, so a text
 //! that fits the frame of some renders fits the true one, and for one that does not, more renders can be asked.
 
-use super::admit::words;
-use super::pattern::may_include_settings;
+use crate::draws::pattern::may_include_settings;
+use crate::draws::words;
 
 pub struct Frame {
     start: Vec<char>,

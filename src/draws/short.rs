@@ -1,0 +1,155 @@
+//! Finding draws that are too short to be known by their text, such as the `17` of `randInt 0 60`.
+//!
+//! Another call may draw the same, and fixed text may hold it. So the copy renders again, with everything else as
+//! before and other values for these calls. Such a render is a *probe*. The values are chosen so that each call has a
+//! series of its own, and a draw stands where the renders of a field show its series.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::DISTINCTIVE;
+use super::decide::same_results;
+use super::index::CallId;
+use super::locate::{Located, Render, texts_of};
+use crate::chart::{Call, Given, Kind, Log, Returned};
+
+/// Each probe at least halves the calls that share a series, so this many tell thousands of coin tosses apart.
+const MOST_PROBES: usize = 16;
+
+/// Returns what the next probe is given, or `None` if the series so far tell all short draws apart.
+pub fn next_probe(located: &Located, probes: &[Render]) -> Option<Given> {
+    let series = located.series(probes);
+    let mut owners: HashMap<&[String], HashSet<usize>> = HashMap::new();
+    let mut has_unmoved = false;
+    for (at, own) in series.iter().filter(|(at, _)| other_results(&located[**at]).next().is_some()) {
+        // The steps after a draw may well repeat its series, so they count as one with it.
+        owners.entry(own).or_default().insert(located.render.log.first_operand(at.0));
+        has_unmoved |= own.iter().all(|text| *text == own[0]);
+    }
+    if probes.len() == MOST_PROBES || !(has_unmoved || owners.values().any(|calls| calls.len() > 1)) {
+        return None;
+    }
+
+    let mut given = same_results(&located.render.log);
+    // A step has to follow its operands, so none that has a short one is given anything.
+    for at in located.call_ids() {
+        let operands = CallId(located.render.log.first_operand(at.0))..=at;
+        if series.range(operands).next().is_some() {
+            given.results.remove(&located[at].id);
+        }
+    }
+    let mut taken: HashMap<&[String], usize> = HashMap::new();
+    for (at, own) in &series {
+        let call = &located[*at];
+        if located.render.log.first_operand(at.0) < at.0 {
+            continue;
+        }
+        // The first probe moves every call. Later ones may use the first result too, or a coin would have one side.
+        let first = own.first().filter(|_| !probes.is_empty()).cloned();
+        let choices = Vec::from_iter(other_results(call).chain(first));
+        let turn = taken.entry(own).or_insert(probes.len());
+        if let Some(choice) = choices.get(*turn % choices.len().max(1)) {
+            given.results.insert(call.id.clone(), Returned { value: choice.as_str().into(), args: None });
+        }
+        *turn += 1;
+    }
+    Some(given)
+}
+
+/// Adds to `given` another result for each short draw that it leaves open, so that none repeats `replay` by chance.
+pub fn with_other_results(mut given: Given, located: &Located, replay: &Render) -> Given {
+    let replayed = replay.calls_by_id();
+    for at in located.short_calls().filter(|at| located.render.log.first_operand(at.0) == at.0) {
+        let call = &located[at];
+        let last = replayed.get(&*call.id).map(|call| texts_of(call)).unwrap_or_default();
+        if let Some(other) = other_results(call).chain(texts_of(call)).find(|text| !last.contains(text)) {
+            given.results.entry(call.id.clone()).or_insert(Returned { value: other.into(), args: None });
+        }
+    }
+    given
+}
+
+/// Returns results that the call could have had in place of its own, each once.
+fn other_results(call: &Call) -> impl Iterator<Item = String> {
+    let results: Vec<String> = match call.arguments().iter().filter_map(Value::as_i64).collect::<Vec<_>>()[..] {
+        [least, end] if call.kind == Kind::Number => (least..end).take(64).map(|number| number.to_string()).collect(),
+        _ if call.kind == Kind::Shuffle => vec![call.input(), call.input().chars().rev().collect()],
+        _ => call.samples.to_vec(),
+    };
+    let mut seen: HashSet<String> = texts_of(call).into_iter().chain([String::new()]).collect();
+    results.into_iter().filter(move |result| seen.insert(result.clone()))
+}
+
+/// Returns the calls that need probes: each expression with a short result, from its draw to its last step. A long
+/// text that is built from several draws needs none if `is_shown` finds it, since it is then one value.
+pub(super) fn calls_to_probe(log: &Log, is_shown: impl Fn(&Call) -> bool) -> Vec<CallId> {
+    let is_short = |call: &Call| texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
+    let (mut found, mut end) = (Vec::new(), log.calls.len());
+    while let Some(last) = end.checked_sub(1) {
+        let call = &log.calls[last];
+        let first = if call.kind == Kind::Text { log.first_operand(last) } else { last };
+        let drawn = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_drawn()));
+        let sources = drawn.iter().filter(|at| log.first_operand(**at) == **at).count();
+        if sources > 1 && !is_short(call) {
+            end = if is_shown(call) { first } else { last };
+            continue;
+        }
+        if drawn.iter().any(|at| is_short(&log.calls[*at])) {
+            found.extend(drawn.into_iter().map(CallId));
+        }
+        end = first;
+    }
+    found.sort_unstable();
+    found
+}
+
+/// Returns where the candidates stand in the first of `texts`, which are the renders of one field. A candidate is
+/// anything with its series, and `candidates_at` returns those that may begin a text, the longest first.
+pub(super) fn align<'c, T: Copy + 'c>(
+    texts: &[&str],
+    candidates_at: impl Fn(&str) -> Vec<&'c (T, Vec<String>)>,
+) -> Vec<(Range<usize>, T)> {
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let (mut rests, mut found) = (texts.to_vec(), Vec::new());
+    while let Some(next) = rests[0].chars().next() {
+        let start = texts[0].len() - rests[0].len();
+        let stands_here = |(_, series): &&(T, Vec<String>)| {
+            series.len() == rests.len() && rests.iter().zip(series).all(|(rest, own)| rest.starts_with(own.as_str()))
+        };
+        let lengths: Vec<usize> = if let Some((it, series)) = candidates_at(rests[0]).into_iter().find(stands_here) {
+            found.push((start..start + series[0].len(), *it));
+            series.iter().map(String::len).collect()
+        } else if rests.iter().all(|rest| rest.starts_with(next)) {
+            vec![next.len_utf8(); rests.len()]
+        } else {
+            // Something else differs here, such as a digest. The renders may agree again after this word.
+            rests.iter().map(|rest| rest.len() - rest.trim_start_matches(is_in_word).len()).collect()
+        };
+        if lengths.iter().all(|length| *length == 0) {
+            break;
+        }
+        rests.iter_mut().zip(lengths).for_each(|(rest, length)| *rest = &rest[length..]);
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_draw_stands_only_where_the_renders_show_its_series() {
+        let series = |name: char, texts: [&str; 2]| (name, texts.map(str::to_owned).to_vec());
+        let candidates = [series('m', ["17", "5"]), series('h', ["17", "20"]), series('d', ["1", "2"])];
+        for (texts, expected) in [
+            (["17 17 * * 17", "5 20 * * 17"], "m0..2 h3..5"),
+            (["a 9f3c 1", "a 07e1b 2"], "d7..8"),
+            (["18", "6"], ""),
+            (["17", "17"], ""),
+        ] {
+            let found = super::align(&texts, |_| candidates.iter().collect());
+            let found = Vec::from_iter(found.iter().map(|(span, name)| format!("{name}{span:?}")));
+            assert_eq!(found.join(" "), expected, "{texts:?}");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Credentials that the chart generates where no log shows it. Two renders by Helm still show which fields move.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+
+use super::gathered::Gathered;
+use super::outside::{Cluster, Outside, Variant};
+use crate::draws::{
+    Fate, FieldId, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Scope, Written,
+    same_results,
+};
+use crate::losses::Generated;
+use crate::manifest::Manifest;
+use crate::plan::{Intent, Plan};
+use crate::truth::credentials;
+use crate::verdict::facts::Facts;
+use crate::verdict::{Assessment, Verdict};
+
+/// Returns what the facts alone say of the deployed release, with nothing known of its values or its chart.
+pub fn past<'a>(cluster: &impl Cluster, facts: &'a Facts) -> Past<'a> {
+    static UNKNOWN: LazyLock<(Written, OldChart)> = LazyLock::new(Default::default);
+    Past {
+        record: &facts.old,
+        live: &facts.live,
+        prefers_live: true,
+        has_failed_since: facts.base.is_some(),
+        in_values: &UNKNOWN.0,
+        in_chart: &UNKNOWN.0,
+        old_chart: &UNKNOWN.1,
+        now: cluster.now(),
+    }
+}
+
+/// Returns the fate of a field whose deployed value cannot stay.
+pub fn fate(recovered: &Recovered, field: FieldId, instructions: &Instructions, reason: Reason) -> Fate {
+    let located = recovered.located;
+    let (id, path) = (&located.object(&located[field]).id, &located[field].path);
+    match recovered[field].is_deleted {
+        true => Fate::new(id, path, Outcome::Replaced(Reason::Deleted)),
+        false => Fate::new(id, path, instructions.stop_unless_accepted(id, path, reason)),
+    }
+}
+
+pub struct Renders<'a> {
+    pub helm_again: &'a Manifest,
+    /// What the upgrade applies.
+    pub judged: &'a Manifest,
+    /// The replay that it was made from, if there is one.
+    pub replay: Option<&'a Render>,
+}
+
+/// Returns a fate for each deployed credential that moves between Helm's renders, and that is taken from one of them.
+pub fn fates(
+    outside: &impl Outside,
+    facts: &Facts,
+    renders: &Renders,
+    instructions: &Instructions,
+    reason: Reason,
+) -> Result<Vec<Fate>> {
+    let located = Located::of(Render::without_log(facts.new.clone()), renders.helm_again);
+    let (mut live, mut unread) = (facts.live.clone(), located.objects_with_credentials(&facts.old));
+    unread.retain(|object| !live.contains_key(&object.id));
+    live.extend(outside.read(&unread));
+    let recovered = Recovered::of(&located, &Past { live: &live, ..past(outside, facts) }, true);
+
+    let (texts, replayed) = (located.texts_in(renders.judged), renders.replay.map(|it| located.texts_in(&it.objects)));
+    let mut fields = credentials::changing(&recovered, instructions, &texts);
+    fields.retain(|field| replayed.as_ref().is_none_or(|replayed| replayed[field.0] != texts[field.0]));
+    if !fields.is_empty() && outside.has_post_renderer() && is_steady_by_itself(outside, facts, renders.replay)? {
+        return Ok(Vec::new());
+    }
+    Ok(fields.into_iter().map(|field| fate(&recovered, field, instructions, reason.clone())).collect())
+}
+
+/// Tells whether nothing moves without the user's post-renderer. What that program makes is a plain change.
+fn is_steady_by_itself(outside: &impl Outside, facts: &Facts, replay: Option<&Render>) -> Result<bool> {
+    let render = || -> Result<Vec<Box<str>>> {
+        let manifest = match replay {
+            Some(replay) => outside
+                .render_copy(facts, &same_results(&replay.log), Variant::WithoutPostRenderer)?
+                .map(|it| it.objects),
+            None => Some(outside.render_chart(facts, Variant::WithoutPostRenderer)?),
+        };
+        Ok(manifest.iter().flat_map(|it| &it.objects).map(|object| object.canonical.clone()).collect())
+    };
+    Ok(render()? == render()?)
+}
+
+/// Concludes a check that has no log, because the copy has no calls or did not render. The first judgement stands.
+pub fn without_log(
+    outside: &impl Outside,
+    first: Assessment,
+    intent: &Intent,
+    failure: Option<anyhow::Error>,
+) -> Result<Gathered> {
+    let mut gathered = Gathered { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
+    let facts = &gathered.assessment.facts;
+    if gathered.assessment.verdict() == Verdict::Real && intent.keeps() && outside.may_draw(facts) {
+        let helm_again = outside.render_chart(facts, Variant::Same)?;
+        let renders = Renders { helm_again: &helm_again, judged: &facts.new, replay: None };
+        let reason = if gathered.copy_failure.is_some() { Reason::NoLog } else { Reason::Unlogged };
+        let find = |instructions: &Instructions| fates(outside, facts, &renders, instructions, reason);
+        let fates = intent.instructing(facts, Scope::Upgrade { edits_hooks: true }, find)?;
+        gathered.generated = Generated::between(facts, &helm_again);
+        gathered.plan = Plan { fates, ..Plan::default() };
+    }
+    Ok(gathered)
+}

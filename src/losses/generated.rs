@@ -1,0 +1,134 @@
+//! The rule "a generated secret leaves": a new chart moves the key out of a file, and generates it again.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use super::loss::{Cause, Loss};
+use super::places::{Changes, Place, holds, lasting, successor};
+use super::upgrade::Upgrade;
+use crate::chart::fixed_files;
+use crate::draws::pattern::layers;
+use crate::draws::{Written, differ_only_in_defaults, pem, with_old_defaults};
+use crate::manifest::release::Release;
+use crate::mask::credentials_in;
+
+pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+    let (facts, generates_anew) = (upgrade.facts, !upgrade.generated.new_values.is_empty());
+    let Some((old, new)) = facts.installed().zip(facts.rendered.as_ref()) else { return Vec::new() };
+    let wraps = differ_only_in_defaults(Some(old), Some(new));
+    let is_same_chart = wraps
+        && old.chart.as_ref().zip(new.chart.as_ref()).is_some_and(|(one, other)| {
+            one.has_defaults_of(other, &old.values) && one.files.iter().all(|file| other.files.contains(file))
+        });
+    if !upgrade.can_render || !(generates_anew || is_same_chart) {
+        return Vec::new();
+    }
+    let changes = Changes::of(upgrade);
+    let origins = LazyCell::new(|| Origins::of(old));
+    let old_values = if wraps { with_old_defaults(Some(old), Some(new)) } else { old.values.clone() };
+    let with_old_values =
+        LazyCell::new(|| (old_values != new.values).then(|| upgrade.outside.render_with(&old_values).ok()).flatten());
+
+    let mut losses = Vec::new();
+    for place in changes.places.iter().filter(|place| place.is_for_credentials) {
+        let leaves = |value: &&str| {
+            !changes.stays(value)
+                && origins.may_have_generated(upgrade, place, value)
+                && is_lost(upgrade, place, value, is_same_chart, &origins)
+        };
+        // The user's values have taken it out if its place is still there with the old ones.
+        let is_removed_by_values = |value: &&str| {
+            let Some(text) = with_old_values.as_ref().and_then(|render| place.text_in(&lasting(render))) else {
+                return false;
+            };
+            let next = place.applied.as_ref().and_then(|applied| successor(&place.live, value, applied));
+            let before = successor(&place.live, value, &text);
+            holds(&text, value) || (before.is_some() && before != next && !next.is_some_and(|it| is_new(upgrade, it)))
+        };
+        let mut values = secrets_of(upgrade, place).into_iter().filter(leaves);
+        if values.any(|value| !is_removed_by_values(&value)) && upgrade.outside.may_draw() {
+            let cause = Cause::GeneratedLeaves { is_generated_anew: generates_anew };
+            losses.push(Loss::of_field(&place.object.id, &place.path, cause));
+        }
+    }
+    losses
+}
+
+/// Returns the values in a field that are secret by their name or their look. In a Secret, it is enough for a value to be
+/// as long as one that the chart now generates.
+fn secrets_of<'p>(upgrade: &Upgrade, place: &'p Place) -> Vec<&'p str> {
+    let is_like_a_new_one = upgrade.generated.new_values.iter().any(|new| new.len() == place.live.len());
+    match credentials_in(place.secrecy, &place.live) {
+        none if none.is_empty() && is_like_a_new_one && place.object.id.is_secret() => vec![&place.live],
+        found => found,
+    }
+}
+
+fn is_new(upgrade: &Upgrade, text: &str) -> bool {
+    layers(text).iter().any(|layer| upgrade.generated.new_values.iter().any(|new| holds(layer, new.trim())))
+}
+
+/// Tells whether what becomes of the value's place makes its leaving a loss, and not a change that somebody meant.
+fn is_lost(upgrade: &Upgrade, place: &Place, value: &str, is_same_chart: bool, origins: &Origins) -> bool {
+    let (facts, generated, id) = (upgrade.facts, upgrade.generated, &place.object.id);
+    let generates_anew = !generated.new_values.is_empty();
+    let lookups = generated.lookups.iter().filter(|(file, _)| place.object.may_be_from(file));
+    let is_own =
+        |[kind, name]: &[String; 2]| facts.old.objects.iter().any(|it| it.id.kind == *kind && it.id.name == *name);
+    let (own, outside): (Vec<_>, Vec<_>) = lookups.partition(|(_, asked)| is_own(asked));
+    let Some(applied) = &place.applied else {
+        // A generated chain is renewed unasked, and its key goes with it.
+        let is_renewed_key =
+            generated.new_values.iter().any(|new| new.contains("CERTIFICATE")) && has_certificate(upgrade, &place.live);
+        let stays_in_cluster = upgrade.leaving().iter().any(|it| it.id == *id && facts.outlives_the_release(it));
+        return !is_renewed_key && (generates_anew || !stays_in_cluster);
+    };
+    match successor(&place.live, value, applied) {
+        Some(next) if is_new(upgrade, next) => true,
+        // The first check has judged all else that moves, such as a time or ciphertext.
+        _ if generated.moves(id, &place.path)
+            && !is_new(upgrade, applied)
+            && applied.lines().count() >= place.live.lines().count() =>
+        {
+            false
+        }
+        None => generates_anew || applied.lines().count() < place.live.lines().count(),
+        Some(_) if !outside.is_empty() => false,
+        Some(next) => next.is_empty() || (is_same_chart && (!own.is_empty() || origins.in_chart.contains(next))),
+    }
+}
+
+/// Where a deployed value can have come from, other than a random function.
+struct Origins {
+    in_values: Written,
+    in_chart: Written,
+    /// The template files that could draw nothing.
+    fixed: HashSet<String>,
+}
+
+impl Origins {
+    fn of(old: &Release) -> Self {
+        let charts = old.chart.iter();
+        let templates = charts.flat_map(|chart| {
+            chart.templates.iter().map(|file| (format!("{}/{}", chart.metadata.name, file.name), file.text()))
+        });
+        let fixed = fixed_files(&Vec::from_iter(templates));
+        Self { in_values: Written::by_user([old]), in_chart: Written::in_chart(Some(old)), fixed }
+    }
+
+    fn may_have_generated(&self, upgrade: &Upgrade, place: &Place, value: &str) -> bool {
+        let is_in_a_name = upgrade.facts.old.objects.iter().any(|object| holds(&object.id.name, value));
+        !is_in_a_name
+            && !self.fixed.contains(&*place.object.source)
+            && !self.in_values.contains(value)
+            && !self.in_chart.contains(value)
+    }
+}
+
+/// Tells whether the text is a private key whose certificate is deployed too.
+fn has_certificate(upgrade: &Upgrade, text: &str) -> bool {
+    let data = upgrade.facts.old.objects.iter().filter(|object| object.id.has_data()).flat_map(|object| object.data());
+    let texts = Vec::from_iter(data.map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned()));
+    let certificates = || texts.iter().flat_map(|text| pem::blocks(text));
+    pem::blocks(text).any(|key| certificates().any(|block| pem::is_key_of(key.as_str(), block.as_str())))
+}

@@ -1,0 +1,136 @@
+//! The fields that an upgrade changes or removes, as text, for the two rules on secrets.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::loss::Becomes;
+use super::upgrade::Upgrade;
+use crate::draws::{DISTINCTIVE, each_scalar, is_for_credentials};
+use crate::manifest::{Id, Manifest, Object, Path, Role};
+use crate::mask::Secrecy;
+
+/// A deployed field that the upgrade changes or removes. A Secret's base64 is undone in all its texts.
+pub struct Place<'a> {
+    pub object: &'a Object,
+    pub path: Path,
+    pub secrecy: Secrecy,
+    pub is_for_credentials: bool,
+    pub recorded: String,
+    pub live: String,
+    pub applied: Option<String>,
+}
+
+/// Both sides of an upgrade, as far as they differ.
+pub struct Changes<'a> {
+    pub places: Vec<Place<'a>>,
+    /// The texts of the applied fields that are new or changed, each with the deployed text of that field.
+    arriving: Vec<(String, String)>,
+    /// The texts of all applied fields in the data of a Secret or ConfigMap, and of those that are new or changed.
+    applied: Vec<String>,
+}
+
+pub fn text_at(id: &Id, path: &Path, tree: &Value) -> Option<String> {
+    path.get(tree).filter(|value| value.is_string() || value.is_number()).map(|value| id.text_at(path, value))
+}
+
+/// Returns the trees of the objects that are in the cluster once this manifest is applied, by their identity.
+pub fn lasting(manifest: &Manifest) -> HashMap<&Id, &Object> {
+    let objects = manifest.objects.iter().filter(|object| object.outlives_an_upgrade());
+    // A schema speaks of passwords, and holds none.
+    objects.filter(|object| object.id.kind != "CustomResourceDefinition").map(|it| (&it.id, &**it)).collect()
+}
+
+impl<'a> Changes<'a> {
+    pub fn of(upgrade: &Upgrade<'a>) -> Self {
+        let (facts, mut changes) =
+            (upgrade.facts, Self { places: Vec::new(), arriving: Vec::new(), applied: Vec::new() });
+        let (old, new) = (lasting(&facts.old), lasting(upgrade.applied));
+        let is_same = |id: &Id| old.get(id).zip(new.get(id)).is_some_and(|(old, new)| old.canonical == new.canonical);
+        for object in
+            facts.old.objects.iter().filter(|it| old.get(&it.id).is_some_and(|own| std::ptr::eq(*own, &***it)))
+        {
+            let (id, successor) = (&object.id, new.get(&object.id));
+            // A hook changes only if the upgrade runs it again.
+            let is_touched = successor.map_or(object.role() == Role::Resource, |it| facts.applies(it));
+            if is_same(id) || !is_touched || !upgrade.exists(id) {
+                continue;
+            }
+            let applied = successor.map(|it| it.stored_tree()).unwrap_or_default();
+            each_scalar(object, &object.stored_tree(), &mut |path, secrecy, value| {
+                let recorded = id.text_at(path, value);
+                let live = facts.live_object(id).map_or(Some(recorded.clone()), |live| text_at(id, path, live));
+                let applied = text_at(id, path, &applied);
+                if let Some(live) = live.filter(|live| !live.is_empty() && applied.as_ref() != Some(live)) {
+                    let is_for_credentials = is_for_credentials(object, path, secrecy, &recorded);
+                    changes.places.push(Place {
+                        object,
+                        path: path.clone(),
+                        secrecy,
+                        is_for_credentials,
+                        recorded,
+                        live,
+                        applied,
+                    });
+                }
+            });
+        }
+        for object in new.values().filter(|object| object.id.has_data() || !is_same(&object.id)) {
+            let (id, before) = (&object.id, old.get(&object.id).map(|it| it.stored_tree()).unwrap_or_default());
+            each_scalar(object, &object.stored_tree(), &mut |path, _, value| {
+                let (text, before) = (id.text_at(path, value), text_at(id, path, &before).unwrap_or_default());
+                if text != before {
+                    changes.arriving.push((text.clone(), before));
+                }
+                changes.applied.push(text);
+            });
+        }
+        changes
+    }
+
+    /// Tells whether any field has the value after the upgrade.
+    pub fn stays(&self, value: &str) -> bool {
+        self.applied.iter().any(|text| holds(text, value))
+    }
+
+    /// Tells whether a field gets the value that did not have it before.
+    pub fn moves(&self, value: &str) -> bool {
+        self.arriving.iter().any(|(text, before)| holds(text, value) && !holds(before, value))
+    }
+}
+
+/// Tells whether the text holds the value. A short one has to be a word of its own, since it stands in others by chance.
+pub fn holds(text: &str, value: &str) -> bool {
+    if value.len() < DISTINCTIVE { crate::draws::pattern::has_word(text, value) } else { text.contains(value) }
+}
+
+/// Returns what stands in `new` where `old` has the value: the whole field, or the rest of the line that begins alike.
+pub fn successor<'t>(old: &str, value: &str, new: &'t str) -> Option<&'t str> {
+    if old.trim() == value {
+        return Some(new.trim());
+    }
+    let (before, after) = old.split_once(value)?;
+    let (start, end) = (before.rsplit('\n').next()?, after.lines().next().unwrap_or_default());
+    if !start.contains(char::is_alphanumeric) {
+        return None;
+    }
+    let mut changed = new.lines().filter(|line| !old.lines().any(|known| known == *line));
+    let rest = changed.find_map(|line| line.strip_prefix(start.trim_end()))?;
+    let rest = rest.strip_suffix(end).or_else(|| rest.split(end.chars().next()?).next()).unwrap_or(rest);
+    Some(rest.trim().trim_matches(['"', '\'']))
+}
+
+impl Place<'_> {
+    pub fn becomes(&self) -> Becomes {
+        match self.applied.as_deref() {
+            None => Becomes::Removed,
+            Some("") => Becomes::Empty,
+            Some(_) => Becomes::Other,
+        }
+    }
+
+    /// Returns the field's text in another render of the release.
+    pub fn text_in(&self, objects: &HashMap<&Id, &Object>) -> Option<String> {
+        text_at(&self.object.id, &self.path, &objects.get(&self.object.id)?.stored_tree())
+    }
+}

@@ -1,0 +1,29 @@
+//! The rule "Helm would fail halfway": the API server would refuse one object, after Helm has applied others.
+
+use super::loss::{Cause, Loss, Standing};
+use super::upgrade::Upgrade;
+use crate::manifest::Object;
+use crate::manifest::workload::PodTemplate;
+use crate::plan::refusal::Refusal;
+
+pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+    let event = if upgrade.facts.installed().is_some() { "pre-upgrade" } else { "pre-install" };
+    let runs_a_pod_first = |hook: &Object| {
+        hook.hook_events.iter().any(|own| own == event) && PodTemplate::of(&hook.id, &hook.tree()).is_some()
+    };
+    // Such a hook may well be there to delete the object that is in the way.
+    let may_be_cleared =
+        upgrade.facts.runs_hooks() && upgrade.applied.objects.iter().any(|hook| runs_a_pod_first(hook));
+    let mut losses = Vec::new();
+    for (id, refusal) in &upgrade.refusals.refused {
+        let is_certain = match refusal {
+            // A policy may depend on other objects of this upgrade, and a port may be freed by one of them.
+            Refusal::Admission(_) => false,
+            Refusal::Invalid(words) => !words.contains("already allocated"),
+            Refusal::Conflict(_) | Refusal::Immutable(_) => true,
+        };
+        let standing = if is_certain && !may_be_cleared { Standing::Stops } else { Standing::Warns };
+        losses.push(Loss { standing, ..Loss::of_object(id, Cause::Refused(refusal.clone())) });
+    }
+    losses
+}

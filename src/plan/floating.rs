@@ -1,0 +1,29 @@
+//! Letting the pods with a floating image restart, as they would under plain Helm.
+//!
+//! Such a restart pulls whatever the tag points at now, so it may be the way in which a new build is deployed. A replay
+//! reproduces a checksum over a kept password, and would prevent it.
+
+use super::edit::Edit;
+use crate::chart::Kind;
+use crate::draws::Located;
+use crate::manifest::{Logged, Partners};
+use crate::verdict::facts::Facts;
+
+/// Returns the edits that give each checksum in such a pod template its fresh value. `deployed` has the deployed text of
+/// each located field. A credential in the template stays as it is.
+pub fn restarts(facts: &Facts, located: &Located, deployed: &[Option<String>]) -> Vec<Edit> {
+    let (in_judged, judged) =
+        (Partners::<Logged>::new(&located.render.objects, &facts.new), located.texts_in(&facts.new));
+    let mut edits = Vec::new();
+    for ((field, deployed), judged) in located.fields.iter().zip(deployed).zip(judged) {
+        let (Some(object), Some(judged)) = (in_judged.object(field.position), judged) else { continue };
+        let is_reproduced = deployed.as_ref() == Some(&judged) && judged != field.text;
+        let is_named = facts.policy.rules.instruction(facts.release_name(), &object.id, &field.path).is_some();
+        let is_checksum =
+            field.draws().iter().all(|draw| located.kind(*draw) == Kind::Hash) && !field.is_for_credentials;
+        if is_reproduced && is_checksum && !is_named && facts.pulls_anew_for(object, &field.path) {
+            edits.push(Edit::of_stored_text(object, &field.path, &judged, &field.text));
+        }
+    }
+    edits
+}

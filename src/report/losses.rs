@@ -1,0 +1,77 @@
+//! The sentence for each finding of the last check, and the warnings for those that do not stop the upgrade.
+
+use super::Report;
+use super::display::{count, some_of};
+use crate::losses::{Becomes, Cause, Loss, Standing};
+
+impl Report<'_> {
+    pub fn add_losses(&mut self, losses: &[Loss]) {
+        self.losses = losses.to_vec();
+    }
+
+    pub(super) fn sentence(&self, loss: &Loss) -> String {
+        match &loss.cause {
+            Cause::Refused(_) => format!("the API server would refuse {}: {}", self.label(&loss.id), self.why(loss)),
+            _ => format!("{}: {}", self.place(&loss.id, &loss.path), self.why(loss)),
+        }
+    }
+
+    pub(super) fn why(&self, loss: &Loss) -> String {
+        let outcome = |becomes: &Becomes| match becomes {
+            Becomes::Removed => "it is removed",
+            Becomes::Empty => "it becomes empty",
+            Becomes::Other => "it gets another value",
+        };
+        let is_deleted = self.assessment.deleted().any(|id| *id == loss.id);
+        match &loss.cause {
+            Cause::Forgotten { keys, becomes } => format!(
+                "{}, because the values of revision {} set {}, and yours do not",
+                outcome(becomes),
+                self.assessment.facts.installed_revision(),
+                some_of(keys.iter().cloned())
+            ),
+            Cause::Ignored { key, becomes } => {
+                format!("{}, because the new chart no longer fills it from {key} in your values", outcome(becomes))
+            }
+            Cause::GeneratedLeaves { is_generated_anew: true } => {
+                "a secret in it goes while the chart generates a new one, so it may have been moved or renamed".into()
+            }
+            Cause::GeneratedLeaves { .. } => {
+                "a secret in it goes although the chart is the same, and no other field gets it".into()
+            }
+            Cause::InUse(user) => format!("it is deleted, and the pods of {} still name it", self.label(user)),
+            Cause::Namespace => "it is deleted, and with it all that is in that namespace".into(),
+            Cause::Definition(objects) => {
+                format!("it is deleted, and with it {} of that kind", count(*objects, "object"))
+            }
+            Cause::ClaimReplaced { by } if *by == loss.id => {
+                "its claim template gets another name, so its pods start with empty volumes".into()
+            }
+            Cause::ClaimReplaced { by } => format!(
+                "{}, while {} comes with empty storage",
+                match loss.id.kind == "StatefulSet" {
+                    true => "its volume claims are no longer used",
+                    false if is_deleted => "it is deleted",
+                    false => "it is no longer used",
+                },
+                self.label(by)
+            ),
+            Cause::ClaimBecomesHook => "it becomes a hook, so Helm deletes the deployed claim".into(),
+            Cause::ClaimUnmounted(workload) => {
+                format!("it is deleted, and {} goes on without it", self.label(workload))
+            }
+            Cause::ClaimDeleted => "it is deleted, and the data in its volumes may go with it".into(),
+            Cause::Refused(refusal) => self.reason(refusal),
+            Cause::Unchecked(why) => format!("losses were not looked for, because {}", self.masker.message(why)),
+        }
+    }
+
+    pub(super) fn loss_warnings(&self) -> Vec<String> {
+        let warning = |loss: &Loss| match loss.standing {
+            Standing::Stops => None,
+            Standing::Allowed => Some(format!("{}; you have allowed that", self.sentence(loss))),
+            Standing::Warns => Some(self.sentence(loss)),
+        };
+        self.losses.iter().filter_map(warning).collect()
+    }
+}
