@@ -1,5 +1,5 @@
 name: nochange
-version: "0.2.0"
+version: "0.3.0"
 usage: skip the upgrades that would change nothing
 description: Tells real Helm upgrades from spurious ones, skips the spurious, and explains the churn.
 command: "$HELM_PLUGIN_DIR/bin/helm-nochange"

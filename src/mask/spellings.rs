@@ -22,6 +22,8 @@ pub enum Spelling {
     /// As `urlquery` prints it.
     Query,
     UrlPath,
+    /// As `b64enc` and then `urlquery` print it.
+    Base64InUrl,
     /// With each `$` doubled, for Kubernetes' or a shell's expansion.
     Dollars,
 }
@@ -47,6 +49,7 @@ impl Spelling {
             Self::Html => replaced(value.to_owned(), &IN_HTML),
             Self::Query => Self::UrlPath.spell(value).replace("%20", "+"),
             Self::UrlPath => utf8_percent_encode(value, ESCAPED_IN_URLS).to_string(),
+            Self::Base64InUrl => Self::Query.spell(&Self::Base64.spell(value)),
             Self::Dollars => value.replace('$', "$$"),
         }
     }
@@ -61,6 +64,7 @@ impl Spelling {
             Self::Html => IN_HTML.iter().rfold(text.to_owned(), |text, (mark, entity)| text.replace(entity, mark)),
             Self::Query => Self::UrlPath.read(&text.replace('+', "%20"))?,
             Self::UrlPath => percent_decode_str(text).decode_utf8().ok()?.into_owned(),
+            Self::Base64InUrl => Self::Base64.read(&Self::Query.read(text)?)?,
             Self::Dollars => text.replace("$$", "$"),
         };
         (self.spell(&value) == text).then_some(value)

@@ -122,3 +122,58 @@ impl Orders {
         Ok(documents.collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::draws::Evidence;
+    use crate::verdict::tests::facts::{secret, upgrade};
+
+    const HOOK: &str =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: step, annotations: {helm.sh/hook: pre-upgrade}}}";
+
+    fn auth(password: &str, user: &str) -> String {
+        secret("auth", &[("password", password), ("user", user)])
+    }
+
+    /// Returns the orders to keep the password `kept`, in a release that also has a hook.
+    fn orders(plan: &Plan, is_for_helm_4: bool) -> Orders {
+        let [kept, plain, fresh] = ["kept", "plain", "fresh"].map(|word| format!("{}---\n{HOOK}", auth(word, "app")));
+        let [plain, fresh] = [plain, fresh].map(|text| Manifest::parse(&text, "prod", None));
+        let facts = Facts { replay: Some(Evidence { plain, fresh, ..Evidence::default() }), ..upgrade(&kept, &kept) };
+        Orders::new(plan, &facts, is_for_helm_4)
+    }
+
+    fn passwords(stream: &str) -> Vec<String> {
+        let objects = merged::parse(stream, "prod").objects;
+        let password = |object: &Object| object.data().first().map(|(_, it)| String::from_utf8_lossy(it).into_owned());
+        objects.iter().map(|object| password(object).unwrap_or_else(|| object.id.to_string())).collect()
+    }
+
+    #[test]
+    fn the_judged_manifest_goes_out_and_its_hooks_only_where_helm_takes_them_back() {
+        let stream = auth("drawn", "app");
+        assert_eq!(passwords(&orders(&Plan::default(), false).carry_out(&stream).unwrap()), ["kept"]);
+        let with_hook = format!("{stream}---\n{HOOK}");
+        assert_eq!(
+            passwords(&orders(&Plan::default(), true).carry_out(&with_hook).unwrap()),
+            ["kept", "ConfigMap/step"]
+        );
+    }
+
+    #[test]
+    fn a_render_that_differs_where_no_draw_reaches_is_refused() {
+        let added = format!("{}---\n{}", auth("drawn", "app"), secret("more", &[("a", "b")]));
+        for (stream, expected) in
+            [(auth("drawn", "root"), "Secret/auth"), (String::new(), "Secret/auth"), (added, "Secret/more")]
+        {
+            assert_eq!(orders(&Plan::default(), false).carry_out(&stream).unwrap_err().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn a_field_that_is_left_to_helm_gets_helms_own_draw() {
+        let plan = Plan { left_to_helm: vec![(Position::new(0), Path::of(&["data", "password"]))], ..Plan::default() };
+        assert_eq!(passwords(&orders(&plan, false).carry_out(&auth("drawn", "app")).unwrap()), ["drawn"]);
+    }
+}
