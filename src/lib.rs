@@ -38,3 +38,13 @@ pub mod for_benchmarks {
     pub use crate::verdict::facts::{Facts, Policy, StoredValues};
     pub use crate::verdict::{Verdict, judge};
 }
+
+/// What it takes to render the copy of a chart in a test's own process.
+#[doc(hidden)]
+pub mod for_tests {
+    pub use crate::chart::{Call, Given, Log, Returned};
+    pub use crate::helm::Helm;
+    pub use crate::helm::copy::ChartCopy;
+    pub use crate::helm::render::Renderer;
+    pub use crate::interrupt::clean_up;
+}

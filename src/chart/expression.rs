@@ -4,12 +4,15 @@
 //! is logged too, as long as all its other operands are literals. Such a step hides no change of the values or of the
 //! cluster. The same holds for a helper that is called with literals and reads nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::functions::{Kind, formats_a_time, only_respells, reads_only_its_operands};
 use super::lex;
 use super::log::Site;
 use super::reach::Reaches;
+
+/// The layout in which Go writes a time in JSON and YAML, as a string in a template.
+const TIME_IN_JSON: &str = r#""2006-01-02T15:04:05.999999999Z07:00""#;
 
 /// What an expression is made from, if that is literals and nothing else, or literals and one of these.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +35,10 @@ pub struct Calls {
     pub sites: Vec<Site>,
     /// The helpers that the rewritten calls include, by name.
     pub helpers: BTreeMap<String, String>,
+    /// The helpers that draw samples for the template at hand, each with its name.
+    pub samples: Vec<(String, String)>,
+    /// The sites that have such a helper.
+    pub sampled: BTreeSet<usize>,
     /// The file and line of the action at hand.
     pub place: String,
 }
@@ -48,6 +55,10 @@ fn split<'a, 't>(tokens: &'a [&'t str], at_bars: bool) -> Vec<&'a [&'t str]> {
     parts.push(&tokens[start..]);
     parts.retain(|part| !part.is_empty());
     parts
+}
+
+fn is_spelled_as_float(operand: &str) -> bool {
+    lex::is_number(operand) && operand.contains(['.', 'e', 'E', 'p', 'P'])
 }
 
 /// The variables that a pipeline sets, with their `:=` or `=`, and the rest of it.
@@ -77,9 +88,13 @@ impl Calls {
         for (at, command) in commands.iter().enumerate() {
             let next = commands.get(at + 1).map(|next| next[0]);
             let mut step = self.command(command, so_far.take(), first, next);
+            let is_time = matches!(step.closed, Some((Source::Now | Source::ShiftedNow, _)));
             let becomes_text = next.map_or(is_printed && declared.is_empty(), only_respells);
-            if matches!(step.closed, Some((Source::Now | Source::ShiftedNow, _))) && becomes_text {
-                step = self.command(&["toString"], Some(step), first, next);
+            if is_time && becomes_text {
+                // The time is logged as the text that the next function would make of it.
+                let is_marshalled = matches!(next, Some("toJson" | "toYaml"));
+                let as_text: &[&str] = if is_marshalled { &["date", TIME_IN_JSON] } else { &["toString"] };
+                step = self.command(as_text, Some(step), first, next);
             }
             so_far = Some(step);
         }
@@ -93,7 +108,8 @@ impl Calls {
             [token] => match lex::function(token) {
                 Some(name) => (self.command(&[name], None, self.sites.len(), None), &token[name.len()..]),
                 None => {
-                    let closed = (!token.starts_with(['.', '$'])).then(|| (Source::Literals, (*token).to_owned()));
+                    let is_literal = !lex::reads_dot(token) && !token.starts_with('$');
+                    let closed = is_literal.then(|| (Source::Literals, (*token).to_owned()));
                     return Expression { text: (*token).to_owned(), closed };
                 }
             },
@@ -108,6 +124,12 @@ impl Calls {
         let function = lex::function(tokens[0]).filter(|name| *name == tokens[0]);
         let mut inputs: Vec<Expression> =
             operands[usize::from(function.is_some())..].iter().map(|operand| self.operand(operand)).collect();
+        if function.and_then(Kind::of).is_some() {
+            // Go makes an integer of `1e1` for a function that takes one, but not for the list that carries it there.
+            for input in inputs.iter_mut().filter(|input| is_spelled_as_float(&input.text)) {
+                input.text = format!("(int {})", input.text);
+            }
+        }
         let arguments: String = inputs.iter().map(|input| format!(" {}", input.text)).collect();
         let before = piped.as_ref().map(|piped| format!("{} | ", piped.text)).unwrap_or_default();
         inputs.extend(piped);
@@ -116,7 +138,8 @@ impl Calls {
             return Expression { text: before + arguments.trim_start(), closed };
         };
 
-        let helper = operands.get(1).and_then(|name| lex::string(name[0])).filter(|_| function == "include");
+        let helper = if function == "include" { operands.get(1).and_then(|name| lex::string(name[0])) } else { None };
+        let helper = helper.as_deref();
         let mut closed = self.closed(function, helper, &inputs);
         let kind = Kind::of(function).filter(|kind| match kind {
             Kind::MapOrder => next != Some("sortAlpha"),
@@ -131,7 +154,7 @@ impl Calls {
         if let Some(kind) = kind {
             let site = self.site(Some(kind), function, self.sites.len());
             let name = self.logging_helper(kind, function, inputs.len());
-            text += &format!("list $ncS $ncI {site}{arguments} | include \"{name}\" | get $ncS");
+            text += &format!("list $ncState $ncId {site}{arguments} | include \"{name}\" | get $ncState");
             if matches!(kind, Kind::Text | Kind::Number) && closed.is_none() {
                 // The length may come from the values. Samples are drawn with the one that the call last had.
                 let last: String = (0..inputs.len()).map(|at| format!(" (index . {site} {at})")).collect();
@@ -139,7 +162,7 @@ impl Calls {
             }
         } else if hands_state_on {
             let site = self.site(None, function, self.sites.len());
-            text += &format!("list $ncS $ncI {site}{arguments} | include \"nochange.{function}\"");
+            text += &format!("list $ncState $ncId {site}{arguments} | include \"nochange.{function}\"");
         } else {
             text += &format!("{function}{arguments}");
         }
@@ -155,10 +178,12 @@ impl Calls {
         };
         if let Some(step) = step {
             let site = self.site(Some(step), function, first);
-            text += &format!(" | list $ncS $ncI {site} | include \"nochange.step\" | get $ncS");
+            text += &format!(" | list $ncState $ncId {site} | include \"nochange.step\" | get $ncState");
         }
         if let Some((_, unlogged)) = closed.as_ref().filter(|_| step.or(kind) == Some(Kind::Text)) {
-            self.helpers.insert(format!("nochange.sample.{}", self.sites.len() - 1), format!("{{{{ {unlogged} }}}}"));
+            let site = self.sites.len() - 1;
+            self.samples.push((format!("nochange.sample.{site}"), format!("{{{{ {unlogged} }}}}")));
+            self.sampled.insert(site);
         }
         Expression { text, closed: closed.filter(|_| !step.is_some_and(Kind::is_time)) }
     }

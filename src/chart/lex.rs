@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+const KEYWORDS_BEFORE_A_PIPELINE: [&str; 3] = ["if", "with", "range"];
+
 /// One `{{ … }}` that is no comment.
 pub struct Action<'a> {
     pub span: Range<usize>,
@@ -68,7 +70,14 @@ fn token_length(text: &str) -> Option<usize> {
             };
             rest.find(ends)? + 2
         }
-        _ if is_word(first) => word(text),
+        _ if is_word(first) => {
+            let word = &text[..word(text)];
+            // Go ends a keyword at a dot, as in `if.Values.debug`.
+            match word.split_once('.') {
+                Some((name, _)) if KEYWORDS_BEFORE_A_PIPELINE.contains(&name) => name.len(),
+                _ => word.len(),
+            }
+        }
         _ => return None,
     })
 }
@@ -79,9 +88,43 @@ pub fn function(token: &str) -> Option<&str> {
     Some(name).filter(|name| !matches!(*name, "true" | "false" | "nil"))
 }
 
-/// The text of a string that has no escapes.
-pub fn string(token: &str) -> Option<&str> {
-    Some(&token.strip_prefix(['"', '`'])?[..token.len() - 2]).filter(|text| !text.contains('\\'))
+/// Tells whether a token is dot or a field of it. A number such as `.5` is neither.
+pub fn reads_dot(token: &str) -> bool {
+    token.strip_prefix('.').is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// Tells whether a token is a number. A character such as `'a'` is not counted.
+pub fn is_number(token: &str) -> bool {
+    token.trim_start_matches(['+', '-', '.']).starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// Returns the text that a token stands for, if it is a string.
+pub fn string(token: &str) -> Option<String> {
+    if let Some(raw) = token.strip_prefix('`') {
+        return Some(raw.strip_suffix('`')?.replace('\r', ""));
+    }
+    let (mut rest, mut text) = (token.strip_prefix('"')?.strip_suffix('"')?, Vec::new());
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        let (unescaped, length) = unescape(escape)?;
+        text.extend(plain.bytes().chain(unescaped));
+        rest = &escape[length..];
+    }
+    text.extend(rest.bytes());
+    String::from_utf8(text).ok()
+}
+
+/// Reads what follows a backslash. Returns the bytes that the escape stands for, and its length.
+fn unescape(escape: &str) -> Option<(Vec<u8>, usize)> {
+    let number = |digits: Range<usize>, radix| u32::from_str_radix(escape.get(digits)?, radix).ok();
+    let byte = |number: u32| Some(vec![u8::try_from(number).ok()?]);
+    let character = |number: u32| Some(char::from_u32(number)?.to_string().into_bytes());
+    Some(match escape.chars().next()? {
+        '0'..='7' => (byte(number(0..3, 8)?)?, 3),
+        'x' => (byte(number(1..3, 16)?)?, 3),
+        'u' => (character(number(1..5, 16)?)?, 5),
+        'U' => (character(number(1..9, 16)?)?, 9),
+        letter => (vec![b"\x07\x08\x0c\n\r\t\x0b\\\""["abfnrtv\\\"".find(letter)?]], 1),
+    })
 }
 
 /// For each action that opens a block, the position of its `end`.

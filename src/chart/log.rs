@@ -7,6 +7,7 @@ use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::bytes;
 use super::functions::Kind;
 
 pub(super) const LOG_START: &str = "# helm-nochange-log:";
@@ -19,7 +20,7 @@ const JOINT: char = '\x1f';
 /// A place in a template where something is called.
 #[derive(Debug, Clone)]
 pub struct Site {
-    /// An include has none.
+    /// An include, a `tpl` and a `range` have none.
     pub kind: Option<Kind>,
     pub function: String,
     /// The file and the line.
@@ -31,7 +32,9 @@ pub struct Site {
 /// One run of a site.
 #[derive(Debug, Clone)]
 pub struct Call {
-    /// The same in every render of one copy: `@file`, the sites of includes and `=item`s, its own site, and `#count`.
+    /// This is the same in every render of one copy. Its parts are `@file`, then the sites of the includes around the
+    /// call, `=item` for each `range` and `~digest` for each text of `tpl`, and last its own site and `#count`. Before
+    /// an item or a digest that could be made from a draw stands `?site`.
     pub id: String,
     pub kind: Kind,
     pub site: Site,
@@ -47,7 +50,7 @@ pub struct Call {
 pub struct Log {
     /// In the order in which they returned, so a step follows its operands.
     pub calls: Vec<Call>,
-    /// The texts that `tpl` evaluated as they were, although they could reach a call.
+    /// The actions of each text that `tpl` evaluated as it was, although it could reach a call.
     pub texts: Vec<String>,
     /// The top chart's notes, and those together with its subcharts'.
     pub notes: [String; 2],
@@ -70,6 +73,24 @@ pub struct Returned {
     pub value: Value,
     /// With other arguments than these the call runs.
     pub args: Option<String>,
+}
+
+/// A part of an identity that tells the runs of one site apart. It is an item of a `range`, or the digest of a text.
+pub(super) struct Label<'a> {
+    pub site: usize,
+    /// The identity up to the site, which all items of one run of a `range` share.
+    pub run: &'a str,
+    pub text: &'a str,
+}
+
+/// Returns a message without any log that it quotes, even in part.
+pub fn without_log(message: &str) -> String {
+    let mut parts = message.split(LOG_START.trim_start_matches("# "));
+    let mut kept = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        kept += part.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c));
+    }
+    kept
 }
 
 impl Log {
@@ -99,10 +120,11 @@ impl Log {
             let samples = samples.cloned().unwrap_or_default();
             Some(Call { id, kind: site.kind?, site, number, args, result, samples })
         };
+        let text_of = |encoded| Some(bytes::decode(&BASE64_STANDARD.decode(encoded).ok()?));
         let own = text.split_once(NOTES_START).and_then(|(_, rest)| rest.split_once(NOTES_END));
         Some(Self {
             calls: log.into_values().map(call).collect::<Option<_>>()?,
-            texts: seen.into_values().collect(),
+            texts: seen.into_values().map(text_of).collect::<Option<_>>()?,
             notes: [own.map_or("", |(own, _)| own).to_owned(), text.replace([NOTES_START, NOTES_END], "")],
         })
     }
@@ -166,6 +188,15 @@ impl Call {
     /// Its item in the innermost `range` around it: a name, or an entry with none as JSON.
     pub fn item(&self) -> Option<&str> {
         self.id.rsplit(JOINT).find_map(|part| part.strip_prefix('='))
+    }
+
+    /// Returns the labels in its identity that could be made from a draw.
+    pub(super) fn labels(&self) -> impl Iterator<Item = Label<'_>> {
+        self.id.match_indices("\x1f?").filter_map(|(at, mark)| {
+            let (site, rest) = self.id[at + mark.len()..].split_once(JOINT)?;
+            let run = &self.id[..at + mark.len() + site.len()];
+            Some(Label { site: site.parse().ok()?, run, text: rest.split(JOINT).next()?.get(1..)? })
+        })
     }
 
     /// How many parts the two identities share at their end.

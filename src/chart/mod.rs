@@ -6,29 +6,38 @@
 //!
 //! ```text
 //! chart   password: {{ randAlphaNum 20 | b64enc }}
-//! copy    password: {{ list $ncS $ncI "0" 20 | include "nochange.randAlphaNum.1" | get $ncS | b64enc }}
+//! copy    password: {{ list $ncState $ncId "0" 20 | include "nochange.randAlphaNum.1" | get $ncState | b64enc }}
 //! log     {"id": "@web/templates/secret.yaml · 0 · #1", "args": "[20]", "result": "Qm3xT8vLp2Zrh7KdW1nB"}
 //! ```
 //!
-//! `$ncS` is the state, with the log in it. `$ncI` is the identity so far: the file, the chain of includes, and the item
-//! of each `range`. Templates have no global variables, so a helper that needs the two gets them with its argument, and
-//! the state waits in `.Release` between two files. The last file to be rendered prints the log.
+//! `$ncState` is the state, with the log in it. `$ncId` is the identity so far: the file, the chain of includes, and
+//! the item of each `range`. Templates have no global variables, so a helper that needs the two gets them with its
+//! argument. Between two files the state waits in Helm's context. Every file takes it out of there before any action
+//! of the chart runs, so no chart can read or print it. We add a first file that creates it, and a last that prints it.
 
+pub mod bytes;
 mod expression;
 pub mod functions;
+mod labels;
 mod lex;
 mod log;
 mod reach;
 mod rewrite;
+mod rewriter;
+mod runtime;
+mod skeleton;
 #[cfg(test)]
 mod tests;
 
 pub use functions::{Kind, may_draw};
+pub use labels::other_results;
 #[cfg(test)]
 pub use log::Site;
-pub use log::{Call, Given, Log, Returned};
+pub use log::{Call, Given, Log, Returned, without_log};
 pub use reach::fixed_files;
-pub use rewrite::{Outlet, Rewriter};
+pub use rewrite::REAL_DOT;
+pub use rewriter::Rewriter;
+pub use runtime::Outlet;
 
 /// The templates and default values of a chart and its subcharts, each with its path from the top chart's name on.
 pub type Templates = [(String, String)];

@@ -11,7 +11,7 @@ use super::lex::{self, Action};
 pub struct Reach {
     /// It makes a call that is logged, or hands the state on.
     pub needs_state: bool,
-    /// It makes a call that bears on a verdict, or includes a template whose name is computed.
+    /// It makes a call that bears on a verdict, or runs a template that is not known beforehand.
     pub varies: bool,
     pub draws: bool,
     /// It reads more than its argument.
@@ -28,49 +28,62 @@ impl BitOrAssign for Reach {
     }
 }
 
+/// What is assumed of a helper that no file defines. A text for `tpl` may define it, and it may then do anything.
+const UNKNOWN: Reach =
+    Reach { needs_state: true, varies: true, draws: false, reads_outside: true, reads_argument: true };
+
 /// By the name of a helper, or the key of a file. All that share a name count as one, as any of them may win.
 #[derive(Default)]
 pub struct Reaches(HashMap<String, Reach>);
 
 /// A file by its path below `templates`, since an alias changes what stands before that.
-pub fn key(name: &str) -> &str {
+fn key(name: &str) -> &str {
     name.rfind("/templates/").map_or(name, |at| &name[at..])
 }
 
-/// The actions of a file that stand in no `define`, and those of each `define` under its name.
-pub fn scopes<'a, 't>(file: &'t str, actions: &'a [Action<'t>], ends: &[usize]) -> Vec<(&'t str, Vec<&'a Action<'t>>)> {
-    let (mut scopes, mut at) = (vec![(key(file), Vec::new())], 0);
-    while let Some(action) = actions.get(at) {
-        match action.tokens[..] {
-            ["define" | "block", name, ..] => {
-                scopes.push((lex::string(name).unwrap_or(name), actions[at + 1..ends[at]].iter().collect()));
-                scopes[0].1.extend((action.keyword() == "block").then_some(action));
-                at = ends[at];
-            }
-            _ => scopes[0].1.push(action),
+/// The body of a file, a `define` or a `block`, without the bodies that are defined inside it.
+pub struct Scope<'a, 't> {
+    pub name: String,
+    pub actions: Vec<&'a Action<'t>>,
+}
+
+/// Returns the scope of the file, and then those of its `define`s and `block`s in the order in which they begin.
+pub fn scopes<'a, 't>(file: &str, actions: &'a [Action<'t>], ends: &[usize]) -> Vec<Scope<'a, 't>> {
+    let mut scopes = vec![Scope { name: file.to_owned(), actions: Vec::new() }];
+    // Each scope that has not ended yet is here with the position of its `end`.
+    let mut open: Vec<(usize, usize)> = Vec::new();
+    for (at, action) in actions.iter().enumerate() {
+        if open.pop_if(|(_, end)| *end == at).is_some() {
+            continue;
         }
-        at += 1;
+        if action.keyword() != "define" {
+            let innermost = open.last().map_or(0, |(scope, _)| *scope);
+            scopes[innermost].actions.push(action);
+        }
+        if let ["define" | "block", name, ..] = action.tokens[..] {
+            open.push((scopes.len(), ends[at]));
+            scopes.push(Scope { name: lex::string(name).unwrap_or_default(), actions: Vec::new() });
+        }
     }
     scopes
 }
 
 /// What the actions do by themselves, and the names that they include.
-fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach, Vec<&'t str>) {
+fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach, Vec<String>) {
     let (mut reach, mut included) = (Reach::default(), Vec::new());
     for tokens in actions.into_iter().map(|action| &action.tokens) {
         for (at, token) in tokens.iter().enumerate() {
-            reach.reads_argument |= token.starts_with('.') || token.starts_with("$.") || *token == "$";
-            // A template that may print all of `.Release` has to take the state out of it first.
-            reach.needs_state |= token.ends_with(".Release");
+            reach.reads_argument |= lex::reads_dot(token) || token.starts_with("$.") || *token == "$";
             let Some(function) = lex::function(token) else { continue };
             let kind = Kind::of(function);
             let includes = matches!(function, "include" | "template" | "block");
-            let name = tokens.get(at + 1).and_then(|name| lex::string(name)).filter(|_| includes);
+            let name = if includes { tokens.get(at + 1).and_then(|name| lex::string(name)) } else { None };
             let is_computed = includes && name.is_none();
-            included.extend(name.map(key));
+            let runs_unknown = is_computed || function == "tpl";
+            included.extend(name);
             reach |= Reach {
-                needs_state: kind.is_some() || is_computed || function == "tpl",
-                varies: is_computed || kind.is_some_and(|kind| kind != Kind::Lookup),
+                needs_state: runs_unknown || kind.is_some(),
+                varies: runs_unknown || kind.is_some_and(|kind| kind != Kind::Lookup),
                 draws: kind.is_some_and(Kind::is_drawn),
                 reads_outside: is_computed || !reads_only_its_operands(function),
                 reads_argument: false,
@@ -97,19 +110,19 @@ impl Reaches {
         let (mut reaches, mut includes) = (Self::default(), Vec::new());
         for (file, text) in templates.iter().filter(|(file, _)| file.contains("/templates/")) {
             let actions = lex::actions(text).unwrap_or_default();
-            for (name, actions) in lex::ends(&actions).iter().flat_map(|ends| scopes(file, &actions, ends)) {
+            for Scope { name, actions } in lex::ends(&actions).iter().flat_map(|ends| scopes(file, &actions, ends)) {
                 let (reach, included) = own(actions);
-                let known = reaches.0.entry(name.to_owned()).or_default();
+                let known = reaches.0.entry(key(&name).to_owned()).or_default();
                 *known |= reach;
                 known.reads_argument |= reach.reads_argument;
-                includes.extend(included.into_iter().map(|included| (name, included)));
+                includes.extend(included.into_iter().map(|included| (name.clone(), included)));
             }
         }
         let mut has_grown = true;
         while std::mem::take(&mut has_grown) {
             for (name, included) in &includes {
                 let inherited = reaches.named(included);
-                let known = reaches.0.get_mut(*name).expect("every scope was entered");
+                let known = reaches.0.get_mut(key(name)).expect("every scope was entered");
                 let before = *known;
                 *known |= inherited;
                 has_grown |= *known != before;
@@ -118,14 +131,19 @@ impl Reaches {
         reaches
     }
 
-    /// Nothing is known of a helper that only text for `tpl` defines.
     pub fn named(&self, name: &str) -> Reach {
-        self.0.get(key(name)).copied().unwrap_or(Reach { reads_outside: true, ..Reach::default() })
+        self.0.get(key(name)).copied().unwrap_or(UNKNOWN)
+    }
+
+    /// Notes a helper that a text for `tpl` defines, so that it is handed the state. If a file defines the same name,
+    /// its callers are rewritten already, and that stays as it is.
+    pub fn add_helper_of_text(&mut self, name: &str) {
+        self.0.entry(key(name).to_owned()).or_insert(UNKNOWN);
     }
 
     pub fn of_actions<'a, 't: 'a>(&self, actions: impl IntoIterator<Item = &'a Action<'t>>) -> Reach {
         let (mut reach, included) = own(actions);
-        included.into_iter().for_each(|name| reach |= self.named(name));
+        included.into_iter().for_each(|name| reach |= self.named(&name));
         reach
     }
 

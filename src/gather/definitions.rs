@@ -23,7 +23,7 @@ impl Sources {
             || facts.new.objects.iter().any(|object| !object.id.is_built_in());
         let files = match known {
             Some(files) => files.crds(rendered),
-            None if chart_files::local_chart(line).is_some() || (has_subcharts && may_have_news) => {
+            None if chart_files::local_chart(&self.helm, line).is_some() || (has_subcharts && may_have_news) => {
                 self.crd_files(line, rendered)
             }
             None => {
@@ -38,7 +38,7 @@ impl Sources {
         let mut show =
             vec!["helm".into(), "show".into(), "crds".into(), line.names(2).last().copied().unwrap_or_default().into()];
         show.extend(line.value("repo").into_iter().flat_map(|url| ["--repo".into(), url.into()]));
-        let chart = rendered.chart.as_ref().filter(|_| chart_files::resolves_a_version(line));
+        let chart = rendered.chart.as_ref().filter(|_| chart_files::resolves_a_version(&self.helm, line));
         show.extend(chart.into_iter().flat_map(|chart| ["--version".into(), chart.metadata.version.clone()]));
         Definitions {
             show,
@@ -52,7 +52,7 @@ impl Sources {
     pub(super) fn compare_crds_ahead(&self, line: &Line, deployed: &Release, known: Option<&ChartFiles>) {
         let files = match known {
             Some(files) => files.crds(deployed),
-            None if chart_files::local_chart(line).is_some() => self.crd_files(line, deployed),
+            None if chart_files::local_chart(&self.helm, line).is_some() => self.crd_files(line, deployed),
             None => return,
         };
         let found = self.compare(&files);

@@ -93,7 +93,9 @@ impl Sources {
         let stored = facts.installed().map(|old| carry::undone(old.objects(None)));
         facts.old = stored.unwrap_or_else(|| Manifest::parse("", &self.namespace, None));
         let ahead = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
-        let mut ahead = ahead.filter(|_| forecast::needs_log(&facts)).and_then(|renderer| {
+        // While Helm may still be fetching dependencies, the chart's folder is not the chart.
+        let can_start_ahead = forecast::needs_log(&facts) && !request.line.is_on("dependency-update");
+        let mut ahead = if can_start_ahead { ahead } else { None }.and_then(|renderer| {
             let copy = self.copy_chart(renderer, None).ok()?;
             let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
             self.debug("the copy of the chart was started ahead of need");
@@ -147,7 +149,7 @@ impl Sources {
 
     /// `version` is that of the chart which Helm has rendered, if it has yet.
     pub(super) fn copy_chart(&self, renderer: &Renderer, version: Option<&str>) -> Result<ChartCopy> {
-        Ok(ChartCopy::new(ChartFiles::read(&chart_files::locate(&self.helm, &renderer.line, version)?)?))
+        ChartCopy::of(&self.helm, &chart_files::locate(&self.helm, &renderer.line, version)?)
     }
 
     /// A failed render can quote the deployed values, and the defaults of a chart that no record holds yet.

@@ -1,6 +1,6 @@
 //! The renders from which `lint` reads a chart's own churn. They need no cluster.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Sources;
@@ -9,7 +9,7 @@ use crate::chart::Given;
 use crate::draws::same_results;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
-use crate::manifest::{emit, yaml};
+use crate::manifest::emit;
 use crate::verdict::facts::{Facts, Policy};
 
 /// Far enough to move every part of a date.
@@ -40,7 +40,7 @@ impl Sources {
         let redrawn = render(&mut copy, &fresh)?.objects;
         let later = render(&mut copy, &Given { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
         let reordered = render(&mut copy, &Given { reverses_maps: true, ..same.clone() })?.objects;
-        copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"))?);
+        copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"), copy.files.metadata("")));
         let bumped = render(&mut copy, &same)?.objects;
         let (upgrade, templates) = (&upgrade.objects, &copy.templates);
         Ok(lint::problems(
@@ -51,8 +51,7 @@ impl Sources {
 }
 
 /// Only the line with the version is replaced, so that every other field stays as it was written.
-fn bumped(metadata: &str) -> Result<String> {
-    let mut tree = yaml::parse(metadata).context("Chart.yaml")?;
+fn bumped(metadata: &str, mut tree: serde_json::Value) -> String {
     let version = tree["version"].as_str().map_or_else(|| tree["version"].to_string(), str::to_owned);
     let mut numbers =
         version.trim_start_matches('v').split(['.', '-', '+']).map(|number| number.parse::<u64>().unwrap_or(0));
@@ -62,8 +61,8 @@ fn bumped(metadata: &str) -> Result<String> {
         let lines = metadata
             .lines()
             .map(|line| if line.starts_with("version:") { format!("version: {next}\n") } else { format!("{line}\n") });
-        return Ok(lines.collect());
+        return lines.collect();
     }
     tree["version"] = next.into();
-    Ok(emit::to_yaml(&tree))
+    emit::to_yaml(&tree)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,13 +10,15 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::Helm;
 use super::line::Line;
+use crate::chart::bytes;
 use crate::interrupt;
 use crate::manifest::definition::is_in_crds;
 use crate::manifest::release::{Release, prints_a_rendered_file};
-use crate::manifest::yaml;
+use crate::manifest::{documents, yaml};
 
 /// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
 pub const LOCATING: [&str; 13] = [
@@ -36,34 +38,63 @@ pub const LOCATING: [&str; 13] = [
 ];
 /// A loop of links would otherwise never end.
 const MAX_DEPTH: usize = 64;
+/// Helm refuses a file of more than 5 MiB in a chart, also a subchart's archive. One of this size leaves room to grow.
+const ROOMY_ARCHIVE_BYTES: usize = 4 << 20;
 
-pub fn local_chart(line: &Line) -> Option<&Path> {
-    let (_, chart) = line.release_and_chart().ok()?;
-    Some(Path::new(chart)).filter(|path| path.exists() && line.value("repo").is_none_or(str::is_empty))
+/// Returns the chart's path if Helm takes it from this machine. Helm 3 does so even if `--repo` is given.
+pub fn local_chart<'a>(helm: &Helm, line: &'a Line) -> Option<&'a Path> {
+    let path = Path::new(line.release_and_chart().ok()?.1);
+    let names_a_repository = line.value("repo").is_some_and(|url| !url.is_empty());
+    let is_local = path.exists() && (!names_a_repository || helm.version().is_ok_and(|(major, _)| major < 4));
+    is_local.then_some(path)
 }
 
 /// Whether Helm picks the chart's version from a repository, so that it could pick another next time.
-pub fn resolves_a_version(line: &Line) -> bool {
+pub fn resolves_a_version(helm: &Helm, line: &Line) -> bool {
     let names_a_tag = |chart: &str| {
         chart.starts_with("oci://") && chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
     };
-    local_chart(line).is_none() && line.release_and_chart().is_ok_and(|(_, chart)| !names_a_tag(chart))
+    local_chart(helm, line).is_none() && line.release_and_chart().is_ok_and(|(_, chart)| !names_a_tag(chart))
 }
 
 /// The chart that `line` names, as a folder or archive on this machine.
 pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf> {
-    if let Some(path) = local_chart(line) {
+    if let Some(path) = local_chart(helm, line) {
         return Ok(path.canonicalize()?);
     }
     let folder = interrupt::scratch_folder()?;
     let mut args = line.only(&LOCATING).args();
-    args.extend(version.filter(|_| resolves_a_version(line)).map(|version| format!("--version={version}")));
+    if resolves_a_version(helm, line) {
+        args.extend(version.map(|version| format!("--version={version}")));
+    }
     args.extend([format!("--destination={}", folder.display()), "--".into(), line.release_and_chart()?.1.to_owned()]);
     helm.start("pull", args)?.finish()?;
     let mut files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
     files
         .find(|path| path.extension().is_none_or(|extension| extension != "prov"))
         .context("`helm pull` fetched nothing")
+}
+
+/// Has Helm pack a chart's folder. The archive has the files that Helm loads, with every subchart unpacked.
+pub fn package(helm: &Helm, chart: &Path) -> Result<PathBuf> {
+    let folder = interrupt::scratch_folder()?;
+    helm.output("package", &["--destination", &folder.to_string_lossy(), "--", &chart.to_string_lossy()])?;
+    Ok(fs::read_dir(&folder)?.next().context("`helm package` wrote nothing")??.path())
+}
+
+/// Tells whether a line of `.helmignore` could hide the file at `path`. It may say so wrongly, but never misses one.
+fn may_hide(rule: &str, path: &str) -> bool {
+    let rule = rule.trim().trim_matches('/');
+    if rule.starts_with('#') {
+        return false;
+    }
+    // Helm hides all that a negated rule does not match. Classes and escapes are left to Helm as well.
+    if rule.starts_with('!') || rule.contains(['[', '\\']) {
+        return true;
+    }
+    let pattern = WildMatch::new(rule);
+    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+    folders.chain([path]).chain(path.split('/')).any(|part| pattern.matches(part))
 }
 
 #[derive(Default)]
@@ -75,6 +106,8 @@ pub struct ChartFiles {
     links: Vec<(String, PathBuf)>,
     /// These stay archives, since a parent's `.helmignore` would apply to their files once unpacked.
     archives: Vec<String>,
+    /// The size of the largest subchart's archive in the chart's folder.
+    largest_archive: usize,
 }
 
 #[derive(PartialEq)]
@@ -102,9 +135,29 @@ impl ChartFiles {
             read.archives.push(String::new());
             read.add_archive(&fs::read(chart)?, "")?;
         }
-        read.name =
-            yaml::parse(&read.text("Chart.yaml"))?["name"].as_str().context("the chart has no name")?.to_owned();
+        read.name = match &read.metadata("")["name"] {
+            Value::String(name) => name.clone(),
+            Value::Number(name) => name.to_string(),
+            _ => anyhow::bail!("the chart has no Chart.yaml with a name"),
+        };
         Ok(read)
+    }
+
+    /// Returns the Chart.yaml in `folder`, which is empty or ends in a slash. Helm reads its first document alone.
+    pub fn metadata(&self, folder: &str) -> Value {
+        let text = self.text(&format!("{folder}Chart.yaml"));
+        let mut trees = documents(&text).filter_map(|document| yaml::parse(document.body).ok());
+        trees.find(Value::is_object).unwrap_or_default()
+    }
+
+    /// Tells whether Helm is sure to load a copy that has files at the paths in `added`. A copy of a folder keeps the
+    /// chart's `.helmignore`, so that Helm decides which files count, and that must not hide ours.
+    pub fn has_room_for(&self, added: &[String]) -> bool {
+        let linked = self.links.iter().find(|(path, _)| path == ".helmignore");
+        let rules = linked.and_then(|(_, from)| fs::read(from).ok()).unwrap_or_default();
+        let rules = String::from_utf8_lossy(&rules);
+        let hides_one = |rule: &str| added.iter().any(|path| may_hide(rule, path));
+        self.largest_archive <= ROOMY_ARCHIVE_BYTES && !rules.trim_start_matches('\u{feff}').lines().any(hides_one)
     }
 
     fn add_folder(&mut self, folder: &Path, inside: &str) -> Result<()> {
@@ -112,18 +165,32 @@ impl ChartFiles {
         for entry in fs::read_dir(folder)? {
             let (from, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
             let path = format!("{inside}{}", name.to_string_lossy());
-            match within_chart(&path).split('/').next().unwrap_or_default() {
-                "templates" | "charts" if from.is_dir() => self.add_folder(&from, &format!("{path}/"))?,
-                "charts" if is_subchart_archive(&path) => {
-                    self.archives.push(format!("{path}/"));
-                    self.add_archive(&fs::read(from)?, &format!("{path}/"))?;
+            let was_read = match within_chart(&path).split('/').next().unwrap_or_default() {
+                "templates" | "charts" if from.is_dir() => {
+                    self.add_folder(&from, &format!("{path}/"))?;
+                    true
                 }
+                "charts" if from.is_file() && is_subchart_archive(&path) => self.add_subchart(&from, &path).is_ok(),
                 "templates" | "values.yaml" | "Chart.yaml" if from.is_file() => {
-                    drop(self.files.insert(path, fs::read(from)?))
+                    fs::read(&from).map(|content| self.files.insert(path.clone(), content)).is_ok()
                 }
-                _ => self.links.push((path, from)),
+                _ => false,
+            };
+            // A file that we cannot read is linked too. Helm either ignores it, or fails on it as in the chart.
+            if !was_read {
+                self.links.push((path, from));
             }
         }
+        Ok(())
+    }
+
+    /// Adds the files of a subchart's archive, or none if it is broken.
+    fn add_subchart(&mut self, archive: &Path, path: &str) -> Result<()> {
+        let (packed, mut subchart) = (fs::read(archive)?, Self::default());
+        subchart.add_archive(&packed, &format!("{path}/"))?;
+        self.files.extend(subchart.files);
+        self.archives.push(format!("{path}/"));
+        self.largest_archive = self.largest_archive.max(packed.len());
         Ok(())
     }
 
@@ -146,10 +213,10 @@ impl ChartFiles {
         Ok(())
     }
 
-    /// As Helm reads it, without a byte order mark.
+    /// Returns a file as Helm reads it, without a byte order mark. Its bytes are kept even if they are not UTF-8.
     pub fn text(&self, path: &str) -> String {
-        let bytes = self.files.get(path).map(Vec::as_slice).unwrap_or_default();
-        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+        let content = self.files.get(path).map(Vec::as_slice).unwrap_or_default();
+        bytes::decode(content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content))
     }
 
     /// The templates and default values, each with its path from the chart's name on.
@@ -175,14 +242,13 @@ impl ChartFiles {
         let folders = self.links.iter().filter(|(path, _)| within_chart(path) == "crds");
         folders.for_each(|(path, from)| add(path.clone(), from, &mut all));
 
-        let metadata = |folder: &str| yaml::parse(&self.text(&format!("{folder}Chart.yaml"))).unwrap_or_default();
         let is_enabled = |path: &str| {
             let Some(chart) = &rendered.chart else { return true };
             // Helm's render has the top chart's own files, but for those that it ignores.
             let Some((folder, _)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
                 return chart.files.iter().any(|file| file.name == path);
             };
-            let (name, top) = (&metadata(&format!("charts/{folder}/"))["name"], metadata(""));
+            let (name, top) = (&self.metadata(&format!("charts/{folder}/"))["name"], self.metadata(""));
             let mut uses =
                 top["dependencies"].as_array().into_iter().flatten().filter(|it| it["name"] == *name).peekable();
             let is_on = |it: &Value| {
@@ -219,16 +285,23 @@ impl ChartFiles {
             fs::create_dir_all(target.parent().unwrap_or(&root)).map(|()| target)
         };
         let mut files: BTreeMap<&str, &[u8]> = self.files.iter().map(|(path, content)| (&**path, &**content)).collect();
-        files.extend(replaced.iter().map(|(path, text)| (*path, text.as_bytes())));
+        let replaced: Vec<(&str, Vec<u8>)> = replaced.iter().map(|(path, text)| (*path, bytes::encode(text))).collect();
+        files.extend(replaced.iter().map(|(path, content)| (*path, &**content)));
         for archive in &self.archives {
-            let mut packed =
-                tar::Builder::new(GzEncoder::new(fs::File::create(target(archive)?)?, Compression::none()));
-            for (path, content) in files.extract_if(.., |path, _| path.starts_with(archive)) {
+            let inside = files.extract_if(.., |path, _| path.starts_with(archive));
+            let mut tar = tar::Builder::new(Vec::new());
+            for (path, content) in inside {
                 let mut header = tar::Header::new_gnu();
                 header.set_size(content.len() as u64);
-                packed.append_data(&mut header, format!("chart/{}", &path[archive.len()..]), content)?;
+                tar.append_data(&mut header, format!("chart/{}", &path[archive.len()..]), content)?;
             }
-            packed.into_inner()?.finish()?;
+            let tar = tar.into_inner()?;
+            // Compressing takes time, and only a subchart's archive has a limit.
+            let must_shrink = !archive.is_empty() && tar.len() > ROOMY_ARCHIVE_BYTES;
+            let level = if must_shrink { Compression::default() } else { Compression::none() };
+            let mut packed = GzEncoder::new(fs::File::create(target(archive)?)?, level);
+            packed.write_all(&tar)?;
+            packed.finish()?;
         }
         files.into_iter().try_for_each(|(path, content)| fs::write(target(path)?, content))?;
         self.links.iter().try_for_each(|(path, from)| std::os::unix::fs::symlink(from, target(path)?))?;

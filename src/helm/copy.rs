@@ -1,20 +1,24 @@
 //! Rendering the copy of a chart that logs its calls.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
 
-use super::chart_files::ChartFiles;
+use super::chart_files::{self, ChartFiles};
 use super::render::{Renderer, Verb};
 use super::{Helm, Running};
-use crate::chart::{Given, Outlet, Rewriter, Templates, may_draw};
+use crate::chart::{Given, Log, Outlet, REAL_DOT, Rewriter, Templates, bytes, other_results, without_log};
 use crate::draws::Render;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, walk, yaml};
+use crate::mask::{Age, Masker};
 
-/// How deeply `tpl` may nest in text that `tpl` evaluates. Each level costs a render.
-const MOST_ROUNDS: usize = 3;
+/// How deeply `tpl` may nest in text that `tpl` evaluates. Each level may cost a render. The texts of deeper levels
+/// run as they are, and stay in [`Log::texts`].
+const MOST_LEVELS: usize = 10;
 
 pub struct ChartCopy {
     pub files: ChartFiles,
@@ -22,6 +26,8 @@ pub struct ChartCopy {
     /// By their path in the chart.
     pub replaced: BTreeMap<String, String>,
     rewriter: Rewriter,
+    /// This is set once a render has reached [`MOST_LEVELS`], so that the later ones do not take as long.
+    is_too_deep: bool,
 }
 
 /// `tpl` may well evaluate these. To learn that from a render would cost another.
@@ -32,13 +38,49 @@ fn templates_in_defaults(templates: &Templates) -> Vec<String> {
     for defaults in files.filter_map(|(_, text)| yaml::parse(text).ok()) {
         walk("", &defaults, &mut |_, it| texts.extend(it.as_str().filter(|it| it.contains("{{")).map(str::to_owned)));
     }
-    // One that draws may be another program's template, whose samples would call functions that Helm lacks.
-    texts.retain(|text| !may_draw(text));
     texts
 }
 
+/// Returns the keys and texts in the values of a render, which no draw can have made.
+fn texts_in_values(release: &Release) -> Vec<&str> {
+    let defaults = release.chart.iter().flat_map(|chart| &chart.values);
+    let mut texts = Vec::new();
+    for (key, tree) in release.values.iter().chain(defaults) {
+        walk(key, tree, &mut |key, value| texts.extend([key].into_iter().chain(value.as_str())));
+    }
+    texts
+}
+
+/// Returns Helm's message about the copy as it would read for the chart, and with no secret that only we gave it.
+fn cause(error: &anyhow::Error, given: &Given) -> String {
+    let mut masker = Masker::default();
+    let results = given.results.values().map(|result| &result.value);
+    for tree in results {
+        walk("", tree, &mut |_, value| {
+            let Value::String(text) = value else { return };
+            for text in [text.clone(), text.to_lowercase(), text.to_uppercase()] {
+                masker.add(text.as_bytes(), Age::Old);
+                masker.add_for_errors(&text);
+            }
+        });
+    }
+    let message = without_log(&format!("{error:#}")).replace(&format!("{REAL_DOT}."), ".");
+    let scratch = lazy_regex::regex!(r#"[^\s"'(=]*/helm-nochange-[[:alnum:]]+/chart(\.tgz)?"#);
+    masker.message(&scratch.replace_all(&message, "CHART"))
+}
+
 impl ChartCopy {
-    pub fn new(files: ChartFiles) -> Self {
+    /// Prepares a copy of the chart in this folder or archive.
+    pub fn of(helm: &Helm, chart: &Path) -> Result<Self> {
+        let copy = Self::new(ChartFiles::read(chart)?);
+        if !copy.has_calls() || copy.files.has_room_for(&copy.rewriter.added_paths()) {
+            return Ok(copy);
+        }
+        // Helm applies no `.helmignore` to an archive, and this one has no subchart's archive in it.
+        Ok(Self::new(ChartFiles::read(&chart_files::package(helm, chart)?)?))
+    }
+
+    fn new(files: ChartFiles) -> Self {
         let templates = files.templates();
         let mut rewriter = Rewriter::new(&templates);
         let rewritten = templates.iter().filter(|(path, _)| path.contains("/templates/"));
@@ -48,7 +90,7 @@ impl ChartCopy {
         if rewriter.has_calls() {
             rewriter.adopt_texts(&templates_in_defaults(&templates));
         }
-        Self { replaced, files, templates: templates.into(), rewriter }
+        Self { replaced, files, templates: templates.into(), rewriter, is_too_deep: false }
     }
 
     pub fn has_calls(&self) -> bool {
@@ -58,39 +100,57 @@ impl ChartCopy {
     /// Whether it is a copy of the chart that Helm has rendered as `release`.
     pub fn is_of(&self, release: &Release) -> bool {
         let mut templates = release.chart.iter().flat_map(|chart| &chart.templates);
-        templates.all(|template| self.files.text(&template.name) == template.text().trim_start_matches('\u{feff}'))
+        templates.all(|template| self.files.text(&template.name) == bytes::decode(&template.bytes()))
     }
 
     /// The copy stays in a private folder until the command ends, as it holds what is given back.
     pub fn start(&self, helm: &Helm, renderer: &Renderer, given: &Given) -> Result<Running> {
         let outlet = if renderer.verb == Verb::Upgrade { Outlet::Notes } else { Outlet::Comment };
-        let runtime = self.rewriter.runtime(given, outlet);
-        let own = self.replaced.iter().map(|(path, text)| (&**path, &**text));
-        let copy = self.files.write_copy(&own.chain(runtime.iter().map(|(path, text)| (*path, &**text))).collect())?;
+        let added = self.rewriter.added_files(given, outlet);
+        let replaced = self.replaced.iter().chain(added.iter().map(|(path, text)| (path, text)));
+        let copy = self.files.write_copy(&replaced.map(|(path, text)| (&**path, &**text)).collect())?;
         let mut renderer = renderer.of_chart(&copy);
         renderer.line.take(&["render-subchart-notes", "hide-notes"]);
         renderer.with("render-subchart-notes", "true").start(helm)
     }
 
-    /// Helm's own error is left out, since it could quote the log or a value that was given back.
+    /// Renders the copy. It renders again where the log shows new text for `tpl`, or an identity that may move.
     pub fn render(
         &mut self,
         (helm, renderer): (&Helm, &Renderer),
         given: &Given,
-        mut started: Option<Running>,
+        started: Option<Running>,
         like: &Manifest,
     ) -> Result<Render> {
-        for round in 0.. {
-            let running = started.take().map_or_else(|| self.start(helm, renderer, given), Ok)?;
-            let mut release =
-                renderer.finish(helm, running, &like.namespace).ok().context("the copy did not render")?;
-            let text = if renderer.verb == Verb::Upgrade { &mut release.info.notes } else { &mut release.manifest };
-            let log = self.rewriter.take_log(text).context("the copy printed no log")?;
-            if round == MOST_ROUNDS || !self.rewriter.adopt_texts(&log.texts) {
-                ensure!(!release.manifest.contains("\\u001f@"), "the log reached an object");
-                return Ok(Render { objects: release.objects(Some(like)), release, log });
-            }
+        let run = |copy: &Self, given: &Given, started: Option<Running>| {
+            let running = started.map_or_else(|| copy.start(helm, renderer, given), Ok)?;
+            let rendered = renderer.finish(helm, running, &like.namespace);
+            let release = rendered.map_err(|error| anyhow!("the copy did not render: {}", cause(&error, given)))?;
+            copy.with_log_apart(release, renderer)
+        };
+        let (mut release, mut log) = run(self, given, started)?;
+
+        let mut levels = 0;
+        while !self.is_too_deep && self.rewriter.adopt_texts(&log.texts) {
+            (release, log) = run(self, given, None)?;
+            levels += 1;
+            self.is_too_deep = levels == MOST_LEVELS;
         }
-        unreachable!("the last round returns")
+
+        // The chart may refuse the other results. That shows nothing about its labels, and they stay.
+        if self.rewriter.labels.may_move(&log, &texts_in_values(&release))
+            && let Ok((_, other)) = run(self, &other_results(&log, given), None)
+            && self.rewriter.labels.learn(&log, &other)
+        {
+            (release, log) = run(self, given, None)?;
+        }
+        self.rewriter.labels.decide(&log);
+        Ok(Render { objects: release.objects(Some(like)), release, log })
+    }
+
+    fn with_log_apart(&self, mut release: Release, renderer: &Renderer) -> Result<(Release, Log)> {
+        let text = if renderer.verb == Verb::Upgrade { &mut release.info.notes } else { &mut release.manifest };
+        let log = self.rewriter.take_log(text).context("the copy printed no log")?;
+        Ok((release, log))
     }
 }

@@ -65,7 +65,7 @@ impl EditedUpgrade {
             line.add_last(Flag::with_value("hide-notes", "true"));
         }
         let chart = facts.rendered.as_ref().and_then(|rendered| rendered.chart.as_ref());
-        if let Some(chart) = chart.filter(|_| chart_files::resolves_a_version(&line)) {
+        if let Some(chart) = chart.filter(|_| chart_files::resolves_a_version(helm, &line)) {
             line.take(&["version"]);
             line.prepend(Flag::with_value("version", &chart.metadata.version));
         }

@@ -28,7 +28,7 @@ pub fn suits(helm: &Helm, line: &Line) -> OrWhyNot {
     require(helm.settings.driver != Driver::Other, "the release is not stored in Secrets or ConfigMaps")?;
     require(line.value("post-renderer").is_none_or(str::is_empty), "the command has a post-renderer")?;
     let chart = line.release_and_chart().map_or("", |(_, chart)| chart);
-    let is_in_repository = local_chart(line).is_none() && line.value("repo").is_none() && !chart.contains("://");
+    let is_in_repository = local_chart(helm, line).is_none() && line.value("repo").is_none() && !chart.contains("://");
     let repository = is_in_repository.then(|| repository_url(helm, chart).unwrap_or("unknown://".into()));
     let sources = line.values(&["values", "set-file", "repo"]).chain([chart]).chain(repository.as_deref());
     let mut schemes = sources.flat_map(|source| regex!(r"[[:word:]+.-]+://").find_iter(source));

@@ -107,3 +107,23 @@ fn a_downloader_plugin_serves_an_upgrade_that_keeps() {
         assert_eq!(site.secret("app", "password"), password);
     }
 }
+
+#[test]
+fn the_copy_has_the_dependencies_that_helm_fetches_into_a_fresh_checkout() {
+    let site = site_that_needs_the_trace();
+    site.copy_chart("db");
+    let dependency = "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\nname: app";
+    site.edit("app/Chart.yaml", "name: app", dependency);
+    site.install("--dependency-update");
+    site.ok("rm -r app/charts app/Chart.lock");
+    site.check("--dependency-update").exits(0).says("generated values");
+}
+
+#[test]
+fn a_folder_with_the_charts_name_wins_over_the_repo_flag_where_it_does_for_helm() {
+    let site = site_that_needs_the_trace();
+    let url = publish(&site);
+    site.template("local", "{apiVersion: v1, kind: ConfigMap, metadata: {name: local}}");
+    is_proved_and_upgraded(&site, &format!("app --repo {url}"));
+    assert_eq!(site.ok("helm get manifest web").stdout.contains("name: local"), !*crate::site::IS_HELM_4);
+}

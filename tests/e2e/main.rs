@@ -4,6 +4,7 @@ mod argo_cd;
 mod audit;
 mod chart_sources;
 mod connections;
+mod copy_fidelity;
 mod crds;
 mod deployed;
 mod diff;
@@ -18,6 +19,8 @@ mod gate;
 mod generated;
 #[path = "../support/generator/mod.rs"]
 mod generator;
+#[path = "../support/grammar.rs"]
+mod grammar;
 mod hashes;
 mod helmfile;
 mod history;
@@ -31,6 +34,7 @@ mod proofs;
 mod quick;
 mod records;
 mod replay;
+mod rewriter;
 mod rights;
 mod rules;
 #[path = "../support/run.rs"]

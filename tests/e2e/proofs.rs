@@ -212,9 +212,11 @@ fn a_copy_that_does_not_render_gives_no_proof_and_no_error() {
     let site = Site::new();
     site.template("secret", &drawn_secret());
     site.annotate_pods(CONFIG_CHECKSUM);
-    site.template("picky", "{{ if gt (len (index . \"Release\")) 6 }}{{ fail \"too many\" }}{{ end }}");
     site.install("");
-    site.check("").exits(2).says("the copy did not render");
+    let refuses_the_copy =
+        site.intercept_helm("[[ $* == */helm-nochange-*/chart* ]] && { echo \"no room: $*\" >&2; exit 1; }");
+    let check = site.run(&format!("{refuses_the_copy} helm nochange check web app")).exits(2);
+    check.says("the copy did not render").says("no room").hides("/helm-nochange-");
 }
 
 #[test]
