@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use lazy_regex::regex;
 use serde_json::Value;
 
 use super::chart_files::{self, ChartFiles};
 use super::render::{Renderer, Verb};
-use super::{Helm, Running};
+use super::{Failure, Helm, Running};
 use crate::chart::{Given, Log, Outlet, REAL_DOT, Rewriter, Templates, bytes, other_results, without_log};
 use crate::draws::Render;
 use crate::manifest::release::Release;
@@ -54,9 +55,8 @@ fn texts_in_values(release: &Release) -> Vec<&str> {
 /// Returns Helm's message about the copy as it would read for the chart, and with no secret that only we gave it.
 fn cause(error: &anyhow::Error, given: &Given) -> String {
     let mut masker = Masker::default();
-    let results = given.results.values().map(|result| &result.value);
-    for tree in results {
-        walk("", tree, &mut |_, value| {
+    for result in given.results.values() {
+        walk("", &result.value, &mut |_, value| {
             let Value::String(text) = value else { return };
             for text in [text.clone(), text.to_lowercase(), text.to_uppercase()] {
                 masker.add(text.as_bytes(), Age::Old);
@@ -64,8 +64,16 @@ fn cause(error: &anyhow::Error, given: &Given) -> String {
             }
         });
     }
-    let message = without_log(&format!("{error:#}")).replace(&format!("{REAL_DOT}."), ".");
-    let scratch = lazy_regex::regex!(r#"[^\s"'(=]*/helm-nochange-[[:alnum:]]+/chart(\.tgz)?"#);
+    let message = match error.downcast_ref() {
+        // Before its error Helm notes each link in the copy, and after it Helm advises a flag that we do not pass on.
+        Some(Failure::Exited { stderr, .. }) => {
+            let error = regex!("(?m)^Error: (UPGRADE FAILED: )?").splitn(stderr, 2).last().unwrap_or_default();
+            error.trim_end_matches("Use --debug flag to render out invalid YAML").trim_end().to_owned()
+        }
+        _ => format!("{error:#}"),
+    };
+    let message = without_log(&message).replace(&format!("{REAL_DOT}."), ".");
+    let scratch = regex!(r#"[^\s"'(=]*/helm-nochange-[[:alnum:]]+/chart(\.tgz)?"#);
     masker.message(&scratch.replace_all(&message, "CHART"))
 }
 

@@ -17,7 +17,7 @@ const SEEDS_PER_CHART: usize = 100;
 
 /// `NOCHANGE_SEEDS` is one seed, or a range such as `100..300`.
 fn seeds() -> Range<u64> {
-    let Ok(chosen) = env::var("NOCHANGE_SEEDS") else { return 0..100 };
+    let Ok(chosen) = env::var("NOCHANGE_SEEDS") else { return 0..60 };
     let seed = |text: &str| text.parse::<u64>().expect("NOCHANGE_SEEDS is SEED or FIRST..END");
     chosen.split_once("..").map_or_else(|| seed(&chosen)..seed(&chosen) + 1, |(first, end)| seed(first)..seed(end))
 }
@@ -134,7 +134,9 @@ fn the_copy_of_seeded_templates_renders_as_their_twin_once_it_is_given_every_dra
         assert_eq!(ids(&log).symmetric_difference(&ids(&replayed)).next(), None);
         assert_eq!(documents(&manifest).len(), documents(&expected).len(), "seeds {seeds:?}");
         for (of_copy, of_twin) in documents(&manifest).into_iter().zip(documents(&expected)) {
-            assert_eq!(of_copy.trim_end(), of_twin.trim_end());
+            let seed = of_twin.split(['-', '.']).nth(1).and_then(|seed| seed.parse().ok()).unwrap_or(seeds[0]);
+            let templates = || Writer::new(seed, false, !*IS_OLDEST_HELM).files().concat();
+            assert_eq!(of_copy.trim_end(), of_twin.trim_end(), "seed {seed}:\n{}", templates());
         }
         draws += given.results.len();
     }

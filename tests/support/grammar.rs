@@ -99,7 +99,7 @@ impl Writer {
 
     /// Writes an action that begins with a keyword, which needs no space before a dot or a parenthesis.
     fn control(&mut self, keyword: &str, pipeline: &str) -> String {
-        let space = if pipeline.starts_with(['.', '(']) && self.rng.bool() { "" } else { " " };
+        let space = if self.rng.bool() && pipeline.starts_with(['.', '(']) { "" } else { " " };
         self.action(&format!("{keyword}{space}{pipeline}"))
     }
 
