@@ -5,7 +5,7 @@
 //! reading of the templates can rule that out, so where it is possible, the copy renders once more with other draws. A
 //! `range` whose labels then move goes by position, and such a `tpl` gets no label.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -55,11 +55,12 @@ impl Labels {
         !doubtful.is_empty()
     }
 
-    /// Compares a log with that of a render that was given [`other_results`], and tells whether any label moved.
+    /// Compares a log with that of a render that was given [`other_results`], and tells whether any label moved. The
+    /// runs inside a label that moved have no counterpart, so it takes another comparison to judge those.
     pub fn learn(&mut self, log: &Log, other: &Log) -> bool {
-        let (known, other) = (self.moving.len(), labels_by_site(other));
-        for (site, labels) in labels_by_site(log) {
-            if !self.decided.contains(&site) && other.get(&site).is_some_and(|others| *others != labels) {
+        let (known, other) = (self.moving.len(), labels_by_run(other));
+        for (run @ (site, _), labels) in labels_by_run(log) {
+            if !self.decided.contains(&site) && other.get(&run).is_some_and(|others| *others != labels) {
                 self.moving.insert(site);
             }
         }
@@ -68,16 +69,18 @@ impl Labels {
 
     /// Notes that this log is handed out.
     pub fn decide(&mut self, log: &Log) {
-        self.decided.extend(labels_by_site(log).into_keys());
+        self.decided.extend(log.calls.iter().flat_map(Call::labels).map(|label| label.site));
     }
 }
 
-fn labels_by_site(log: &Log) -> BTreeMap<usize, BTreeSet<&str>> {
-    let mut by_site: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
+/// Returns the labels of each run of each site, in their order.
+fn labels_by_run(log: &Log) -> HashMap<(usize, &str), Vec<&str>> {
+    let mut by_run: HashMap<(usize, &str), Vec<&str>> = HashMap::new();
     for label in log.calls.iter().flat_map(Call::labels) {
-        by_site.entry(label.site).or_default().insert(label.text);
+        by_run.entry((label.site, label.run)).or_default().push(label.text);
     }
-    by_site
+    by_run.values_mut().for_each(Vec::dedup);
+    by_run
 }
 
 /// Returns what makes each draw and the time differ from those in the log. A short draw that was left to chance could

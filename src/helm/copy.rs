@@ -145,8 +145,8 @@ impl ChartCopy {
             self.is_too_deep = levels == MOST_LEVELS;
         }
 
-        // The chart may refuse the other results. That shows nothing about its labels, and they stay.
-        if self.rewriter.labels.may_move(&log, &texts_in_values(&release))
+        // No site is learned twice, so this ends. If the chart refuses the other results, its labels stay.
+        while self.rewriter.labels.may_move(&log, &texts_in_values(&release))
             && let Ok((_, other)) = run(self, &other_results(&log, given), None)
             && self.rewriter.labels.learn(&log, &other)
         {
