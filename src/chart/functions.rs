@@ -88,7 +88,7 @@ pub fn may_draw(text: &str) -> bool {
     }
 }
 
-pub fn sha256(text: impl AsRef<[u8]>) -> String {
+pub fn sha256(text: &str) -> String {
     hex::encode(sha2::Sha256::digest(text))
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use sha2::{Digest, Sha256};
+
 use super::expression::Calls;
-use super::functions::{Kind, sha256};
+use super::functions::Kind;
 use super::labels::Labels;
 use super::log::{Given, Log};
 use super::reach::{self, Reach, Reaches};
@@ -49,7 +51,7 @@ impl Rewriter {
         }
         let known = self.texts.len();
         for skeleton in skeletons {
-            let digest = sha256(bytes::encode(&skeleton));
+            let digest = hex::encode(Sha256::digest(bytes::encode(&skeleton)));
             if !self.texts.contains_key(&digest)
                 && let Some(rewritten) = self.rewrite_skeleton(&skeleton)
             {
