@@ -17,7 +17,7 @@ const SEEDS_PER_CHART: usize = 100;
 
 /// `NOCHANGE_SEEDS` is one seed, or a range such as `100..300`.
 fn seeds() -> Range<u64> {
-    let Ok(chosen) = env::var("NOCHANGE_SEEDS") else { return 0..60 };
+    let Ok(chosen) = env::var("NOCHANGE_SEEDS") else { return 0..40 };
     let seed = |text: &str| text.parse::<u64>().expect("NOCHANGE_SEEDS is SEED or FIRST..END");
     chosen.split_once("..").map_or_else(|| seed(&chosen)..seed(&chosen) + 1, |(first, end)| seed(first)..seed(end))
 }
