@@ -36,6 +36,12 @@ use_helm() {
   esac
 }
 
+# A Helm that refuses some charts under any post-renderer. It is named in a variable, and stays off PATH.
+use_faulty_helm() {
+  (use_tools helm-4.1.1 kubernetes-helm=4.1.1)
+  export NOCHANGE_HELM_4_1_1=$tools/helm-4.1.1/bin/helm
+}
+
 use_helmfile() { use_tools helmfile helmfile=1.5.2 jq; }
 
 # The tools that embed or drive Helm, and a registry.

@@ -12,6 +12,7 @@ cargo test --locked -- "$@"
 
 use_helmfile
 use_embedders
+use_faulty_helm
 use_tools signing gnupg
 enter_sandbox
 # Most of the time goes to starts of Helm, which collect garbage less often so. Tests also wait, so more run than there are cores.

@@ -1,6 +1,7 @@
 //! Signals, and the children and temporary files that must not outlive this process.
 
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,7 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use rustix::process::{Pid, Signal, getppid, kill_process};
+use rustix::process::{Pid, Signal, geteuid, getppid, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +22,11 @@ pub enum OnSignal {
 
 struct State {
     children: Vec<(Pid, OnSignal)>,
-    scratch: Vec<PathBuf>,
+    /// Each folder is locked through its open file for as long as this process lives.
+    scratch: Vec<(PathBuf, File)>,
 }
+
+const SCRATCH_PREFIX: &str = "helm-nochange-scratch-";
 
 static STATE: Mutex<State> = Mutex::new(State { children: Vec::new(), scratch: Vec::new() });
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
@@ -77,6 +81,11 @@ pub fn spawn(command: &mut Command, policy: OnSignal) -> io::Result<Child> {
     Ok(child)
 }
 
+/// Lets children start again after a signal, to tidy up after the child that got it. A further signal acts as usual.
+pub fn acknowledge() {
+    RECEIVED.store(0, Ordering::SeqCst);
+}
+
 pub fn forget(child: &Child) {
     state().children.retain(|(pid, _)| *pid != Pid::from_child(child));
 }
@@ -84,13 +93,35 @@ pub fn forget(child: &Child) {
 /// A new folder that only this user can read, and that goes when the process ends.
 pub fn scratch_folder() -> io::Result<PathBuf> {
     let mut state = state();
-    let folder = tempfile::Builder::new()
-        .prefix("helm-nochange-")
-        .permissions(fs::Permissions::from_mode(0o700))
-        .tempdir()?
-        .keep();
-    state.scratch.push(folder.clone());
-    Ok(folder)
+    loop {
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix(SCRATCH_PREFIX).permissions(private).tempdir()?.keep();
+        // Until it is locked, another run may take the folder for an abandoned one and remove it.
+        let lock = match File::open(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            opened => opened?,
+        };
+        // Where the file system has no locks, no other run gets one either.
+        let _ = lock.lock();
+        if folder.exists() {
+            state.scratch.push((folder.clone(), lock));
+            return Ok(folder);
+        }
+    }
+}
+
+/// Removes the scratch folders that a killed run of this user has left, since they hold passwords.
+pub fn remove_abandoned() {
+    for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        let is_own = |folder: fs::Metadata| folder.is_dir() && folder.uid() == geteuid().as_raw();
+        if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX)
+            && entry.metadata().is_ok_and(is_own)
+            && let Ok(lock) = File::open(entry.path())
+            && lock.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }
 
 pub fn clean_up() {
@@ -98,7 +129,7 @@ pub fn clean_up() {
 }
 
 fn remove_scratch(state: &mut State) {
-    for folder in state.scratch.drain(..) {
+    for (folder, _lock) in state.scratch.drain(..) {
         // After a signal the main thread may still be adding files.
         let _ = (0..10).any(|_| fs::remove_dir_all(&folder).is_ok());
     }

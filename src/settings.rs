@@ -71,6 +71,11 @@ impl Settings {
         })
     }
 
+    /// Returns each flag with its value, as `resolve` takes them.
+    pub fn typed(&self) -> BTreeMap<String, String> {
+        self.values.iter().map(|(flag, value)| ((*flag).to_owned(), value.clone())).collect()
+    }
+
     /// With the cluster that the command line names, whatever the environment and the home folder say.
     pub fn of_typed_cluster(mut self, typed: impl Fn(&str) -> Vec<String>) -> Result<Self> {
         for flag in ["kubeconfig", "kube-context", "kube-apiserver"] {

@@ -120,7 +120,7 @@ fn mover(change: &Change, finding: &Finding) -> Mover {
 /// show that those were drawn: `lookup` or a post-renderer could have brought them in.
 fn is_probably_needless(upgrade: &Assessment) -> bool {
     let has_same_inputs = Inputs::of(&upgrade.facts).is_some_and(|inputs| {
-        inputs.same_values && inputs.same_chart == Some(true) && !inputs.new.info.description.starts_with("Rollback to")
+        inputs.same_values && inputs.same_chart == Some(true) && inputs.new.rolled_back_to().is_none()
     });
     // No record holds a subchart's templates, so those are known to be as before only if the chart's version is.
     let has_same_version = Inputs::of(&upgrade.facts).is_some_and(|it| it.old.chart_label() == it.new.chart_label());

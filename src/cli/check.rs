@@ -13,6 +13,7 @@ use crate::helm::line::Line;
 use crate::plan::Intent;
 use crate::report::{Report, comment, kubectl, shell_word, text};
 use crate::settings::Settings;
+use crate::verdict::Verdict;
 
 pub const HELP: &str = "\
 Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is real or would stop, and 1 on an error.
@@ -109,6 +110,9 @@ pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() ->
 pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool) -> Report<'a> {
     let mut report = console.report(&gathered.assessment, show_secrets);
     report.notes.extend(gathered.notes.iter().cloned());
+    if let Some(why) = gathered.unanswered.as_ref().filter(|_| gathered.assessment.verdict() == Verdict::Real) {
+        report.notes.push(format!("{why}. An upgrade tries again, and stops if that fails too"));
+    }
     report.add_plan(&gathered.plan);
     report.add_losses(&gathered.losses);
     gathered.copy_failure.iter().for_each(|failure| report.add_copy_failure(failure));

@@ -125,6 +125,10 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let (context, cluster) = crate::cluster::context_and_host(&settings);
     console.target.replace(crate::report::Target { context, cluster });
     interrupt::watch()?;
+    // The post-renderer still needs its plan if the run that wrote it has been killed.
+    if !matches!(&cli.command, Command::PostRender(_)) {
+        interrupt::remove_abandoned();
+    }
     let subject = cli.command.subject(&line);
     let result = panics::as_errors(|| run_command(console, cli.command, line, settings.clone()));
     if let (Err(error), Some((file, release))) = (&result, subject) {

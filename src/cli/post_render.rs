@@ -11,8 +11,9 @@ use super::options::RulesFile;
 use super::output::{Console, ReportFile};
 use crate::cluster;
 use crate::gather::Sources;
+use crate::helm::Helm;
 use crate::helm::line::Line;
-use crate::helm::{Helm, post_renderer};
+use crate::helm::post_renderer::{self, Handover};
 use crate::report::text;
 use crate::settings::Settings;
 use crate::verdict::facts::{Part, Policy, Strictness};
@@ -49,10 +50,15 @@ pub fn named_cluster(settings: Settings, line: &Line) -> Result<Settings> {
 
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     let stream = match (&args.orders, args.release.as_deref().unwrap_or_default()) {
-        (Some(folder), _) => post_renderer::post_render(folder)?,
+        (Some(folder), _) => post_renderer::post_render(folder, ensure_current)?,
         (None, release) => on_its_own(console, args, release, settings)?,
     };
     console.unmasked(stream.as_bytes()).map(|()| SUCCESS)
+}
+
+fn ensure_current(handover: &Handover) -> Result<()> {
+    let settings = Settings::resolve(|flag| Vec::from_iter(handover.settings.get(flag).cloned()))?;
+    Sources::with(Helm::if_needed(settings)).ensure_newest(&handover.release, &handover.judged_from)
 }
 
 fn on_its_own(console: &Console, args: &Args, release: &str, settings: Settings) -> Result<String> {

@@ -90,6 +90,17 @@ impl Cluster {
         Ok(list["items"].as_array().into_iter().flatten().map(names).collect())
     }
 
+    /// Applies a JSON patch to the object, in the name of this field manager.
+    pub fn patch(&self, object: &Object, patch: &Value, manager: &str) -> Result<(), Error> {
+        let gone = || Error::Refused(http::StatusCode::NOT_FOUND);
+        self.discover(&[object]);
+        let address = self.address(object)?.ok_or_else(gone)?;
+        let request = Request::patch(format!("{address}?fieldManager={}", escaped(manager)))
+            .header("Content-Type", "application/json-patch+json");
+        let stored: Option<Value> = self.runtime.block_on(self.send(request, patch.to_string().into_bytes()))?;
+        stored.map(drop).ok_or_else(gone)
+    }
+
     /// What the server would make of each write. Nothing is stored.
     pub fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
         self.discover(&Vec::from_iter(writes.iter().map(|write| write.object)));

@@ -1,4 +1,5 @@
-//! The Kubernetes client: release records and live objects. It reads, and writes in dry runs only.
+//! The Kubernetes client: release records and live objects. It reads, and its writes are dry runs, but for
+//! the patch after an automatic rollback.
 
 mod capabilities;
 mod config;
@@ -25,6 +26,8 @@ use pace::Pace;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const MOST_RETRIES: usize = 10;
+/// The pauses before a read that has failed is tried again.
+const PAUSES: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(300), Duration::from_millis(900)];
 
 /// Absence is never an error, and no error stands for absence.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -41,8 +44,18 @@ pub enum Error {
     Refused(StatusCode),
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
+    /// The kubeconfig asks for something that Helm can do and this client cannot.
+    #[error("cannot reach the API server: {0}")]
+    Unsupported(&'static str),
     #[error("the API server's answer cannot be read")]
     Malformed,
+}
+
+impl Error {
+    /// Tells whether every later run would get the same error, so that stopping for it would stop all upgrades.
+    pub fn is_permanent(&self) -> bool {
+        matches!(self, Self::Forbidden(_) | Self::Unsupported(_))
+    }
 }
 
 #[derive(serde::Deserialize)]
@@ -78,7 +91,7 @@ impl Cluster {
         // The client's own message could quote the credentials.
         let client = runtime.block_on(async { connection::client(config) }).map_err(|error| {
             let problem = connection::tls_limit(&format!("{error:?}"));
-            Error::Unreachable(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm").into())
+            Error::Unsupported(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm"))
         })?;
         Ok(Self {
             client,
@@ -101,6 +114,17 @@ impl Cluster {
         self.runtime.block_on(stream::iter(requests).buffered(self.pace.at_once).collect())
     }
 
+    async fn ask_once(
+        &self,
+        request: &http::request::Parts,
+        body: &[u8],
+    ) -> anyhow::Result<(http::response::Parts, Vec<u8>)> {
+        let response = self.client.send(Request::from_parts(request.clone(), body.to_vec().into())).await?;
+        let (head, answer) = response.into_parts();
+        let answer = Limited::new(answer, MAX_ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+        Ok((head, answer.to_bytes().into()))
+    }
+
     /// The server's answer, unless it is about the credentials or a missing right.
     async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), Error> {
         let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
@@ -111,14 +135,17 @@ impl Cluster {
         self.pace.turn().await;
         let exchange = async {
             let mut retries = 0..MOST_RETRIES;
+            let mut pauses = PAUSES.into_iter().filter(|_| request.method == http::Method::GET);
             loop {
-                let response = self.client.send(Request::from_parts(request.clone(), body.clone().into())).await?;
-                let (head, answer) = response.into_parts();
-                let answer = Limited::new(answer, MAX_ANSWER_BYTES).collect().await;
-                let answer = answer.map_err(anyhow::Error::from_boxed)?.to_bytes();
-                match pause_before_retry(&head, &answer).zip(retries.next()) {
-                    Some((pause, _)) => tokio::time::sleep(pause).await,
-                    None => return Ok((head.status, answer)),
+                let answer = self.ask_once(&request, &body).await;
+                let pause = match &answer {
+                    Ok((head, _)) if !is_failing(head.status) => None,
+                    Ok((head, body)) if let Some(pause) = pause_asked_for(head, body) => retries.next().map(|_| pause),
+                    _ => pauses.next(),
+                };
+                match pause {
+                    Some(pause) => tokio::time::sleep(pause).await,
+                    None => return answer.map(|(head, body)| (head.status, body)),
                 }
             }
         };
@@ -128,7 +155,7 @@ impl Cluster {
         })?;
         let (status, body) = answer.map_err(|error: anyhow::Error| {
             let cause = error.root_cause().to_string();
-            Error::Unreachable(connection::tls_limit(&cause).map_or(cause, str::to_owned))
+            connection::tls_limit(&cause).map_or(Error::Unreachable(cause), Error::Unsupported)
         })?;
         let right = lazy_regex::regex!(
             r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
@@ -138,7 +165,7 @@ impl Cluster {
             StatusCode::FORBIDDEN if let Some(right) = right.find(&message_in(&body)) => {
                 Err(Error::Forbidden(right.as_str().to_owned()))
             }
-            _ => Ok((status, body.into())),
+            _ => Ok((status, body)),
         }
     }
 
@@ -163,11 +190,12 @@ impl Cluster {
     }
 }
 
-/// Like Helm, the client asks again only if the server says when, or while etcd elects a leader.
-fn pause_before_retry(head: &http::response::Parts, body: &[u8]) -> Option<Duration> {
-    if !head.status.is_server_error() && head.status != StatusCode::TOO_MANY_REQUESTS {
-        return None;
-    }
+fn is_failing(status: StatusCode) -> bool {
+    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+}
+
+/// Returns the pause after which the server wants to be asked again. As for Helm, there is none while etcd elects a leader.
+fn pause_asked_for(head: &http::response::Parts, body: &[u8]) -> Option<Duration> {
     let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     seconds.or(message_in(body).ends_with("etcdserver: leader changed").then_some(0)).map(Duration::from_secs)
 }

@@ -107,7 +107,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Texts that somebody wrote down, in values or in a chart, without their white space.
 #[derive(Default)]
-pub struct Written(Vec<String>);
+pub struct Written {
+    whole: HashSet<String>,
+    /// The same texts with a line for each, so that one search covers them all.
+    joined: String,
+}
 
 impl Written {
     /// Returns what the user gave to these revisions.
@@ -142,7 +146,8 @@ impl Written {
     }
 
     pub fn and(mut self, other: Self) -> Self {
-        self.0.extend(other.0);
+        self.whole.extend(other.whole);
+        self.joined += &other.joined;
         self
     }
 
@@ -158,16 +163,19 @@ impl Written {
 
     fn add(&mut self, text: &str) {
         let spellings = [Some(text.to_owned()), Spelling::Base64.read(text)].into_iter().flatten();
-        self.0.extend(spellings.map(|text| text.split_whitespace().collect::<String>()));
+        for text in spellings.map(|text| text.split_whitespace().collect::<String>()) {
+            self.joined.extend([&text, "\n"]);
+            self.whole.insert(text);
+        }
     }
 
     /// A short value has to be a whole text, since it stands inside others by chance.
     pub fn contains(&self, value: &str) -> bool {
         let spellings = [value.split_whitespace().collect(), Spelling::Base64.spell(value)];
         if value.len() < DISTINCTIVE {
-            return self.0.iter().any(|text| spellings.contains(text));
+            return spellings.iter().any(|spelling| self.whole.contains(spelling));
         }
-        self.0.iter().any(|text| spellings.iter().any(|spelling| text.contains(spelling)))
+        spellings.iter().any(|spelling| self.joined.contains(spelling))
     }
 }
 

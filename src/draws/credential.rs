@@ -45,13 +45,14 @@ pub struct Gatherer<'a> {
 
 impl Gatherer<'_> {
     /// Returns the fields that store this draw for good, such as a Secret's key. A draw with such a field is a
-    /// credential. For the verdict, the data of a hook that does not last counts too.
+    /// credential. For the verdict, a CronJob's schedule and the data of a hook that does not last count too.
     pub fn places(&self, draw: DrawId) -> Vec<FieldId> {
         let located = self.recovered.located;
         let counts = |at: &FieldId| {
             let (field, object) = (&located[*at], located.object(&located[*at]));
             let is_meant = field.is_for_credentials || self.instructions.keeps(&object.id, &field.path);
-            let may_stay = self.instructions.scope == Scope::Verdict && object.id.is_data(&field.path);
+            let may_stay = self.instructions.scope == Scope::Verdict
+                && (object.id.is_data(&field.path) || object.id.is_schedule(&field.path));
             self.instructions.applies(object) && (may_stay || (is_meant && object.outlives_an_upgrade()))
         };
         if located.is_in_a_name(draw) {
@@ -179,8 +180,7 @@ impl Gatherer<'_> {
         let mut applied = located.fields_of(draw).filter(|field| self.instructions.applies(located.object(field)));
         let hashes = located.draw_ids().filter(|other| located.kind(*other) == Kind::Hash);
         let mut hashed = hashes.flat_map(|hash| &located[hash].inputs);
-        let may_stay = self.instructions.scope == Scope::Verdict
-            && applied.all(|field| located.object(field).id.is_data(&field.path))
+        let may_stay = applied.all(|field| located.object(field).id.is_data(&field.path))
             && !self.is_deleted(&places)
             && !hashed.any(|other| located.call(*other).number == located.call(draw).number || *other == draw);
         let is_admitted = |value: &String| {

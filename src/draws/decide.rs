@@ -20,6 +20,8 @@ pub struct Decision {
     pub outcomes: BTreeMap<DrawId, Outcome>,
     /// The deployed values that the replay is given.
     pub kept: HashMap<DrawId, String>,
+    /// The times of the render that the verdict excuses, and that an upgrade lets move.
+    pub excused_times: HashSet<DrawId>,
     /// The credentials for which the release has no value yet.
     pub new: HashSet<DrawId>,
     /// The draws that belong together, as the keys and certificates of a chain do. Each other draw stands alone.
@@ -57,7 +59,11 @@ impl Decision {
         let mut credentials: Vec<Gathered> = chains.iter().map(|chain| gatherer.chain(chain)).collect();
         for draw in located.draw_ids().filter(|draw| !gatherer.places(*draw).is_empty()) {
             match located.kind(draw) {
-                Kind::Time | Kind::ShiftedTime => decision.kept.extend(gatherer.time(draw).map(|time| (draw, time))),
+                Kind::Time | Kind::ShiftedTime => match gatherer.time(draw) {
+                    Some(time) if instructions.scope == Scope::Verdict => drop(decision.kept.insert(draw, time)),
+                    Some(_) => drop(decision.excused_times.insert(draw)),
+                    None => {}
+                },
                 Kind::Text | Kind::Number | Kind::Shuffle | Kind::Salted => credentials.push(gatherer.text(draw)),
                 _ => {}
             }

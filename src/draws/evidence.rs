@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::admit::could_draw;
+use super::decide::Decision;
 use super::index::DrawId;
 use super::instructions::Instructions;
 use super::locate::{Field, Located, Render, texts_of};
@@ -41,6 +42,8 @@ pub struct Evidence {
     pub origins: HashMap<Position<Judged>, Vec<(Path, Origin)>>,
     /// The fields whose draws were all given back, so that what still differs in them is no draw.
     pub settled: HashSet<(Position<Judged>, Path)>,
+    /// The fields of data in which nothing changes but a time that the verdict excuses.
+    pub moved_by_time: HashSet<(Position<Judged>, Path)>,
     /// The objects with another name in each render.
     pub renamed: HashSet<Position<Judged>>,
     /// Fields of hooks that this upgrade does not run, which are as deployed but for values that their calls admit.
@@ -79,12 +82,11 @@ impl Located {
 }
 
 impl Evidence {
-    /// `kept` has the draws that were given their deployed value.
     pub fn of(
         recovered: &Recovered,
         replay: &Render,
         instructions: &Instructions,
-        kept: &HashMap<DrawId, String>,
+        Decision { kept, excused_times, .. }: &Decision,
     ) -> Self {
         let located = recovered.located;
         let in_replay = Partners::new(&located.render.objects, &replay.objects);
@@ -97,6 +99,12 @@ impl Evidence {
             let mut draws = slots.iter().flat_map(|slot| located.behind(slot.draw)).peekable();
             if draws.peek().is_some() && draws.all(|draw| kept.contains_key(&draw)) {
                 evidence.settled.insert((position, field.path.clone()));
+            }
+            let is_time = |draw: &DrawId| excused_times.contains(draw);
+            let own = field.draws();
+            if deployed.is_exact && own.iter().any(is_time) && own.iter().all(|it| is_time(it) || kept.contains_key(it))
+            {
+                evidence.moved_by_time.insert((position, field.path.clone()));
             }
             let is_admitted = |found: &super::recover::Found| match located.call(found.draw) {
                 call if matches!(call.kind, Kind::Key | Kind::Certificate) => found.spelled.starts_with("-----BEGIN"),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use crate::chart::fixed_files;
-use crate::manifest::release::{Chart, Release, overlay};
+use crate::manifest::release::{Chart, Release, added_keys, overlay};
 
 /// Files are named as an object's source is.
 #[derive(Default)]
@@ -50,18 +50,7 @@ pub fn differ_only_in_defaults(old: Option<&Release>, new: Option<&Release>) -> 
 
 /// Returns the values under which the new chart has the old one's defaults, with the user's old values on top.
 pub fn with_old_defaults(old: Option<&Release>, new: Option<&Release>) -> Map<String, Value> {
-    /// Helm takes a null for the removal of a default.
-    fn added(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
-        let entry = |(key, new): (&String, &Value)| match (old.get(key), new) {
-            (None, _) => Some((key.clone(), Value::Null)),
-            (Some(Value::Object(old)), Value::Object(new)) => {
-                Some(added(old, new)).filter(|it| !it.is_empty()).map(|it| (key.clone(), it.into()))
-            }
-            _ => None,
-        };
-        new.iter().filter_map(entry).collect()
-    }
-    let removed = charts(old, new).map(|(old, new)| added(&old.values, &new.values)).unwrap_or_default();
+    let removed = charts(old, new).map(|(old, new)| added_keys(&old.values, &new.values)).unwrap_or_default();
     let given = old.map(|old| old.values.clone()).unwrap_or_default();
     overlay(overlay(removed, changed_defaults(old, new, |_| true)), given)
 }

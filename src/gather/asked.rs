@@ -12,9 +12,9 @@ use super::outside::{Cluster, Outside, Variant};
 use super::{Request, Sources};
 use crate::chart::{Given, Templates, may_draw};
 use crate::draws::Render;
-use crate::helm::Running;
 use crate::helm::copy::ChartCopy;
 use crate::helm::render::Renderer;
+use crate::helm::{Failure, Running, Version};
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
 use crate::manifest::{Id, Manifest, Object, Seen, walk};
@@ -34,11 +34,26 @@ impl<'a> Asked<'a> {
     pub fn new(sources: &'a Sources, request: &'a Request) -> Self {
         Self { sources, request, renderer: OnceCell::new(), copy: RefCell::default() }
     }
+
+    /// Runs a further render. The chart may refuse other values than the user's, and the check takes that for an answer.
+    /// So such a render gets a second try, and a failure that cannot be the chart's is noted.
+    fn rendered<T>(&self, variant: Variant, mut render: impl FnMut() -> Result<T>) -> Result<T> {
+        if !matches!(variant, Variant::Values(_)) {
+            return render();
+        }
+        render().or_else(|_| render()).inspect_err(|error| {
+            if Failure::is_broken_off(error) || format!("{error:#}").contains("error calling lookup") {
+                self.sources.note_unanswered("a render with the deployed values got no answer".into());
+            }
+        })
+    }
 }
 
 impl Sources {
     pub fn assess(&self, request: &Request) -> Result<Gathered> {
-        check(&Asked::new(self, request), &request.intent)
+        self.unanswered.take();
+        let gathered = check(&Asked::new(self, request), &request.intent)?;
+        Ok(Gathered { unanswered: self.unanswered.take(), ..gathered })
     }
 }
 
@@ -72,8 +87,8 @@ impl Outside for Asked<'_> {
     fn render_chart(&self, facts: &Facts, variant: Variant) -> Result<Manifest> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         self.sources.debug("the chart rendered once more");
-        let renderer = varied(&renderer.again(rendered), variant)?;
-        let release = renderer.run(&self.sources.helm, &self.sources.namespace);
+        let renderer = varied(&renderer.again(&self.sources.helm, rendered), variant)?;
+        let release = self.rendered(variant, || renderer.run(&self.sources.helm, &self.sources.namespace));
         Ok(release.map_err(|error| self.sources.masked(error, self.request.line, facts))?.objects(Some(&facts.new)))
     }
 
@@ -104,7 +119,8 @@ impl Outside for Asked<'_> {
             _ => "the copy of the chart rendered after the first render",
         });
         let renderer = varied(renderer, variant)?;
-        let render = copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new)?;
+        let render =
+            self.rendered(variant, || copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new))?;
         let is_same = |it: &Release| (it.chart_label(), it.revision) == (rendered.chart_label(), rendered.revision);
         ensure!(
             rendered.chart.is_none() || is_same(&render.release),
@@ -126,7 +142,10 @@ impl Outside for Asked<'_> {
     }
 
     fn edits_hooks(&self) -> bool {
-        self.sources.helm.version().is_ok_and(|(major, _)| major >= 4)
+        let version = self.sources.helm.version();
+        version
+            .inspect_err(|_| self.sources.note_unanswered("`helm version` failed".into()))
+            .is_ok_and(Version::is_helm_4)
     }
 
     fn autoscalers(&self, facts: &Facts) -> Vec<Value> {
@@ -145,7 +164,6 @@ impl Outside for Asked<'_> {
     }
 
     fn newest(&self) -> Result<Option<Listed>> {
-        let name = self.request.line.release_and_chart()?.0;
-        Ok(self.sources.listed(&self.sources.namespace, name)?.into_iter().max())
+        self.sources.newest(self.request.line.release_and_chart()?.0)
     }
 }

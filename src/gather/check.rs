@@ -13,7 +13,6 @@ use super::replay::Replayer;
 use super::{last_check, standalone, unlogged};
 use crate::draws::Scope;
 use crate::losses::Generated;
-use crate::manifest::release::Listed;
 use crate::manifest::{Address, Id};
 use crate::plan::carry::Carried;
 use crate::plan::hold::Holds;
@@ -52,10 +51,10 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     // What runs is held. What is skipped runs only to bring the record up to date.
     let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if assessment.verdict() == Verdict::Real {
-        plan.holds = if has_cluster && intent.holds() { Holds::of(assessment) } else { Holds::default() };
         if has_cluster {
             read_the_rest(outside, &mut assessment.facts);
         }
+        plan.holds = if has_cluster && intent.holds() { Holds::of(assessment) } else { Holds::default() };
         // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
         if has_cluster && !plan.stops() {
             plan.carried = Carried::of(assessment, intent.keeps());
@@ -82,10 +81,8 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
     if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds()) {
-        let deployed = assessment.facts.deployed.as_ref();
-        let expected = deployed.map(|it| Listed { revision: it.revision, stored_as: it.stored_as.clone() });
         let ground = match outside.newest() {
-            Ok(newest) if newest == expected && is_one_release => return Ok(gathered),
+            Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
             Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
             Err(error) => Ground::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
         };

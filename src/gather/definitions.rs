@@ -64,7 +64,11 @@ impl Sources {
         let wanted =
             Vec::from_iter(manifest.resources().into_iter().filter(|it| it.id.group == "apiextensions.k8s.io"));
         let mut found = Definitions::default();
-        for (wanted, (id, seen)) in wanted.iter().zip(self.read(&wanted)) {
+        // No upgrade touches these, so a read that fails is only worth a warning.
+        let unanswered = self.unanswered.take();
+        let live = self.read(&wanted);
+        self.unanswered.replace(unanswered);
+        for (wanted, (id, seen)) in wanted.iter().zip(live) {
             match seen {
                 Seen::Found(live) if !differs(wanted, &live) => {}
                 Seen::Unreadable(why) => found.unread = Some(why),
@@ -99,8 +103,11 @@ impl Sources {
         }
     }
 
-    /// Helm's refusal, with the way out if the stored manifest holds a kind that is gone.
+    /// Helm's refusal, with the way out if the release is pending, or if its manifest holds a kind that is gone.
     pub(super) fn with_way_out(&self, refusal: Error, facts: &Facts) -> Error {
+        if let Some(way_out) = facts.way_out_of_pending() {
+            return refusal.context(way_out);
+        }
         let (Some(deployed), [gone, ..]) = (facts.installed(), &self.unserved(&facts.old.resources())[..]) else {
             return refusal;
         };

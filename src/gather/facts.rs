@@ -1,6 +1,6 @@
 //! The facts about one `helm upgrade`, fetched with the cheapest first.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Sources;
 use crate::audit::forecast;
@@ -10,8 +10,8 @@ use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
 use crate::helm::line::Line;
 use crate::helm::render::{Renderer, template_as_upgrade};
-use crate::helm::{Failure, Running, quick};
-use crate::manifest::release::{ApplyMethod, Release};
+use crate::helm::{Failure, Running, quick, values};
+use crate::manifest::release::{ApplyMethod, Release, added_keys};
 use crate::manifest::{Manifest, yaml};
 use crate::mask::{Age, Masker};
 use crate::plan::{Intent, carry};
@@ -40,13 +40,24 @@ pub struct Request<'a> {
     pub render: RenderMode,
     pub intent: Intent,
     pub if_refused: IfRefused,
-    /// The line for `helm template`, if that may stand in where the cluster or its CRDs are missing.
+    /// The line for `helm template`, if that may stand in where the cluster's CRDs are missing.
     pub offline: Option<&'a Line>,
+    /// Whether that line may also stand in where there is no cluster at all.
+    pub may_lack_cluster: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, intent: Intent) -> Self {
-        Self { line, policy, values, render, intent, if_refused: IfRefused::Fail, offline: None }
+        Self {
+            line,
+            policy,
+            values,
+            render,
+            intent,
+            if_refused: IfRefused::Fail,
+            offline: None,
+            may_lack_cluster: false,
+        }
     }
 }
 
@@ -78,14 +89,15 @@ impl Sources {
         let mut has_cluster = true;
         match self.latest(&self.namespace, name) {
             Err(error)
-                if request.offline.is_some()
-                    && matches!(error.downcast_ref(), Some(cluster::Error::Unreachable(_))) =>
+                if request.may_lack_cluster && matches!(error.downcast_ref(), Some(cluster::Error::Unreachable(_))) =>
             {
                 has_cluster = false
             }
             latest => facts.deployed = latest?,
         }
-        facts.base = facts.deployed.as_ref().and_then(|newest| self.base_of(newest));
+        if let Some(newest) = &facts.deployed {
+            facts.base = self.base_of(newest)?;
+        }
         let quick = suits.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
         if suits.is_ok() && quick.is_err() {
             running = start_normal()?;
@@ -141,8 +153,17 @@ impl Sources {
         }
         facts.new = new.unwrap_or_else(|| rendered.objects(Some(&facts.old)));
         (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
+        if let (Some(chart), Question::Upgrade(upgrade)) =
+            (facts.base.as_ref().or(facts.deployed.as_ref()).and_then(|it| it.chart.as_ref()), &mut facts.question)
+            && rendered_by == RenderedBy::Template
+            && upgrade.reuses_defaults()
+        {
+            upgrade.has_new_defaults =
+                !added_keys(&chart.values, &values::defaults(&self.helm, request.line)?).is_empty();
+        }
         let taken_over = self.read(&facts.may_exist_already());
         facts.live.extend(taken_over);
+        facts.live.extend(self.read(&facts.new_install_hooks()));
         facts.live.extend(self.read(&readiness::unread(&facts)));
         Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
     }
@@ -212,8 +233,9 @@ impl Sources {
             installed.is_some() || line.is_on("install"),
             "the release is not installed, and --install is not given"
         );
-        let is_refused = installed.is_some_and(Release::is_pending) && request.if_refused == IfRefused::Fail;
-        ensure!(!is_refused, "another operation on the release is in progress");
+        if let Some(way_out) = facts.way_out_of_pending().filter(|_| request.if_refused == IfRefused::Fail) {
+            bail!(way_out);
+        }
 
         let (renderer, values) = template_as_upgrade(&self.helm, line, facts.installed(), rendered_by)?;
         let revision = installed.map_or(1, |latest| latest.revision + 1);
@@ -234,5 +256,6 @@ fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> 
         waits_as_helm_3: line.value("wait") == Some("legacy"),
         values: *values,
         rendered_by,
+        has_new_defaults: false,
     })
 }

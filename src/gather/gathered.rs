@@ -21,6 +21,8 @@ pub struct Gathered {
     pub notes: Vec<String>,
     /// Why the plan may not be for the release as it is now.
     pub outdated: Option<String>,
+    /// A question of the check that got an error in place of an answer.
+    pub unanswered: Option<String>,
     /// For an explanation: the render with every generated value as deployed.
     pub as_deployed: Option<Replayed>,
 }
@@ -37,6 +39,7 @@ impl From<Assessment> for Gathered {
             definitions: Definitions::default(),
             notes: Vec::new(),
             outdated: None,
+            unanswered: None,
             as_deployed: None,
         }
     }

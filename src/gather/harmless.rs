@@ -15,7 +15,7 @@ impl Sources {
         self.draws_nothing(line) || self.installs_afresh(line)
     }
 
-    fn draws_nothing(&self, line: &Line) -> bool {
+    pub fn draws_nothing(&self, line: &Line) -> bool {
         let Ok(chart) = chart_files::locate(&self.helm, line, None).and_then(|path| ChartFiles::read(&path)) else {
             return false;
         };

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Sources;
+use crate::cluster::{self, live::Live};
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
@@ -18,16 +19,28 @@ impl Sources {
         }
         let answers =
             self.cluster().map_or_else(|error| vec![Err(error); objects.len()], |cluster| cluster.read(objects));
-        let seen = answers.into_iter().map(|answer| match answer {
-            Ok(live) => live.map_or(Seen::Missing, |live| Seen::Found(live.into())),
-            Err(error) => Seen::Unreadable(error.to_string()),
-        });
-        objects.iter().map(|object| object.id.clone()).zip(seen).collect()
+        let seen = |(object, answer): (&&Object, Live)| match answer {
+            Ok(live) => (object.id.clone(), live.map_or(Seen::Missing, |live| Seen::Found(live.into()))),
+            Err(error) => {
+                self.note_failed_read(&object.id.to_string(), &error);
+                (object.id.clone(), Seen::Unreadable(error.to_string()))
+            }
+        };
+        objects.iter().zip(answers).map(seen).collect()
+    }
+
+    fn note_failed_read(&self, what: &str, error: &cluster::Error) {
+        if !error.is_permanent() {
+            self.note_unanswered(format!("{what} could not be read: {error}"));
+        }
     }
 
     /// Without the right to list them there are none, and the scaling counts as drift.
     pub(super) fn autoscalers(&self, facts: &Facts, release: &Release, runs: bool) -> Vec<Value> {
-        let listed = |namespace| self.cluster().and_then(|cluster| cluster.autoscalers(namespace)).unwrap_or_default();
+        let listed = |namespace| {
+            let listed = self.cluster().and_then(|cluster| cluster.autoscalers(namespace));
+            listed.inspect_err(|error| self.note_failed_read("the HorizontalPodAutoscalers", error)).unwrap_or_default()
+        };
         namespaces_with_scaling(facts, release, runs).into_iter().flat_map(listed).collect()
     }
 
@@ -47,7 +60,7 @@ impl Sources {
     }
 
     pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
-        let unknown = |error: crate::cluster::Error| vec![Answer::Unknown(error.to_string()); writes.len()];
+        let unknown = |error: cluster::Error| vec![Answer::Unknown(error.to_string()); writes.len()];
         self.cluster().map_or_else(unknown, |cluster| cluster.try_writes(writes))
     }
 }

@@ -14,6 +14,7 @@ mod past;
 mod pin;
 mod quick;
 mod replay;
+mod rollback;
 mod ruled;
 mod standalone;
 mod unlogged;
@@ -28,14 +29,16 @@ use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
 use crate::helm::chart_files::CrdFile;
 use crate::helm::{self, Helm};
-use crate::manifest::release::{Listed, Release, Status};
+use crate::manifest::release::{Listed, RecordError, Release, Status};
 use crate::mask::Masker;
 use crate::plan::Definitions;
 use crate::settings::{Driver, Settings};
+use crate::verdict::ruling::HISTORY_CHANGED;
 pub use check::NothingToRenew;
 pub use facts::{IfRefused, RefusedByHelm, RenderMode, Request};
 pub use gathered::Gathered;
 pub use outside::judged;
+pub use rollback::Mended;
 
 pub struct Sources {
     pub helm: Helm,
@@ -48,6 +51,8 @@ pub struct Sources {
     pub log: RefCell<Vec<String>>,
     /// After a render has failed: the secrets that Helm could quote when it fails again.
     pub quotable: RefCell<Option<Masker>>,
+    /// The first question of this check that got an error in place of an answer.
+    unanswered: RefCell<Option<String>>,
 }
 
 impl Sources {
@@ -63,11 +68,17 @@ impl Sources {
             compared_ahead: RefCell::default(),
             log: RefCell::default(),
             quotable: RefCell::default(),
+            unanswered: RefCell::default(),
         }
     }
 
     fn debug(&self, line: impl Into<String>) {
         self.log.borrow_mut().push(line.into());
+    }
+
+    /// Notes a failure that a later run may not meet. The check goes on, but no upgrade may rest on it.
+    fn note_unanswered(&self, what: String) {
+        self.unanswered.borrow_mut().get_or_insert(what);
     }
 
     /// Turns to the namespace that holds the release's records, if that is another than its own, as Flux allows.
@@ -118,7 +129,9 @@ impl Sources {
             Err(error)
                 if matches!(
                     error.downcast_ref(),
-                    Some(cluster::Error::Unauthorized | cluster::Error::Unreachable(_))
+                    Some(
+                        cluster::Error::Unauthorized | cluster::Error::Unreachable(_) | cluster::Error::Unsupported(_)
+                    )
                 ) =>
             {
                 with_helm(&self.helm).map_err(|_| error)
@@ -135,13 +148,27 @@ impl Sources {
     }
 
     /// The last deployed revision, if the newest is another.
-    fn base_of(&self, newest: &Release) -> Option<Release> {
+    fn base_of(&self, newest: &Release) -> Result<Option<Release>> {
         if matches!(newest.info.status, Status::Deployed | Status::Uninstalled) {
-            return None;
+            return Ok(None);
         }
-        let (namespace, name) = (&newest.stored_in, &newest.name);
-        let earlier = self.revisions(namespace, name).ok()?.into_iter().rev().filter(|it| *it < newest.revision);
-        earlier.filter_map(|number| self.revision(namespace, name, number).ok()).find(Release::is_deployed)
+        self.last_before(newest, Release::is_deployed)
+    }
+
+    /// Returns the newest of the revisions before `later` that is wanted.
+    fn last_before(&self, later: &Release, is_wanted: fn(&Release) -> bool) -> Result<Option<Release>> {
+        let (namespace, name) = (&later.stored_in, &later.name);
+        for number in self.revisions(namespace, name)?.into_iter().rev().filter(|it| *it < later.revision) {
+            match self.stored(namespace, name, number) {
+                Ok(Some(release)) if is_wanted(&release) => return Ok(Some(release)),
+                // Helm passes over a record that it cannot decode, too.
+                Err(error) if !error.is::<RecordError>() => {
+                    return Err(error.context(format!("cannot read the release {name}")));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     pub fn existing(&self, namespace: &str, name: &str) -> Result<Release> {
@@ -166,10 +193,27 @@ impl Sources {
         Ok(revisions)
     }
 
-    pub fn revision(&self, namespace: &str, name: &str, revision: u32) -> Result<Release> {
+    /// Returns the newest revision as the list of records shows it now.
+    pub fn newest(&self, name: &str) -> Result<Option<Listed>> {
+        Ok(self.listed(&self.namespace, name)?.into_iter().max())
+    }
+
+    /// Fails unless the newest revision is still the one that was judged.
+    pub fn ensure_newest(&self, name: &str, judged: &Option<Listed>) -> Result<()> {
+        let newest = self.newest(name).context("the release's revisions could not be listed again")?;
+        anyhow::ensure!(newest == *judged, HISTORY_CHANGED);
+        Ok(())
+    }
+
+    /// Returns `None` for a revision that is not stored.
+    fn stored(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
         let directly = |cluster: &Cluster, resource: &str| cluster.record(resource, namespace, name, revision);
         let found = self.read_records(directly, |helm| helm::records::get(helm, namespace, name, Some(revision)))?;
-        found.map(|release| Release { stored_in: namespace.to_owned(), ..release }).with_context(|| {
+        Ok(found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))
+    }
+
+    pub fn revision(&self, namespace: &str, name: &str, revision: u32) -> Result<Release> {
+        self.stored(namespace, name, revision)?.with_context(|| {
             format!("the release {name} has no stored revision {revision} in the namespace {namespace}")
         })
     }

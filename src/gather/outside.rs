@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Sources;
 use crate::chart::{Given, Templates};
+use crate::cluster;
 use crate::draws::Render;
 use crate::manifest::patch::{Answer, Write};
 use crate::manifest::release::{Listed, Release};
@@ -80,6 +81,10 @@ impl Cluster for Sources {
     }
 
     fn revision(&self, of: &Release, number: u32) -> Option<Release> {
-        self.revision(&of.stored_in, &of.name, number).ok()
+        let read = self.stored(&of.stored_in, &of.name, number);
+        if let Some(error) = read.as_ref().err().filter(|error| error.is::<cluster::Error>()) {
+            self.note_unanswered(format!("revision {number} could not be read: {error:#}"));
+        }
+        read.unwrap_or_default()
     }
 }

@@ -1,7 +1,5 @@
 //! Rendering an upgrade with further values, for the search for those that pin it.
 
-use std::fs;
-
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
@@ -14,11 +12,11 @@ use crate::audit::pin::{self, Pinning};
 use crate::draws::Scope;
 use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
-use crate::helm::render::{Renderer, merged_values};
-use crate::interrupt;
+use crate::helm::render::Renderer;
 use crate::manifest::release::{Release, overlay};
 use crate::manifest::{Manifest, Seen};
 use crate::verdict::facts::{Facts, Question, Upgrade};
+use crate::{helm, interrupt};
 
 impl Sources {
     /// There is no pinning where no log shows what the chart generates.
@@ -36,7 +34,7 @@ impl Sources {
     pub fn pin_for_argo_cd(&self, request: &Request) -> Result<(Facts, Pinning)> {
         let served = self.cluster()?.capabilities().context("cannot ask the cluster what it serves")?;
         let renderer = Renderer::as_argo_cd(request.line, &served.version, &served.apis);
-        let values = merged_values(&self.helm, &request.line.only(&VALUES_FLAGS))?;
+        let values = helm::values::merged(&self.helm, &request.line.only(&VALUES_FLAGS))?;
         let rendered = Release { values, ..renderer.run(&self.helm, &self.namespace)? };
         let mut facts = Facts {
             question: Question::Upgrade(Upgrade::default()),
@@ -81,7 +79,7 @@ impl Sources {
         let file = interrupt::scratch_folder()?.join("values");
         renderer.line.add_last(Flag::with_value("values", &file.to_string_lossy()));
         let render = |values: &Map<String, Value>| {
-            fs::write(&file, Value::from(overlay(reused.clone(), values.clone())).to_string()).ok()?;
+            helm::values::write(&file, &overlay(reused.clone(), values.clone())).ok()?;
             Some(renderer.run(&self.helm, &self.namespace).ok()?.objects(Some(&facts.new)))
         };
         Ok(pin::search(facts, (located, deployed, decision), &render))

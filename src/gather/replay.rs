@@ -19,7 +19,7 @@ use crate::losses::Generated;
 use crate::manifest::release::overlay;
 use crate::manifest::{Logged, Manifest, Partners, Role};
 use crate::plan::edit::{self, Edit};
-use crate::plan::{Intent, Plan, floating};
+use crate::plan::{Intent, Plan, floating, line_ends, schedules};
 use crate::truth::credentials::{self, Replay};
 use crate::truth::{Doubts, Settled};
 use crate::verdict::facts::Facts;
@@ -120,14 +120,15 @@ impl<'a, O: Outside> Replayer<'a, O> {
             }
         }
         let failed = facts.base.as_ref().and(facts.deployed.as_ref());
+        let reads_clock = located.render.log.clock().is_some();
         let has_fields = !located.fields.is_empty();
         Ok(Some(Self {
             with_old_values,
             with_old_defaults: old_defaults,
             has_same_values: old_values.is_none(),
             in_values: Written::by_user(old.into_iter().chain(failed)),
-            in_chart: if has_fields { Written::in_chart(old) } else { Written::default() },
-            old_chart: if draws { OldChart::of(old, new) } else { OldChart::default() },
+            in_chart: if has_fields || reads_clock { Written::in_chart(old) } else { Written::default() },
+            old_chart: if draws || reads_clock { OldChart::of(old, new) } else { OldChart::default() },
             located: located.into(),
             doubts,
             helm_again,
@@ -198,11 +199,16 @@ impl<'a, O: Outside> Replayer<'a, O> {
             }
             _ => Vec::new(),
         };
-        let judged = Render { objects: settled.manifest, ..render.clone() };
+        let mut edits = line_ends::as_deployed(&recovered, &decision, old_chart, &settled.manifest);
+        if instructions.scope == Scope::Verdict {
+            let render_at = |given: &Given| render_copy(self.outside, facts, given, Variant::Same);
+            edits.extend(schedules::as_deployed(&located.render, &past, &settled.manifest, render_at)?);
+        }
+        let judged = Render { objects: edit::applied(&settled.manifest, &edits), ..render.clone() };
         let evidence = Evidence {
             plain: facts.new.clone(),
             templates: self.outside.templates(),
-            ..Evidence::of(&recovered, &judged, instructions, &decision.kept)
+            ..Evidence::of(&recovered, &judged, instructions, &decision)
         };
         Ok(Replayed {
             facts: Facts { new: judged.objects, replay: Some(evidence), ..facts.clone() },
@@ -322,6 +328,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
             Some(Edit::comment(object, format!("{BY_HAND}{} {path}", object.id)))
         };
         let generated = Generated::of(&located, &decision, &render);
+        let adds_credential = decision.new.iter().flat_map(|it| located.fields_of(*it)).any(|it| it.is_for_credentials);
         let mut fates = decision.fates;
         fates.retain(|fate| {
             fate.outcome != Outcome::Kept || !unaccounted.iter().any(|it| it.is_at(&fate.id, &fate.path))
@@ -332,6 +339,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
         let plan = Plan {
             fates,
             replaces_render: is_kept && (decision.needs_replay || is_sorted || !edits.is_empty()),
+            adds_credential,
             marks: decision.by_hand.iter().filter_map(mark).collect(),
             left_to_helm: left_to_helm.collect(),
             // Notes that show a draw must show the applied one, and Helm's own render has another.

@@ -45,7 +45,7 @@ const ROOMY_ARCHIVE_BYTES: usize = 4 << 20;
 pub fn local_chart<'a>(helm: &Helm, line: &'a Line) -> Option<&'a Path> {
     let path = Path::new(line.release_and_chart().ok()?.1);
     let names_a_repository = line.value("repo").is_some_and(|url| !url.is_empty());
-    let is_local = path.exists() && (!names_a_repository || helm.version().is_ok_and(|(major, _)| major < 4));
+    let is_local = path.exists() && (!names_a_repository || helm.version().is_ok_and(|version| !version.is_helm_4()));
     is_local.then_some(path)
 }
 

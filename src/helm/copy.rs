@@ -73,7 +73,7 @@ fn cause(error: &anyhow::Error, given: &Given) -> String {
         _ => format!("{error:#}"),
     };
     let message = without_log(&message).replace(&format!("{REAL_DOT}."), ".");
-    let scratch = regex!(r#"[^\s"'(=]*/helm-nochange-[[:alnum:]]+/chart(\.tgz)?"#);
+    let scratch = regex!(r#"[^\s"'(=]*/helm-nochange-scratch-[[:alnum:]]+/chart(\.tgz)?"#);
     masker.message(&scratch.replace_all(&message, "CHART"))
 }
 
@@ -133,7 +133,10 @@ impl ChartCopy {
         let run = |copy: &Self, given: &Given, started: Option<Running>| {
             let running = started.map_or_else(|| copy.start(helm, renderer, given), Ok)?;
             let rendered = renderer.finish(helm, running, &like.namespace);
-            let release = rendered.map_err(|error| anyhow!("the copy did not render: {}", cause(&error, given)))?;
+            let release = rendered.map_err(|error| match Failure::is_broken_off(&error) {
+                true => error.context("the copy did not render"),
+                false => anyhow!("the copy did not render: {}", cause(&error, given)),
+            })?;
             copy.with_log_apart(release, renderer)
         };
         let (mut release, mut log) = run(self, given, started)?;

@@ -12,6 +12,7 @@ pub mod quick;
 pub mod records;
 pub mod render;
 pub mod stored_chart;
+pub mod values;
 
 use std::cell::OnceCell;
 use std::io::Write;
@@ -28,14 +29,25 @@ use line::Line;
 pub use pipes::NoFolder;
 pub use process::{Failure, Relay, Running};
 
-const OLDEST: (u32, u32) = (3, 14);
+const OLDEST: Version = Version(3, 14, 0);
+
+/// Helm's major, minor and patch version.
+#[derive(Clone, Copy, PartialEq, PartialOrd, derive_more::Display)]
+#[display("{_0}.{_1}.{_2}")]
+pub struct Version(u32, u32, u32);
+
+impl Version {
+    pub fn is_helm_4(self) -> bool {
+        self.0 >= 4
+    }
+}
 
 pub struct Helm {
     program: PathBuf,
     pub settings: Settings,
     /// Standard input, read once so that every run of Helm gets it whole.
     stdin: Option<Arc<[u8]>>,
-    version: OnceCell<(u32, u32)>,
+    version: OnceCell<Version>,
 }
 
 /// The real Helm, which is never this program under another name.
@@ -136,15 +148,22 @@ impl Helm {
         process::run_attached(command, self.stdin.clone(), relay)
     }
 
-    /// Major and minor. It costs a process, so the usual path does not ask.
-    pub fn version(&self) -> Result<(u32, u32)> {
+    /// Runs a real rollback on the user's terminal, and returns its exit code.
+    pub fn rollback(&self, args: &[String]) -> Result<u8> {
+        let mut command = command(&self.program);
+        command.arg("rollback").args(args).envs(self.settings.variables());
+        process::run_attached(command, None, None)
+    }
+
+    /// Asks Helm for its version. That costs a process, so the usual path does not ask.
+    pub fn version(&self) -> Result<Version> {
         if let Some(known) = self.version.get() {
             return Ok(*known);
         }
         let text = String::from_utf8_lossy(&self.output("version", &["--short"])?).into_owned();
         let version = text.split_whitespace().find_map(|word| {
             let mut numbers = word.strip_prefix('v')?.split(|c: char| !c.is_ascii_digit()).map(str::parse);
-            Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+            Some(Version(numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.unwrap_or(0)))
         });
         version.map(|version| *self.version.get_or_init(|| version)).context("`helm version` printed no version")
     }
@@ -152,7 +171,7 @@ impl Helm {
     /// Puts the likelier cause in place of a failed call's own message, if Helm is too old.
     fn blame_version(&self, error: anyhow::Error) -> anyhow::Error {
         match self.version() {
-            Ok((major, minor)) if (major, minor) < OLDEST => {
+            Ok(version @ Version(major, minor, _)) if version < OLDEST => {
                 anyhow!("Helm {major}.{minor} is too old: helm nochange needs {}.{} or later", OLDEST.0, OLDEST.1)
             }
             _ => error,

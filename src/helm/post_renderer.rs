@@ -3,33 +3,44 @@
 //! The plan reaches it through a folder that only the user can read. Helm 4 takes only a plugin as a post-renderer, so
 //! one is written there, beside links to the user's own. Only this one Helm process is told of that folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::io::Write;
+use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::line::{Flag, Line};
-use super::{Helm, chart_files, plugins};
+use super::{Helm, Version, chart_files, plugins};
 use crate::interrupt;
+use crate::manifest::Id;
+use crate::manifest::release::Listed;
 use crate::plan::Plan;
 use crate::plan::orders::Orders;
 use crate::verdict::facts::Facts;
 
 const PLUGIN: &str = "nochange-hold";
 const ORDERS: &str = "orders.json";
-/// Names the object that Helm did not render as it did for the check.
-const MISMATCH: &str = "mismatch";
+/// The file in which the post-renderer says how its run ended.
+const ENDING: &str = "ending.json";
 /// The first Helm with `--hide-notes`.
-const HIDES_NOTES: (u32, u32) = (3, 16);
+const HIDES_NOTES: Version = Version(3, 16, 0);
+/// The Helms that misread or refuse, under any post-renderer, a `---` that a trim marker has joined to the next line.
+pub const MISREADS_JOINED_SEPARATORS: Range<Version> = Version(4, 0, 0)..Version(4, 1, 2);
 
+/// What `upgrade` leaves in the folder for its post-renderer.
 #[derive(Serialize, Deserialize)]
-struct Handover {
+pub struct Handover {
+    pub release: String,
+    /// The newest revision at the time of the check.
+    pub judged_from: Option<Listed>,
+    /// Helm's global flags, which say where the release is.
+    pub settings: BTreeMap<String, String>,
     orders: Orders,
     /// Helm takes one post-renderer, so ours runs the user's.
     before: Option<PostRenderer>,
@@ -39,6 +50,20 @@ struct Handover {
 struct PostRenderer {
     command: Vec<String>,
     variables: HashMap<String, String>,
+}
+
+/// How the post-renderer's run ended. Unless it went through, Helm has changed nothing.
+#[derive(Serialize, Deserialize)]
+pub enum Ending {
+    NeverRan,
+    /// It put a manifest out, or the user's own post-renderer failed.
+    Ran,
+    /// Helm did not render this object as it did for the check.
+    OtherRender(Id),
+    /// Helm took a `---` that is joined to the next line for the start of a key.
+    JoinedSeparator,
+    /// The judged revision is not known to be the newest any more, for this reason.
+    OtherRevision(String),
 }
 
 /// An upgrade that is ready to run with its edits.
@@ -51,14 +76,16 @@ pub struct EditedUpgrade {
 impl EditedUpgrade {
     pub fn prepare(helm: &Helm, line: &Line, facts: &Facts, plan: &Plan) -> Result<Self> {
         let version = helm.version()?;
-        let takes_plugin = version.0 >= 4;
+        let takes_plugin = version.is_helm_4();
         let orders = Orders::new(plan, facts, takes_plugin);
         let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
         let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
         let folder = interrupt::scratch_folder()?;
         // The orders hold deployed passwords.
         let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(folder.join(ORDERS))?;
-        file.write_all(&serde_json::to_vec(&Handover { orders, before })?)?;
+        let (release, settings) = (line.release_and_chart()?.0.to_owned(), helm.settings.typed());
+        let handover = Handover { release, judged_from: facts.listed(), settings, orders, before };
+        file.write_all(&serde_json::to_vec(&handover)?)?;
 
         let mut line = line.without(&["post-renderer", "post-renderer-args"]);
         if plan.notes.is_some() && version >= HIDES_NOTES {
@@ -84,9 +111,11 @@ impl EditedUpgrade {
         Ok(Self { line, variables, folder })
     }
 
-    /// Why the post-renderer stopped the upgrade, if it did.
-    pub fn mismatch(&self) -> Option<String> {
-        fs::read_to_string(self.folder.join(MISMATCH)).ok()
+    pub fn ending(&self) -> Result<Ending> {
+        match fs::read(self.folder.join(ENDING)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Ending::NeverRan),
+            written => Ok(serde_json::from_slice(&written?)?),
+        }
     }
 }
 
@@ -117,10 +146,15 @@ fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
 }
 
 /// The post-renderer's side: the manifest on standard input, with the orders in `folder` carried out.
-pub fn post_render(folder: &Path) -> Result<String> {
-    let Handover { orders, before } =
+///
+/// Helm has read the release by now, and cannot store a revision whose number another upgrade takes later. So
+/// `ensure_current` is the last look at the revisions that is needed.
+pub fn post_render(folder: &Path, ensure_current: impl FnOnce(&Handover) -> Result<()>) -> Result<String> {
+    let end_as = |ending: Ending| fs::write(folder.join(ENDING), serde_json::to_vec(&ending)?);
+    end_as(Ending::Ran)?;
+    let handover: Handover =
         serde_json::from_slice(&fs::read(folder.join(ORDERS)).context("the check's plan is gone")?)?;
-    let manifest = match &before {
+    let manifest = match &handover.before {
         None => io::read_to_string(io::stdin())?,
         Some(PostRenderer { command, variables }) => {
             let mut process = Command::new(&command[0]);
@@ -130,9 +164,16 @@ pub fn post_render(folder: &Path) -> Result<String> {
             String::from_utf8(output.stdout)?
         }
     };
-    orders.carry_out(&manifest).or_else(|id| {
-        let mismatch = format!("{id} is not rendered as it was for the check");
-        fs::write(folder.join(MISMATCH), &mismatch)?;
-        anyhow::bail!(mismatch)
+    if let Err(error) = ensure_current(&handover) {
+        end_as(Ending::OtherRevision(format!("{error:#}")))?;
+        return Err(error);
+    }
+    if lazy_regex::regex!(r#"(?m)^['"]?---\w"#).is_match(&manifest) {
+        end_as(Ending::JoinedSeparator)?;
+        bail!("Helm has read a `---` as a part of the next line");
+    }
+    handover.orders.carry_out(&manifest).or_else(|id| {
+        end_as(Ending::OtherRender(id.clone()))?;
+        bail!("{id} is not rendered as it was for the check")
     })
 }

@@ -23,6 +23,13 @@ pub enum Failure {
     Io(#[from] std::io::Error),
 }
 
+impl Failure {
+    /// Tells whether Helm was ended from outside, so that the error says nothing about the chart.
+    pub fn is_broken_off(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(Self::Killed { .. } | Self::TimedOut { .. }))
+    }
+}
+
 /// The only upgrades whose output is captured are dry runs.
 fn call(verb: &str) -> String {
     if verb == "upgrade" { "Helm's dry run".into() } else { format!("`helm {verb}`") }

@@ -1,6 +1,5 @@
 //! The two renderers: a server-side dry run of the upgrade, and `helm template`.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,10 +8,10 @@ use serde_json::{Map, Value};
 
 use super::chart_files::{LOCATING, resolves_a_version};
 use super::line::{Flag, Line, VALUES_FLAGS};
-use super::{Failure, Helm, Running};
+use super::{Failure, Helm, Running, values};
 use crate::interrupt;
+use crate::manifest::documents;
 use crate::manifest::release::{Release, overlay};
-use crate::manifest::{documents, yaml};
 use crate::verdict::facts::RenderedBy;
 
 /// Flags that would hide or reshape what we read.
@@ -93,9 +92,9 @@ impl Renderer {
     }
 
     /// Returns the renderer for the very chart that it has just rendered, which a repository may have replaced since.
-    pub fn again(&self, rendered: &Release) -> Self {
+    pub fn again(&self, helm: &Helm, rendered: &Release) -> Self {
         let mut line = self.line.without(&["dependency-update"]);
-        if let Some(chart) = rendered.chart.as_ref().filter(|_| resolves_a_version(&line)) {
+        if let Some(chart) = rendered.chart.as_ref().filter(|_| resolves_a_version(helm, &line)) {
             line.take(&["version"]);
             line.prepend(Flag::with_value("version", &chart.metadata.version));
         }
@@ -109,7 +108,7 @@ impl Renderer {
     /// With these values in place of the line's.
     pub fn of_values(&self, values: &Map<String, Value>) -> Result<Self> {
         let file = interrupt::scratch_folder()?.join("values");
-        fs::write(&file, serde_json::to_vec(values)?)?;
+        values::write(&file, values)?;
         let renderer =
             Self { line: self.line.without(&VALUES_FLAGS), ..self.clone() }.with("values", &file.to_string_lossy());
         let reuses = self.line.is_on("reuse-values") || self.verb == Verb::Template;
@@ -175,13 +174,13 @@ pub fn template_as_upgrade(
     if rendered_by == RenderedBy::Template {
         renderer = renderer.with("dry-run", "server");
         // Helm 3 needs this for the cluster's capabilities, and Helm 4 refuses it.
-        if helm.version()?.0 < 4 {
+        if !helm.version()?.is_helm_4() {
             renderer = renderer.with("validate", "true");
         }
     }
     let Some(deployed) = deployed else { return Ok((renderer, Map::new())) };
 
-    let mut values = merged_values(helm, &line.only(&VALUES_FLAGS))?;
+    let mut values = values::merged(helm, &line.only(&VALUES_FLAGS))?;
     let reuses = line.is_on("reuse-values") || line.is_on("reset-then-reuse-values") || values.is_empty();
     if reuses && !line.is_on("reset-values") {
         let folder = interrupt::scratch_folder()?;
@@ -189,27 +188,11 @@ pub fn template_as_upgrade(
         // Each goes before the last, and so has less weight.
         for (name, layer) in [("values", Some(&deployed.values)), ("defaults", old_defaults)] {
             if let Some(layer) = layer {
-                fs::write(folder.join(name), serde_json::to_vec(layer)?)?;
+                values::write(folder.join(name), layer)?;
                 renderer = renderer.with("values", &folder.join(name).to_string_lossy());
             }
         }
         values = overlay(deployed.values.clone(), values);
     }
     Ok((renderer.with("is-upgrade", "true"), values))
-}
-
-/// The user's values as Helm merges them, from a chart that prints nothing else.
-pub fn merged_values(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
-    if flags.flags().next().is_none() {
-        return Ok(Map::new());
-    }
-    let chart = interrupt::scratch_folder()?;
-    fs::create_dir(chart.join("templates"))?;
-    fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: values, version: 1.0.0}\n")?;
-    fs::write(chart.join("templates/values.yaml"), "values: {{ toJson .Values | quote }}\n")?;
-    let args = [chart.to_string_lossy().into_owned()].into_iter().chain(flags.args());
-    let printed = String::from_utf8(helm.start("template", args)?.finish()?)?;
-    let json = documents(&printed)
-        .find_map(|document| Some(yaml::parse(document.body).ok()?.get("values")?.as_str()?.to_owned()));
-    json.and_then(|json| serde_json::from_str(&json).ok()).context("cannot read the merged values")
 }

@@ -7,9 +7,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::Helm;
 use super::line::Line;
 use super::render::Renderer;
+use super::{Helm, values};
 use crate::manifest::Manifest;
 use crate::manifest::release::Release;
 
@@ -18,8 +18,8 @@ pub fn render(helm: &Helm, release: &Release, folder: &std::path::Path) -> Resul
     let chart = release.chart.as_ref().context("the record holds no chart")?;
     let mut metadata = serde_json::from_slice::<Value>(&release.json)?["chart"]["metadata"].take();
     (metadata["dependencies"], metadata["kubeVersion"]) = (json!([]), json!(""));
-    let own = [("Chart.yaml", metadata), ("values.yaml", chart.values.clone().into())]
-        .map(|(name, tree)| (name, tree.to_string().into_bytes()));
+    let own = [("Chart.yaml", format!("{metadata}\n")), ("values.yaml", values::file_text(&chart.values))]
+        .map(|(name, text)| (name, text.into_bytes()));
     let stored = chart.templates.iter().chain(&chart.files).map(|file| (file.name.as_str(), file.bytes()));
 
     let [archive, values] = ["chart.tgz", "values"].map(|name| folder.join(name).to_string_lossy().into_owned());
@@ -30,7 +30,7 @@ pub fn render(helm: &Helm, release: &Release, folder: &std::path::Path) -> Resul
         packed.append_data(&mut header, format!("chart/{name}"), &*content)?;
     }
     packed.into_inner()?.finish()?;
-    fs::write(&values, Value::from(release.values.clone()).to_string())?;
+    values::write(&values, &release.values)?;
 
     let words = ["--values", &values, "--namespace", &release.namespace, "--", &release.name, &archive];
     let renderer = Renderer::offline(&Line::parse(&words.map(str::to_owned), &[]));

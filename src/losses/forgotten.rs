@@ -82,19 +82,13 @@ fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old
     let (Some(first), Some(values), false) = (suspects.first(), restored.as_object(), missing.is_empty()) else {
         return Vec::new();
     };
-    let render = match upgrade.outside.render_with(values) {
-        Ok(render) => Some(render),
-        // A chart may refuse a password beside `existingSecret`, or under a key that it has given up.
-        Err(_)
-            if !suspects
-                .iter()
-                .any(|it| it.applied.is_some() && missing.iter().any(|given| given.is_in(&it.recorded))) =>
-        {
+    let Ok(render) = upgrade.outside.render_with(values) else {
+        // A chart may refuse a password beside `existingSecret`, or under a key that it has given up. The field that
+        // held the password is then gone.
+        let stays = |place: &&Place| place.applied.is_some() && missing.iter().any(|it| it.is_in(&place.recorded));
+        if !suspects.iter().any(stays) {
             return Vec::new();
         }
-        Err(_) => None,
-    };
-    let Some(render) = render else {
         let why = "the chart does not render with the secrets that the deployed revision was given";
         return vec![Loss::of_object(&first.object.id, Cause::Unchecked(why.into()))];
     };
@@ -140,9 +134,13 @@ fn put_back(key: &Path, old: &Value, values: &mut Value) -> bool {
 /// Returns the fields that stay under a new chart, and get a default or nothing in place of a secret that is still given.
 fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release) -> Vec<Loss> {
     let (by_user, mut losses) = (Written::by_user([new]), Vec::new());
-    let is_new_chart = upgrade.facts.installed().and_then(|old| old.chart.as_ref()).zip(new.chart.as_ref()).is_none_or(
-        |(old, chart)| old.metadata.version != chart.metadata.version || !old.renders_like(chart, &new.values),
-    );
+    let old_chart = upgrade.facts.installed().and_then(|old| old.chart.as_ref());
+    let is_new_chart = match (old_chart, &new.chart) {
+        (Some(old), Some(chart)) => {
+            old.metadata.version != chart.metadata.version || !old.renders_like(chart, &new.values)
+        }
+        _ => true,
+    };
     let has_same_values = upgrade.facts.installed().is_some_and(|old| old.values == new.values);
     for place in changes.places.iter().filter(|place| place.is_for_credentials && (is_new_chart || has_same_values)) {
         let Some(applied) = &place.applied else { continue };

@@ -30,11 +30,16 @@ pub struct Changes<'a> {
     applied: Vec<String>,
 }
 
+/// Returns the text of a field. A null is empty, since that is what an unquoted empty value renders as.
 pub fn text_at(id: &Id, path: &Path, tree: &Value) -> Option<String> {
-    path.get(tree).filter(|value| value.is_string() || value.is_number()).map(|value| id.text_at(path, value))
+    match path.get(tree)? {
+        Value::Null => Some(String::new()),
+        value @ (Value::String(_) | Value::Number(_)) => Some(id.text_at(path, value)),
+        _ => None,
+    }
 }
 
-/// Returns the trees of the objects that are in the cluster once this manifest is applied, by their identity.
+/// Returns the objects that are in the cluster once this manifest is applied, by their identity.
 pub fn lasting(manifest: &Manifest) -> HashMap<&Id, &Object> {
     let objects = manifest.objects.iter().filter(|object| object.outlives_an_upgrade());
     // A schema speaks of passwords, and holds none.
@@ -47,9 +52,9 @@ impl<'a> Changes<'a> {
             (upgrade.facts, Self { places: Vec::new(), arriving: Vec::new(), applied: Vec::new() });
         let (old, new) = (lasting(&facts.old), lasting(upgrade.applied));
         let is_same = |id: &Id| old.get(id).zip(new.get(id)).is_some_and(|(old, new)| old.canonical == new.canonical);
-        for object in
-            facts.old.objects.iter().filter(|it| old.get(&it.id).is_some_and(|own| std::ptr::eq(*own, &***it)))
-        {
+        // Of two objects with one name, the later one is what the cluster has.
+        let is_lasting = |object: &&Object| old.get(&object.id).is_some_and(|lasting| std::ptr::eq(*lasting, *object));
+        for object in facts.old.objects.iter().map(AsRef::as_ref).filter(is_lasting) {
             let (id, successor) = (&object.id, new.get(&object.id));
             // A hook changes only if the upgrade runs it again.
             let is_touched = successor.map_or(object.role() == Role::Resource, |it| facts.applies(it));

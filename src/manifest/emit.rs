@@ -12,6 +12,24 @@ pub fn to_yaml(value: &Value) -> String {
     out
 }
 
+/// Returns an object's text for Helm. Each version of Helm trims the end of a document in its own way, so a value that
+/// stands last and ends in a newline is quoted.
+pub fn to_document(object: &Value) -> String {
+    fn last_scalar(value: &Value) -> &Value {
+        match value {
+            Value::Object(map) => map.values().next_back().map_or(value, last_scalar),
+            Value::Array(items) => items.last().map_or(value, last_scalar),
+            _ => value,
+        }
+    }
+    let mut text = to_yaml(object);
+    if let Some(last) = last_scalar(object).as_str().filter(|last| last.ends_with('\n') && fits_literal(last)) {
+        let up_to_header: usize = text.split_inclusive('\n').rev().skip(last.lines().count()).map(str::len).sum();
+        text.replace_range(up_to_header - "|\n".len().., &(quoted(last) + "\n"));
+    }
+    text
+}
+
 /// Writes `value` at `indent`. With `continues`, its first line has been indented already.
 fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
     let mut start_line = |out: &mut String| {
@@ -93,4 +111,22 @@ pub fn quoted(text: &str) -> String {
         }
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::yaml;
+
+    #[test]
+    fn a_document_reads_the_same_however_its_end_is_trimmed() {
+        for last in ["word\n", "word", "a: |\n\n  b\n", "a\nb", "word\n\n"] {
+            let object = serde_json::json!({"first": "one\ntwo\n", "last": [{"password": last}]});
+            let text = to_document(&object);
+            assert_eq!(
+                [text.trim_end(), &format!("{text}\n")].map(|it| yaml::parse(it).unwrap()),
+                [(); 2].map(|()| object.clone())
+            );
+        }
+    }
 }

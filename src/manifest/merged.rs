@@ -23,7 +23,7 @@ pub fn annotated(document: &Document) -> Option<String> {
     let metadata = tree.as_object_mut()?.entry("metadata").or_insert(serde_json::Value::Null);
     metadata["annotations"]["postrenderer.helm.sh/postrender-filename"] = (*document.source).into();
     let comments: String = document.text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
-    Some(comments + &emit::to_yaml(&tree))
+    Some(comments + &emit::to_document(&tree))
 }
 
 /// The template's name, and the rest of the document. Helm quotes the name, and a document that was edited may not.

@@ -51,6 +51,10 @@ impl Id {
         self.has_data() && matches!(path.keys().as_slice(), [block, _] if DATA_BLOCKS.contains(block))
     }
 
+    pub fn is_schedule(&self, path: &Path) -> bool {
+        self.is("batch", "CronJob") && path.keys() == ["spec", "schedule"]
+    }
+
     /// A field's value as text, with a Secret's base64 undone where it holds text.
     pub fn text_at(&self, path: &Path, value: &Value) -> String {
         let Some(text) = value.as_str() else { return value.to_string() };
@@ -148,6 +152,11 @@ impl Object {
     /// Whether an upgrade that runs its hooks creates or patches the object.
     pub fn is_applied_by_upgrade(&self) -> bool {
         self.role() == Role::Resource || self.hook_events.iter().any(|event| event.ends_with("-upgrade"))
+    }
+
+    /// Whether it is a hook that no upgrade, rollback, test or uninstall runs.
+    pub fn runs_only_at_install(&self) -> bool {
+        self.role() == Role::Hook && self.hook_events.iter().all(|event| event.ends_with("-install"))
     }
 
     /// Whether the cluster has it after an upgrade that runs its hooks.

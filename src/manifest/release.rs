@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use base64::prelude::*;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Manifest, Text, documents};
@@ -65,6 +65,8 @@ pub struct Info {
     pub first_deployed: String,
     pub last_deployed: String,
     pub notes: String,
+    /// The revision that a rollback went back to. Helm writes it since 4.3.
+    pub rollback_revision: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, strum::Display)]
@@ -184,6 +186,18 @@ pub fn overlay(mut base: Map<String, Value>, top: Map<String, Value>) -> Map<Str
     base
 }
 
+/// Returns a null for each key that only `new` has. Helm takes such a null for the removal of a default.
+pub fn added_keys(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
+    let entry = |(key, new): (&String, &Value)| match (old.get(key), new) {
+        (None, _) => Some((key.clone(), Value::Null)),
+        (Some(Value::Object(old)), Value::Object(new)) => {
+            Some(added_keys(old, new)).filter(|it| !it.is_empty()).map(|it| (key.clone(), it.into()))
+        }
+        _ => None,
+    };
+    new.iter().filter_map(entry).collect()
+}
+
 /// Without what Helm adds or drops as it folds values: nulls, empty maps, and each subchart's copy of `global`.
 fn settled(values: Map<String, Value>, depth: usize) -> Map<String, Value> {
     let entries = values.into_iter().filter(|(key, value)| !value.is_null() && (depth == 0 || key != "global"));
@@ -195,7 +209,7 @@ fn settled(values: Map<String, Value>, depth: usize) -> Map<String, Value> {
 }
 
 /// A revision, as a list of the records shows it.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Listed {
     pub revision: u32,
     pub stored_as: Option<String>,
@@ -241,6 +255,18 @@ impl Release {
 
     pub fn is_pending(&self) -> bool {
         matches!(self.info.status, Status::PendingInstall | Status::PendingUpgrade | Status::PendingRollback)
+    }
+
+    /// Returns the revision that this one went back to, if it is a rollback. The user can replace the description.
+    pub fn rolled_back_to(&self) -> Option<u32> {
+        let described = || self.info.description.strip_prefix("Rollback to ")?.parse().ok();
+        self.info.rollback_revision.filter(|target| *target > 0).or_else(described)
+    }
+
+    /// Tells whether a template of the top chart, other than its notes, reads `.Release.Revision`.
+    pub fn uses_its_revision(&self) -> bool {
+        let mut templates = self.chart.iter().flat_map(|chart| &chart.templates);
+        templates.any(|it| it.name != "templates/NOTES.txt" && it.text().contains(".Release.Revision"))
     }
 
     pub fn method(&self) -> ApplyMethod {

@@ -64,6 +64,15 @@ impl<'a> PodTemplate<'a> {
             || annotations.any(|(key, _)| contains_name(key, &id.name))
     }
 
+    /// Tells whether the pod refers to this Secret, ConfigMap, claim or ServiceAccount.
+    pub fn needs(&self, id: &Id) -> bool {
+        match id.kind.as_str() {
+            "PersistentVolumeClaim" => self.claims().any(|claim| claim == id.name),
+            "ServiceAccount" => self.tree["spec"]["serviceAccountName"] == id.name,
+            _ => self.references(&id.namespace).contains(id),
+        }
+    }
+
     /// Returns the names of the volume claims that the pod mounts.
     pub fn claims(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let volumes = self.tree["spec"]["volumes"].as_array().into_iter().flatten();
@@ -88,6 +97,29 @@ impl<'a> PodTemplate<'a> {
             );
         });
         found
+    }
+
+    /// Tells whether a container gets this key of a Secret or ConfigMap only when it starts. That holds for variables, and
+    /// for a file that is mounted with `subPath`. The kubelet refreshes other files.
+    pub fn reads_at_start(&self, source: &Id, key: &str) -> bool {
+        let [one, all, volume, name] = match source.is_secret() {
+            true => ["secretKeyRef", "secretRef", "secret", "secretName"],
+            false => ["configMapKeyRef", "configMapRef", "configMap", "name"],
+        };
+        let (spec, items) = (&self.tree["spec"], |list: &'a Value| list.as_array().into_iter().flatten());
+        let is_in_file = |mount: &Value| {
+            let mut sources = items(&spec["volumes"]).filter(|it| it["name"] == mount["name"]).map(|it| &it[volume]);
+            sources.find(|it| it[name] == source.name).is_some_and(|it| match it["items"].as_array() {
+                Some(files) => files.iter().any(|file| file["key"] == key && file["path"] == mount["subPath"]),
+                None => mount["subPath"] == key,
+            })
+        };
+        items(&spec["initContainers"]).chain(items(&spec["containers"])).any(|container| {
+            let mut variables = items(&container["env"]).map(|variable| &variable["valueFrom"][one]);
+            variables.any(|it| it["name"] == source.name && it["key"] == key)
+                || items(&container["envFrom"]).any(|it| it[all]["name"] == source.name)
+                || items(&container["volumeMounts"]).any(is_in_file)
+        })
     }
 
     /// The ConfigMaps and Secrets that the pod refers to.

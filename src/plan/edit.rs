@@ -106,7 +106,7 @@ fn edit_document(text: &str, namespace: &str, edits: &[Edit]) -> Option<String> 
         }
     }
     let comments: String = made.iter().flat_map(|edit| &edit.comments).map(|line| format!("{line}\n")).collect();
-    let text = (!made.is_empty()).then(|| comments + &emit::to_yaml(&tree))?;
+    let text = (!made.is_empty()).then(|| comments + &emit::to_document(&tree))?;
     (yaml::parse(&text).ok()? == tree).then_some(text)
 }
 

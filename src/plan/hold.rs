@@ -2,7 +2,7 @@
 //!
 //! Say an umbrella chart brings a new image for its application, and a new version label for its broker. Each finding
 //! in the broker's pod template is excused, so the broker is a candidate. It is held unless the upgrade changes an object
-//! that could feed its pods, a selector needs the new label, or the next check could not prove its checksum. The hold is
+//! that could feed its pods, another object names the new label, or the next check could not prove its checksum. The hold is
 //! one edit, which puts the deployed pod template in place of the rendered one.
 
 #[cfg(test)]
@@ -14,8 +14,9 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::edit::Edit;
-use crate::manifest::workload::{PodTemplate, Selectors, mentions};
-use crate::manifest::{Id, Manifest, Object, Path, Role};
+use crate::manifest::workload::{PodTemplate, mentions};
+use crate::manifest::{Id, Manifest, Object, Path, Role, Seen};
+use crate::verdict::facts::Facts;
 use crate::verdict::ruling::{Hashed, Proof, Rule};
 use crate::verdict::{Assessment, Change, Finding};
 
@@ -29,14 +30,8 @@ pub struct Holds {
 
 impl Holds {
     pub fn of(assessment: &Assessment) -> Self {
-        let rendered = &assessment.facts.new;
-        let changed = assessment.changes.iter().filter(|change| is_changed(change));
-        let planner = Planner {
-            rendered,
-            changed: changed.collect(),
-            selectors: Selectors::of(rendered),
-            users: RefCell::default(),
-        };
+        let changed = assessment.changes.iter().filter(|change| is_changed(assessment, change));
+        let planner = Planner { facts: &assessment.facts, changed: changed.collect(), users: RefCell::default() };
         let (mut plan, is_allowed) = (Self::default(), assessment.allows_holding());
         for change in assessment.changes.iter().filter(|_| is_allowed) {
             match planner.consider(change) {
@@ -50,9 +45,8 @@ impl Holds {
 }
 
 struct Planner<'a> {
-    rendered: &'a Manifest,
+    facts: &'a Facts,
     changed: Vec<&'a Change>,
-    selectors: Selectors,
     /// By key and value: an object that names the label. All workloads of a chart ask about the same one.
     users: RefCell<HashMap<[String; 2], Option<&'a Object>>>,
 }
@@ -70,9 +64,17 @@ impl Planner<'_> {
         if moved.is_empty() || moved.iter().any(|finding| finding.is_real()) {
             return None;
         }
+        // A Job's pod template cannot change, so nothing restarts it. One that is gone is created as the chart has it now.
+        let is_job = new.id.is("batch", "Job");
+        if is_job && matches!(self.facts.live.get(&new.id), Some(Seen::Missing)) {
+            return None;
+        }
+        if self.facts.base.is_some() && !self.is_live_as_deployed(&new.id, &moved) {
+            return Some(Err("a failed upgrade may have changed its pod template".into()));
+        }
         let checksums: Vec<_> = moved.iter().filter_map(|finding| finding.ruling.checksum()).collect();
-        let pod = Pod { workload: &new.id, template: &judged, checksums: &checksums, rendered: self.rendered };
-        if let Some(changed) = self.changed.iter().find(|changed| pod.may_be_fed_by(changed)) {
+        let pod = Pod { workload: &new.id, template: &judged, checksums: &checksums, rendered: &self.facts.new };
+        if let Some(changed) = self.changed.iter().find(|changed| !is_job && pod.may_be_fed_by(changed)) {
             return Some(Err(format!("it depends on {}, which this upgrade changes", changed.id())));
         }
         if let Some(reason) = moved.iter().find_map(|finding| self.objection(finding)) {
@@ -83,14 +85,18 @@ impl Planner<'_> {
         Some(Ok(Edit { comments, ..edit }))
     }
 
+    /// Tells whether the cluster has the deployed value in each of these fields. Any other change there shows as drift.
+    fn is_live_as_deployed(&self, id: &Id, moved: &[&Finding]) -> bool {
+        let live = self.facts.live_object(id).filter(|_| self.facts.watches_drift());
+        live.is_some_and(|live| moved.iter().all(|finding| finding.path().get(live) == finding.difference.old.as_ref()))
+    }
+
     fn objection(&self, finding: &Finding) -> Option<String> {
         let key = finding.path().last_key().unwrap_or_default();
         let label = finding.difference.strings().filter(|_| finding.path().keys().contains(&"labels"));
-        if label.is_some() && self.selectors.name(key) {
-            return Some(format!("a selector names its label {key}"));
-        }
         let user_of = |value: &str| {
-            let find = || self.rendered.objects.iter().map(AsRef::as_ref).find(|object| uses_label(object, key, value));
+            let find =
+                || self.facts.new.objects.iter().map(AsRef::as_ref).find(|object| uses_label(object, key, value));
             *self.users.borrow_mut().entry([key, value].map(str::to_owned)).or_insert_with(find)
         };
         if let Some(user) = label.and_then(|(_, value)| user_of(value)) {
@@ -106,10 +112,12 @@ impl Planner<'_> {
     }
 }
 
-/// Whether the upgrade changes, adds or removes the object, by more than a version label or a checksum.
-fn is_changed(change: &Change) -> bool {
+/// Whether the upgrade changes, adds or removes the object, by more than a version label, a checksum or the time.
+fn is_changed(assessment: &Assessment, change: &Change) -> bool {
     let matters = |finding: &Finding| {
-        finding.alters_object() && !matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum))
+        finding.alters_object()
+            && !matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Checksum))
+            && !assessment.is_moved_by_time(change, finding)
     };
     change.pair.object().is_applied_by_upgrade() && change.findings.iter().any(matters)
 }
@@ -181,5 +189,5 @@ fn uses_label(object: &Object, key: &str, value: &str) -> bool {
 fn is_holdable(object: &Object) -> bool {
     let kind = (object.id.group.as_str(), object.id.kind.as_str());
     object.role() == Role::Resource
-        && matches!(kind, ("apps", "Deployment" | "StatefulSet" | "DaemonSet") | ("batch", "CronJob"))
+        && matches!(kind, ("apps", "Deployment" | "StatefulSet" | "DaemonSet") | ("batch", "CronJob" | "Job"))
 }

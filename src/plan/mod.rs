@@ -5,10 +5,13 @@ pub mod copy;
 pub mod edit;
 pub mod floating;
 pub mod hold;
+pub mod line_ends;
 pub mod named;
 pub mod orders;
 mod record;
 pub mod refusal;
+pub mod rollback;
+pub mod schedules;
 mod whole;
 
 pub use whole::{Definitions, Intent, Plan};

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Plan;
 use super::edit::{self, Edit};
 use crate::draws::{Origin, text_in};
+use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::{self, Id, Judged, Manifest, Object, Partners, Path, Position, Role, Text, merged};
 use crate::verdict::facts::Facts;
 
@@ -23,6 +24,8 @@ pub struct Orders {
     edits: Vec<Edit>,
     /// Helm 4 gives hooks to a post-renderer, and names each document's template in an annotation.
     is_for_helm_4: bool,
+    /// Whether Helm's own render goes out, because the plan edits nothing.
+    follows_helm: bool,
 }
 
 /// Each scalar by its place. Helm 4 moves line breaks and empty values on the way to a post-renderer.
@@ -52,6 +55,22 @@ fn differing_places(one: &Object, other: &Object) -> HashSet<String> {
     one.keys().chain(other.keys()).filter(|place| one.get(*place) != other.get(*place)).cloned().collect()
 }
 
+/// Returns the edits that put back the line breaks and empty values which Helm 4 has moved in `arrived`.
+fn spacing_undone((judged, arrived): (&Object, &Object)) -> Vec<Edit> {
+    if judged.canonical == arrived.canonical {
+        return Vec::new();
+    }
+    let unspaced = |value: &Value| match value {
+        Value::Null => Some(String::new()),
+        _ => value.as_str().map(|text| text.replace('\n', "")),
+    };
+    let undo = |difference: Difference| {
+        let (judged, moved) = difference.old.zip(difference.new)?;
+        (unspaced(&judged)? == unspaced(&moved)?).then(|| Edit::new(arrived, difference.path, moved, judged))
+    };
+    differences(&judged.tree(), &arrived.tree(), Items::ByPosition).into_iter().filter_map(undo).collect()
+}
+
 impl Orders {
     /// `facts.new` is the judged manifest.
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
@@ -74,6 +93,7 @@ impl Orders {
             left_to_helm: plan.left_to_helm.clone(),
             edits: plan.edits(),
             is_for_helm_4,
+            follows_helm: !plan.edits_anything(),
         }
     }
 
@@ -84,6 +104,10 @@ impl Orders {
         let arrived = merged::parse(stream, &self.namespace);
         let is_shown = |object: &Object| self.is_for_helm_4 || object.role() == Role::Resource;
         let partners = Partners::<Judged>::new(&judged, &arrived);
+        if self.follows_helm {
+            let pairs = judged.with_positions().filter_map(|(at, object)| Some((object, partners.object(at)?)));
+            return Ok(edit::apply(stream, &self.namespace, &Vec::from_iter(pairs.flat_map(spacing_undone))));
+        }
         for ((at, object), unsettled) in judged.with_positions().zip(&self.unsettled) {
             let Some(unsettled) = unsettled.as_ref().filter(|_| is_shown(object)) else { continue };
             if !partners.object(at).is_some_and(|own| differing_places(object, own).is_subset(unsettled)) {
@@ -132,6 +156,10 @@ mod tests {
     const HOOK: &str =
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: step, annotations: {helm.sh/hook: pre-upgrade}}}";
 
+    fn keeping() -> Plan {
+        Plan { replaces_render: true, ..Plan::default() }
+    }
+
     fn auth(password: &str, user: &str) -> String {
         secret("auth", &[("password", password), ("user", user)])
     }
@@ -153,12 +181,9 @@ mod tests {
     #[test]
     fn the_judged_manifest_goes_out_and_its_hooks_only_where_helm_takes_them_back() {
         let stream = auth("drawn", "app");
-        assert_eq!(passwords(&orders(&Plan::default(), false).carry_out(&stream).unwrap()), ["kept"]);
+        assert_eq!(passwords(&orders(&keeping(), false).carry_out(&stream).unwrap()), ["kept"]);
         let with_hook = format!("{stream}---\n{HOOK}");
-        assert_eq!(
-            passwords(&orders(&Plan::default(), true).carry_out(&with_hook).unwrap()),
-            ["kept", "ConfigMap/step"]
-        );
+        assert_eq!(passwords(&orders(&keeping(), true).carry_out(&with_hook).unwrap()), ["kept", "ConfigMap/step"]);
     }
 
     #[test]
@@ -167,13 +192,26 @@ mod tests {
         for (stream, expected) in
             [(auth("drawn", "root"), "Secret/auth"), (String::new(), "Secret/auth"), (added, "Secret/more")]
         {
-            assert_eq!(orders(&Plan::default(), false).carry_out(&stream).unwrap_err().to_string(), expected);
+            assert_eq!(orders(&keeping(), false).carry_out(&stream).unwrap_err().to_string(), expected);
         }
     }
 
     #[test]
+    fn a_plan_without_edits_lets_helms_render_through_as_it_would_be_without_a_post_renderer() {
+        let config = |text: &str, word: &str| {
+            format!(
+                "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{text: {text:?}, word: {word}}}}}"
+            )
+        };
+        let judged = config("a\n  b\n", "first");
+        let orders = Orders::new(&Plan::default(), &upgrade(&judged, &judged), true);
+        let applied = orders.carry_out(&config("a\n\n  b", "second")).unwrap();
+        assert_eq!(manifest::yaml::parse(&applied), manifest::yaml::parse(&config("a\n  b\n", "second")));
+    }
+
+    #[test]
     fn a_field_that_is_left_to_helm_gets_helms_own_draw() {
-        let plan = Plan { left_to_helm: vec![(Position::new(0), Path::of(&["data", "password"]))], ..Plan::default() };
+        let plan = Plan { left_to_helm: vec![(Position::new(0), Path::of(&["data", "password"]))], ..keeping() };
         assert_eq!(passwords(&orders(&plan, false).carry_out(&auth("drawn", "app")).unwrap()), ["drawn"]);
     }
 }

@@ -72,6 +72,8 @@ pub struct Plan {
     pub notes: Option<[String; 2]>,
     /// Whether a spurious upgrade runs all the same, to bring the release's record up to date.
     pub records: bool,
+    /// Whether the chart generates a credential that the release does not have yet.
+    pub adds_credential: bool,
 }
 
 impl Plan {

@@ -93,8 +93,7 @@ impl History {
 
     pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
         let harm = self.tally.add(upgrade);
-        let rollback =
-            release.info.description.strip_prefix("Rollback to ").and_then(|target| target.parse::<u32>().ok());
+        let rollback = release.rolled_back_to();
         let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
         self.push(release, name_of(upgrade.verdict()), cause, harm);
     }

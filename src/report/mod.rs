@@ -259,12 +259,7 @@ impl<'a> Report<'a> {
             }),
             ignore_rule: change
                 .filter(|change| change.pair.object().role() != Role::Test && finding.suits_an_ignore_rule())
-                .map(|change| {
-                    rules_file::ignore_rule(
-                        self.assessment.facts.release_name(),
-                        (change.id(), path, finding.concern()),
-                    )
-                }),
+                .map(|change| rules_file::ignore_rule((change.id(), path, finding.concern()))),
         }
     }
 }

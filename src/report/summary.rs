@@ -30,6 +30,7 @@ pub fn in_words(rule: Rule) -> &'static str {
         Rule::Equivalent => "values that mean the same",
         Rule::VersionLabel => "version labels",
         Rule::FluxLabel => "Flux's labels",
+        Rule::Hook => "hooks",
         Rule::Checksum => "checksums of unchanged data",
         Rule::Regenerated => "generated values",
         Rule::Ignored => "fields that you ignore",

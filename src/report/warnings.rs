@@ -1,8 +1,9 @@
 //! What the user should know before the upgrade runs.
 
 use super::Report;
-use super::display::some_of;
+use super::display::{kubectl, shell_word, some_of};
 use crate::draws::{Outcome, Reason};
+use crate::manifest::Id;
 use crate::manifest::release::Release;
 use crate::verdict::ruling::Changed;
 use crate::verdict::{Finding, Verdict, rules_file};
@@ -17,6 +18,14 @@ impl Report<'_> {
         warnings.extend(self.unedited());
         warnings.extend(self.effect_warnings());
         warnings.extend(self.not_pulled());
+        warnings.extend(self.not_restarted());
+        warnings.extend(assessment.needed_install_hooks().into_iter().map(|(hook, workload)| {
+            format!(
+                "the pods of {} need {}, which is a hook that only an install runs. No upgrade creates it, so create it yourself",
+                self.label(workload),
+                self.label(hook)
+            )
+        }));
         let is_pending =
             assessment.facts.upgrade().and(assessment.facts.deployed.as_ref()).is_some_and(Release::is_pending);
         warnings.extend(is_pending.then(|| PENDING.into()));
@@ -63,6 +72,25 @@ impl Report<'_> {
             ));
         }
         warnings
+    }
+
+    /// Returns a warning for each workload that goes on running with data which the upgrade changes.
+    fn not_restarted(&self) -> Vec<String> {
+        if self.verdict != Verdict::Real || self.assessment.facts.upgrade().is_none() {
+            return Vec::new();
+        }
+        let (mut readers, restarts) = (self.assessment.read_at_start(), self.restarts());
+        readers.retain(|(workload, _)| restarts.iter().all(|restart| restart.change.id() != *workload));
+        let warning = |(workload, sources): (&Id, Vec<&Id>)| {
+            format!(
+                "{} does not restart, and its pods read {} only when they start. To give them the new values:\n  {} rollout restart {}",
+                self.label(workload),
+                some_of(sources.into_iter().map(|source| self.label(source))),
+                kubectl(self.target.context.as_deref(), &workload.namespace),
+                shell_word(&format!("{}/{}", workload.kind.to_lowercase(), workload.name))
+            )
+        };
+        readers.into_iter().map(warning).collect()
     }
 
     fn unedited(&self) -> Option<String> {

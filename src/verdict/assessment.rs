@@ -221,9 +221,15 @@ impl Assessment {
 
     /// Whether the upgrade would leave the pods of a held workload running.
     pub fn allows_holding(&self) -> bool {
-        // After a failed upgrade the stored pod templates need not be the live ones.
-        self.facts.deployed.as_ref().is_some_and(Release::is_deployed)
+        self.facts.installed().is_some_and(Release::is_deployed)
             && self.facts.upgrade().is_some_and(|flags| !flags.has("recreate-pods"))
+    }
+
+    /// Tells whether nothing changes in the field but the time of the render, which the verdict excuses there.
+    pub fn is_moved_by_time(&self, change: &Change, finding: &Finding) -> bool {
+        let fields = self.facts.replay.iter().flat_map(|replay| &replay.moved_by_time);
+        let mut fields = fields.filter(|(at, _)| std::ptr::eq(&self.changes[at.index()], change));
+        !finding.is_drift() && fields.any(|(_, path)| path == finding.path())
     }
 
     /// The places of the user's ignore rules that matched nothing.

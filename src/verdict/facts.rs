@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::rules_file::Rules;
 use crate::draws::Evidence;
 pub use crate::manifest::Seen;
-use crate::manifest::release::{ApplyMethod, Chart, Release, Status};
+use crate::manifest::release::{ApplyMethod, Chart, Listed, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_have_secrets};
@@ -84,6 +84,8 @@ pub struct Upgrade {
     pub waits_as_helm_3: bool,
     pub values: StoredValues,
     pub rendered_by: RenderedBy,
+    /// Whether the chart has a default that the deployed chart lacks. It is looked for only where that matters.
+    pub has_new_defaults: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -120,6 +122,11 @@ pub enum Patched {
 impl Upgrade {
     pub fn has(&self, switch: &str) -> bool {
         self.switches.iter().any(|on| on == switch)
+    }
+
+    /// Tells whether Helm renders with the deployed chart's defaults in place of the new chart's.
+    pub fn reuses_defaults(&self) -> bool {
+        self.has("reuse-values") && !self.has("reset-values")
     }
 }
 
@@ -168,6 +175,23 @@ impl Facts {
     /// The number of that revision, or 0 for an install.
     pub fn installed_revision(&self) -> u32 {
         self.installed().map_or(0, |release| release.revision)
+    }
+
+    /// Returns the newest revision as a list of the records shows it.
+    pub fn listed(&self) -> Option<Listed> {
+        self.deployed.as_ref().map(|it| Listed { revision: it.revision, stored_as: it.stored_as.clone() })
+    }
+
+    /// Returns what to do about a release that Helm refuses to upgrade because its newest revision is pending.
+    pub fn way_out_of_pending(&self) -> Option<String> {
+        let pending = self.deployed.as_ref().filter(|newest| newest.is_pending())?;
+        let target = self.base.as_ref().unwrap_or(pending).revision;
+        Some(format!(
+            "revision {} is {}, so another operation is in progress, or was killed. If none is running, \
+             `helm rollback {} {target} --namespace {}` frees the release. A rollback writes the values that revision \
+             {target} recorded, also over a password that was changed by hand since",
+            pending.revision, pending.info.status, pending.name, pending.stored_in
+        ))
     }
 
     /// Tells whether a change of this field restarts pods that then pull a floating image.
@@ -243,6 +267,13 @@ impl Facts {
             && !hook.id.feeds_no_pod()
             && hook.outlives_its_run()
             && self.old.resources().iter().any(refers_to_it)
+    }
+
+    /// Returns the hooks that only an install runs, and that an upgrade adds to the release.
+    pub fn new_install_hooks(&self) -> Vec<&Object> {
+        let is_new = |hook: &&Object| self.old.objects.iter().all(|old| old.id != hook.id);
+        let hooks = self.new.objects.iter().map(Arc::as_ref).filter(|object| object.runs_only_at_install());
+        if self.upgrade().and(self.installed()).is_some() { hooks.filter(is_new).collect() } else { Vec::new() }
     }
 
     /// The objects that are new to the release, if the upgrade may take existing ones over.

@@ -7,7 +7,9 @@ use super::case::{Case, Field};
 use super::facts::{Facts, Question, Strictness};
 use super::finding::{Change, Finding};
 use super::rules::checksum::{self, Prover, Searched};
-use super::rules::{drift, equivalent, flux_label, ignored, objects, regenerated, release, variation, version_label};
+use super::rules::{
+    drift, equivalent, flux_label, hooks, ignored, objects, regenerated, release, variation, version_label,
+};
 use super::ruling::{Changed, Ground, Rule, Ruling};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::workload::PodTemplate;
@@ -21,6 +23,7 @@ fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
         &equivalent::rule,
         &version_label::rule,
         &flux_label::rule,
+        &hooks::rule,
         &regenerated::rule,
         &|field, _| checksums.rule(field),
         &variation::rule,
@@ -115,7 +118,8 @@ fn compare_objects(case: &Case) -> Vec<Change> {
     let no_search = Searched::default();
     let unproved = Prover::new(case, &[], &no_search);
     let change = |(position, pair)| Change { findings: compare(case, &unproved, position, &pair), pair };
-    let mut changes: Vec<Change> = Position::each().zip(pair(old, new)).map(change).collect();
+    let mut changes: Vec<Change> =
+        Position::each().zip(hooks::pair_by_revision(case, pair(old, new))).map(change).collect();
 
     // A digest's ruling follows those on the objects that it covers, which may hold digests in turn.
     let searched = Searched::for_digests_in(&changes, case.facts);

@@ -11,10 +11,11 @@ pub mod rules_file;
 pub mod ruling;
 #[cfg(test)]
 pub mod tests;
+mod unmet;
 
 pub use assessment::{Assessment, Deletion, Restart, Verdict};
 pub use case::Inputs;
 pub use finding::{Change, Compared, Finding};
 pub use judge::{Unreadable, judge};
 pub use rules::checksum::count_reproduced;
-pub use rules::drift::{left_to_controllers, namespaces_with_scaling, patches_to_try, will_be_targeted};
+pub use rules::drift::{left_to_controllers, manager_of, namespaces_with_scaling, patches_to_try, will_be_targeted};

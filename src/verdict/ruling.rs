@@ -28,6 +28,7 @@ pub enum Excuse {
     VersionLabel,
     #[display("Flux adds this label to every object of the release, after the chart is rendered")]
     FluxLabel,
+    Hook(&'static str),
     #[display("{_0}")]
     Checksum(Proof, Box<Hashed>),
     #[display("{_0}, and the chart renders it as deployed once it is given its earlier results")]

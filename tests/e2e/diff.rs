@@ -154,7 +154,7 @@ fn a_missing_failed_or_uninstalled_release_is_a_change() {
 }
 
 #[test]
-fn without_validation_it_needs_neither_crds_nor_a_cluster() {
+fn without_validation_it_needs_no_crds_and_only_a_client_dry_run_needs_no_cluster() {
     let site = Site::installed();
     diff(&site, "--disable-validation").exits(0);
     site.template(
@@ -164,12 +164,15 @@ fn without_validation_it_needs_neither_crds_nor_a_cluster() {
     diff(&site, "").exits(1);
     for flag in ["--disable-validation", "--dry-run=client"] {
         diff(&site, flag).exits(2).says("Gadget (absent.example) has been added").hides("Deployment");
-        let offline = format!(
-            "KUBECONFIG=/dev/null helm nochange diff upgrade web app {flag} --kube-version 1.29.0 --detailed-exitcode"
-        );
-        // Given no cluster at all, Helm would try a default address.
-        let guard = site.intercept_helm("[[ $1 == template ]] || exit 1");
-        site.run(&format!("{guard} {offline}")).exits(2).says("29, Gadget").says("Deployment (apps) has been added");
+    }
+    // Given no cluster at all, Helm would try a default address.
+    let guard = site.intercept_helm("[[ $1 == template ]] || exit 1");
+    let offline =
+        |flags: &str| site.run(&format!("{guard} KUBECONFIG=/dev/null helm nochange diff upgrade web app {flags}"));
+    let shown = offline("--dry-run=client --kube-version 1.29.0 --detailed-exitcode").exits(2);
+    shown.says("29, Gadget").says("Deployment (apps) has been added");
+    for flags in ["", "--kube-context mistyped"] {
+        offline(&format!("--disable-validation --allow-unreleased {flags}")).exits(1).says("cannot read the release");
     }
 }
 

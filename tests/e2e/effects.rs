@@ -2,10 +2,8 @@
 
 use crate::drift::apply_methods;
 use crate::site::{IS_HELM_4, Site};
-use crate::templates::{WIDGET, WIDGET_DEFINITION, secret};
+use crate::templates::{AUTOSCALER, WIDGET, WIDGET_DEFINITION, secret};
 
-const AUTOSCALER: &str = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: app},
-  spec: {maxReplicas: 20, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}}}";
 const WEBHOOK: &str = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration,
   metadata: {name: {{ .Release.Namespace }} }, webhooks: [{name: none.example.test, admissionReviewVersions: [v1],
   sideEffects: None, clientConfig: {caBundle: '', service: {name: app, namespace: none}}}]}";
@@ -260,7 +258,7 @@ fn helms_error_for_a_refused_secret_is_masked() {
     let site = Site::new();
     site.template("secret", &format!("{}immutable: true\n", crate::templates::secret(".Values.word")));
     site.install("--set word=amber-otter-51");
-    site.upgrade("--set word=coral-finch-72")
+    site.upgrade("--set word=coral-finch-72 --allow Secret/app")
         .exits(1)
         .says("UPGRADE FAILED")
         .hides("amber-otter-51")

@@ -45,8 +45,8 @@ fn an_api_group_that_is_down_fails_no_other_read() {
         assert_eq!(doubts.count(), 1, "{report}");
     }
     relay.spoil("/apis/tests.example/v1 ", Fault::Status(503));
-    site.upgrades(&format!("--keep --kube-apiserver {}", relay.url));
-    assert_eq!(site.secret("app", "password"), password);
+    site.upgrade(&format!("--kube-apiserver {}", relay.url)).exits(1).says("Widget/knob could not be read");
+    assert_eq!((site.secret("app", "password"), site.revision()), (password, 1));
 }
 
 #[test]
@@ -155,4 +155,36 @@ fn ctrl_c_during_the_trace_upgrades_nothing_and_leaves_no_file() {
     kill_process_group(Pid::from_child(&upgrade), Signal::INT).unwrap();
     assert!(!upgrade.wait().unwrap().success());
     assert_eq!((site.scratch_files(), site.revision()), (vec![], 1));
+}
+
+#[test]
+fn as_process_1_the_binary_ends_an_upgrade_cleanly() {
+    let site = Site::installed();
+    let in_container = "exec unshare --map-root-user --pid --fork nochange/bin/helm-nochange";
+    let mut container = start(&site, &format!("{in_container} upgrade web app --set tag=3 --wait"));
+    eventually("the upgrade is under way", || status(&site) == "pending-upgrade");
+    site.ok(&format!("kill -TERM $(cat /proc/{0}/task/{0}/children)", container.id()));
+    assert!(!container.wait().unwrap().success());
+    assert_eq!(status(&site), "failed");
+}
+
+#[test]
+fn after_a_killed_job_the_next_run_removes_its_files_and_says_how_to_free_the_release() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    site.install("");
+    let password = site.secret("app", "password");
+    let mut job = start(&site, "exec helm nochange upgrade web app --set tag=3 --wait");
+    eventually("the upgrade is under way", || status(&site) == "pending-upgrade");
+    let in_use = site.scratch_files();
+    site.check("").exits(1);
+    assert!(!in_use.is_empty() && site.scratch_files() == in_use);
+
+    kill_process_group(Pid::from_child(&job), Signal::KILL).unwrap();
+    job.wait().unwrap();
+    let refusal = site.upgrade("--set tag=3").exits(1).says("revision 2 is pending-upgrade");
+    assert_eq!(site.scratch_files(), [""; 0]);
+    site.ok(refusal.stderr.split('`').find(|part| part.starts_with("helm rollback")).unwrap());
+    site.upgrades("--set tag=3");
+    assert_eq!(site.secret("app", "password"), password);
 }

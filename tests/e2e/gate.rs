@@ -3,7 +3,7 @@
 use crate::servers::{Fault, Relay};
 use crate::shim::WRAPPER;
 use crate::site::{IS_OLDEST_HELM, Site};
-use crate::templates::{drawn_secret, secret};
+use crate::templates::{AUTOSCALER, ROTATE, ROTATED, SCALE_TO_20, drawn_secret, secret};
 
 fn installed() -> (Site, String) {
     let site = Site::new();
@@ -34,6 +34,75 @@ fn the_password_survives_a_failure_of_each_request_in_turn() {
     }
     // Renders run side by side, so chance decides which of their requests is hit. Helm's own writes always are.
     assert!(codes.contains(&Some(0)) && codes.contains(&Some(1)), "{codes:?}");
+}
+
+#[test]
+fn a_read_that_fails_is_tried_again_and_is_never_taken_for_the_recorded_value() {
+    let ((site, _), relay) = (installed(), Relay::start());
+    site.ok(ROTATE);
+    let upgrade = |tag: u32| site.upgrade(&format!("--set tag={tag} --kube-apiserver {}", relay.url));
+    relay.spoil("/secrets/app", Fault::Message(500, "the storage is busy", 1));
+    upgrade(3).exits(0).does_not_say("checking again");
+    for fault in [Fault::Status(500), Fault::Status(429), Fault::Cut] {
+        relay.spoil("/secrets/app", fault);
+        upgrade(4).exits(1).says("Secret/app could not be read").does_not_say("keeps");
+    }
+    assert_eq!((site.secret("app", "password").as_str(), site.revision()), (ROTATED, 2));
+}
+
+#[test]
+fn replicas_are_not_reset_because_the_workload_or_its_autoscaler_cannot_be_read() {
+    let (site, relay) = (Site::installed(), Relay::start());
+    site.write("autoscaler.yaml", AUTOSCALER);
+    site.ok(&format!("kubectl apply -f autoscaler.yaml; {SCALE_TO_20}"));
+    for request in ["/deployments/app", "/horizontalpodautoscalers"] {
+        relay.spoil(request, Fault::Status(500));
+        site.upgrade(&format!("--set tag=3 --kube-apiserver {}", relay.url)).exits(1).says("could not be read");
+    }
+    assert_eq!((site.live("deployment/app", ".spec.replicas").as_str(), site.revision()), ("20", 1));
+}
+
+#[test]
+fn an_earlier_revision_that_cannot_be_read_is_not_taken_for_absent() {
+    let ((site, password), relay) = (installed(), Relay::start());
+    site.upgrade("--set tag=3 --wait --timeout 1s").exits(1);
+    relay.spoil("web.v1", Fault::Status(500));
+    site.upgrade(&format!("--set tag=4 --kube-apiserver {}", relay.url)).exits(1).says("cannot read the release");
+    assert_eq!((site.secret("app", "password"), site.revision()), (password, 2));
+}
+
+/// Runs `ours`, and lets `theirs` finish just before Helm starts. Returns the password that `theirs` deployed.
+fn overtaken(site: &Site, ours: &str, theirs: &str) -> String {
+    let other = format!("env -u HELM_NOCHANGE_HELM -u HELM_PLUGINS helm nochange upgrade {theirs} >&2");
+    let password = "kubectl get secret app -n $HELM_NAMESPACE -o 'go-template={{base64decode .data.password}}' >theirs";
+    let is_real = "[[ $1 == upgrade && $* != *--dry-run* ]]";
+    let helm = site.intercept_helm(&format!("{is_real} && mkdir done && {other} && {password}"));
+    site.ok(&format!("{helm} helm nochange upgrade {ours}; rmdir done")).says("checking again");
+    site.read("theirs")
+}
+
+#[test]
+fn a_pipeline_that_finishes_just_before_helm_starts_keeps_its_password() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    let installed = overtaken(&site, "--install web app --set tag=3", "--install web app");
+    assert_eq!(site.secret("app", "password"), installed);
+    let renewed = overtaken(&site, "web app --set tag=4", "web app --renew Secret/app");
+    assert_ne!(renewed, installed);
+    assert_eq!((site.secret("app", "password"), site.revision()), (renewed, 4));
+}
+
+#[test]
+fn a_first_install_stores_what_plain_helm_would() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    let text = "data:\n  folded: >\n    one\n      two\n    three\n  last: |\n    word\n";
+    site.template("texts", &format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: texts}}\n{text}"));
+    site.install("");
+    let plain = site.live("configmap/texts", ".data");
+    site.ok("helm uninstall web; helm nochange upgrade --install web app");
+    assert_eq!(site.live("configmap/texts", ".data"), plain);
+    site.skips("");
 }
 
 #[test]

@@ -27,15 +27,18 @@ mod history;
 mod hold;
 mod keep;
 mod lint;
+mod needless;
 mod packaging;
 mod pin;
 mod post_render;
 mod proofs;
 mod quick;
+mod quirks;
 mod records;
 mod replay;
 mod rewriter;
 mod rights;
+mod rollback;
 mod rules;
 #[path = "../support/run.rs"]
 mod run;

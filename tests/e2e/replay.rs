@@ -99,7 +99,8 @@ fn each_item_of_a_list_keeps_its_own_password_and_hands_it_to_no_other() {
     let first = passwords();
     site.upgrades("--set 'users={b,c,a}'");
     assert_eq!([&passwords()[2], &passwords()[0]], [&first[0], &first[1]]);
-    site.upgrade("--set 'users={b,c,d}'").exits(1).says("loses text");
+    site.upgrades("--set 'users={b,c,d}'").says("changes the credential Secret/users data.all");
+    assert!(!first.contains(&passwords()[2]));
     site.upgrades("--set 'users={b,c}'");
     assert_eq!(passwords()[0], first[1]);
 }
@@ -216,7 +217,11 @@ fn a_password_stays_with_its_owner_however_the_list_is_walked() {
 #[test]
 fn a_chart_that_mends_a_guessable_or_a_shared_password_is_not_skipped() {
     for (old, new, cause) in [
-        ("  key: {{ sha256sum .Release.Name }}", "  key: {{ randAlphaNum 32 | sha256sum }}", "the old chart gave it"),
+        (
+            "  key: {{ sha256sum .Release.Name }}",
+            "  key: {{ randAlphaNum 32 | sha256sum }}",
+            "the old values or the old chart",
+        ),
         (
             "{{ $one := randAlphaNum 20 }}\n  admin: {{ $one }}\n  key: {{ $one }}",
             "  admin: {{ randAlphaNum 20 }}\n  key: {{ randAlphaNum 20 }}",

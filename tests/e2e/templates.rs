@@ -47,6 +47,21 @@ data:
   step: one
 ";
 
+pub const AUTOSCALER: &str = "\
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: app}
+spec: {maxReplicas: 30, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}}
+";
+
+/// A script that scales the Deployment as the autoscaler's controller does.
+pub const SCALE_TO_20: &str = r#"kubectl patch deployment app --subresource scale --type merge \
+    --field-manager kube-controller-manager -p '{"spec": {"replicas": 20}}'"#;
+
+/// A script that rotates the password of `drawn_secret` by hand, to `ROTATED`.
+pub const ROTATE: &str = r#"kubectl patch secret app -p '{"stringData": {"password": "RotatedByHand4711abcdefg"}}'"#;
+pub const ROTATED: &str = "RotatedByHand4711abcdefg";
+
 pub const WIDGET: &str = "{apiVersion: tests.example/v1, kind: Widget, metadata: {name: knob}, spec: {size: 1}}\n";
 
 pub const WIDGET_DEFINITION: &str = "\

@@ -165,7 +165,7 @@ fn only_a_deployed_release_is_skipped() {
 fn helms_own_failure_is_the_users() {
     let site = Site::installed();
     site.edit("app/templates/workload.yaml", "replicas: 2", "replicas: -1");
-    site.upgrade("").exits(1).says("UPGRADE FAILED");
+    site.upgrade("--allow Deployment/app").exits(1).says("UPGRADE FAILED");
     site.template("broken", "{{ fail \"no such luck\" }}");
     site.check("").exits(1).says("no such luck");
     site.upgrade("").exits(1).says("cannot judge").says("UPGRADE FAILED");

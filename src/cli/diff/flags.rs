@@ -201,7 +201,7 @@ pub struct UpgradeFlags {
     /// Fall back to `helm template` if the cluster or its CRDs are missing
     #[arg(long)]
     disable_validation: bool,
-    /// `client` and `true` act as --disable-validation
+    /// `client` and `true` act as --disable-validation, and need no cluster
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "client", value_parser = ["client", "server", "true", "false", "none"])]
     dry_run: Option<String>,
     #[arg(long, hide = true)]
@@ -240,7 +240,11 @@ pub struct UpgradeFlags {
 
 impl UpgradeFlags {
     pub fn may_render_offline(&self) -> bool {
-        self.disable_validation || matches!(self.dry_run.as_deref(), Some("client" | "true"))
+        self.disable_validation || self.is_client_dry_run()
+    }
+
+    pub fn is_client_dry_run(&self) -> bool {
+        matches!(self.dry_run.as_deref(), Some("client" | "true"))
     }
 
     pub fn allows_unreleased(&self) -> bool {

@@ -211,7 +211,7 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     let mut offline = args.line();
     let sources = check::sources_for(console, &mut offline, settings)?;
     // Helm 3 has no such flag, and applies client-side whatever it says.
-    if offline.last("server-side").is_some() && sources.helm.version()?.0 < 4 {
+    if offline.last("server-side").is_some() && !sources.helm.version()?.is_helm_4() {
         offline.take(&["server-side"]);
     }
     let line = offline.without(&flags::OFFLINE_ONLY);
@@ -222,10 +222,11 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     let request = Request {
         if_refused: IfRefused::RenderTemplate,
         offline: args.may_render_offline().then_some(&offline),
+        may_lack_cluster: args.is_client_dry_run(),
         ..Request::new(&line, policy, values, args.rendering.render, intent)
     };
     let gathered = check::assess(console, &sources, &request)?;
-    if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.may_render_offline() {
+    if gathered.assessment.facts.deployed.is_none() && !args.allows_unreleased() && !args.is_client_dry_run() {
         let stars = "*".repeat(20);
         console.to_stderr(|out| {
             writeln!(

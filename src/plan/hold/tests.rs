@@ -35,14 +35,14 @@ fn a_workload_is_held_if_its_pod_template_has_nothing_but_noise() {
         (WORKLOAD, &edited(WORKLOAD, "web:7", "web:8"), ""),
         (&bumped(WORKLOAD), WORKLOAD, ""),
         (&hook, &hook, ""),
-        (&job, &job, ""),
+        (&job, &job, "held"),
     ] {
         assert_eq!(outcome(real_upgrade(old, new)), expected, "{new}");
     }
 }
 
 #[test]
-fn nothing_is_held_after_a_failure() {
+fn nothing_is_held_if_no_revision_was_ever_deployed() {
     let mut facts = real_upgrade(WORKLOAD, WORKLOAD);
     facts.deployed.as_mut().unwrap().info.status = Status::Failed;
     assert_eq!(outcome(facts), "");
@@ -62,10 +62,19 @@ fn data_that_changes_restarts_the_pods_that_refer_to_it() {
 }
 
 #[test]
-fn a_label_that_a_selector_names_and_an_ignored_field_are_not_held() {
-    let selecting = joined(&[WORKLOAD, &widget("{selector: {helm.sh/chart: other}}")]);
-    assert_eq!(outcome(real_upgrade(&selecting, &selecting)), "a selector names its label helm.sh/chart");
+fn a_selector_ends_a_hold_only_if_it_depends_on_the_labels_value() {
+    for (selector, expected) in [
+        ("{helm.sh/chart: other-9.0.0}", "held"),
+        ("{helm.sh/chart: web-1.0.0}", ""),
+        ("{matchExpressions: [{key: helm.sh/chart, operator: In, values: [a]}]}", ""),
+    ] {
+        let selecting = joined(&[WORKLOAD, &widget(&format!("{{selector: {selector}}}"))]);
+        assert_eq!(outcome(real_upgrade(&selecting, &selecting)), expected, "{selector}");
+    }
+}
 
+#[test]
+fn an_ignored_field_is_not_held() {
     let mut facts = real_upgrade(WORKLOAD, &edited(WORKLOAD, "web:7", "web:8"));
     facts.policy.rules = Rules::parse("", "ignore: [{path: '**.image'}]").unwrap().into();
     assert!(outcome(facts).ends_with("image is neither a version label nor a checksum"));

@@ -17,9 +17,11 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
         (_, Some(old), Some(new)) if quantity::is_quantity_field(&field.new.id, path) && quantity::equal(old, new) => {
             "the same amount in other units"
         }
-        // Around a post-renderer Helm 4 drops an object's empty `annotations`, so a held upgrade stores none.
-        (["metadata", "annotations"], None, Some(new))
-            if (new.is_null() || *new == json!({})) && case.inputs.is_some() && field.new.role() == Role::Resource =>
+        // Around a post-renderer Helm 4 drops an object's empty `annotations`, and other tools add one.
+        (["metadata", "annotations"], None, Some(only)) | (["metadata", "annotations"], Some(only), None)
+            if (only.is_null() || *only == json!({}))
+                && case.inputs.is_some()
+                && field.new.role() == Role::Resource =>
         {
             "no annotations on either side, and Helm puts its own there"
         }

@@ -5,6 +5,7 @@ pub mod drift;
 pub mod equivalent;
 pub mod flux_label;
 mod guards;
+pub mod hooks;
 pub mod ignored;
 pub mod objects;
 pub mod regenerated;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ignored, variation};
+use super::{hooks, ignored, variation};
 use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::{Judged, Manifest, Pair, Path, Position, Role, yaml};
 use crate::verdict::case::Case;
@@ -20,6 +20,7 @@ pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruli
             return formatting(true, "other text, the same object");
         }
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
+        _ if let Some(ruling) = hooks::for_install_alone(case, object) => return Some(ruling),
         (None, _) => Ground::Added(variation::of_name(case, position, &object.id)),
         _ if object.role() != Role::Resource => Ground::Removed(Removal::Hook),
         _ if case.facts.outlives_the_release(object) => Ground::Removed(Removal::Left),

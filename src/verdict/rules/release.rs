@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::drift;
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::release::{Release, Status};
+use crate::manifest::walk;
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
 use crate::verdict::readiness;
 use crate::verdict::ruling::{Excuse, Ground, HISTORY_CHANGED, Ruling};
@@ -83,17 +84,22 @@ fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> 
 
 /// Why the evidence cannot support a skip.
 fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
-    let uses_revision = |latest: &Release| {
-        let mut templates = latest.chart.iter().flat_map(|chart| &chart.templates);
-        templates
-            .any(|template| template.name != "templates/NOTES.txt" && template.text().contains(".Release.Revision"))
+    let has_null = || {
+        let mut found = false;
+        for (key, value) in facts.rendered.iter().flat_map(|rendered| &rendered.values) {
+            walk(key, value, &mut |_, value| found |= value.is_null());
+        }
+        found
     };
     let of_render = facts.installed().and_then(|latest| match upgrade.rendered_by {
         RenderedBy::Fallback => {
             Some("Helm refused the dry run, and a render by `helm template` in its place cannot support a skip")
         }
-        RenderedBy::Template if uses_revision(latest) => {
+        RenderedBy::Template if latest.uses_its_revision() => {
             Some("the chart uses its revision, which `helm template` cannot render")
+        }
+        RenderedBy::Template if upgrade.reuses_defaults() && (upgrade.has_new_defaults || has_null()) => {
+            Some("under --reuse-values Helm treats a null value or a new default otherwise than `helm template` can")
         }
         _ => None,
     });

@@ -236,25 +236,26 @@ impl Masks<'_> {
 
 /// Returns a rule, ready to paste under its list's name, that names this field and as little else as a rule can.
 /// `more` are further keys of the rule.
-pub fn entry(release: Option<&str>, id: &Id, path: &Path, more: &[(&str, String)]) -> String {
+pub fn entry(release: Option<&str>, id: &Id, path: &Path, more: &[(&'static str, String)]) -> String {
     let of_release = release.into_iter().flat_map(|release| [("release", release), ("namespace", &id.namespace)]);
-    let path = path.to_string();
-    let names = of_release.chain([("kind", &*id.kind), ("name", &id.name), ("path", &path)]);
-    let names = names.filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, emit::inline_string(text)));
-    let lines = Vec::from_iter(names.chain(more.iter().cloned()).map(|(key, text)| format!("{key}: {text}")));
+    let quoted = |(key, text): (&'static str, &str)| (!text.is_empty()).then(|| (key, emit::inline_string(text)));
+    let names = of_release.chain([("kind", &*id.kind), ("name", &id.name)]).filter_map(quoted);
+    let keys = names.chain(more.iter().cloned()).chain(quoted(("path", &path.to_string())));
+    let lines = Vec::from_iter(keys.map(|(key, text)| format!("{key}: {text}")));
     format!("  - {}\n", lines.join("\n    "))
 }
 
-/// Returns an `ignore:` rule for this difference, ready to paste.
-pub fn ignore_rule(release: Option<&str>, (id, path, concern): Target) -> String {
+/// Returns an `ignore:` rule for this difference, ready to paste. It names no release, so that it also serves `lint` and
+/// `compare`, which know none.
+pub fn ignore_rule((id, path, concern): Target) -> String {
     let mut more = Vec::new();
-    if path.is_empty() {
-        more.push(("path", emit::inline_string("**")));
-    }
     match concern {
         Concern::Manifests => {}
         Concern::Drift => more.push(("only", "drift".into())),
         Concern::Missing => more.push(("only", "missing".into())),
     }
-    format!("ignore:\n{}", entry(release, id, path, &more))
+    if path.is_empty() {
+        more.push(("path", emit::inline_string("**")));
+    }
+    format!("ignore:\n{}", entry(None, id, path, &more))
 }

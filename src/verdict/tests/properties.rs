@@ -126,7 +126,7 @@ proptest! {
         prop_assume!(new.is_some());
         let (old, new) = (to_yaml(&old), to_yaml(&new.unwrap()));
         let assessment = plain().judge(&old, &new);
-        let suggested: Vec<String> = assessment.findings().map(|(change, finding)| rules_file::ignore_rule(None, (change.unwrap().id(), finding.path(), finding.concern()))).collect();
+        let suggested: Vec<String> = assessment.findings().map(|(change, finding)| rules_file::ignore_rule((change.unwrap().id(), finding.path(), finding.concern()))).collect();
         let trial = Trial { rules: &suggested.join("---\n"), ..Trial::default() };
         prop_assert_eq!(trial.judge(&old, &new).verdict(), Verdict::Spurious);
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{Difference, Items, differences};
 use crate::manifest::{
     self, DATA_BLOCKS, Id, Judged, Object, Path, Position, decode_data, fold_string_data, walk, yaml,
 };
@@ -102,12 +102,20 @@ impl<'a> Coverage<'a> {
         (!matching.is_empty()).then_some(())
     }
 
-    /// Whether the trees differ at most in fields that the user ignores.
+    /// Whether the trees differ at most in fields that the user ignores, and in the newlines that end a value. Helm trims
+    /// a document only after the template has hashed it, which shortens a last `|+` block.
     fn matches(&self, at: Position<Judged>, rendered: &Value, hashed: &Value) -> bool {
         let is_ignored = |path: &Path| {
             self.changes[at].findings.iter().any(|finding| finding.falls_under(Rule::Ignored) && finding.path() == path)
         };
-        differences(rendered, hashed, Items::ByName).iter().all(|it| it.new.is_some() && is_ignored(&it.path))
+        let id = &self.object(at).id;
+        let is_trimmed = |Difference { path, old, new }: &Difference| {
+            let [old, new] =
+                [old, new].map(|it| it.as_ref().filter(|it| it.is_string()).map(|it| id.text_at(path, it)));
+            old.zip(new).is_some_and(|(old, new)| old.trim_end_matches('\n') == new.trim_end_matches('\n'))
+        };
+        let found = differences(rendered, hashed, Items::ByName);
+        found.iter().all(|it| is_trimmed(it) || (it.new.is_some() && is_ignored(&it.path)))
     }
 
     /// Reads `map` as the object's data, bare or under its key with other whole fields beside it.

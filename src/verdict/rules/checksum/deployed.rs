@@ -71,7 +71,7 @@ impl<'a> DigestHistory<'a> {
             let is_unchanged = claim.text_as_in(objects, manifest).is_some();
             if !claim.is_stored_in(objects) {
                 // A value that was there before has been read back, and its digest could then be reproduced.
-                could_have_drawn = !is_unchanged || release.info.description.starts_with("Rollback to");
+                could_have_drawn = !is_unchanged || release.rolled_back_to().is_some();
                 break;
             }
             if !is_unchanged {

@@ -30,6 +30,7 @@ use crate::verdict::facts::{Facts, Patched, Seen};
 use crate::verdict::finding::{Compared, Finding};
 use crate::verdict::ruling::{Ground, Ruling};
 use owners::Owner;
+pub use owners::manager_of;
 pub use scaling::will_be_targeted;
 
 const MISSING: &str = "is missing from the cluster, and the upgrade would create it again";

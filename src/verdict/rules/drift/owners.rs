@@ -104,3 +104,8 @@ pub fn others(live: &Value) -> Vec<Owner<'_>> {
         .filter(|owner| !matches!(owner.manager, "helm" | "helm-controller") && owner.subresource != "status")
         .collect()
 }
+
+/// Returns the manager other than Helm that wrote the field, if there is one.
+pub fn manager_of<'a>(live: &'a Value, path: &Path) -> Option<&'a str> {
+    others(live).into_iter().find(|owner| owner.owns(live, path)).map(|owner| owner.manager)
+}

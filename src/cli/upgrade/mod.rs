@@ -1,5 +1,7 @@
 //! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious, and loses no credential in what is real.
 
+mod edited;
+
 use anyhow::{Result, anyhow, bail};
 
 use super::check::Stop;
@@ -18,6 +20,7 @@ use crate::plan::{Intent, Plan};
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
+use edited::Edited;
 
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
@@ -89,6 +92,12 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
         };
         match run.act_on(&gathered, checks == MOST_CHECKS)? {
             Attempt::Done(code) => return Ok(code),
+            Attempt::Again(why) if checks == MOST_CHECKS && gathered.unanswered.is_some() && run.intent.keeps() => {
+                bail!(
+                    "{why}, in each of {checks} checks\nWithout that, the upgrade could overwrite what was changed in the \
+                 cluster, so nothing was changed. Run it again later, or give --keep=false to run it as plain Helm would."
+                )
+            }
             Attempt::Again(why) if checks == MOST_CHECKS => {
                 return run.unjudged(anyhow!("{why}, in each of {checks} checks"));
             }
@@ -127,6 +136,10 @@ impl Run<'_> {
         if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds()) {
             return Ok(Attempt::Again(why.clone()));
         }
+        let would_run = gathered.assessment.verdict() == Verdict::Real || gathered.plan.records;
+        if let Some(why) = gathered.unanswered.as_ref().filter(|_| would_run && self.intent.keeps()) {
+            return Ok(Attempt::Again(why.clone()));
+        }
         // One failed request fails a render.
         if !is_last && gathered.plan.fates.iter().any(Fate::lacks_log) {
             return Ok(Attempt::Again("the copy of the chart did not render".into()));
@@ -163,38 +176,44 @@ impl Run<'_> {
             // Helm quotes the patch that the server refuses.
             gathered.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
         }
-        let plain = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
+        let plain = || {
+            let permit = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
+            start_helm(self.console, &self.sources, &self.line, permit).map(Attempt::Done)
+        };
+        let plan = &gathered.plan;
         // A hold is worth no stop.
-        let may_go_plain = gathered.plan.fates.is_empty() || !self.intent.keeps();
-        let attempt = match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &self.line)) {
-            None => Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?),
-            Some(Ok(Attempt::Again(why))) if is_last && may_go_plain => {
-                let what = if gathered.plan.carried.edits.is_empty() { "held" } else { "held or left to controllers" };
-                self.console.warn(&format!("nothing is {what}, because {why}"));
-                report.drop_edits();
-                Attempt::Done(start_helm(self.console, &self.sources, &self.line, plain)?)
+        let keeps_nothing = !self.intent.keeps() || !plan.edits_anything() || plan.fates.is_empty();
+        let attempt = match self
+            .needs_post_renderer(gathered)
+            .then(|| self.with_edits(gathered, &self.line))
+            .transpose()?
+        {
+            None => plain()?,
+            Some(Edited::Ran(code)) => Attempt::Done(code),
+            Some(Edited::Overtaken(why)) => Attempt::Again(why),
+            Some(Edited::RenderedOtherwise(why)) if !is_last || !keeps_nothing || !plan.carried.edits.is_empty() => {
+                Attempt::Again(why)
             }
-            Some(attempt) => attempt?,
+            Some(Edited::Impossible(why)) if !keeps_nothing || !plan.carried.edits.is_empty() => bail!(Stop(format!(
+                "the upgrade stops with nothing changed, because deployed values can be kept only by a post-renderer, \
+                 and {}\n--keep=false runs the upgrade as plain Helm would, which replaces those values.",
+                self.console.masked(&why)
+            ))),
+            Some(Edited::RenderedOtherwise(why) | Edited::Impossible(why)) => {
+                let what = if plan.edits_anything() { "nothing is held" } else { "Helm runs with no post-renderer" };
+                self.console.warn(&format!("{what}, because {why}"));
+                report.drop_edits();
+                match self.sources.ensure_newest(self.line.release_and_chart()?.0, &gathered.assessment.facts.listed())
+                {
+                    Ok(()) => plain()?,
+                    Err(error) => Attempt::Again(format!("{error:#}")),
+                }
+            }
         };
         if matches!(attempt, Attempt::Done(SUCCESS)) && self.intent.holds() {
             self.console.to_stderr(|out| text::held(report, out));
         }
         Ok(attempt)
-    }
-
-    fn with_edits(&self, Gathered { assessment, plan, .. }: &Gathered, line: &Line) -> Result<Attempt> {
-        let edited = match EditedUpgrade::prepare(&self.sources.helm, line, &assessment.facts, plan) {
-            Ok(edited) => edited,
-            Err(error) => return Ok(Attempt::Again(format!("the plugin cannot run as the post-renderer: {error:#}"))),
-        };
-        let code = start_helm(self.console, &self.sources, line, Permit::Plan(&edited))?;
-        let is_printed =
-            code == SUCCESS && !line.is_on("hide-notes") && line.value("output").is_none_or(|it| it == "table");
-        if let Some(notes) = plan.notes.as_ref().filter(|_| is_printed) {
-            let notes = notes[usize::from(line.is_on("render-subchart-notes"))].trim();
-            self.console.unmasked(format!("NOTES:\n{notes}\n").as_bytes())?;
-        }
-        Ok(edited.mismatch().map_or(Attempt::Done(code), Attempt::Again))
     }
 
     fn record(&self, gathered: &Gathered, report: &mut Report) -> Result<Attempt> {
@@ -203,12 +222,13 @@ impl Run<'_> {
         line.prepend(Flag::with_value("no-hooks", "true"));
         match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &line)).transpose()? {
             None => start_helm(self.console, &self.sources, &line, Permit::NothingToLose).map(Attempt::Done),
-            Some(Attempt::Again(why)) => {
+            Some(Edited::Ran(code)) => Ok(Attempt::Done(code)),
+            Some(Edited::Overtaken(why)) => Ok(Attempt::Again(why)),
+            Some(Edited::RenderedOtherwise(why) | Edited::Impossible(why)) => {
                 report.add_plan(&Plan::default());
                 report.notes.push(format!("--record leaves the record as it is, because {why}"));
                 self.skip(gathered, report)
             }
-            Some(done) => Ok(done),
         }
     }
 

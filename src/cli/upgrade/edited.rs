@@ -1,0 +1,105 @@
+//! Running Helm with the plugin as its post-renderer, and what follows if that upgrade fails.
+
+use anyhow::Result;
+
+use super::{Permit, Run, start_helm};
+use crate::cli::exit::SUCCESS;
+use crate::gather::{Gathered, Mended};
+use crate::helm::line::Line;
+use crate::helm::post_renderer::{EditedUpgrade, Ending, MISREADS_JOINED_SEPARATORS};
+
+/// What came of it. Unless Helm ran, nothing was changed, and the text says why.
+pub enum Edited {
+    Ran(u8),
+    /// Another upgrade may have come between the check and Helm.
+    Overtaken(String),
+    RenderedOtherwise(String),
+    /// No further try would get the post-renderer to run.
+    Impossible(String),
+}
+
+impl Run<'_> {
+    /// Tells whether there is an edit to make, or a credential that another pipeline could generate in the meantime.
+    pub(super) fn needs_post_renderer(&self, Gathered { assessment, plan, .. }: &Gathered) -> bool {
+        let facts = &assessment.facts;
+        let generates = || match facts.installed() {
+            Some(_) => !plan.fates.is_empty() || plan.adds_credential,
+            None => !self.sources.draws_nothing(&self.line),
+        };
+        // Helm takes an empty answer for a failure of the post-renderer.
+        plan.edits_anything() || (self.intent.keeps() && !facts.new.resources().is_empty() && generates())
+    }
+
+    pub(super) fn with_edits(&self, gathered: &Gathered, line: &Line) -> Result<Edited> {
+        let (helm, plan) = (&self.sources.helm, &gathered.plan);
+        let edited = match EditedUpgrade::prepare(helm, line, &gathered.assessment.facts, plan) {
+            Ok(edited) => edited,
+            Err(error) => {
+                return Ok(Edited::Impossible(format!("the plugin cannot run as the post-renderer: {error:#}")));
+            }
+        };
+        let code = start_helm(self.console, &self.sources, line, Permit::Plan(&edited))?;
+        if code == SUCCESS {
+            let is_printed = !line.is_on("hide-notes") && line.value("output").is_none_or(|it| it == "table");
+            if let Some(notes) = plan.notes.as_ref().filter(|_| is_printed) {
+                let notes = notes[usize::from(line.is_on("render-subchart-notes"))].trim();
+                self.console.unmasked(format!("NOTES:\n{notes}\n").as_bytes())?;
+            }
+            return Ok(Edited::Ran(code));
+        }
+        let version = helm.version()?;
+        Ok(match edited.ending()? {
+            Ending::OtherRevision(why) => Edited::Overtaken(why),
+            Ending::OtherRender(id) => {
+                Edited::RenderedOtherwise(format!("{id} is not rendered as it was for the check"))
+            }
+            Ending::NeverRan | Ending::JoinedSeparator if MISREADS_JOINED_SEPARATORS.contains(&version) => {
+                Edited::Impossible(format!(
+                    "Helm {version} could not give the chart to a post-renderer. That happens if a template joins \
+                     `---` to the next line, which Helm {} mends",
+                    MISREADS_JOINED_SEPARATORS.end
+                ))
+            }
+            Ending::NeverRan | Ending::JoinedSeparator => Edited::Ran(code),
+            Ending::Ran => {
+                if line.is_on("atomic") || line.is_on("rollback-on-failure") {
+                    self.mend_rollback(gathered, line);
+                }
+                Edited::Ran(code)
+            }
+        })
+    }
+
+    fn mend_rollback(&self, Gathered { assessment, plan, .. }: &Gathered, line: &Line) {
+        let Mended { finished, fields } = match self.sources.mend_rollback(line, &assessment.facts, plan) {
+            Ok(mended) => mended,
+            Err(error) => {
+                return self.console.warn(&format!(
+                    "Helm's rollback may have put recorded values in place of the kept ones, and that could not be \
+                     checked: {error:#}"
+                ));
+            }
+        };
+        match finished {
+            Some((target, Ok(()))) => {
+                self.console.say("nochange", &format!("finished the rollback to revision {target}"))
+            }
+            Some((target, Err(error))) => {
+                self.console.warn(&format!("the rollback to revision {target} could not be finished: {error:#}"))
+            }
+            None => {}
+        }
+        let failed = assessment.facts.rendered.as_ref().map_or(0, |release| release.revision);
+        for (id, path, outcome) in fields {
+            match outcome {
+                Ok(()) => {
+                    self.console.say("nochange", &format!("patched {id} {path} back to its value before the upgrade"))
+                }
+                Err(error) => self.console.warn(&format!(
+                    "{id} {path} may have the recorded value since the rollback, and could not be patched back: \
+                     {error:#}. The manifest of revision {failed} holds the value that it had before"
+                )),
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Mending an automatic rollback: finishing it, and patching back what the upgrade had kept or carried.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Sources;
+use crate::helm::line::Line;
+use crate::interrupt;
+use crate::manifest::release::{ApplyMethod, Release, Status};
+use crate::manifest::{Id, Path};
+use crate::plan::Plan;
+use crate::plan::rollback::{self, Protected};
+use crate::verdict::facts::Facts;
+
+#[derive(Default)]
+pub struct Mended {
+    /// The revision to which the plugin rolled back after Helm's own rollback had failed, and how that ended.
+    pub finished: Option<(u32, Result<()>)>,
+    /// The fields that had lost their value, and how the patch of each ended.
+    pub fields: Vec<(Id, Path, Result<()>)>,
+}
+
+impl Sources {
+    /// Mends the rollback that followed the failed upgrade of `line`. It does nothing if there was none.
+    pub fn mend_rollback(&self, line: &Line, facts: &Facts, plan: &Plan) -> Result<Mended> {
+        let mut mended = Mended::default();
+        let Some(failed) = facts.rendered.as_ref().filter(|_| facts.installed().is_some()) else { return Ok(mended) };
+        // Helm also rolls back when it is cancelled, and then this is part of ending cleanly.
+        interrupt::acknowledge();
+        self.reconnect();
+        let rollback = self.existing(&self.namespace, &failed.name)?;
+        if rollback.revision != failed.revision + 1 {
+            return Ok(mended);
+        }
+        let at_risk = rollback::at_risk(facts, plan, &rollback.objects(Some(&facts.old)));
+        if at_risk.is_empty() {
+            return Ok(mended);
+        }
+        // A rollback that only timed out waiting has applied everything, and has another description.
+        if rollback.info.description.starts_with(&format!("Rollback {:?} failed", rollback.name)) {
+            let is_good = |it: &Release| matches!(it.info.status, Status::Deployed | Status::Superseded);
+            let failed = Release { stored_in: rollback.stored_in.clone(), ..failed.clone() };
+            let target = self.last_before(&failed, is_good)?.context("no deployed revision is stored")?;
+            mended.finished = Some((target.revision, self.roll_back(line, &target, rollback.method())));
+        } else if rollback.rolled_back_to().is_none() && rollback.is_deployed() {
+            // Another upgrade has followed, and its values stand.
+            return Ok(mended);
+        }
+        for field in at_risk {
+            if let Some(outcome) = self.patch_back(&field).transpose() {
+                mended.fields.push((field.object.id.clone(), field.path.clone(), outcome));
+            }
+        }
+        Ok(mended)
+    }
+
+    /// Rolls back without waiting, so that the fields are soon patched back.
+    fn roll_back(&self, line: &Line, target: &Release, method: ApplyMethod) -> Result<()> {
+        let mut args = line.only(&["no-hooks", "timeout", "history-max"]).args();
+        if method == ApplyMethod::ServerSide {
+            args.push("--force-conflicts".into());
+        }
+        args.extend(["--".into(), target.name.clone(), target.revision.to_string()]);
+        let code = self.helm.rollback(&args)?;
+        ensure!(code == 0, "Helm exited with {code}");
+        Ok(())
+    }
+
+    /// Returns `None` if the field has its value still.
+    fn patch_back(&self, field: &Protected) -> Result<Option<()>> {
+        let cluster = self.cluster()?;
+        let live = cluster.read(&[field.object]).remove(0)?.context("the object is gone")?;
+        Ok(field.patch(&live).map(|patch| cluster.patch(field.object, &patch, field.manager)).transpose()?)
+    }
+}

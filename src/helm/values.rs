@@ -1,0 +1,48 @@
+//! Values as Helm reads them from a file, merges them from the command line, and finds them in a chart.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+
+use super::Helm;
+use super::chart_files::LOCATING;
+use super::line::Line;
+use crate::interrupt;
+use crate::manifest::{documents, yaml};
+
+/// Returns the text of a values file. It ends in a newline, since Helm 4.2 drops a last line that has none and is a
+/// multiple of 4,096 bytes long.
+pub fn file_text(values: &Map<String, Value>) -> String {
+    format!("{}\n", Value::from(values.clone()))
+}
+
+pub fn write(file: impl AsRef<Path>, values: &Map<String, Value>) -> io::Result<()> {
+    fs::write(file, file_text(values))
+}
+
+/// Returns the defaults of the chart that the line names.
+pub fn defaults(helm: &Helm, line: &Line) -> Result<Map<String, Value>> {
+    let words = ["values".to_owned()].into_iter().chain(line.only(&LOCATING).args());
+    let printed = helm.start("show", words.chain(["--".into(), line.release_and_chart()?.1.into()]))?.finish()?;
+    let text = String::from_utf8(printed)?;
+    let defaults = documents(&text).find_map(|document| yaml::parse(document.body).ok()?.as_object().cloned());
+    Ok(defaults.unwrap_or_default())
+}
+
+/// The user's values as Helm merges them, from a chart that prints nothing else.
+pub fn merged(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
+    if flags.flags().next().is_none() {
+        return Ok(Map::new());
+    }
+    let chart = interrupt::scratch_folder()?;
+    fs::create_dir(chart.join("templates"))?;
+    fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: values, version: 1.0.0}\n")?;
+    fs::write(chart.join("templates/values.yaml"), "values: {{ toJson .Values | quote }}\n")?;
+    let args = [chart.to_string_lossy().into_owned()].into_iter().chain(flags.args());
+    let printed = String::from_utf8(helm.start("template", args)?.finish()?)?;
+    let json = documents(&printed)
+        .find_map(|document| Some(yaml::parse(document.body).ok()?.get("values")?.as_str()?.to_owned()));
+    json.and_then(|json| serde_json::from_str(&json).ok()).context("cannot read the merged values")
+}
