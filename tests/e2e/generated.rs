@@ -1,15 +1,25 @@
 //! A sample of the generated charts, and proof that their judge can find fault.
 
 use std::env;
-use std::ops::Range;
 
-use crate::generator::{Failure, Lab, Outcome, PLUGIN, try_seeds};
+use crate::generator::change::{Change, MailChange};
+use crate::generator::{Failure, Lab, Outcome, PLUGIN, SEEDS_PER_ROUND, first_seed_with, try_seeds};
 
-/// `NOCHANGE_SEEDS` is one seed, or a range such as `100..300`.
-fn seeds() -> Range<u64> {
-    let Ok(chosen) = env::var("NOCHANGE_SEEDS") else { return 0..40 };
-    let seed = |text: &str| text.parse::<u64>().expect("NOCHANGE_SEEDS is SEED or FIRST..END");
-    chosen.split_once("..").map_or_else(|| seed(&chosen)..seed(&chosen) + 1, |(first, end)| seed(first)..seed(end))
+/// `NOCHANGE_SEEDS` holds seeds and ranges, as in `7,100..300`. Without it, the seeds are enough to try every change.
+fn seeds() -> impl Iterator<Item = u64> {
+    let chosen = env::var("NOCHANGE_SEEDS").unwrap_or_else(|_| format!("0..{SEEDS_PER_ROUND}"));
+    let seed = |text: &str| text.parse::<u64>().expect("NOCHANGE_SEEDS is a list of SEED or FIRST..END");
+    let range = |text: &str| match text.split_once("..") {
+        Some((first, end)) => seed(first)..seed(end),
+        None => seed(text)..seed(text) + 1,
+    };
+    let ranges: Vec<_> = chosen.split(',').map(range).collect();
+    ranges.into_iter().flatten()
+}
+
+/// Upgrades the first chart that has this change through the plugin, with a flag that the judge does not know of.
+fn outcome_with_flag(change: MailChange, flag: &str) -> Outcome {
+    Lab::new().unwrap().try_seed(first_seed_with(Change::Mail(change)), &[PLUGIN, &[flag]].concat())
 }
 
 #[test]
@@ -38,6 +48,23 @@ fn an_upgrade_with_another_setting_is_caught_differing_from_the_twin() {
         |outcome| matches!(outcome, Outcome::Failed(Failure::AppliedOtherwise, reason) if reason.contains("the twin's is")),
     );
     assert!(caught > 0, "{}", tally.failures());
+}
+
+#[test]
+fn a_stop_that_is_not_due_is_caught() {
+    // The case forgets only a plain setting. The flag empties the password too, so the plugin stops.
+    let outcome = outcome_with_flag(MailChange::SettingForgotten, "--set=mailPassword=");
+    let is_caught = matches!(&outcome, Outcome::Failed(Failure::UndueStop, reason)
+        if reason.starts_with("nothing calls for the stop Secret/app-mail"));
+    assert!(is_caught, "{outcome:?}");
+}
+
+#[test]
+fn a_missing_stop_is_caught() {
+    let outcome = outcome_with_flag(MailChange::PasswordForgotten, "--allow=Secret/app-mail:password");
+    let is_caught = matches!(&outcome, Outcome::Failed(Failure::MissingStop, reason)
+        if reason.starts_with("it has to stop for Secret/app-mail:password"));
+    assert!(is_caught, "{outcome:?}");
 }
 
 #[test]

@@ -10,16 +10,22 @@ use super::change::{CHANGES, Change};
 use super::chart::{Chart, Draw, Part, Route};
 use super::files::{self, Edition};
 use super::objects::{Field, Objects};
-use super::pick;
 use super::place::{Form, Slot};
 use super::source::Source;
+use super::stop::Target;
 use super::values::{TwinValues, Values};
+use super::{due, one_in, pick, truth};
+
+/// A round has a seed for each change, and six seeds that change nothing, which is the case that a skip is for.
+pub const SEEDS_PER_ROUND: u64 = CHANGES.len() as u64 + 6;
 
 pub struct Case {
     pub old: State,
     pub new: State,
     pub by_hand: Option<ByHand>,
     pub changes: Vec<Change>,
+    /// What the upgrade names with `--allow`.
+    pub allowed: Vec<Target>,
     /// What the install drew or was given, by instance. Keys and certificates are left to Helm.
     pub deployed: BTreeMap<String, String>,
     lost_checksum: String,
@@ -35,7 +41,13 @@ pub struct State {
 
 #[derive(Debug)]
 pub enum ByHand {
-    Rotated { field: Field, password: String },
+    Rotated {
+        field: Field,
+        password: String,
+    },
+    /// One key of a Secret was removed.
+    Removed(Field),
+    /// A whole Secret was deleted.
     Deleted(String),
 }
 
@@ -48,8 +60,26 @@ pub struct Instance<'a> {
 }
 
 impl Case {
+    /// Seeds take their first change from the list in turn, so that each round of seeds tries every change.
     pub fn of(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
+        let Some(first) = CHANGES.get((seed % SEEDS_PER_ROUND) as usize) else { return Self::unchanged(random) };
+        let mut case = Self::unchanged(random);
+        while first.apply(&mut case, random).is_none() {
+            case = Self::unchanged(random);
+        }
+        let wanted = pick(random, &[1, 2]);
+        while case.changes.len() < wanted {
+            let second = pick(random, CHANGES);
+            if second != *first {
+                second.apply(&mut case, random);
+            }
+        }
+        case.allowed = case.choose_allowed(random);
+        case
+    }
+
+    fn unchanged(random: &mut Rng) -> Self {
         let chart = Chart::random(random);
         let old = State { values: Values::random(random, &chart), chart, outside: "amber-otter" };
         let deployed = old.instances().into_iter().filter_map(|Instance { id, draw, .. }| {
@@ -58,15 +88,35 @@ impl Case {
         });
         let deployed = deployed.collect();
         let lost_checksum = Source::Digested.sample(0, random).unwrap_or_default();
-        let mut case = Self { new: old.clone(), old, by_hand: None, changes: Vec::new(), deployed, lost_checksum };
-        let wanted = pick(random, &[0, 1, 1, 1, 1, 2, 2, 2]);
-        while case.changes.len() < wanted {
-            let change = pick(random, CHANGES);
-            if !case.changes.contains(&change) && change.apply(&mut case, random).is_some() {
-                case.changes.push(change);
+        Self { new: old.clone(), old, by_hand: None, changes: Vec::new(), allowed: Vec::new(), deployed, lost_checksum }
+    }
+
+    /// Chooses for each stop that can be allowed whether `--allow` names it, something beside it, or nothing.
+    fn choose_allowed(&self, random: &mut Rng) -> Vec<Target> {
+        // The two Helms differ only in the stops for hooks, and none of those can be allowed.
+        let stops = due::stops(self, &truth::of(self, true), true);
+        let mut allowed = Vec::new();
+        for stop in stops.iter().filter(|stop| stop.can_be_allowed()) {
+            let target = &stop.targets[0];
+            // The report has one entry for a field, so it cannot show that one of two stops there was lifted.
+            let is_shared = stops.iter().filter(|other| other.targets.contains(target)).count() > 1;
+            if one_in(random, 3) && !is_shared {
+                allowed.push(target.clone());
+            } else if one_in(random, 4) {
+                allowed.push(match target.key {
+                    Some(_) => Target::key(target.object.clone(), "other"),
+                    None => Target::object(format!("{}-other", target.object)),
+                });
             }
         }
-        case
+        allowed
+    }
+
+    /// Tells whether the new chart stores a draw under another key than the old one.
+    pub fn has_moved_key(&self) -> bool {
+        let has_moved =
+            |old: &Draw| self.new.chart.draws().any(|new| new.name == old.name && new.places[0] != old.places[0]);
+        self.old.chart.draws().any(has_moved)
     }
 
     pub fn values_to_install_twin(&self) -> TwinValues {
@@ -92,7 +142,7 @@ impl Instance<'_> {
 impl State {
     pub fn instances(&self) -> Vec<Instance<'_>> {
         let mut instances = Vec::new();
-        for part in &self.chart.parts {
+        for part in self.chart.parts.iter().filter(|part| !part.is_optional || self.values.has_optional_part) {
             for (scope, draw) in
                 self.chart.scopes(part).into_iter().flat_map(|scope| part.draws.iter().map(move |draw| (scope, draw)))
             {
@@ -102,7 +152,7 @@ impl State {
                 };
                 for item in items {
                     let slot = |(at, place): (usize, &_)| {
-                        Slot::new(*place, scope, part.name, format!("{}{at}{item}", draw.name))
+                        Slot::new(*place, scope, part.name, format!("{}{item}", draw.key(at)))
                     };
                     let slots = draw.places.iter().enumerate().map(slot).collect();
                     instances.push(Instance { id: format!("{scope}/{}{item}", draw.name), part, draw, slots });
@@ -118,7 +168,7 @@ impl State {
 
     pub fn looks_outside(&self) -> bool {
         self.chart.parts.iter().any(|part| part.has_lookup_checksum)
-            || self.chart.draws().flat_map(|draw| &draw.places).any(|place| place.form == Form::DigestWithLookup)
+            || self.chart.has_form(|form| form == Form::DigestWithLookup)
     }
 }
 
@@ -126,6 +176,7 @@ impl State {
 impl fmt::Display for Case {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "changes: {:?}\nby hand: {:?}\ndeployed draws: {:?}", self.changes, self.by_hand, self.deployed)?;
+        writeln!(out, "allowed: {:?}", self.allowed)?;
         writeln!(out, "old values: {}\nnew values: {}", self.old.user_values(), self.new.user_values())?;
         let [old, new] = [&self.old, &self.new].map(|state| files::of(&state.chart, Edition::Real));
         for (name, text) in &new {

@@ -2,8 +2,10 @@
 
 use fastrand::Rng;
 
+use super::mail::Mail;
 use super::place::{Form, Place, Site};
 use super::source::Source;
+use super::storage::Storage;
 use super::{one_in, pick};
 
 #[derive(Clone)]
@@ -17,6 +19,10 @@ pub struct Chart {
     /// The fixed text beside the draws is another.
     pub is_reworded: bool,
     pub is_reversed: bool,
+    /// Whether the chart's own values.yaml turns the rotation switch on.
+    pub rotates_by_default: bool,
+    pub mail: Option<Mail>,
+    pub storage: Option<Storage>,
 }
 
 /// A template file with a Secret, a ConfigMap and perhaps a workload.
@@ -24,6 +30,8 @@ pub struct Chart {
 pub struct Part {
     pub name: &'static str,
     pub is_in_subchart: bool,
+    /// Whether a value can switch all its objects off.
+    pub is_optional: bool,
     /// Its Secret is a hook that each upgrade runs.
     pub is_hook: bool,
     /// The event of another hook, which draws and which no upgrade runs.
@@ -80,7 +88,8 @@ pub enum Loop {
 impl Chart {
     pub fn random(random: &mut Rng) -> Self {
         let first = Part::random(random, "auth", &["alpha", "bravo", "delta"]);
-        let second = one_in(random, 3).then(|| Part::random(random, "store", &["kilo", "lima"]));
+        let second =
+            one_in(random, 3).then(|| Part { is_optional: true, ..Part::random(random, "store", &["kilo", "lima"]) });
         Self {
             parts: [first].into_iter().chain(second).collect(),
             aliases: pick(random, &[vec!["db"], vec!["one"], vec!["one", "two"]]),
@@ -89,6 +98,9 @@ impl Chart {
             has_new_comment: false,
             is_reworded: false,
             is_reversed: false,
+            rotates_by_default: false,
+            mail: one_in(random, 8).then(|| Mail::random(random)),
+            storage: one_in(random, 8).then(|| Storage::random(random)),
         }
     }
 
@@ -104,6 +116,14 @@ impl Chart {
     pub fn draws(&self) -> impl Iterator<Item = &Draw> {
         self.parts.iter().flat_map(|part| &part.draws)
     }
+
+    pub fn has_form(&self, is_wanted: impl Fn(Form) -> bool) -> bool {
+        self.draws().flat_map(|draw| &draw.places).any(|place| is_wanted(place.form))
+    }
+
+    pub fn reads_back(&self) -> bool {
+        self.draws().any(|draw| draw.route == Route::ReadBack)
+    }
 }
 
 impl Part {
@@ -112,6 +132,7 @@ impl Part {
         Self {
             name,
             is_in_subchart: one_in(random, 4),
+            is_optional: false,
             is_hook,
             idle_hook: one_in(random, 8).then(|| pick(random, &["pre-install", "test"])),
             has_checksum: !is_hook && random.bool(),
@@ -139,9 +160,14 @@ impl Draw {
             };
         }
         let helpers = [HelperWithRoot, HelperWithDict, HelperWithString, TplOfValue, TplOfFile, Remembered, ReadBack];
-        let route = if one_in(random, 4) { Direct } else { pick(random, &helpers) };
-        let places = places(random, route);
-        let each = (!matches!(route, Remembered | ReadBack) && one_in(random, 4))
+        let mut route = if one_in(random, 4) { Direct } else { pick(random, &helpers) };
+        // A rotation of a short draw may give the same value again, and nobody could tell whether it took place.
+        if source.is_short() && route == ReadBack {
+            route = Direct;
+        }
+        let places = if source.is_short() { short_places(random) } else { places(random, route) };
+        // A loop makes it likely that two short draws are equal.
+        let each = (!matches!(route, Remembered | ReadBack) && (source.is_short() || one_in(random, 4)))
             .then(|| pick(random, &[Loop::Names, Loop::Entries, Loop::Map]));
         let binding = match route {
             Remembered => Binding::Inline,
@@ -151,9 +177,15 @@ impl Draw {
             _ if each.is_some() || one_in(random, 4) => Binding::Set,
             _ => Binding::Variable,
         };
-        let can_be_given = each.is_none() && route != ReadBack && places[0].site.holds_credentials();
+        let is_password = !source.is_short() && places[0].site.holds_credentials();
+        let can_be_given = is_password && each.is_none() && route != ReadBack;
         let fallback = (can_be_given && random.bool()).then(|| pick(random, &["default", "or"]));
         Self { name, source, length, route, binding, each, fallback, places }
+    }
+
+    /// Returns the key of the place with this index. In a loop, the item is added to it.
+    pub fn key(&self, at: usize) -> String {
+        format!("{}{at}{}", self.name, self.places[at].key_suffix)
     }
 
     pub fn is_credential(&self) -> bool {
@@ -164,25 +196,34 @@ impl Draw {
 fn pem_places(random: &mut Rng, source: Source) -> Vec<Place> {
     let site = pick(random, &[Site::Data, Site::StringData]);
     if !source.is_certificate() {
-        return vec![Place { site, form: Form::Plain }];
+        return vec![Place::new(site, Form::Plain)];
     }
     let authority = (source == Source::Chain && !one_in(random, 3))
-        .then(|| Place { site: pick(random, &[site, Site::ConfigMap]), form: Form::Authority });
-    ["Cert", "Key"].map(|member| Place { site, form: Form::Member(member) }).into_iter().chain(authority).collect()
+        .then(|| Place::new(pick(random, &[site, Site::ConfigMap]), Form::Authority));
+    ["Cert", "Key"].map(|member| Place::new(site, Form::Member(member))).into_iter().chain(authority).collect()
+}
+
+fn short_places(random: &mut Rng) -> Vec<Place> {
+    let sites = [Site::Data, Site::StringData, Site::SecretLine, Site::ConfigMap, Site::ConfigMapLine];
+    let forms = [Form::Plain, Form::Plain, Form::Prefixed, Form::Url, Form::Json];
+    (0..random.usize(1..=2)).map(|_| Place::new(pick(random, &sites), pick(random, &forms))).collect()
 }
 
 fn places(random: &mut Rng, route: Route) -> Vec<Place> {
     use Site::*;
     let lasting = [Data, Data, StringData, StringData, SecretLine, ConfigMap, ConfigMapLine, Variable];
-    let first = if route == Route::ReadBack {
-        Place { site: pick(random, &[Data, StringData]), form: Form::Plain }
+    let mut first = if route == Route::ReadBack {
+        Place::new(pick(random, &[Data, StringData]), Form::Plain)
     } else if one_in(random, 25) {
-        return vec![Place { site: PodAnnotation, form: Form::Plain }];
+        return vec![Place::new(PodAnnotation, Form::Plain)];
     } else {
-        // A draw that cannot be read excuses a stop, which would hide what becomes of the chart's other draws.
+        // A draw that cannot be read stops the upgrade, which would hide what becomes of the chart's other draws.
         let forms = if one_in(random, 20) { Form::LOSSY } else { Form::READABLE };
-        Place { site: pick(random, &lasting), form: pick(random, forms) }
+        Place::new(pick(random, &lasting), pick(random, forms))
     };
+    if first.site.is_in_secret() && one_in(random, 3) {
+        first.key_suffix = "_password";
+    }
     let mut places = vec![first];
     for _ in 0..pick(random, &[0, 0, 1, 1, 2]) {
         let site = if route == Route::Remembered && random.bool() {
@@ -193,7 +234,7 @@ fn places(random: &mut Rng, route: Route) -> Vec<Place> {
             pick(random, &lasting)
         };
         let forms = if random.bool() { Form::LOSSY } else { Form::READABLE };
-        places.push(Place { site, form: pick(random, forms) });
+        places.push(Place::new(site, pick(random, forms)));
     }
     places
 }

@@ -10,6 +10,15 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::objects::{self, Objects};
 
+/// The kinds that generated charts have, each with the root of its API and its version.
+const KINDS: [(&str, &str, &str); 5] = [
+    ("api", "v1", "Secret"),
+    ("api", "v1", "ConfigMap"),
+    ("api", "v1", "PersistentVolumeClaim"),
+    ("apis", "apps/v1", "Deployment"),
+    ("apis", "apps/v1", "StatefulSet"),
+];
+
 pub struct Cluster {
     client: Client,
     runtime: Runtime,
@@ -52,9 +61,7 @@ impl Namespace<'_> {
 
     pub fn live_objects(&self) -> Result<Objects> {
         let mut documents = Vec::new();
-        for (root, version, kind) in
-            [("api", "v1", "Secret"), ("api", "v1", "ConfigMap"), ("apis", "apps/v1", "Deployment")]
-        {
+        for (root, version, kind) in KINDS {
             let (namespace, resource) = (&self.name, kind.to_lowercase());
             let path = format!("/{root}/{version}/namespaces/{namespace}/{resource}s?labelSelector=helm.sh/chart");
             let mut list = self.cluster.send("GET", &path, &Value::Null)?;

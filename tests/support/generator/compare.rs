@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::judge::{Draws, Seen};
+use super::judge_draws::{Draws, Seen};
 use super::objects::{Field, Objects};
 
 /// The first field in which they differ.

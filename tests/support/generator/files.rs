@@ -27,7 +27,12 @@ impl Edition {
     }
 }
 
-const CHART_LABEL: &str = "helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}";
+pub const CHART_LABEL: &str = "helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}";
+
+/// Returns the lines of an object's metadata that keep Helm from deleting it, or none.
+pub fn keep_policy(is_kept: bool) -> &'static str {
+    if is_kept { "  annotations:\n    helm.sh/resource-policy: keep\n" } else { "" }
+}
 
 pub fn of(chart: &Chart, edition: Edition) -> Files {
     let version = if chart.is_bumped { "1.0.1" } else { "1.0.0" };
@@ -42,6 +47,13 @@ pub fn of(chart: &Chart, edition: Edition) -> Files {
         files.insert("charts/db/Chart.yaml".into(), format!("{{apiVersion: v2, name: db, version: {version}}}\n"));
     }
     files.insert("Chart.yaml".into(), format!("{metadata}\n"));
+    files.insert("values.yaml".into(), defaults(chart));
+    if let Some(mail) = &chart.mail {
+        files.insert("templates/mail.yaml".into(), mail.template());
+    }
+    if let Some(storage) = &chart.storage {
+        files.insert("templates/files.yaml".into(), storage.template());
+    }
     for part in &chart.parts {
         let writers = part.draws.iter().map(|draw| Writer { edition, chart, part, draw }).collect();
         for (name, text) in (PartWriter { edition, chart, part, writers }).files() {
@@ -50,6 +62,19 @@ pub fn of(chart: &Chart, edition: Edition) -> Files {
         }
     }
     files
+}
+
+/// Returns the beginning of the chart's values.yaml. It sets the rotation switch for the subchart too.
+fn defaults(chart: &Chart) -> String {
+    let switch = format!("rotate: {}", chart.rotates_by_default);
+    let mut text = format!("{switch}\n");
+    if chart.has_subchart() {
+        text.extend(chart.aliases.iter().map(|alias| format!("{alias}: {{{switch}}}\n")));
+    }
+    if let Some(mail) = &chart.mail {
+        text += &mail.defaults();
+    }
+    text
 }
 
 struct PartWriter<'a> {
@@ -62,7 +87,8 @@ struct PartWriter<'a> {
 impl PartWriter<'_> {
     /// Texts under one name belong in one file.
     fn files(&self) -> Vec<(String, String)> {
-        let template = |suffix: &str, text: String| (format!("templates/{}{suffix}.yaml", self.part.name), text);
+        let template =
+            |suffix: &str, text: String| (format!("templates/{}{suffix}.yaml", self.part.name), self.switched(text));
         let mut files = vec![template("", self.main_file()), template("-server", self.server())];
         files.extend(self.client().map(|text| template("-client", text)));
         files.extend(self.idle_hook().map(|text| template("-hook", text)));
@@ -79,6 +105,11 @@ impl PartWriter<'_> {
             }
         }
         files
+    }
+
+    /// Puts a file of an optional part behind its switch. The actions print nothing, not even a line break.
+    fn switched(&self, text: String) -> String {
+        if self.part.is_optional { format!("{{{{- if .Values.optional -}}}}\n{text}{{{{ end -}}}}\n") } else { text }
     }
 
     fn main_file(&self) -> String {

@@ -4,34 +4,45 @@
 //! The twin is installed with seeded draws, and its record is then given the chart's templates and values. So the
 //! release is one that the chart could have made, and even a draw that only a digest shows is known. After the upgrade,
 //! the cluster must hold what Helm renders from the twin with those draws.
+//!
+//! The case also says which stops are due. The upgrade has to report each of them, and no other.
 
 mod case;
-mod change;
+pub mod change;
 mod chart;
 pub mod cluster;
 mod compare;
+mod due;
 #[allow(dead_code, reason = "the benchmark does not test the generator")]
 mod fidelity;
 mod files;
 mod helm;
-mod judge;
+mod judge_draws;
+mod judge_stops;
+mod mail;
 mod objects;
 mod outcome;
 mod place;
 mod record;
+mod report;
 mod source;
+mod stop;
+mod storage;
 mod tally;
 mod templates;
 mod trial;
 mod truth;
 mod values;
 
-use std::ops::Range;
 use std::sync::Mutex;
 use std::thread;
 
 use anyhow::Result;
 
+use self::case::Case;
+#[allow(unused_imports, reason = "the benchmark is told how many seeds to try")]
+pub use self::case::SEEDS_PER_ROUND;
+use self::change::Change;
 pub use self::outcome::{Failure, Outcome};
 pub use self::tally::Tally;
 pub use self::trial::Lab;
@@ -42,7 +53,7 @@ const WORKERS: usize = 2;
 pub const PLUGIN: &[&str] = &["nochange", "upgrade"];
 
 /// Upgrades the chart of each seed with `helm` and these words.
-pub fn try_seeds(seeds: Range<u64>, words: &[&str]) -> Result<Tally> {
+pub fn try_seeds(seeds: impl Iterator<Item = u64> + Send, words: &[&str]) -> Result<Tally> {
     let (seeds, tally) = (Mutex::new(seeds), Mutex::new(Tally::default()));
     let next = || seeds.lock().unwrap().next();
     let work = || -> Result<()> {
@@ -57,6 +68,13 @@ pub fn try_seeds(seeds: Range<u64>, words: &[&str]) -> Result<Tally> {
         [(); WORKERS].map(|()| scope.spawn(work)).into_iter().try_for_each(|worker| worker.join().unwrap())
     })?;
     Ok(tally.into_inner()?)
+}
+
+/// Returns the first seed whose case has this change alone, and no `--allow`.
+#[allow(dead_code, reason = "the benchmark does not test the generator")]
+pub fn first_seed_with(change: Change) -> u64 {
+    let fits = |case: Case| case.changes == [change] && case.allowed.is_empty();
+    (0..u64::MAX).find(|seed| fits(Case::of(*seed))).expect("every change is in the list of changes")
 }
 
 fn pick<T: Clone>(random: &mut fastrand::Rng, choices: &[T]) -> T {

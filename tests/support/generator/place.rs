@@ -5,6 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::objects::{Field, Objects};
+use super::stop::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Site {
@@ -85,6 +86,11 @@ impl Form {
         matches!(self, Self::Url | Self::Json | Self::Prefixed)
     }
 
+    /// Tells whether the text is the draw with some of it changed or cut off. No logged call returns such a text.
+    pub fn reshapes(self) -> bool {
+        matches!(self, Self::Upper | Self::Cut)
+    }
+
     pub fn is_salted(self) -> bool {
         matches!(self, Self::Bcrypt | Self::Htpasswd)
     }
@@ -111,10 +117,28 @@ impl Form {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Place {
     pub site: Site,
     pub form: Form,
+    /// The end of its key. It is empty, or a word that calls the value a secret.
+    pub key_suffix: &'static str,
+}
+
+impl Place {
+    pub fn new(site: Site, form: Form) -> Self {
+        Self { site, form, key_suffix: "" }
+    }
+
+    /// Tells whether it is a key of its own in the part's Secret.
+    pub fn is_whole_key(self) -> bool {
+        matches!(self.site, Site::Data | Site::StringData)
+    }
+
+    /// Tells whether the draw can be read here as a credential. One in an annotation may be meant to restart pods.
+    pub fn spells_credential(self) -> bool {
+        self.form.is_readable() && self.site.holds_credentials()
+    }
 }
 
 /// A place as rendered, for one alias and one item of a loop.
@@ -123,8 +147,8 @@ pub struct Slot {
     /// The name under which the twin can be told this slot's whole text.
     pub id: String,
     pub field: Field,
-    /// What a report or a message must hold to name the field.
-    pub field_name: String,
+    /// The key or the variable by which a report names the field.
+    field_name: String,
     key: String,
 }
 
@@ -136,14 +160,22 @@ impl Slot {
             Site::Variable | Site::PodAnnotation => format!("Deployment/{scope}-{part}-worker"),
             Site::Client => format!("Secret/{scope}-{part}-client"),
         };
-        let field_name = if place.site.is_line() { "app.conf".into() } else { key.clone() };
+        let field_name = match place.site {
+            Site::SecretLine | Site::ConfigMapLine => "app.conf".into(),
+            Site::Variable => format!("{key}_PASSWORD"),
+            _ => key.clone(),
+        };
         let path = match place.site {
-            Site::Variable => format!("spec.template.spec.containers.main.env.{key}_PASSWORD.value"),
+            Site::Variable => format!("spec.template.spec.containers.main.env.{field_name}.value"),
             Site::Annotation => format!("metadata.annotations.{key}"),
             Site::PodAnnotation => format!("spec.template.metadata.annotations.{key}"),
             _ => format!("data.{field_name}"),
         };
         Self { place, id: format!("{scope}/{key}"), field: Field { object, path }, field_name, key }
+    }
+
+    pub fn target(&self) -> Target {
+        Target::key(self.field.object.clone(), &self.field_name)
     }
 
     pub fn text<'a>(&self, objects: &'a Objects) -> Option<&'a str> {

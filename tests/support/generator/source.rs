@@ -24,6 +24,10 @@ pub enum Source {
     HexBytes,
     Digits,
     Uuid,
+    /// A number from 1 to 3.
+    SmallNumber,
+    /// So many letters and digits, and fewer than eight.
+    Short(usize),
     Key(&'static str),
     SelfSigned,
     Chain,
@@ -38,6 +42,8 @@ impl Source {
             Chain
         } else if one_in(random, 14) {
             pick(random, &[Key("ecdsa"), Key("ed25519"), SelfSigned])
+        } else if one_in(random, 12) {
+            pick(random, &[SmallNumber, SmallNumber, Short(1), Short(3), Short(6)])
         } else if one_in(random, 4) {
             AlphaNum
         } else {
@@ -64,6 +70,8 @@ impl Source {
             HexBytes => format!(r#"printf "%x" (randBytes {spelled} | b64dec)"#),
             Digits => format!(r#"include "digits" {length}"#),
             Uuid => "uuidv4".into(),
+            SmallNumber => "randInt 1 4 | toString".into(),
+            Short(length) => format!("randAlphaNum {length}"),
             Key(kind) => format!(r#"genPrivateKey "{kind}""#),
             SelfSigned => {
                 r#"genSelfSignedCertWithKey "app" nil (list $.Values.input) 365 (genPrivateKey "ecdsa")"#.into()
@@ -94,6 +102,8 @@ impl Source {
                 let [a, b, c, d, e] = [8, 4, 3, 3, 12].map(|length| text(length, hex));
                 format!("{a}-{b}-4{c}-{}{d}-{e}", pick(random, &['8', '9', 'a', 'b']))
             }
+            SmallNumber => text(1, |random| random.char('1'..='3')),
+            Short(length) => text(length, Rng::alphanumeric),
             Key(_) | SelfSigned | Chain => return None,
         })
     }
@@ -112,7 +122,22 @@ impl Source {
     }
 
     pub fn has_length(self) -> bool {
-        !self.is_pem() && self != Uuid
+        !self.is_pem() && !self.is_short() && self != Uuid
+    }
+
+    /// Tells whether two draws may be equal by chance.
+    pub fn is_short(self) -> bool {
+        matches!(self, SmallNumber | Short(_))
+    }
+
+    /// Tells whether one call draws the whole value.
+    pub fn is_one_call(self) -> bool {
+        self != Digits
+    }
+
+    /// Tells whether a draw can be recognised as random without its name. One of letters or digits alone may not be.
+    pub fn always_looks_random(self) -> bool {
+        matches!(self, AlphaNum | Digested | HexBytes | Uuid)
     }
 
     /// Whether a URL or JSON may spell a draw otherwise.

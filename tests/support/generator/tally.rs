@@ -42,10 +42,10 @@ impl fmt::Display for Tally {
             ("skipped rightly", self.count(|outcome| matches!(outcome, Outcome::SkippedRightly))),
             ("applied as its twin", self.count(|outcome| matches!(outcome, Outcome::AppliedAsTwin))),
             ("upgraded needlessly", self.count(|outcome| matches!(outcome, Outcome::Needless))),
-            (
-                "not kept, and said so",
-                self.count(|outcome| matches!(outcome, Outcome::Stopped(_) | Outcome::Announced(_))),
-            ),
+            ("stopped, as was due", self.count(|outcome| matches!(outcome, Outcome::Stopped(_)))),
+            ("stopped, where it may also go on", self.count(|outcome| matches!(outcome, Outcome::StoppedInDoubt(_)))),
+            ("replaced a credential, and said so", self.count(|outcome| matches!(outcome, Outcome::Announced(_)))),
+            ("went on by `--allow`, and said so", self.count(|outcome| matches!(outcome, Outcome::Allowed(_)))),
         ];
         let failures = Failure::ALL.map(|failure| (format!("**{failure}**"), self.failed(failure)));
         writeln!(out, "| Outcome | Charts | Share |\n|---|--:|--:|")?;
@@ -54,14 +54,22 @@ impl fmt::Display for Tally {
         }
 
         let causes = self.outcomes.values().filter_map(|outcome| match outcome {
-            Outcome::Stopped(cause) | Outcome::Announced(cause) => Some(cause),
+            Outcome::Stopped(cause)
+            | Outcome::StoppedInDoubt(cause)
+            | Outcome::Announced(cause)
+            | Outcome::Allowed(cause) => Some(*cause),
             _ => None,
         });
-        writeln!(out, "\n| Not kept, because | Stopped | Replaced and announced | Share |\n|---|--:|--:|--:|")?;
+        writeln!(
+            out,
+            "\n| Cause | Due stop | Stop in doubt | Replaced | Allowed | Share |\n|---|--:|--:|--:|--:|--:|"
+        )?;
         for cause in causes.collect::<BTreeSet<_>>() {
-            let stopped = self.count(|outcome| matches!(outcome, Outcome::Stopped(other) if other == cause));
-            let announced = self.count(|outcome| matches!(outcome, Outcome::Announced(other) if other == cause));
-            writeln!(out, "| {cause} | {stopped} | {announced} | {} |", self.share(stopped + announced))?;
+            let columns = [Outcome::Stopped, Outcome::StoppedInDoubt, Outcome::Announced, Outcome::Allowed];
+            let counts = columns.map(|column| self.count(|outcome| *outcome == column(cause)));
+            let [due, in_doubt, replaced, allowed] = counts;
+            let share = self.share(counts.iter().sum());
+            writeln!(out, "| {cause} | {due} | {in_doubt} | {replaced} | {allowed} | {share} |")?;
         }
         Ok(())
     }

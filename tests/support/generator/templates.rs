@@ -44,7 +44,7 @@ impl Writer<'_> {
             .then(|| format!("with {}", self.drawn()));
         let blocks: Vec<String> = self.range().map(String::from).into_iter().chain(with).collect();
         let entry = |(at, place): (usize, &Place)| {
-            let stem = format!("{}{at}", self.draw.name);
+            let stem = self.draw.key(at);
             let mut text = self.formed(place.form, &self.bound());
             if self.edition == Edition::Twin {
                 text = format!("or (get $.Values.global.texts {}) ({text})", self.id(&stem));
@@ -102,7 +102,8 @@ impl Writer<'_> {
                 let live =
                     format!(r#"lookup "v1" "Secret" $.Release.Namespace (print $.Chart.Name "-{}")"#, self.part.name);
                 format!(
-                    r#"or (and (not $.Values.rotate) ({live} | dig "data" "{name}0" "" | b64dec)) ({})"#,
+                    r#"or (and (not $.Values.rotate) ({live} | dig "data" "{}" "" | b64dec)) ({})"#,
+                    self.draw.key(0),
                     self.call()
                 )
             }

@@ -4,20 +4,23 @@ use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::case::{ByHand, Case, State};
 use super::cluster::{Cluster, Namespace};
-use super::compare;
 use super::files::{self, Edition};
 use super::helm::{Helm, succeed};
-use super::judge::{self, Seen};
-use super::objects::{self, Objects};
+use super::judge_draws::{self, Seen};
+use super::judge_stops::ExpectedStops;
+use super::objects::{self, Field, Objects};
 use super::outcome::{Failure, Outcome};
 use super::record::Record;
+use super::report::Report;
+use super::truth::{self, Truth};
 use super::values::TwinValues;
+use super::{compare, due};
 
 /// The schema takes Helm longer to load than the chart takes to install.
 pub(super) const INSTALL: &[&str] = &["install", "--disable-openapi-validation"];
@@ -60,33 +63,61 @@ impl Lab {
         let record = Record::newest(&namespace)?;
         let (stored, was_skipped) = (record.objects()?, record.release["version"] == 1);
         let after = objects::within(&namespace.live_objects()?, &stored);
-        if !output.status.success() {
-            let names_a_way_out = said.contains("--renew") || said.contains("--keep=false");
-            if output.status.code() == Some(1) && names_a_way_out && was_skipped && after == before {
-                return Ok(judge::stop(case, self.helm.is_4, said));
-            }
-            bail!("the upgrade ended with {}", output.status);
-        }
-
         let seen = Seen { installed, before, after, was_skipped, report };
-        let draws = match judge::draws(case, self.helm.is_4, &seen) {
+
+        let truths = truth::of(case, self.helm.is_4);
+        let stops = ExpectedStops::new(due::stops(case, &truths, self.helm.is_4), &case.allowed);
+        if !seen.report.stops.is_empty() {
+            ensure!(output.status.code() == Some(1), "it reported a stop, and ended with {}", output.status);
+            ensure!(was_skipped && seen.after == seen.before, "it reported a stop, and changed the release");
+            let names_a_way_out = ["--renew", "--allow", "--keep=false"].iter().any(|flag| said.contains(flag));
+            ensure!(names_a_way_out, "it stopped, and named no way to go on");
+            return Ok(stops.outcome_of_stop(&seen.report));
+        }
+        if !output.status.success() {
+            // Helm fails halfway if the plugin lets it send an object that the server refuses.
+            ensure!(!was_skipped, "the upgrade ended with {}", output.status);
+            return stops.fault(&seen.report).with_context(|| format!("Helm failed with {}", output.status));
+        }
+        // The worst failure comes first, so that a lesser one cannot hide it.
+        match judge_draws::unannounced_loss(&truths, &seen).or_else(|| stops.fault(&seen.report)) {
+            Some(Outcome::Failed(_, reason)) if was_skipped => return Ok(seen.wrong(reason)),
+            Some(failure) => return Ok(failure),
+            None => {}
+        }
+        let outcome = self.compare_with_twin(case, &namespace, &truths, &seen, &record)?;
+        Ok(match (outcome, stops.lifted_cause()) {
+            (Outcome::AppliedAsTwin, Some(cause)) => Outcome::Allowed(cause),
+            (outcome, _) => outcome,
+        })
+    }
+
+    /// Judges an upgrade that ran or was skipped, by what the cluster and the newest record hold.
+    fn compare_with_twin(
+        &self,
+        case: &Case,
+        namespace: &Namespace,
+        truths: &[Truth],
+        seen: &Seen,
+        record: &Record,
+    ) -> Result<Outcome> {
+        let draws = match judge_draws::draws(case, truths, seen) {
             Ok(draws) => draws,
             Err(failure) => return Ok(failure),
         };
-        let twin =
-            objects::parse(&succeed(&mut self.with_twin(&["template"], &namespace, &case.new, &draws.twin)?)?)?;
+        let twin = objects::parse(&succeed(&mut self.with_twin(&["template"], namespace, &case.new, &draws.twin)?)?)?;
         let values = case.new.user_values();
-        Ok(if let Some(difference) = compare::difference(&twin, &seen, &draws) {
+        Ok(if let Some(difference) = compare::difference(&twin, seen, &draws) {
             seen.wrong(difference)
         } else if record.release["config"] != values {
             seen.wrong("the stored values are not the user's".into())
-        } else if was_skipped {
+        } else if seen.was_skipped {
             Outcome::SkippedRightly
-        } else if stored != seen.after {
+        } else if record.objects()? != seen.after {
             seen.wrong("the stored manifest is not what the cluster holds".into())
         } else if let Some(cause) = draws.given_up {
             Outcome::Announced(cause)
-        } else if compare::changed_nothing(&seen) && case.old.user_values() == values {
+        } else if compare::changed_nothing(seen) && case.old.user_values() == values {
             Outcome::Needless
         } else {
             Outcome::AppliedAsTwin
@@ -107,10 +138,11 @@ impl Lab {
         record.objects()
     }
 
-    fn upgrade(&self, case: &Case, namespace: &Namespace, words: &[&str]) -> Result<(Output, Value)> {
+    fn upgrade(&self, case: &Case, namespace: &Namespace, words: &[&str]) -> Result<(Output, Report)> {
         let mut command = self.with_chart(words, namespace, &case.new)?;
         if words.contains(&"nochange") {
             command.arg("--report=report.json");
+            command.args(case.allowed.iter().map(|target| format!("--allow={target}")));
         }
         // Server-side apply refuses to write over an edit by hand, whatever the plugin decides.
         if self.helm.is_4 && matches!(case.by_hand, Some(ByHand::Rotated { .. })) {
@@ -134,14 +166,16 @@ impl Lab {
 
 fn change_cluster(case: &Case, namespace: &Namespace) -> Result<()> {
     let secret = |object: &str| object.replace("Secret/", "secrets/");
+    let set_key = |field: &Field, value: Value| {
+        let patch = json!({"data": {field.path.trim_start_matches("data."): value}});
+        namespace.send("PATCH", &format!("{}?fieldManager=kubectl-patch", secret(&field.object)), &patch).map(drop)
+    };
     if case.new.outside != case.old.outside {
         namespace.send("PATCH", "configmaps/outside", &json!({"data": {"word": case.new.outside}}))?;
     }
     match &case.by_hand {
-        Some(ByHand::Rotated { field, password }) => {
-            let patch = json!({"data": {field.path.trim_start_matches("data."): BASE64_STANDARD.encode(password)}});
-            namespace.send("PATCH", &format!("{}?fieldManager=kubectl-patch", secret(&field.object)), &patch).map(drop)
-        }
+        Some(ByHand::Rotated { field, password }) => set_key(field, BASE64_STANDARD.encode(password).into()),
+        Some(ByHand::Removed(field)) => set_key(field, Value::Null),
         Some(ByHand::Deleted(object)) => namespace.send("DELETE", &secret(object), &Value::Null).map(drop),
         None => Ok(()),
     }

@@ -1,10 +1,13 @@
-//! What has to become of each draw. It follows from the case alone.
+//! What has to become of each draw. It follows from the case alone, by the table in docs/keep.md.
 
 use super::case::{ByHand, Case, Instance};
-use super::chart::Route;
+use super::chart::{Binding, Chart, Draw, Route};
+use super::files::{self, Edition, Files};
 use super::outcome::Cause;
-use super::place::{Place, Slot};
+use super::place::{Form, Slot};
+use super::stop::Target;
 
+/// The last two fates leave two outcomes open. Each use of them says why the design does not decide.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     /// The user's values say what it is.
@@ -12,10 +15,11 @@ pub enum Fate {
     /// It is new, or no credential, so it has to be drawn.
     Fresh,
     Kept,
-    /// Keeping it is right, and so is a stop or an announced replacement.
-    MayGo(Cause),
-    /// The new chart could not have drawn it.
-    MustGo(Cause),
+    /// It has to be drawn anew, and the report has to say so.
+    Replaced(Cause),
+    Stops(Cause),
+    KeptOrStops(Cause),
+    KeptOrReplaced(Cause),
 }
 
 pub struct Truth<'a> {
@@ -23,81 +27,197 @@ pub struct Truth<'a> {
     pub fate: Fate,
     /// What it is unless it is drawn anew. Keys and certificates have none.
     pub value: Option<String>,
+    /// Its places in the deployed release and in the new one, the deployed ones first.
+    pub targets: Vec<Target>,
+    /// Whether the new render calls the random function. It does not for a password that is given or read back.
+    pub is_drawn: bool,
 }
 
 pub fn of(case: &Case, is_helm_4: bool) -> Vec<Truth<'_>> {
-    let old = case.old.instances();
-    let truths = case.new.instances().into_iter().map(|instance| {
+    let old_instances = case.old.instances();
+    let mut truths = Vec::new();
+    for instance in case.new.instances() {
+        let old = old_instances.iter().find(|old| old.id == instance.id);
         let given = case.new.values.given.get(instance.draw.name);
-        let fate = match old.iter().find(|old| old.id == instance.id) {
+        let credential = old.map(|old| Credential { case, old, new: &instance, is_helm_4 });
+        let fate = match &credential {
             _ if given.is_some() => Fate::Given,
-            Some(old) if instance.draw.is_credential() => fate_of_credential(case, old, &instance, is_helm_4),
+            Some(credential) if instance.draw.is_credential() => credential.fate(),
             _ => Fate::Fresh,
         };
+        let is_drawn = given.is_none() && !credential.is_some_and(|credential| credential.is_read_back());
         let value = given.or(rotated(case, &instance)).or(case.deployed.get(&instance.id)).cloned();
-        Truth { instance, fate, value }
-    });
-    truths.collect()
+        let mut targets = Vec::new();
+        for slot in old.into_iter().chain([&instance]).flat_map(|instance| &instance.slots) {
+            if !targets.contains(&slot.target()) {
+                targets.push(slot.target());
+            }
+        }
+        truths.push(Truth { instance, fate, value, targets, is_drawn });
+    }
+    truths
 }
 
-/// A reason to stop that lies in no single deployed credential.
-pub fn general_cause(case: &Case, is_helm_4: bool) -> Option<Cause> {
-    let (old, new) = (case.old.instances(), case.new.instances());
-    let lacks = |all: &[Instance], one: &Instance| all.iter().all(|other| other.id != one.id);
-    let added: Vec<&Instance> = new.iter().filter(|instance| lacks(&old, instance)).collect();
-    let is_new_line = |instance: &&Instance| {
-        case.old.chart.draws().all(|draw| draw.name != instance.draw.name)
-            && instance.draw.places.iter().any(|place| place.site.is_line())
-    };
-    if has_unreachable_hook(case, is_helm_4) {
-        Some(Cause::Hook)
-    } else if !added.is_empty() && old.iter().any(|instance| lacks(&new, instance)) {
-        Some(Cause::Exchanged)
-    } else {
-        added.iter().any(is_new_line).then_some(Cause::TextAround)
+/// A draw that both the deployed release and the new one have.
+struct Credential<'a> {
+    case: &'a Case,
+    old: &'a Instance<'a>,
+    new: &'a Instance<'a>,
+    is_helm_4: bool,
+}
+
+impl Credential<'_> {
+    /// The first reason that applies decides.
+    fn fate(&self) -> Fate {
+        let (case, draw) = (self.case, self.new.draw);
+        let has_one_place = self.new.slots.len() == 1;
+        if case.old.values.given.contains_key(draw.name) {
+            return Fate::Stops(Cause::Withdrawn);
+        }
+        if draw.source.is_certificate() && case.old.values.input != case.new.values.input {
+            return Fate::Replaced(Cause::NewHost);
+        }
+        if has_one_place && self.is_removed_by_hand(&self.old.slots[0]) {
+            return Fate::Fresh;
+        }
+        if has_one_place && self.has_other_key() {
+            return Fate::Stops(Cause::Moved);
+        }
+        self.fate_by_rotation_switch()
+            .or_else(|| self.fate_after_deletion())
+            .or_else(|| self.fate_after_rotation_by_hand())
+            .unwrap_or_else(|| self.fate_of_untouched())
+    }
+
+    fn fate_by_rotation_switch(&self) -> Option<Fate> {
+        if self.new.draw.route != Route::ReadBack || !self.is_switched_to_rotate() {
+            return None;
+        }
+        let (old, new) = (&self.case.old.chart, &self.case.new.chart);
+        if !self.case.new.values.rotate && differs_on_record(old, new) {
+            // A new version of a chart may change its defaults, and nobody asked for a rotation by that.
+            return None;
+        }
+        if !self.lookup_finds_it() {
+            // The switch asks for a new value, but it turns nothing off, since the lookup fails anyway.
+            return Some(Fate::KeptOrReplaced(Cause::RotationSwitch));
+        }
+        if !self.case.new.values.rotate && templates(old, "charts/") != templates(new, "charts/") {
+            // The subchart has other templates under the same version. No record shows that.
+            return Some(Fate::KeptOrReplaced(Cause::RotationSwitch));
+        }
+        Some(Fate::Replaced(Cause::RotationSwitch))
+    }
+
+    /// Returns `None` if no place was deleted, or if a Secret or ConfigMap that is left spells the value.
+    fn fate_after_deletion(&self) -> Option<Fate> {
+        let (deleted, left): (Vec<&Slot>, Vec<&Slot>) = self.old.slots.iter().partition(|slot| self.is_deleted(slot));
+        let left_in_data: Vec<&Slot> = left.iter().copied().filter(|slot| slot.place.site.is_data()).collect();
+        if deleted.is_empty() || left_in_data.iter().any(|slot| slot.place.spells_credential()) {
+            return None;
+        }
+        let was_spelled = deleted.iter().any(|slot| slot.place.spells_credential()) || self.new.draw.source.is_pem();
+        let is_left_anywhere = left.iter().any(|slot| slot.place.site.holds_credentials());
+        match (was_spelled, left_in_data.is_empty()) {
+            (true, true) => Some(Fate::Replaced(Cause::Deleted)),
+            // What is left is a digest or the like. The design does not say whether that counts as a place.
+            (true, false) => Some(Fate::KeptOrReplaced(Cause::Deleted)),
+            (false, _) if !is_left_anywhere => Some(Fate::Replaced(Cause::Deleted)),
+            (false, _) => None,
+        }
+    }
+
+    fn fate_after_rotation_by_hand(&self) -> Option<Fate> {
+        rotated(self.case, self.new)?;
+        let other_places = &self.new.draw.places[1..];
+        if other_places.iter().any(|place| place.spells_credential()) && !self.is_read_back() {
+            return Some(Fate::Stops(Cause::PlacesDisagree));
+        }
+        if other_places.iter().any(|place| place.site.holds_credentials() || place.form == Form::Url) {
+            // The chart computes the other places from the new password. So it is kept, but the old one leaves them.
+            return Some(Fate::KeptOrStops(Cause::PlacesDisagree));
+        }
+        Some(Fate::Kept)
+    }
+
+    /// Returns the fate of a credential that is deployed as the chart made it.
+    fn fate_of_untouched(&self) -> Fate {
+        let (old, new) = (self.old.draw, self.new.draw);
+        if self.is_read_back() {
+            Fate::Kept
+        } else if new.source != old.source {
+            Fate::Stops(Cause::OtherKeyType)
+        } else if new.source.is_certificate() && self.new.part.is_hook && !self.is_helm_4 {
+            // Helm 3 draws all in a hook anew, so only a skip keeps it. The twin shows whether a skip was right.
+            Fate::KeptOrReplaced(Cause::Hook)
+        } else if new.source.is_pem() {
+            Fate::Kept
+        } else if !new.places.iter().any(|place| place.spells_credential()) {
+            fate_of_unspelled(old, new)
+        } else if new.source.width(new.length) != old.source.width(old.length) {
+            Fate::Stops(Cause::Longer)
+        } else if self.case.new.chart.is_reworded && new.places.iter().any(|place| place.form == Form::Prefixed) {
+            // The old prefix touches the value, and the new chart does not show where it ends.
+            Fate::KeptOrStops(Cause::TextAround)
+        } else {
+            Fate::Kept
+        }
+    }
+
+    /// Tells whether the new render takes the value from the cluster, and so draws none.
+    fn is_read_back(&self) -> bool {
+        self.new.draw.route == Route::ReadBack && self.lookup_finds_it() && !self.is_switched_to_rotate()
+    }
+
+    fn lookup_finds_it(&self) -> bool {
+        let slot = &self.old.slots[0];
+        !self.is_deleted(slot) && !self.is_removed_by_hand(slot) && !self.has_other_key()
+    }
+
+    fn is_switched_to_rotate(&self) -> bool {
+        self.case.new.values.rotate || self.case.new.chart.rotates_by_default
+    }
+
+    fn has_other_key(&self) -> bool {
+        self.old.slots[0].field != self.new.slots[0].field
+    }
+
+    fn is_deleted(&self, slot: &Slot) -> bool {
+        matches!(&self.case.by_hand, Some(ByHand::Deleted(object)) if *object == slot.field.object)
+    }
+
+    fn is_removed_by_hand(&self, slot: &Slot) -> bool {
+        matches!(&self.case.by_hand, Some(ByHand::Removed(field)) if *field == slot.field)
     }
 }
 
-fn fate_of_credential(case: &Case, old: &Instance, new: &Instance, is_helm_4: bool) -> Fate {
-    let (draw, chart) = (new.draw, &case.new.chart);
-    // A draw in an annotation may be the chart's way to restart pods, so it is not taken from there.
-    let shows = |place: &Place| place.form.is_readable() && place.site.holds_credentials();
-    let is_readable = draw.source.is_pem() || draw.places.iter().any(shows);
-    let is_verbatim = |place: &Place| shows(place) && !(place.form.escapes() && draw.source.needs_escapes());
-    let is_deleted =
-        |slot: &Slot| matches!(&case.by_hand, Some(ByHand::Deleted(object)) if *object == slot.field.object);
-    let was_deleted = new.slots.iter().any(is_deleted);
-    let survives = |slot: &Slot| !is_deleted(slot) && slot.place.site.is_data() && is_verbatim(&slot.place);
-    let has_new_neighbours = |place: &Place| {
-        (chart.is_reworded && place.form.has_fixed_text()) || (chart.is_reversed && place.site.is_line())
-    };
-
-    if case.old.values.given.contains_key(draw.name) {
-        Fate::MustGo(Cause::Withdrawn)
-    } else if draw.route == Route::ReadBack && case.new.values.rotate {
-        Fate::MustGo(Cause::RotationSwitch)
-    } else if draw.route == Route::ReadBack && !was_deleted {
-        Fate::Kept
-    } else if draw.length != old.draw.length {
-        let shows = is_readable && draw.source.width(draw.length) != draw.source.width(old.draw.length);
-        if shows { Fate::MustGo(Cause::Longer) } else { Fate::MayGo(Cause::Longer) }
-    } else if draw.source.is_certificate() && case.old.values.input != case.new.values.input {
-        Fate::MustGo(Cause::NewHost)
-    } else if was_deleted && !new.slots.iter().any(survives) {
-        Fate::MayGo(Cause::Deleted)
-    } else if rotated(case, new).is_some() && new.slots.len() > 1 {
-        Fate::MayGo(Cause::PlacesDisagree)
-    } else if !is_readable {
-        Fate::MayGo(Cause::Unreadable)
-    } else if has_unreachable_hook(case, is_helm_4) {
-        Fate::MayGo(Cause::Hook)
-    } else if draw.places.iter().any(has_new_neighbours) {
-        Fate::MayGo(Cause::TextAround)
-    } else if !draw.source.is_pem() && !draw.places.iter().any(is_verbatim) {
-        Fate::MayGo(Cause::Escaped)
-    } else {
-        Fate::Kept
+/// Returns the fate of a draw of which only a digest, a cut or another case is stored as a credential.
+fn fate_of_unspelled(old: &Draw, new: &Draw) -> Fate {
+    let form = new.places[0].form;
+    // Steps that take only literals and follow the call directly count as part of the draw.
+    let is_one_pipeline = new.route == Route::Direct && new.binding == Binding::Inline && new.fallback.is_none();
+    let takes_only_literals = form.reshapes() || matches!(form, Form::Digest(_));
+    if is_one_pipeline && takes_only_literals && new.source.is_one_call() {
+        let is_longer = form == Form::Upper && new.source.width(new.length) != old.source.width(old.length);
+        return if is_longer { Fate::Stops(Cause::Longer) } else { Fate::Kept };
     }
+    if new.places.iter().any(|place| place.form.is_readable() || place.form == Form::Upper) {
+        // An annotation spells the draw, or `upper` may leave it as it is. The design asks nobody to read it there.
+        return Fate::KeptOrStops(Cause::Unreadable);
+    }
+    Fate::Stops(Cause::Unreadable)
+}
+
+/// Tells whether the record shows a difference in more than defaults: in the templates, or in the dependencies.
+fn differs_on_record(old: &Chart, new: &Chart) -> bool {
+    let has_other_dependencies = new.has_subchart() && (new.is_bumped || new.aliases != old.aliases);
+    has_other_dependencies || templates(old, "templates/") != templates(new, "templates/")
+}
+
+fn templates(chart: &Chart, folder: &str) -> Files {
+    let mut files = files::of(chart, Edition::Real);
+    files.retain(|name, _| name.starts_with(folder) && name.contains("templates/"));
+    files
 }
 
 fn rotated<'a>(case: &'a Case, instance: &Instance) -> Option<&'a String> {
@@ -105,11 +225,4 @@ fn rotated<'a>(case: &'a Case, instance: &Instance) -> Option<&'a String> {
         Some(ByHand::Rotated { field, password }) if *field == instance.slots[0].field => Some(password),
         _ => None,
     }
-}
-
-/// Helm 3 shows hooks to no post-renderer. One that shares a draw with the manifest can cost all the others too.
-fn has_unreachable_hook(case: &Case, is_helm_4: bool) -> bool {
-    let hooks = case.new.chart.parts.iter().filter(|part| part.is_hook);
-    !is_helm_4
-        && hooks.flat_map(|part| &part.draws).flat_map(|draw| &draw.places).any(|place| place.site.is_in_secret())
 }

@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::chart::Chart;
+use super::mail::MailValues;
 use super::one_in;
+use super::storage::StorageValues;
 
 #[derive(Clone)]
 pub struct Values {
@@ -18,8 +20,11 @@ pub struct Values {
     pub input: &'static str,
     pub users: Vec<&'static str>,
     pub rotate: bool,
+    pub has_optional_part: bool,
     /// Passwords, by the name of the draw whose place they take.
     pub given: BTreeMap<&'static str, String>,
+    pub mail: MailValues,
+    pub storage: StorageValues,
 }
 
 impl Values {
@@ -31,21 +36,43 @@ impl Values {
             }
         }
         let users = ["billing", "reports", "search"][..random.usize(2..=3)].to_vec();
-        Self { level: "info", host: "db.test", input: "first.test", users, rotate: false, given }
+        Self {
+            level: "info",
+            host: "db.test",
+            input: "first.test",
+            users,
+            rotate: false,
+            has_optional_part: true,
+            given,
+            mail: MailValues::random(random),
+            storage: StorageValues::INSTALLED,
+        }
     }
 
     /// The chart and each alias get the same.
     pub fn to_json(&self, chart: &Chart) -> Value {
-        let Self { level, host, input, users, rotate, given } = self;
+        let Self { level, host, input, users, rotate, has_optional_part, given, mail, storage } = self;
         let accounts: Vec<Value> = users.iter().map(|name| json!({"name": name, "level": level})).collect();
         let roles: Map<_, _> = users.iter().map(|name| (name.to_string(), json!(level))).collect();
         let mut own = json!({
-            "level": level, "host": host, "input": input, "rotate": rotate,
+            "level": level, "host": host, "input": input, "optional": has_optional_part,
             "users": users, "accounts": accounts, "roles": roles,
         });
+        // A switch that is off is left out, so that the chart's own values decide.
+        if *rotate {
+            own["rotate"] = json!(true);
+        }
         given.iter().for_each(|(name, password)| own[format!("{name}Password")] = json!(password));
         let mut all = own.clone();
-        chart.aliases.iter().filter(|_| chart.has_subchart()).for_each(|alias| all[alias] = own.clone());
+        if chart.has_subchart() {
+            chart.aliases.iter().for_each(|alias| all[alias] = own.clone());
+        }
+        if chart.mail.is_some() {
+            mail.add_to(&mut all);
+        }
+        if chart.storage.is_some() {
+            storage.add_to(&mut all);
+        }
         all
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::case::Case;
 use super::objects::Objects;
 use super::outcome::{Cause, Failure, Outcome};
-use super::place::Slot;
-use super::truth::{self, Fate, Truth};
+use super::report::Report;
+use super::truth::{Fate, Truth};
 use super::values::TwinValues;
 
 /// What a trial saw. Live objects hold only the fields that the manifest sets.
@@ -18,21 +16,12 @@ pub struct Seen {
     pub before: Objects,
     pub after: Objects,
     pub was_skipped: bool,
-    /// The plugin's JSON report, or null.
-    pub report: Value,
+    pub report: Report,
 }
 
 impl Seen {
     pub fn wrong(&self, reason: String) -> Outcome {
         Outcome::Failed(if self.was_skipped { Failure::SkippedWrongly } else { Failure::AppliedOtherwise }, reason)
-    }
-
-    fn announces(&self, slot: &Slot) -> bool {
-        let mut entries = ["renewed", "replaced"].into_iter().filter_map(|key| self.report[key].as_array()).flatten();
-        entries.any(|entry| {
-            entry["object"] == slot.field.object
-                && entry["path"].as_str().is_some_and(|path| path.contains(&slot.field_name))
-        })
     }
 }
 
@@ -44,47 +33,39 @@ pub struct Draws {
     pub given_up: Option<Cause>,
 }
 
-pub fn stop(case: &Case, is_helm_4: bool, message: &str) -> Outcome {
-    let causes = truth::of(case, is_helm_4).into_iter().filter_map(|truth| {
-        let (Fate::MayGo(cause) | Fate::MustGo(cause)) = truth.fate else { return None };
-        let is_named = truth.instance.slots.iter().any(|slot| message.contains(&slot.field_name));
-        Some((!is_named, cause))
-    });
-    match causes.chain(truth::general_cause(case, is_helm_4).map(|cause| (false, cause))).min() {
-        Some((_, cause)) => Outcome::Stopped(cause),
-        None => Outcome::Failed(Failure::GaveUp, "it stopped, and each credential can be kept".into()),
+/// Returns the failure if an upgrade that ran gave a deployed credential another value, and did not say so.
+pub fn unannounced_loss(truths: &[Truth], seen: &Seen) -> Option<Outcome> {
+    if seen.was_skipped {
+        return None;
     }
+    let lost = truths.iter().find(|truth| {
+        let is_deployed = !matches!(truth.fate, Fate::Given | Fate::Fresh);
+        is_deployed && is_drawn_anew(truth, seen) && !seen.report.announces(&truth.targets)
+    })?;
+    Some(Outcome::Failed(Failure::LostUnannounced, describe(lost, seen)))
 }
 
-pub fn draws(case: &Case, is_helm_4: bool, seen: &Seen) -> Result<Draws, Outcome> {
-    let truths = truth::of(case, is_helm_4);
-    // The worst failure comes first, so that a lesser one cannot hide it.
-    let is_lost = |truth: &&Truth| {
-        !matches!(truth.fate, Fate::Given | Fate::Fresh)
-            && has_moved(truth, seen)
-            && !truth.instance.slots.iter().any(|slot| seen.announces(slot))
-    };
-    if let Some(lost) = truths.iter().find(is_lost).filter(|_| !seen.was_skipped) {
-        return Err(Outcome::Failed(Failure::LostUnannounced, describe(lost, seen)));
-    }
-
+/// Judges an upgrade that missed no stop. So `--allow` lifted the stop of each draw that has one as its fate.
+pub fn draws(case: &Case, truths: &[Truth], seen: &Seen) -> Result<Draws, Outcome> {
     let mut draws = Draws::default();
     draws.twin.outside = case.new.outside;
-    for truth in &truths {
+    for truth in truths {
         if let Some(slot) = truth.instance.slots.iter().find(|slot| slot.text(&seen.after).is_none()) {
             return Err(seen.wrong(format!("{} lacks {}: {:?}", slot.field, slot.id, seen.after.get(&slot.field))));
         }
-        match (truth.fate, has_moved(truth, seen)) {
-            (Fate::Given, _) | (Fate::Kept | Fate::MayGo(_), false) => {
+        match (truth.fate, is_drawn_anew(truth, seen)) {
+            (Fate::Given, _) | (Fate::Kept | Fate::KeptOrStops(_) | Fate::KeptOrReplaced(_), false) => {
                 draws.add(truth, truth.value.clone(), &seen.installed, seen)?
             }
-            (Fate::Fresh | Fate::MustGo(_), false) => {
+            (Fate::Fresh | Fate::Replaced(_) | Fate::Stops(_), false) => {
                 return Err(seen.wrong(format!("not drawn: {}", describe(truth, seen))));
             }
             (_, true) if seen.was_skipped => return Err(seen.wrong(describe(truth, seen))),
-            (Fate::Kept, true) => return Err(Outcome::Failed(Failure::GaveUp, describe(truth, seen))),
-            (Fate::Fresh, true) => draws.add_new(case, truth, seen)?,
-            (Fate::MayGo(cause) | Fate::MustGo(cause), true) => {
+            (Fate::Kept | Fate::KeptOrStops(_), true) => {
+                return Err(Outcome::Failed(Failure::ReplacedNeedlessly, describe(truth, seen)));
+            }
+            (Fate::Fresh | Fate::Stops(_), true) => draws.add_new(case, truth, seen)?,
+            (Fate::Replaced(cause) | Fate::KeptOrReplaced(cause), true) => {
                 draws.given_up = Some(draws.given_up.map_or(cause, |other| other.min(cause)));
                 draws.add_new(case, truth, seen)?;
             }
@@ -100,15 +81,23 @@ impl Draws {
             if Some(value.len()) != instance.draw.source.width(instance.draw.length) {
                 return Err(seen.wrong(format!("its call cannot draw that: {}", describe(truth, seen))));
             }
-            if let Some((owner, _)) = case.deployed.iter().find(|(id, other)| *other == value && **id != instance.id) {
-                return Err(seen.wrong(format!("{} took the value of {owner}", instance.id)));
-            }
-            if self.twin.draws.values().any(|other| other == value) {
-                return Err(seen.wrong(format!("{} shares its value with another draw", instance.id)));
+            if !instance.draw.source.is_short() {
+                self.check_is_unique(case, truth, value).map_err(|reason| seen.wrong(reason))?;
             }
         }
         self.redrawn.extend(instance.slots.iter().map(|slot| slot.field.object.clone()));
         self.add(truth, value, &seen.after, seen)
+    }
+
+    fn check_is_unique(&self, case: &Case, truth: &Truth, value: &str) -> Result<(), String> {
+        let id = &truth.instance.id;
+        if let Some((owner, _)) = case.deployed.iter().find(|(owner, other)| *other == value && *owner != id) {
+            return Err(format!("{id} took the value of {owner}"));
+        }
+        if self.twin.draws.values().any(|other| other == value) {
+            return Err(format!("{id} shares its value with another draw"));
+        }
+        Ok(())
     }
 
     /// Where the value is not known, the twin gets the whole text of each slot from `texts`.
@@ -135,7 +124,11 @@ impl Draws {
     }
 }
 
-fn has_moved(truth: &Truth, seen: &Seen) -> bool {
+fn is_drawn_anew(truth: &Truth, seen: &Seen) -> bool {
+    // A short draw may come out as it was, so one that has to be drawn counts as drawn, whatever its value is.
+    if truth.instance.draw.source.is_short() && matches!(truth.fate, Fate::Fresh | Fate::Replaced(_)) {
+        return true;
+    }
     match truth.instance.read(&seen.after) {
         Some(value) => Some(value) != truth.value,
         None => truth.instance.slots.iter().all(|slot| slot.text(&seen.after) != slot.text(&seen.installed)),
