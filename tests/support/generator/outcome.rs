@@ -43,7 +43,7 @@ pub enum Cause {
     Hook,
     #[display("one line of a file went while another came")]
     Exchanged,
-    #[display("the chart changed a prefix of the draw")]
+    #[display("the chart changed the text before the draw")]
     TextAround,
     #[display("a given password falls back to the chart's default")]
     Forgotten,

@@ -156,8 +156,8 @@ impl Credential<'_> {
             fate_of_unspelled(old, new)
         } else if new.source.width(new.length) != old.source.width(old.length) {
             Fate::Stops(Cause::Longer)
-        } else if self.case.new.chart.is_reworded && new.places.iter().any(|place| place.form == Form::Prefixed) {
-            // The old prefix touches the value, and the new chart does not show where it ends.
+        } else if self.case.new.chart.is_reworded && is_found_by_text_before_it(new) {
+            // The old chart cannot be rendered, so nothing proves where the old text ends and the value begins.
             Fate::KeptOrStops(Cause::TextAround)
         } else {
             Fate::Kept
@@ -191,13 +191,22 @@ impl Credential<'_> {
     }
 }
 
+/// Tells whether a prefix touches the value in some place, or if a URL's user name is all that shows where it begins.
+fn is_found_by_text_before_it(draw: &Draw) -> bool {
+    let mut spelled = draw.places.iter().filter(|place| place.spells_credential());
+    spelled.clone().any(|place| place.form == Form::Prefixed) || spelled.all(|place| place.form == Form::Url)
+}
+
 /// Returns the fate of a draw of which only a digest, a cut or another case is stored as a credential.
 fn fate_of_unspelled(old: &Draw, new: &Draw) -> Fate {
     let form = new.places[0].form;
-    // Steps that take only literals and follow the call directly count as part of the draw.
-    let is_one_pipeline = new.route == Route::Direct && new.binding == Binding::Inline && new.fallback.is_none();
     let takes_only_literals = form.reshapes() || matches!(form, Form::Digest(_));
-    if is_one_pipeline && takes_only_literals && new.source.is_one_call() {
+    if new.binding == Binding::Inline && takes_only_literals {
+        // A step that takes only literals counts as part of the draw if it follows the call. The design does not say
+        // whether it still does with a helper or a default between them.
+        if new.route != Route::Direct || new.fallback.is_some() || !new.source.is_one_call() {
+            return Fate::KeptOrStops(Cause::Unreadable);
+        }
         let is_longer = form == Form::Upper && new.source.width(new.length) != old.source.width(old.length);
         return if is_longer { Fate::Stops(Cause::Longer) } else { Fate::Kept };
     }
