@@ -22,8 +22,9 @@ use super::truth::{self, Truth};
 use super::values::TwinValues;
 use super::{compare, due};
 
-/// The schema takes Helm longer to load than the chart takes to install.
-pub(super) const INSTALL: &[&str] = &["install", "--disable-openapi-validation"];
+/// The schema takes Helm longer to load than the chart takes to install. The twin finds a field that does not belong.
+const WITHOUT_SCHEMA: &str = "--disable-openapi-validation";
+pub(super) const INSTALL: &[&str] = &["install", WITHOUT_SCHEMA];
 
 pub struct Lab {
     helm: Helm,
@@ -140,6 +141,7 @@ impl Lab {
 
     fn upgrade(&self, case: &Case, namespace: &Namespace, words: &[&str]) -> Result<(Output, Report)> {
         let mut command = self.with_chart(words, namespace, &case.new)?;
+        command.arg(WITHOUT_SCHEMA);
         if words.contains(&"nochange") {
             command.arg("--report=report.json");
             command.args(case.allowed.iter().map(|target| format!("--allow={target}")));

@@ -120,7 +120,7 @@ impl Credential<'_> {
         let is_left_anywhere = left.iter().any(|slot| slot.place.site.holds_credentials());
         match (was_spelled, left_in_data.is_empty()) {
             (true, true) => Some(Fate::Replaced(Cause::Deleted)),
-            // What is left is a digest or the like. The design does not say whether that counts as a place.
+            // Only a digest, a cut or an authority is left. The design does not say whether that counts as a place.
             (true, false) => Some(Fate::KeptOrReplaced(Cause::Deleted)),
             (false, _) if !is_left_anywhere => Some(Fate::Replaced(Cause::Deleted)),
             (false, _) => None,
