@@ -18,7 +18,7 @@ pub enum Outcome {
     Failed(Failure, String),
 }
 
-/// Why an upgrade cannot keep all that is deployed. The generator knows this from the case, and does not ask the plugin.
+/// Why an upgrade cannot keep all that is deployed. The generator knows it from the case, not from the plugin.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     #[display("the user withdrew the password")]
