@@ -165,7 +165,13 @@ impl Draw {
         if source.is_short() && route == ReadBack {
             route = Direct;
         }
-        let places = if source.is_short() { short_places(random) } else { places(random, route) };
+        let mut places = if source.is_short() { short_places(random) } else { places(random, route) };
+        // A cut of a value of many calls stores some of them whole and others not at all, so it has no single fate.
+        if !source.is_one_call() && !places.iter().any(|place| place.spells_credential()) {
+            for place in places.iter_mut().filter(|place| place.form == Form::Cut) {
+                place.form = Form::Digest("sha256sum");
+            }
+        }
         // A loop makes it likely that two short draws are equal.
         let each = (!matches!(route, Remembered | ReadBack) && (source.is_short() || one_in(random, 4)))
             .then(|| pick(random, &[Loop::Names, Loop::Entries, Loop::Map]));
