@@ -21,6 +21,7 @@ mod manifest;
 mod mask;
 mod plan;
 mod report;
+mod review;
 mod settings;
 mod truth;
 mod verdict;

@@ -44,7 +44,8 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     }
     let gathered = gathered?;
     let mut report = report(console, &gathered, args.upgrading.judging.show_secrets);
-    let kept = ensure_kept(&report, &args.upgrading.intent());
+    let reviewed = args.upgrading.editing.review.ensure_covers(&report);
+    let kept = reviewed.and_then(|()| ensure_kept(&report, &args.upgrading.intent()));
     report.error = kept.as_ref().err().map(ToString::to_string);
     console.append_report(&args.upgrading.judging.report, &report);
     args.output.print(console, &report, &|out| text::write(&report, out), &|out| {
@@ -113,6 +114,7 @@ pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool)
     if let Some(why) = gathered.unanswered.as_ref().filter(|_| gathered.assessment.verdict() == Verdict::Real) {
         report.notes.push(format!("{why}. An upgrade tries again, and stops if that fails too"));
     }
+    report.fingerprint.clone_from(&gathered.fingerprint);
     report.add_plan(&gathered.plan);
     report.add_losses(&gathered.losses);
     gathered.copy_failure.iter().for_each(|failure| report.add_copy_failure(failure));

@@ -1,5 +1,6 @@
 //! The command line: parse, run one command, and name the exit code.
 
+mod addresses;
 mod check;
 mod compare;
 mod diff;
@@ -7,6 +8,7 @@ mod exit;
 mod explain;
 mod history;
 mod inputs;
+mod lines;
 mod lint;
 mod options;
 mod output;
@@ -14,6 +16,7 @@ mod panics;
 mod pin;
 mod post_render;
 mod report;
+mod reviewed;
 mod shim;
 mod upgrade;
 mod wrapper;
@@ -27,6 +30,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::helm::line::Line;
 use crate::interrupt;
 use crate::settings::Settings;
+use addresses::Subject;
 use exit::{ERROR, SUCCESS};
 use output::{Console, ReportFile};
 
@@ -44,7 +48,7 @@ Examples:
   helm nochange check web ./chart -f prod.yaml               exit 0 to skip, 2 to upgrade
   helm nochange explain web ./chart -f prod.yaml             why does this keep upgrading?
   helm nochange history web                                  which past upgrades changed nothing?
-  helm nochange shim install --replace                       stand in for helm-diff under helmfile";
+  eval \"$(helm nochange shim env)\"                           run helmfile through the plugin";
 
 #[derive(Subcommand)]
 enum Command {
@@ -78,7 +82,7 @@ enum Command {
     /// helm-diff's interface, with this plugin's verdict
     #[command(subcommand, after_help = diff::HELP)]
     Diff(diff::Command),
-    /// Manage the plugin named `diff`, through which helmfile reaches `helm nochange diff`
+    /// Set helmfile up to run through the plugin, and manage the plugin named `diff`
     #[command(subcommand)]
     Shim(shim::Command),
     /// Keep generated values and hold pods as the post-renderer of Terraform, Pulumi or Ansible
@@ -112,25 +116,34 @@ pub fn run(args: Vec<OsString>) -> u8 {
 
 fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let Some((program, args)) = args.split_first() else { return Ok(ERROR) };
-    if wrapper::is_called_as_helm(program) {
+    let is_wrapped = wrapper::is_called_as_helm(program);
+    if is_wrapped {
         wrapper::pass_on_unless_ours(args)?;
     }
     let words = args.iter().map(|arg| arg.clone().into_string()).collect::<Result<Vec<_>, _>>();
-    let (cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
+    let (mut cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
     let mut settings = Settings::resolve(|name| line.typed(name))?;
     if matches!(&cli.command, Command::PostRender(args) if args.release.is_some()) {
         settings = post_render::named_cluster(settings, &line)?;
     }
     console.learn(|masker| inputs::teach_connection(masker, &settings));
     let (context, cluster) = crate::cluster::context_and_host(&settings);
-    console.target.replace(crate::report::Target { context, cluster });
+    let is_under_helmfile = is_wrapped || diff::is_run_by_shim();
+    console.target.replace(crate::report::Target { context, cluster, is_under_helmfile });
     interrupt::watch()?;
     // The post-renderer still needs its plan if the run that wrote it has been killed.
     if !matches!(&cli.command, Command::PostRender(_)) {
         interrupt::remove_abandoned();
     }
     let subject = cli.command.subject(&line);
-    let result = panics::as_errors(|| run_command(console, cli.command, line, settings.clone()));
+    let mut completed = Ok(());
+    if let Some((editing, (file, release))) = cli.command.editing().zip(subject.as_ref()) {
+        editing.review.ensure_apart_from(file)?;
+        completed =
+            editing.complete(&Subject { release, namespace: &crate::cluster::namespace(&settings), is_wrapped });
+    }
+    let result =
+        completed.and_then(|()| panics::as_errors(|| run_command(console, cli.command, line, settings.clone())));
     if let (Err(error), Some((file, release))) = (&result, subject) {
         console.append_error(&file, &release, &crate::cluster::namespace(&settings), error);
     }
@@ -138,6 +151,15 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
 }
 
 impl Command {
+    fn editing(&mut self) -> Option<&mut options::Editing> {
+        match self {
+            Self::Upgrade(options) => Some(&mut options.editing),
+            Self::Check(args) | Self::Explain(explain::Args { check: args, .. }) => Some(&mut args.upgrading.editing),
+            Self::Diff(diff::Command::Upgrade(args)) => Some(&mut args.editing),
+            _ => None,
+        }
+    }
+
     /// For a command that judges an upgrade: where its report goes, and the release's name.
     fn subject(&self, line: &Line) -> Option<(ReportFile, String)> {
         let named = || line.names(2).first().copied().unwrap_or_default().to_owned();
@@ -178,7 +200,7 @@ fn definition() -> clap::Command {
 }
 
 /// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
-const OWN_WITH_VALUE: [&str; 11] = [
+const OWN_WITH_VALUE: [&str; 12] = [
     "note",
     "renew",
     "allow",
@@ -187,6 +209,7 @@ const OWN_WITH_VALUE: [&str; 11] = [
     "rules",
     "render",
     "report",
+    "reviewed",
     "revision",
     "suppress",
     "suppress-output-line-regex",

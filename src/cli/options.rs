@@ -9,12 +9,15 @@ use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
+use super::addresses::{self, Subject};
 use super::output::ReportFile;
+use super::reviewed::Review;
 use crate::draws::Keep;
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
 use crate::manifest::Address;
 use crate::plan::Intent;
+use crate::report::{ALLOW_VARIABLE, RENEW_VARIABLE};
 use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
@@ -22,7 +25,7 @@ const DEFAULT_RULES: &str = ".nochange.yaml";
 /// The heading in `--help` under which the flags stand that few people need.
 const RARE: &str = "Further options";
 const MAX_RULES_BYTES: u64 = 1 << 20;
-const MAX_INPUT_BYTES: u64 = 256 << 20;
+pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
 pub struct RulesFile {
@@ -71,10 +74,10 @@ pub struct Editing {
     #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = keep_mode, display_order = 0)]
     keep: Option<Keep>,
-    /// Replace these generated credentials, and keep the others
+    /// Replace these generated credentials, and keep the others [env: HELM_NOCHANGE_RENEW, as RELEASE=KIND/NAME[:KEY]]
     #[arg(long, value_name = "KIND/NAME[:KEY]", display_order = 0)]
     renew: Vec<Address>,
-    /// Go on although the upgrade loses this object or key, or the API server would refuse it
+    /// Go on although the upgrade loses this object or key, or the API server would refuse it [env: HELM_NOCHANGE_ALLOW, likewise]
     #[arg(long, value_name = "KIND/NAME[:KEY]", display_order = 0)]
     allow: Vec<Address>,
     /// With --keep=false, still keep the pod templates that differ only by version labels and checksums
@@ -83,6 +86,8 @@ pub struct Editing {
     /// Run a spurious upgrade if its chart or values are not those on record, with no restart and no hook
     #[arg(long, env = "HELM_NOCHANGE_RECORD", help_heading = RARE)]
     record: bool,
+    #[command(flatten)]
+    pub review: Review,
 }
 
 fn keep_mode(text: &str) -> Result<Keep, &'static str> {
@@ -95,14 +100,37 @@ fn keep_mode(text: &str) -> Result<Keep, &'static str> {
 }
 
 impl Editing {
-    pub fn intent(&self) -> Intent {
+    /// Reads what the flags leave to variables and files.
+    pub fn complete(&mut self, subject: &Subject) -> Result<()> {
+        addresses::add_from(RENEW_VARIABLE, "--renew", subject, &mut self.renew)?;
+        addresses::add_from(ALLOW_VARIABLE, "--allow", subject, &mut self.allow)?;
+        self.review.load()
+    }
+
+    pub fn intent(&self, report: &ReportFile) -> Intent {
+        let is_reviewed = self.review.is_given();
         let keep = self.keep.filter(|keep| *keep != Keep::Off || self.renew.is_empty()).unwrap_or(Keep::On);
         let (renew, allow) = (self.renew.clone(), self.allow.clone());
-        Intent { hold: self.hold, keep, renew, allow, record: self.record, ..Intent::default() }
+        Intent {
+            hold: self.hold,
+            keep,
+            renew,
+            allow,
+            record: self.record,
+            is_reviewed,
+            shows_drift: is_reviewed,
+            writes_report: report.path().is_some(),
+            ..Intent::default()
+        }
     }
 
     pub fn names_keeping(&self) -> bool {
-        self.keep.is_some_and(|keep| keep != Keep::Off) || !self.renew.is_empty()
+        self.keep.is_some_and(|keep| keep != Keep::Off)
+    }
+
+    /// Tells whether the user has accepted what a plain upgrade loses.
+    pub fn declines_keeping(&self) -> bool {
+        self.keep == Some(Keep::Off)
     }
 }
 
@@ -116,7 +144,7 @@ impl Upgrading {
     }
 
     pub fn intent(&self) -> Intent {
-        self.editing.intent()
+        self.editing.intent(&self.judging.report)
     }
 }
 

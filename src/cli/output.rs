@@ -44,6 +44,10 @@ pub struct ReportFile {
 }
 
 impl ReportFile {
+    pub fn path(&self) -> Option<&Path> {
+        self.report.as_deref()
+    }
+
     pub fn is_stdout(&self) -> bool {
         self.report.as_deref() == Some(Path::new("-"))
     }
@@ -77,6 +81,7 @@ pub fn follow_helms_colour(choice: Option<&str>) {
 pub struct Console {
     masker: RefCell<Masker>,
     pub target: RefCell<Target>,
+    pub logs_to_stdout: Cell<bool>,
     has_reported: Cell<bool>,
     /// Under `--report -`, so that a pipe gets that line alone.
     is_stdout_taken: Cell<bool>,
@@ -169,6 +174,14 @@ impl Console {
 
     pub fn to_stderr(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         let _ = self.deliver(anstream::stderr().lock(), write);
+    }
+
+    /// Says what an upgrade does. helmfile shows only the standard output of an upgrade that succeeds.
+    pub fn to_log(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        match self.logs_to_stdout.get() {
+            true => drop(self.deliver(anstream::stdout().lock(), write)),
+            false => self.to_stderr(write),
+        }
     }
 
     pub fn say(&self, lead: &str, message: &str) {

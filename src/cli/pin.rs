@@ -8,17 +8,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::check;
-use super::exit::SUCCESS;
+use super::exit::{CHANGES, SUCCESS};
+use super::options::RulesFile;
 use super::output::{Console, Output};
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
 use crate::plan::Intent;
 use crate::report::pin::{self, Pinned, Tool};
 use crate::settings::Settings;
-use crate::verdict::facts::{Part, Policy, StoredValues};
+use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
 
 pub const HELP: &str = "\
 Give the values that the release is upgraded with. It changes nothing in the cluster.
+It exits 2 if a credential would still be replaced.
 
 Examples:
   helm nochange pin web ./chart -f prod.yaml --to pinned.yaml
@@ -33,6 +35,8 @@ pub struct Args {
     /// The tool to write the values and the exceptions for
     #[arg(long = "for", value_enum, default_value = "helm", value_name = "TOOL")]
     tool: Tool,
+    #[command(flatten)]
+    rules: RulesFile,
     /// Allow `--to -`
     #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
     show_secrets: bool,
@@ -52,7 +56,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     if args.tool != Tool::Argocd {
         check::follow_records(&mut sources, &mut line);
     }
-    let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
+    let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
     let request = Request::new(
         &line,
         policy,
@@ -88,5 +92,5 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     } else {
         args.output.print(console, &report, &|out| report.write_text(out), &|out| report.write_markdown(out))?;
     }
-    Ok(SUCCESS)
+    Ok(if report.loses_a_credential() { CHANGES } else { SUCCESS })
 }

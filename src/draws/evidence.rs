@@ -44,6 +44,8 @@ pub struct Evidence {
     pub settled: HashSet<(Position<Judged>, Path)>,
     /// The fields of data in which nothing changes but a time that the verdict excuses.
     pub moved_by_time: HashSet<(Position<Judged>, Path)>,
+    /// The fields that are as deployed but for values that their calls admit.
+    pub redrawn: HashSet<(Position<Judged>, Path)>,
     /// The objects with another name in each render.
     pub renamed: HashSet<Position<Judged>>,
     /// Fields of hooks that this upgrade does not run, which are as deployed but for values that their calls admit.
@@ -112,10 +114,11 @@ impl Evidence {
                     found.values.iter().any(|value| could_draw(call, value) && super::admit::fits_input(call, value))
                 }
             };
-            let is_as_deployed =
-                || deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted);
-            if !instructions.applies(located.object(field)) && is_as_deployed() {
-                evidence.in_idle_hooks.insert((position, field.path.clone()));
+            if deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted) {
+                evidence.redrawn.insert((position, field.path.clone()));
+                if !instructions.applies(located.object(field)) {
+                    evidence.in_idle_hooks.insert((position, field.path.clone()));
+                }
             }
         }
         evidence.renamed = located.renamed.iter().filter_map(|logged| in_replay.position(*logged)).collect();

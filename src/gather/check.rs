@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use super::gathered::Gathered;
 use super::outside::{Outside, judged};
 use super::replay::Replayer;
-use super::{last_check, standalone, unlogged};
+use super::{fingerprint, last_check, shown_drift, standalone, unlogged};
 use crate::draws::Scope;
 use crate::losses::Generated;
 use crate::manifest::{Address, Id};
@@ -18,7 +18,7 @@ use crate::plan::carry::Carried;
 use crate::plan::hold::Holds;
 use crate::plan::refusal::Refusals;
 use crate::plan::{Intent, Plan};
-use crate::verdict::facts::{Facts, RenderedBy};
+use crate::verdict::facts::{Facts, Part, RenderedBy};
 use crate::verdict::ruling::{Ground, HISTORY_CHANGED, Rule};
 use crate::verdict::{Assessment, Finding, Verdict};
 
@@ -46,10 +46,18 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
             Err(error) => unlogged::without_log(outside, first, intent, Some(error))?,
         },
     };
+    let Assessment { facts, .. } = &gathered.assessment;
+    let has_cluster = !facts.is_rendered_by(RenderedBy::NoCluster);
+    if intent.shows_drift && !facts.policy.covers(Part::Drift) && facts.installed().is_some() {
+        let runs =
+            gathered.assessment.verdict() == Verdict::Real || (intent.record && gathered.assessment.has_stale_record());
+        if runs || intent.writes_report {
+            gathered.assessment = shown_drift::add(outside, gathered.assessment, runs)?;
+        }
+    }
     let Gathered { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
 
     // What runs is held. What is skipped runs only to bring the record up to date.
-    let has_cluster = !assessment.facts.is_rendered_by(RenderedBy::NoCluster);
     if assessment.verdict() == Verdict::Real {
         if has_cluster {
             read_the_rest(outside, &mut assessment.facts);
@@ -59,6 +67,10 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         if has_cluster && !plan.stops() {
             plan.carried = Carried::of(assessment, intent.keeps());
             *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
+            // helmfile gives `--force-conflicts` to the upgrade alone.
+            if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.names_conflicts) {
+                refusals.set_conflicts_aside();
+            }
         }
     } else if intent.record && assessment.has_stale_record() {
         read_the_rest(outside, &mut assessment.facts);
@@ -77,10 +89,15 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         ensure_renewed(&gathered, intent)?;
     }
     gathered.notes.extend(last_check::unused_allows(&gathered, intent));
+    if intent.writes_report || (intent.is_reviewed && gathered.assessment.verdict() == Verdict::Real) {
+        let (fingerprint, others) = fingerprint::of(outside, &gathered.assessment.facts, &gathered.plan.fates)?;
+        gathered.fingerprint = Some(fingerprint);
+        gathered.plan.reviewed = intent.is_reviewed.then_some(others);
+    }
     let assessment = &gathered.assessment;
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
-    if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds()) {
+    if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed) {
         let ground = match outside.newest() {
             Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
             Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
@@ -140,7 +157,7 @@ fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) ->
             || matches!(finding.ruling.rule(), Some(Rule::Ignored | Rule::Checksum))
     };
     match first.verdict() {
-        Verdict::Real => intent.holds() || first.any(may_vary),
+        Verdict::Real => intent.holds() || intent.is_reviewed || first.any(may_vary),
         _ => (intent.record && first.has_stale_record()) || (intent.explain && first.any(may_vary)),
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Sources;
+use super::live::patched;
 use crate::audit::forecast;
 use crate::chart::Given;
 use crate::cluster;
@@ -117,7 +118,7 @@ impl Sources {
         if let Some(deployed) = watched {
             facts.live = self.read(&facts.watched()).into_iter().collect();
             facts.autoscalers = self.autoscalers(&facts, deployed, false);
-            facts.patched = self.try_patches(&facts, deployed);
+            facts.patched = patched(&facts, deployed, |writes| self.try_writes(writes));
         }
         if let Some(deployed) = facts.installed().filter(|_| !request.line.is_on("skip-crds")) {
             self.compare_crds_ahead(request.line, deployed, ahead.as_ref().map(|(copy, _)| &copy.files));
@@ -149,7 +150,7 @@ impl Sources {
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
         // Helm 3 applies client-side to a release that Helm 4 applied server-side.
         if watched.is_some_and(|deployed| deployed.method() != rendered.method()) {
-            facts.patched = self.try_patches(&facts, &rendered);
+            facts.patched = patched(&facts, &rendered, |writes| self.try_writes(writes));
         }
         facts.new = new.unwrap_or_else(|| rendered.objects(Some(&facts.old)));
         (facts.rendered, facts.question) = (Some(rendered), question(request, rendered_by));
@@ -257,5 +258,6 @@ fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> 
         values: *values,
         rendered_by,
         has_new_defaults: false,
+        names_conflicts: line.last("force-conflicts").is_some(),
     })
 }

@@ -23,6 +23,8 @@ pub struct Gathered {
     pub outdated: Option<String>,
     /// A question of the check that got an error in place of an answer.
     pub unanswered: Option<String>,
+    /// It is computed only for a report or a review.
+    pub fingerprint: Option<String>,
     /// For an explanation: the render with every generated value as deployed.
     pub as_deployed: Option<Replayed>,
 }
@@ -40,6 +42,7 @@ impl From<Assessment> for Gathered {
             notes: Vec::new(),
             outdated: None,
             unanswered: None,
+            fingerprint: None,
             as_deployed: None,
         }
     }

@@ -44,23 +44,27 @@ impl Sources {
         namespaces_with_scaling(facts, release, runs).into_iter().flat_map(listed).collect()
     }
 
-    /// What the patches of an upgrade would make of the suspect objects, by the apply method of `release`.
-    pub(super) fn try_patches(&self, facts: &Facts, release: &Release) -> HashMap<Id, Patched> {
-        let patches = patches_to_try(facts, release);
-        let answers = self.try_writes(&patches).into_iter().map(|answer| match answer {
-            Answer::Stored(patched) => Patched::To(patched),
-            Answer::Refused(404, _) | Answer::Unserved => Patched::Unknown("the object vanished".into()),
-            Answer::Refused(422, _) => Patched::Rejected,
-            Answer::Refused(status, _) => {
-                Patched::Unknown(format!("a dry-run patch would tell, but the API server answered {status}"))
-            }
-            Answer::Unknown(error) => Patched::Unknown(format!("a dry-run patch would tell, but {error}")),
-        });
-        patches.iter().map(|patch| patch.object.id.clone()).zip(answers).collect()
-    }
-
     pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
         let unknown = |error: cluster::Error| vec![Answer::Unknown(error.to_string()); writes.len()];
         self.cluster().map_or_else(unknown, |cluster| cluster.try_writes(writes))
     }
+}
+
+/// Returns what the patches of an upgrade would make of the suspect objects, by the apply method of `release`.
+pub(super) fn patched(
+    facts: &Facts,
+    release: &Release,
+    ask: impl FnOnce(&[Write]) -> Vec<Answer>,
+) -> HashMap<Id, Patched> {
+    let patches = patches_to_try(facts, release);
+    let answers = ask(&patches).into_iter().map(|answer| match answer {
+        Answer::Stored(patched) => Patched::To(patched),
+        Answer::Refused(404, _) | Answer::Unserved => Patched::Unknown("the object vanished".into()),
+        Answer::Refused(422, _) => Patched::Rejected,
+        Answer::Refused(status, _) => {
+            Patched::Unknown(format!("a dry-run patch would tell, but the API server answered {status}"))
+        }
+        Answer::Unknown(error) => Patched::Unknown(format!("a dry-run patch would tell, but {error}")),
+    });
+    patches.iter().map(|patch| patch.object.id.clone()).zip(answers).collect()
 }

@@ -4,6 +4,7 @@ mod asked;
 mod check;
 mod definitions;
 mod facts;
+mod fingerprint;
 mod gathered;
 mod harmless;
 mod last_check;
@@ -16,6 +17,7 @@ mod quick;
 mod replay;
 mod rollback;
 mod ruled;
+mod shown_drift;
 mod standalone;
 mod unlogged;
 

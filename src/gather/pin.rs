@@ -41,6 +41,7 @@ impl Sources {
             old: Manifest::parse("", &self.namespace, None),
             new: rendered.objects(None),
             rendered: Some(rendered),
+            policy: request.policy.clone(),
             ..Facts::default()
         };
         let lasting = facts.new.objects.iter().filter(|object| object.outlives_an_upgrade());

@@ -17,6 +17,10 @@ pub enum Standing {
     Stops,
     /// It would stop the upgrade, and a flag or rule lets it go.
     Allowed,
+    /// It would stop the upgrade, but keeping is turned off, or plain Helm runs it.
+    Unguarded,
+    /// It is a refusal that stops the upgrade, unless something clears the way between this preview and then.
+    Foreseen,
     Warns,
 }
 

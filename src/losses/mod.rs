@@ -38,10 +38,10 @@ pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
         let is_renewed =
             intent.instruction(upgrade.facts, &loss.id, &loss.path).is_some_and(|it| it != Instruction::Keep);
         loss.standing = match loss.cause {
-            Cause::Refused(_) if intent.is_ahead_of_time => Standing::Warns,
             _ if intent.allows(upgrade.facts, &loss.id, &loss.path) => Standing::Allowed,
             _ if is_renewed && loss.is_of_a_secret() => Standing::Allowed,
-            _ if intent.keep == Keep::Off => Standing::Warns,
+            _ if intent.keep == Keep::Off => Standing::Unguarded,
+            Cause::Refused(_) if intent.is_ahead_of_time => Standing::Foreseen,
             _ => Standing::Stops,
         };
     }

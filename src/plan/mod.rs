@@ -14,4 +14,4 @@ pub mod rollback;
 pub mod schedules;
 mod whole;
 
-pub use whole::{Definitions, Intent, Plan};
+pub use whole::{Definitions, Intent, OtherRenders, Plan};

@@ -26,6 +26,8 @@ pub struct Orders {
     is_for_helm_4: bool,
     /// Whether Helm's own render goes out, because the plan edits nothing.
     follows_helm: bool,
+    /// Whether that render has to fit the judged manifest.
+    compares: bool,
 }
 
 /// Each scalar by its place. Helm 4 moves line breaks and empty values on the way to a post-renderer.
@@ -74,8 +76,10 @@ fn spacing_undone((judged, arrived): (&Object, &Object)) -> Vec<Edit> {
 impl Orders {
     /// `facts.new` is the judged manifest.
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
-        let (judged, evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
+        let (judged, mut evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
+        evidence.unsteady_files.extend(plan.reviewed.iter().flat_map(|others| others.unsteady_files.clone()));
         let renders = facts.replay.iter().flat_map(|replay| [&replay.plain, &replay.fresh]);
+        let renders = renders.chain(plan.reviewed.iter().flat_map(|others| &others.manifests));
         let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
         let unsettled = |(at, object): (Position<Judged>, &Object)| {
             let mut origins = evidence.origins.get(&at).into_iter().flatten();
@@ -94,22 +98,18 @@ impl Orders {
             edits: plan.edits(),
             is_for_helm_4,
             follows_helm: !plan.edits_anything(),
+            compares: plan.edits_anything() || plan.reviewed.is_some(),
         }
     }
 
-    /// The stream to apply, or an object in which Helm's render differs where no draw, time or map order can reach.
-    pub fn carry_out(&self, stream: &str) -> Result<String, Id> {
-        let texts = self.documents.iter().map(|(source, body)| Text { source, body, ..Text::default() });
-        let judged = Manifest::from_documents(texts, &self.namespace, None);
-        let arrived = merged::parse(stream, &self.namespace);
-        let is_shown = |object: &Object| self.is_for_helm_4 || object.role() == Role::Resource;
-        let partners = Partners::<Judged>::new(&judged, &arrived);
-        if self.follows_helm {
-            let pairs = judged.with_positions().filter_map(|(at, object)| Some((object, partners.object(at)?)));
-            return Ok(edit::apply(stream, &self.namespace, &Vec::from_iter(pairs.flat_map(spacing_undone))));
-        }
+    fn is_shown(&self, object: &Object) -> bool {
+        self.is_for_helm_4 || object.role() == Role::Resource
+    }
+
+    /// Fails with an object in which Helm's render differs where no draw, time or map order can reach.
+    fn compare(&self, judged: &Manifest, partners: &Partners<Judged>) -> Result<(), Id> {
         for ((at, object), unsettled) in judged.with_positions().zip(&self.unsettled) {
-            let Some(unsettled) = unsettled.as_ref().filter(|_| is_shown(object)) else { continue };
+            let Some(unsettled) = unsettled.as_ref().filter(|_| self.is_shown(object)) else { continue };
             if !partners.object(at).is_some_and(|own| differing_places(object, own).is_subset(unsettled)) {
                 return Err(object.id.clone());
             }
@@ -118,6 +118,22 @@ impl Orders {
         let mut unseen = partners.left_over().filter(|object| object.is_applied_by_upgrade());
         if let Some(object) = unseen.find(|object| !self.unsettled_files.contains(&*object.source)) {
             return Err(object.id.clone());
+        }
+        Ok(())
+    }
+
+    /// The stream to apply, or an object that Helm did not render as it was judged.
+    pub fn carry_out(&self, stream: &str) -> Result<String, Id> {
+        let texts = self.documents.iter().map(|(source, body)| Text { source, body, ..Text::default() });
+        let judged = Manifest::from_documents(texts, &self.namespace, None);
+        let arrived = merged::parse(stream, &self.namespace);
+        let partners = Partners::<Judged>::new(&judged, &arrived);
+        if self.compares {
+            self.compare(&judged, &partners)?;
+        }
+        if self.follows_helm {
+            let pairs = judged.with_positions().filter_map(|(at, object)| Some((object, partners.object(at)?)));
+            return Ok(edit::apply(stream, &self.namespace, &Vec::from_iter(pairs.flat_map(spacing_undone))));
         }
 
         let from_helm = self.left_to_helm.iter().filter_map(|(at, path)| {
@@ -135,7 +151,7 @@ impl Orders {
         let documents = applied.documents.iter().filter_map(|document| {
             let objects = &applied.objects[document.objects.clone()];
             let text = match objects {
-                _ if !objects.iter().all(|object| is_shown(object)) => return None,
+                _ if !objects.iter().all(|object| self.is_shown(object)) => return None,
                 _ if !self.is_for_helm_4 && document.source.is_empty() => document.text.to_string(),
                 _ if !self.is_for_helm_4 => format!("# Source: {}\n{}", document.source, document.text),
                 [object] if as_sent.contains_key(&*object.canonical) => as_sent[&*object.canonical].to_owned(),

@@ -17,6 +17,8 @@ use crate::verdict::{Assessment, Change};
 pub struct Refusals {
     pub refused: Vec<(Id, Refusal)>,
     pub unasked: Vec<(Id, Unasked)>,
+    /// The conflicts of an upgrade that may yet be given `--force-conflicts`.
+    pub unless_forced: Vec<(Id, Refusal)>,
 }
 
 /// The texts are the server's, without the values that it quotes in its usual forms. They still need masking.
@@ -41,6 +43,11 @@ pub enum Unasked {
 }
 
 impl Refusals {
+    pub fn set_conflicts_aside(&mut self) {
+        let is_conflict = |(_, refusal): &(Id, Refusal)| matches!(refusal, Refusal::Conflict(_));
+        (self.unless_forced, self.refused) = std::mem::take(&mut self.refused).into_iter().partition(is_conflict);
+    }
+
     /// `ask` makes the dry runs.
     pub fn of(assessment: &Assessment, plan: &Plan, ask: impl FnOnce(&[Write]) -> Vec<Answer>) -> Self {
         let (facts, mut found) = (&assessment.facts, Self::default());

@@ -1,11 +1,13 @@
 //! What the user wants done to an upgrade that runs, and what comes of it.
 
+use std::collections::HashSet;
+
 use super::carry::Carried;
 use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
 use crate::draws::{Fate, Instruction, Instructions, Keep, Scope};
-use crate::manifest::{Address, Id, Judged, Path, Position};
+use crate::manifest::{Address, Id, Judged, Manifest, Path, Position};
 use crate::verdict::Assessment;
 use crate::verdict::facts::Facts;
 
@@ -20,6 +22,12 @@ pub struct Intent {
     pub record: bool,
     /// Whether the causes of all differences are wanted, whatever the verdict.
     pub explain: bool,
+    /// Whether drift is shown even if the verdict does not count it.
+    pub shows_drift: bool,
+    /// Whether the check goes into a report file, which may serve as a review.
+    pub writes_report: bool,
+    /// Whether a real upgrade has to match a review.
+    pub is_reviewed: bool,
 }
 
 impl Intent {
@@ -74,6 +82,17 @@ pub struct Plan {
     pub records: bool,
     /// Whether the chart generates a credential that the release does not have yet.
     pub adds_credential: bool,
+    /// It is set for an upgrade that has to match a review. Helm's render is then held against the judged manifest even
+    /// if nothing is edited.
+    pub reviewed: Option<OtherRenders>,
+}
+
+/// Further renders of the upgrade, which show in which fields Helm's own may differ from the judged manifest.
+#[derive(Default)]
+pub struct OtherRenders {
+    pub manifests: Vec<Manifest>,
+    /// The template files in which anything may differ.
+    pub unsteady_files: HashSet<String>,
 }
 
 impl Plan {

@@ -1,12 +1,14 @@
 //! A report as its line of JSON holds it. All Markdown is written from this, so that a comment loses nothing.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Report;
 use super::kept::GeneratedField;
+use super::summary::in_words;
+use crate::verdict::ruling::Rule;
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +57,17 @@ pub struct Checked {
     #[serde(default)]
     recorded: bool,
     #[serde(default)]
-    secrets_shown: bool,
+    pub(super) secrets_shown: bool,
+    pub(super) fingerprint: Option<String>,
+}
+
+/// What `report --fail-on` can name.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Failing {
+    /// The upgrade of a release would stop, also because the API server would refuse an object
+    Stop,
+    /// A release could not be checked
+    Error,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -71,6 +83,14 @@ pub(super) struct Found {
     pub old: Option<Value>,
     pub new: Option<Value>,
     pub contents: Option<Value>,
+    pub checksum: Option<Value>,
+}
+
+impl Found {
+    /// Tells whether it is drift that starts no upgrade.
+    pub fn is_noted_drift(&self) -> bool {
+        self.rule == "drift" && !self.real
+    }
 }
 
 /// The most pressing first.
@@ -112,6 +132,32 @@ impl Checked {
             Said::Spurious => State::Skipped,
             Said::Identical => State::Unchanged,
         }
+    }
+
+    pub(super) fn fails_on(&self, failing: Failing) -> bool {
+        match failing {
+            Failing::Stop => self.state() == State::Stopped || self.refusals.iter().any(|it| it["stops"] == true),
+            Failing::Error => self.state() == State::Error,
+        }
+    }
+
+    /// Says in a few words what differs in an upgrade that is skipped.
+    pub(super) fn excused(&self) -> Option<String> {
+        let rules = BTreeSet::<Rule>::from_iter(self.findings.iter().filter_map(|found| found.rule.parse().ok()));
+        let words = Vec::from_iter(rules.into_iter().map(in_words));
+        (!self.is_real() && !words.is_empty()).then(|| format!("only {}", words.join(", ")))
+    }
+
+    pub(super) fn has_noted_drift(&self) -> bool {
+        self.findings.iter().any(Found::is_noted_drift)
+    }
+
+    /// Tells whether it is a checksum that changes because an object does whose changes are shown.
+    pub(super) fn follows_a_shown_object(&self, found: &Found) -> bool {
+        let covers = found.checksum.iter().filter_map(|checksum| checksum["covers"].as_array()).flatten();
+        let mut shown = covers.filter(|name| **name != found.object);
+        found.cause.as_deref() == Some("covered-object-changed")
+            && shown.any(|name| self.findings.iter().any(|other| other.real && *name == other.object))
     }
 
     pub(super) fn is_real(&self) -> bool {

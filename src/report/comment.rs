@@ -7,7 +7,7 @@ use std::io::{Result, Write};
 use lazy_regex::regex;
 
 use super::Report;
-use super::checked::{Checked, State};
+use super::checked::{Checked, Failing, State};
 use super::details::Details;
 use super::display::{count, some_of};
 use super::markdown::{code, in_html, plain};
@@ -18,7 +18,7 @@ pub const MOST_BYTES: usize = 65_536;
 const RESERVE: usize = 2_048;
 /// Details that are cut to less than this say too little.
 const LEAST_DETAILS: usize = 2_048;
-const HEADER: &str = "| Cluster | Release | Verdict | Chart | Objects | Restarts | Credentials that change |\n|---|---|---|---|---|---|---|\n";
+const HEADER: &str = "| Release | Verdict | Chart | Objects | Restarts | Credentials that change |";
 const SCOPE: &str = "Only releases that reached the plugin are listed. One that is deleted, as by helmfile's \
                      `installed: false`, does not reach it.";
 
@@ -40,8 +40,8 @@ pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) 
 }
 
 pub struct Comment {
-    pub releases: Vec<Checked>,
-    pub notes: Vec<String>,
+    releases: Vec<Checked>,
+    notes: Vec<String>,
 }
 
 /// The last word on each release, as that of its upgrade after its diff. A skip never hides a change.
@@ -72,7 +72,8 @@ fn places(releases: &[Checked]) -> Vec<String> {
     releases.iter().map(place).collect()
 }
 
-fn row(release: &Checked, place: &str) -> String {
+/// `place` is given if the comment is about several clusters.
+fn row(release: &Checked, place: Option<&str>) -> String {
     let objects = release.objects().into_iter().filter(|(_, objects)| !objects.is_empty());
     let objects = objects.map(|(verb, objects)| format!("**{verb} {}:** {}", objects.len(), plain(&some_of(objects))));
     let credentials = release.credentials().iter().map(|field| {
@@ -80,16 +81,18 @@ fn row(release: &Checked, place: &str) -> String {
         let key = key.and_then(|groups| groups.iter().skip(1).flatten().next());
         format!("{} {}", field.object, key.map_or(&*field.path, |key| key.as_str()))
     });
-    let [place, name, state, chart] =
-        [place, &release.name(), &release.state().to_string(), &release.chart()].map(plain);
+    let place = place.map(|place| format!("| {} ", plain(place))).unwrap_or_default();
+    let [name, state, chart] =
+        [&release.name(), &release.state().to_string(), &release.chart()].map(|cell| plain(cell));
     let [restarts, credentials] = [some_of(release.restarts()), some_of(credentials)].map(|cell| plain(&cell));
     let warned = match (release.refusals.is_empty(), release.warnings.is_empty()) {
         (false, _) => ", **refused by the server**",
         (_, false) if release.state() >= State::Real => ", **with a warning**",
+        _ if !release.is_real() && release.has_noted_drift() => ", **with drift**",
         _ => "",
     };
-    let objects = objects.collect::<Vec<_>>().join("<br>");
-    format!("| {place} | {name} | {state}{warned} | {chart} | {objects} | {restarts} | {credentials} |\n")
+    let objects = objects.chain(release.excused()).collect::<Vec<_>>().join("<br>");
+    format!("{place}| {name} | {state}{warned} | {chart} | {objects} | {restarts} | {credentials} |\n")
 }
 
 /// The size to which the longest details have to be cut, for all to fit.
@@ -117,8 +120,17 @@ fn tally(releases: &[Checked]) -> String {
 }
 
 impl Comment {
+    pub fn new(releases: Vec<Checked>, notes: Vec<String>) -> Self {
+        Self { releases: once_each(releases), notes }
+    }
+
+    /// Returns the names of the releases that are in one of these states.
+    pub fn failing(&self, states: &[Failing]) -> Option<String> {
+        let failing = self.releases.iter().filter(|release| states.iter().any(|state| release.fails_on(*state)));
+        Some(some_of(failing.map(Checked::name))).filter(|names| !names.is_empty())
+    }
+
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {
-        self.releases = once_each(self.releases);
         self.releases.sort_by_cached_key(|it| {
             let harms = [it.warnings.len(), it.credentials().len(), it.deleted.len(), it.restarts().len()];
             (it.state(), Reverse(harms.map(|number| number > 0)), it.name(), it.context.clone())
@@ -136,13 +148,18 @@ impl Comment {
             .count();
 
         let places = places(&self.releases);
-        text.extend(if self.releases.is_empty() { "" } else { HEADER }.as_bytes());
+        let names_places = places.windows(2).any(|pair| pair[0] != pair[1]);
+        if !self.releases.is_empty() {
+            let header = format!("{}{HEADER}", if names_places { "| Cluster " } else { "" });
+            writeln!(text, "{header}\n{}|", "|---".repeat(header.matches('|').count() - 1))?;
+        }
         let listed = self.releases.iter().zip(&places);
-        let rows =
-            listed.clone().take_while(|(it, place)| add_if_it_fits(&mut text, row(it, place).as_bytes())).count();
+        let rows = listed
+            .clone()
+            .take_while(|(it, place)| add_if_it_fits(&mut text, row(it, names_places.then_some(place)).as_bytes()))
+            .count();
         writeln!(text, "\n{SCOPE}")?;
 
-        let names_places = places.windows(2).any(|pair| pair[0] != pair[1]);
         let folds = listed.take(rows).filter(|(release, _)| Details::are_needed(release)).map(|(release, place)| {
             let place = if names_places && !place.is_empty() { format!(" on {place}") } else { String::new() };
             let title = in_html(&format!("{}{place}: {}", release.name(), release.state()));

@@ -34,7 +34,9 @@ impl Details {
         };
         parts.extend(release.warnings.iter().filter(is_new).map(|warning| message("Warning", warning)));
 
-        let shown = release.findings.iter().filter(|found| found.real || explains);
+        let shown = release.findings.iter().filter(|found| {
+            explains || found.is_noted_drift() || (found.real && !release.follows_a_shown_object(found))
+        });
         let (own, of_objects): (Vec<_>, Vec<_>) = shown.partition(|found| release.is_about_release(found));
         let reasons = own.into_iter().map(|found| &found.reason).chain(&release.notes).filter(is_new);
         let reasons = reasons.map(|reason| plain(&reason.split_whitespace().collect::<Vec<_>>().join(" ")));
@@ -49,9 +51,9 @@ impl Details {
         Self { head: parts.iter().map(|part| format!("{part}\n")).collect(), diff: diff(release, of_objects, explains) }
     }
 
-    /// A skip needs none, unless it comes with a warning.
+    /// A skip needs none, unless it comes with a warning or with drift.
     pub fn are_needed(release: &Checked) -> bool {
-        release.state() < State::Recorded || !release.warnings.is_empty()
+        release.state() < State::Recorded || !release.warnings.is_empty() || release.has_noted_drift()
     }
 
     pub fn size(&self) -> usize {

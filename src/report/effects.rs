@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Report;
 use super::display::{count, shell_word, some_of};
+use crate::losses::{Cause, Standing};
 use crate::manifest::Id;
 use crate::plan::Definitions;
 use crate::plan::carry::Why;
@@ -23,11 +24,20 @@ pub(super) struct Row {
     path: Option<String>,
     cause: Option<&'static str>,
     reason: Option<String>,
+    /// For a refusal: whether the upgrade stops for it, unless something clears the way first.
+    stops: Option<bool>,
 }
 
 impl Row {
     fn of(id: &Id) -> Self {
-        Self { object: id.to_string(), namespace: id.namespace.clone(), path: None, cause: None, reason: None }
+        Self {
+            object: id.to_string(),
+            namespace: id.namespace.clone(),
+            path: None,
+            cause: None,
+            reason: None,
+            stops: None,
+        }
     }
 }
 
@@ -73,6 +83,11 @@ impl Report<'_> {
         let row = |(id, refusal): &(Id, Refusal)| Row {
             cause: Some(refusal.into()),
             reason: Some(self.reason(refusal)),
+            stops: Some(self.losses.iter().any(|loss| {
+                loss.id == *id
+                    && matches!(loss.cause, Cause::Refused(_))
+                    && matches!(loss.standing, Standing::Stops | Standing::Foreseen)
+            })),
             ..Row::of(id)
         };
         self.refusals.refused.iter().map(row).collect()
@@ -90,6 +105,9 @@ impl Report<'_> {
     pub(super) fn effect_warnings(&self) -> Vec<String> {
         let (refusals, overwritten) = (&self.refusals, &self.carried.overwritten);
         let mut warnings = self.loss_warnings();
+        warnings.extend(
+            refusals.unless_forced.iter().map(|(id, it)| format!("in {}, {}", self.label(id), self.reason(it))),
+        );
         if refusals.unasked.iter().any(|(id, _)| self.assessment.will_conflict(id)) {
             warnings.push(format!("another manager owns a drifted field: {CONFLICT}"));
         }

@@ -2,7 +2,9 @@
 
 use super::Report;
 use super::display::{count, some_of};
+use crate::draws::{Fate, Instruction, Outcome, Reason};
 use crate::losses::{Becomes, Cause, Loss, Standing};
+use crate::plan::Intent;
 
 impl Report<'_> {
     pub fn add_losses(&mut self, losses: &[Loss]) {
@@ -66,11 +68,30 @@ impl Report<'_> {
         }
     }
 
+    /// Returns what a plain upgrade would lose although no flag or rule lets it go.
+    pub fn lost_unasked(&self, intent: &Intent) -> Vec<String> {
+        let facts = &self.assessment.facts;
+        let is_unasked = |fate: &&Fate| {
+            let is_renewed = intent.instruction(facts, &fate.id, &fate.path).is_some_and(|it| it != Instruction::Keep);
+            fate.outcome == Outcome::Replaced(Reason::NotKeeping)
+                && !is_renewed
+                && !intent.allows(facts, &fate.id, &fate.path)
+        };
+        let replaced = self.fates.iter().filter(is_unasked);
+        let replaced =
+            replaced.map(|fate| format!("{}: the chart generates it anew", self.place(&fate.id, &fate.path)));
+        let losses = self
+            .losses
+            .iter()
+            .filter(|it| it.standing == Standing::Unguarded && !matches!(it.cause, Cause::Refused(_)));
+        replaced.chain(losses.map(|loss| self.sentence(loss))).collect()
+    }
+
     pub(super) fn loss_warnings(&self) -> Vec<String> {
         let warning = |loss: &Loss| match loss.standing {
             Standing::Stops => None,
             Standing::Allowed => Some(format!("{}; you have allowed that", self.sentence(loss))),
-            Standing::Warns => Some(self.sentence(loss)),
+            Standing::Unguarded | Standing::Foreseen | Standing::Warns => Some(self.sentence(loss)),
         };
         self.losses.iter().filter_map(warning).collect()
     }

@@ -16,6 +16,7 @@ pub mod lint;
 mod losses;
 mod markdown;
 pub mod pin;
+mod review;
 mod snippets;
 mod stop;
 mod summary;
@@ -43,8 +44,9 @@ use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{Cause, Ground, Proof};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
-pub use checked::Checked;
+pub use checked::{Checked, Failing};
 pub use display::{kubectl, printable, shell_word};
+pub use stop::{ALLOW_VARIABLE, RENEW_VARIABLE, variable_for};
 
 pub const SCHEMA_VERSION: u32 = 1;
 const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
@@ -74,6 +76,7 @@ pub struct Report<'a> {
     pub notes: Vec<String>,
     /// Why the command failed, masked.
     pub error: Option<String>,
+    pub fingerprint: Option<String>,
 }
 
 /// Where the release is: the kubeconfig's context, and the host of the API server.
@@ -81,6 +84,8 @@ pub struct Report<'a> {
 pub struct Target {
     pub context: Option<String>,
     pub cluster: Option<String>,
+    /// Whether helmfile runs the plugin. Advice then gives a variable in place of a flag, so that both steps get it.
+    pub is_under_helmfile: bool,
 }
 
 /// A finding, masked.
@@ -146,6 +151,7 @@ impl<'a> Report<'a> {
             is_unedited: false,
             pinning: None,
             error: None,
+            fingerprint: None,
             notes: notes.into_iter().filter(|(condition, _)| *condition).map(|(_, note)| note.to_owned()).collect(),
         }
     }
@@ -327,6 +333,9 @@ impl Serialize for Report<'_> {
         map.serialize_entry("warnings", &self.warnings())?;
         map.serialize_entry("notes", &self.notes)?;
         map.serialize_entry("secretsShown", &self.masker.reveals())?;
+        if let Some(fingerprint) = &self.fingerprint {
+            map.serialize_entry("fingerprint", fingerprint)?;
+        }
         if let Some(error) = &self.error {
             map.serialize_entry("error", error)?;
         }

@@ -12,8 +12,8 @@ use super::snippets::{self, Snippet};
 use super::text;
 use crate::audit::pin::{Pin, Pinning, Unpinned};
 use crate::draws::Origin;
-use crate::manifest::emit;
 use crate::manifest::release::Release;
+use crate::manifest::{Id, Path, emit};
 
 /// The tool that is to read the values and the exceptions.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -37,6 +37,8 @@ pub struct Pinned {
     /// The pinned keys that the user's own values set too.
     overridden: Vec<String>,
     snippets: Vec<Snippet>,
+    /// The credentials that neither the values nor a snippet keep.
+    replaced: Vec<String>,
     #[serde(skip)]
     tool: Tool,
     #[serde(skip)]
@@ -69,7 +71,23 @@ pub fn file(pinning: &Pinning, release: &Release, tool: Tool) -> String {
     )
 }
 
+fn still_replaced(pinning: &Pinning, tool: Tool) -> Vec<String> {
+    let is_lost = |(id, path, why): &&(Id, Path, Unpinned)| {
+        let is_kept_by_snippet = match tool {
+            Tool::Argocd => true,
+            Tool::Terraform => !pinning.files.contains(&(id.clone(), path.clone())),
+            Tool::Helm | Tool::Flux => false,
+        };
+        matches!(why, Unpinned::NoKey | Unpinned::NotKept(_)) && !is_kept_by_snippet
+    };
+    pinning.unpinned.iter().filter(is_lost).map(|(id, path, _)| format!("{id} {path}")).collect()
+}
+
 impl Pinned {
+    pub fn loses_a_credential(&self) -> bool {
+        !self.replaced.is_empty()
+    }
+
     pub fn new(pinning: &Pinning, release: &Release, tool: Tool, file: Option<String>) -> Self {
         let pinned = pinning.generated.iter().filter_map(|(id, path)| {
             let pin = pinning.pin_of(id, path)?;
@@ -120,6 +138,7 @@ impl Pinned {
             restarts: pinning.restart_once.iter().map(ToString::to_string).collect(),
             overridden: pinning.pins.iter().filter(|pin| pin.is_set_in(&release.values)).map(Pin::name).collect(),
             snippets,
+            replaced: still_replaced(pinning, tool),
             tool,
             without_rule: pinning
                 .files
@@ -132,6 +151,14 @@ impl Pinned {
 
     fn headline(&self) -> String {
         let fields = count(self.pinned.len() + self.unpinned.len(), "generated field");
+        if self.pinned.is_empty() {
+            let why = if self.unpinned.is_empty() {
+                "it has no generated field".into()
+            } else {
+                format!("no key pins its {fields}")
+            };
+            return format!("found nothing to pin in {}: {why}", self.release);
+        }
         let subject = self.file.as_ref().map_or("values can pin".into(), |file| format!("{file} pins"));
         format!("{subject} {} of {fields} of {}", self.pinned.len(), self.release)
     }
@@ -165,7 +192,10 @@ impl Pinned {
             format!("the certificate in {key} expires on {day}, and no upgrade renews it while it is pinned")
         });
         let without_rule = self.without_rule.iter().map(|field| format!("{field} holds settings too, so no `keep:` rule names it: its generated value stays only if it is pinned, or stands in another field that is kept"));
-        overridden.into_iter().chain(without_rule).chain(restarts).chain(expiries).collect()
+        let replaced = self
+            .loses_a_credential()
+            .then(|| format!("an upgrade without the plugin would still replace {}", some_of(self.replaced.clone())));
+        replaced.into_iter().chain(overridden).chain(without_rule).chain(restarts).chain(expiries).collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {

@@ -9,6 +9,15 @@ use crate::manifest::{Address, Id, Path};
 use crate::plan::refusal::Refusal;
 use crate::verdict::rules_file;
 
+pub const RENEW_VARIABLE: &str = "HELM_NOCHANGE_RENEW";
+pub const ALLOW_VARIABLE: &str = "HELM_NOCHANGE_ALLOW";
+
+/// Returns the setting of a variable that names these addresses in a release, ready to paste.
+pub fn variable_for(variable: &str, release: &str, addresses: &[Address]) -> String {
+    let entries = Vec::from_iter(addresses.iter().map(|address| format!("{release}={address}")));
+    format!("{variable}={}", shell_word(&entries.join(",")))
+}
+
 /// The kinds of stop, in the order in which a message names them. The JSON has their names.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -217,7 +226,10 @@ impl Report<'_> {
                 || ["Secret", "PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"]
                     .contains(&&*id.kind);
             match cause {
-                Cause::Refused(Refusal::Conflict(_)) => lines.push("To take those fields over, add --force-conflicts".to_owned()),
+                Cause::Refused(Refusal::Conflict(_)) => lines.push(match self.target.is_under_helmfile {
+                    true => "To take those fields over, run helmfile with --sync-args=--force-conflicts".to_owned(),
+                    false => "To take those fields over, add --force-conflicts".to_owned(),
+                }),
                 Cause::Refused(Refusal::Immutable(_)) if !holds_data => deletes.push(self.deleting(id)),
                 Cause::Refused(Refusal::Immutable(_)) => lines.push(format!(
                     "Deleting {} would lose its data, so give the values under which that field stays as it is deployed.",
@@ -242,23 +254,30 @@ impl Report<'_> {
     }
 
     fn letting_go(&self, fates: &[&Fate], losses: &[&Loss]) -> Vec<String> {
-        let flags = |flag: &str, places: Vec<(&Id, &Path)>| {
-            let mut words =
-                Vec::from_iter(places.iter().map(|(id, path)| shell_word(&Address::of(id, path).to_string())));
-            words.dedup();
-            String::from_iter(words.iter().map(|word| format!(" {flag} {word}")))
+        let flags = |flag: &str, variable: &str, places: Vec<(&Id, &Path)>| {
+            let mut addresses = Vec::from_iter(places.iter().map(|(id, path)| Address::of(id, path)));
+            addresses.dedup();
+            if self.target.is_under_helmfile {
+                return format!("run helmfile with {}", variable_for(variable, self.name(), &addresses));
+            }
+            format!(
+                "add{}",
+                String::from_iter(addresses.iter().map(|it| format!(" {flag} {}", shell_word(&it.to_string()))))
+            )
         };
         let mut lines = Vec::new();
         if !fates.is_empty() {
-            let renew = flags("--renew", fates.iter().map(|fate| (&fate.id, &fate.path)).collect());
-            lines.push(format!("To replace the credentials with new ones, add{renew}"));
+            let renew = flags("--renew", RENEW_VARIABLE, fates.iter().map(|fate| (&fate.id, &fate.path)).collect());
+            lines.push(format!("To replace the credentials with new ones, {renew}"));
         }
         if !losses.is_empty() {
-            let (facts, allow) =
-                (&self.assessment.facts, flags("--allow", losses.iter().map(|it| (&it.id, &it.path)).collect()));
+            let (facts, allow) = (
+                &self.assessment.facts,
+                flags("--allow", ALLOW_VARIABLE, losses.iter().map(|it| (&it.id, &it.path)).collect()),
+            );
             let revision = [("revision", facts.installed_revision().to_string())];
             let rules = losses.iter().map(|it| rules_file::entry(facts.release_name(), &it.id, &it.path, &revision));
-            lines.push(format!("To go on all the same, add{allow}"));
+            lines.push(format!("To go on all the same, {allow}"));
             lines.extend(rules_under("Or, for this one upgrade, add to .nochange.yaml:", "allow", rules));
         }
         lines

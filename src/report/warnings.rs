@@ -47,7 +47,7 @@ impl Report<'_> {
         let replaced = self.fates.iter().filter(|fate| fate.outcome == Outcome::Replaced(Reason::NotKeeping));
         let fields = some_of(replaced.map(|fate| format!("{} of {}", fate.path, self.label(&fate.id))));
         let cure = if self.is_unedited {
-            "only the wrapper can keep those (see `helm nochange shim status`)"
+            "only the wrapper can keep those (`helm nochange shim env` sets it up)"
         } else {
             "without --keep=false they stay"
         };
@@ -97,7 +97,7 @@ impl Report<'_> {
         let needless = self.restarts().into_iter().filter(|restart| restart.is_needless());
         let restarts = some_of(needless.map(|restart| self.label(restart.change.id())));
         (self.is_unedited && self.verdict == Verdict::Real && !restarts.is_empty()).then(|| {
-            format!("only the wrapper can hold pods (see `helm nochange shim status`); Helm's own upgrade will restart {restarts}")
+            format!("only the wrapper can hold pods (`helm nochange shim env` sets it up); Helm's own upgrade will restart {restarts}")
         })
     }
 }

@@ -86,6 +86,8 @@ pub struct Upgrade {
     pub rendered_by: RenderedBy,
     /// Whether the chart has a default that the deployed chart lacks. It is looked for only where that matters.
     pub has_new_defaults: bool,
+    /// Whether `--force-conflicts` is given, as true or as false.
+    pub names_conflicts: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -13,14 +13,17 @@ pub const HISTORY_CHANGED: &str = "the release's history changed during the chec
 pub enum Ruling {
     Excused(Excuse),
     Real(Ground),
-    /// Drift that no upgrade would repair. If it counted, the upgrade would repeat for ever.
-    #[display("{_0}; under client-side apply an upgrade leaves a custom resource so")]
+    /// Drift that does not count, as when no upgrade would repair it, so that the upgrade would repeat for ever.
     Note(String),
 }
 
 /// The variants are the rules' names, in the order in which reports list them.
 #[derive(Debug, Clone, Display, EnumDiscriminants)]
-#[strum_discriminants(name(Rule), derive(PartialOrd, Ord, IntoStaticStr), strum(serialize_all = "kebab-case"))]
+#[strum_discriminants(
+    name(Rule),
+    derive(PartialOrd, Ord, IntoStaticStr, strum::EnumString),
+    strum(serialize_all = "kebab-case")
+)]
 pub enum Excuse {
     Formatting(&'static str),
     Equivalent(&'static str),

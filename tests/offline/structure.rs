@@ -113,8 +113,8 @@ fn data_flows_one_way() {
             "draws" => &["manifest", "mask", "chart"],
             "verdict" => &["manifest", "mask", "chart", "draws"],
             "plan" | "audit" => &["manifest", "mask", "chart", "draws", "verdict"],
-            "truth" | "losses" => &["manifest", "mask", "chart", "draws", "verdict", "plan"],
-            "report" => &["manifest", "mask", "draws", "verdict", "plan", "losses", "audit"],
+            "truth" | "losses" | "review" => &["manifest", "mask", "chart", "draws", "verdict", "plan"],
+            "report" => &["manifest", "mask", "draws", "verdict", "plan", "losses", "review", "audit"],
             "cluster" => &["manifest", "settings", "interrupt"],
             _ => continue,
         };
@@ -126,7 +126,7 @@ fn data_flows_one_way() {
 fn the_core_does_no_io() {
     let outside = ["fs", "env", "net", "process", "thread", "stdin", "stdout", "stderr", "now", "tokio", "kube"];
     for (name, module) in modules().iter().filter(|(name, _)| {
-        ["manifest", "chart", "draws", "verdict", "plan", "truth", "losses", "audit"].contains(&&*name[0])
+        ["manifest", "chart", "draws", "verdict", "plan", "truth", "losses", "review", "audit"].contains(&&*name[0])
     }) {
         let reaching = module.paths.iter().find(|path| path.iter().any(|part| outside.contains(&part.as_str())));
         assert_eq!(reaching, None, "{name:?}");

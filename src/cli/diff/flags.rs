@@ -10,6 +10,7 @@ use regex::Regex;
 
 use crate::cli::options::{Editing, Judging, Rendering, read_text};
 use crate::helm::line::{Flag, Line};
+use crate::plan::Intent;
 use crate::report::helm_diff::{Layout, Options};
 use crate::settings::is_true;
 use crate::verdict::facts::{Part, Policy};
@@ -144,6 +145,7 @@ pub struct Templating {
     api_versions: Vec<String>,
 }
 
+pub const OF_SERVER_SIDE_APPLY: [&str; 2] = ["server-side", "force-conflicts"];
 pub const OFFLINE_ONLY: [&str; 2] = ["kube-version", "api-versions"];
 
 fn words<'a>(name: &'a str, values: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
@@ -189,9 +191,12 @@ pub struct UpgradeFlags {
     /// Compare no hooks
     #[arg(long)]
     pub no_hooks: bool,
-    /// Count drift of the live objects too [env: HELM_DIFF_THREE_WAY_MERGE]
+    /// Count drift alone as a change [env: HELM_DIFF_THREE_WAY_MERGE]
     #[arg(long)]
     three_way_merge: Option<bool>,
+    /// Do not show the drift that a real upgrade undoes
+    #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT")]
+    pub no_drift: bool,
     /// Show objects that the release would take over; implies --three-way-merge
     #[arg(long)]
     take_ownership: bool,
@@ -236,9 +241,80 @@ pub struct UpgradeFlags {
     skip_schema_validation: bool,
     #[arg(long)]
     disable_openapi_validation: bool,
+    #[command(flatten)]
+    applying: Applying,
+}
+
+/// The flags of `helm upgrade` that helm-diff lacks. With them, the preview is of the very upgrade that follows.
+#[derive(Args)]
+#[command(next_help_heading = "As for `helm upgrade`")]
+struct Applying {
+    #[arg(long)]
+    force_conflicts: Option<bool>,
+    #[arg(long)]
+    force: bool,
+    #[arg(long)]
+    force_replace: bool,
+    #[arg(long)]
+    recreate_pods: bool,
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "STRATEGY")]
+    wait: Option<String>,
+    #[arg(long)]
+    wait_for_jobs: bool,
+    #[arg(long)]
+    atomic: bool,
+    #[arg(long)]
+    rollback_on_failure: bool,
+    #[arg(long)]
+    cleanup_on_fail: bool,
+    #[arg(long)]
+    skip_crds: bool,
+    #[arg(long)]
+    create_namespace: bool,
+    #[arg(long)]
+    dependency_update: bool,
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    labels: Vec<String>,
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
+    #[arg(long, value_name = "N")]
+    history_max: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+}
+
+impl Applying {
+    fn words(&self) -> Vec<String> {
+        let on = [
+            ("force", self.force),
+            ("force-replace", self.force_replace),
+            ("recreate-pods", self.recreate_pods),
+            ("wait", self.wait.as_deref() == Some("true")),
+            ("wait-for-jobs", self.wait_for_jobs),
+            ("atomic", self.atomic),
+            ("rollback-on-failure", self.rollback_on_failure),
+            ("cleanup-on-fail", self.cleanup_on_fail),
+            ("skip-crds", self.skip_crds),
+            ("create-namespace", self.create_namespace),
+            ("dependency-update", self.dependency_update),
+        ];
+        let valued = [
+            ("force-conflicts", self.force_conflicts.map(|is_on| is_on.to_string())),
+            ("wait", self.wait.clone().filter(|strategy| strategy != "true")),
+            ("timeout", self.timeout.clone()),
+            ("history-max", self.history_max.clone()),
+            ("description", self.description.clone()),
+        ];
+        let valued = valued.iter().flat_map(|(name, value)| words(name, value));
+        switches(&on).chain(valued).chain(words("labels", &self.labels)).collect()
+    }
 }
 
 impl UpgradeFlags {
+    pub fn intent(&self) -> Intent {
+        self.editing.intent(&self.showing.judging.report)
+    }
+
     pub fn may_render_offline(&self) -> bool {
         self.disable_validation || self.is_client_dry_run()
     }
@@ -273,6 +349,6 @@ impl UpgradeFlags {
         let server_side = words("server-side", self.server_side.as_ref().filter(|method| *method != "auto"));
         let more =
             switches(&own).chain(words("version", &self.version)).chain(words("repo", &self.repo)).chain(server_side);
-        self.templating.line(more.collect(), &self.release, &self.chart)
+        self.templating.line(more.chain(self.applying.words()).collect(), &self.release, &self.chart)
     }
 }

@@ -3,18 +3,18 @@
 mod flags;
 mod go_regex;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
-use super::check;
+use super::check::{self, Stop};
 use super::exit::{CHANGES, SUCCESS};
-use super::options::Editing;
 use super::output::Console;
+use crate::draws::Keep;
 use crate::gather::{Gathered, IfRefused, Request, Sources, judged};
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
 use crate::plan::Intent;
-use crate::report::{helm_diff, text};
+use crate::report::{Report, helm_diff, text};
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Part, Policy, Question, StoredValues};
 use crate::verdict::{Verdict, judge};
@@ -172,16 +172,11 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     };
 
     let mut report = check::report(console, &gathered, showing.shows_secrets());
-    let editing = if let Command::Upgrade(args) = &command { Some(&args.editing) } else { None };
-    let intent = editing.map(Editing::intent).unwrap_or_default();
-    if intent.holds() && is_run_by_shim() {
-        report.warn_of_plain_upgrade();
-    }
-    let kept = match report.replaced().filter(|_| editing.is_some_and(Editing::names_keeping)) {
-        Some(replaced) => Err(anyhow!("keeping was asked for, but {replaced}")),
-        None => check::ensure_kept(&report, &intent),
+    let accepted = match &command {
+        Command::Upgrade(args) => accept(&mut report, args),
+        _ => Ok(()),
     };
-    report.error = kept.as_ref().err().map(ToString::to_string);
+    report.error = accepted.as_ref().err().map(ToString::to_string);
     console.append_report(&showing.judging.report, &report);
     let text = helm_diff::render(&report, &options)?;
     console.coloured(showing.colour(), |out| out.write_all(&text))?;
@@ -192,7 +187,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
         Verdict::Identical => console.to_stderr(|out| text::warnings(&report, out)),
         Verdict::Real => {}
     }
-    kept?;
+    accepted?;
     // helm-diff never signals changes between one revision and the newest.
     let signals = showing.detailed_exitcode && !matches!(command, Command::Revision { second: None, .. });
     // helmfile runs the upgrade only if it hears of a change.
@@ -203,6 +198,29 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     Ok(CHANGES)
 }
 
+/// Fails if the upgrade that follows must not run.
+fn accept(report: &mut Report, args: &flags::UpgradeFlags) -> Result<()> {
+    let (editing, intent) = (&args.editing, args.intent());
+    editing.review.ensure_covers(report)?;
+    if !is_run_by_shim() {
+        return check::ensure_kept(report, &intent);
+    }
+    if intent.holds() {
+        report.warn_of_plain_upgrade();
+    }
+    let lost = report.lost_unasked(&intent);
+    let is_guarding = editing.names_keeping() || (args.showing.detailed_exitcode && !editing.declines_keeping());
+    if is_guarding && !lost.is_empty() {
+        bail!(Stop(format!(
+            "the plain `helm upgrade` that follows this diff would lose something:\n  {}\n\
+             To have helmfile upgrade through the plugin, run this line before it:\n  eval \"$(helm nochange shim env)\"\n\
+             To accept the loss, set HELM_NOCHANGE_KEEP=false",
+            lost.join("\n  ")
+        )));
+    }
+    Ok(())
+}
+
 fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settings: Settings) -> Result<Gathered> {
     ensure!(
         !args.include_crds,
@@ -210,15 +228,18 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     );
     let mut offline = args.line();
     let sources = check::sources_for(console, &mut offline, settings)?;
-    // Helm 3 has no such flag, and applies client-side whatever it says.
-    if offline.last("server-side").is_some() && !sources.helm.version()?.is_helm_4() {
-        offline.take(&["server-side"]);
+    // Helm 3 has no such flags, and applies client-side whatever they say.
+    if offline.only(&flags::OF_SERVER_SIDE_APPLY).flags().next().is_some() && !sources.helm.version()?.is_helm_4() {
+        offline.take(&flags::OF_SERVER_SIDE_APPLY);
     }
     let line = offline.without(&flags::OFFLINE_ONLY);
     let counts_values = args.include_values || args.showing.judging.strict;
     let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
-    let intent = if is_run_by_shim() { Intent::default() } else { args.editing.intent() };
-    let intent = Intent { is_ahead_of_time: true, ..intent };
+    let mut intent = Intent { is_ahead_of_time: true, ..args.intent() };
+    intent.shows_drift |= !args.no_drift;
+    if is_run_by_shim() {
+        intent = Intent { keep: Keep::Off, hold: false, record: false, ..intent };
+    }
     let request = Request {
         if_refused: IfRefused::RenderTemplate,
         offline: args.may_render_offline().then_some(&offline),
@@ -243,7 +264,7 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
 }
 
 /// The upgrade that follows is then Helm's own. The wrapper takes `diff` itself, and never reaches the shim.
-fn is_run_by_shim() -> bool {
+pub fn is_run_by_shim() -> bool {
     std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == "diff")
 }
 

@@ -26,6 +26,8 @@ const RESTORE: &str = include_str!("restore.sh");
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Print the line that makes helmfile run through the plugin, for `eval "$(helm nochange shim env)"`
+    Env,
     /// Install the shim, so that `helm diff` runs `helm nochange diff`
     Install {
         /// Set an installed helm-diff aside; `uninstall` brings it back
@@ -48,11 +50,15 @@ struct Site {
 }
 
 pub fn run(console: &Console, command: &Command, settings: Settings) -> Result<u8> {
+    if matches!(command, Command::Env) {
+        let lines = exports(console, settings);
+        // `eval` of no text would succeed, and the job would go on unprotected.
+        console.unmasked(lines.as_deref().unwrap_or("false\n").as_bytes())?;
+        return lines.map(|_| SUCCESS);
+    }
     let site = Site::find(settings)?;
     if !matches!(command, Command::Status) {
-        fs::create_dir_all(&site.home)?;
-        let folder = fs::File::open(&site.home)?;
-        let _ = folder.lock();
+        let _lock = site.lock()?;
         match command {
             Command::Install { replace } => site.install(*replace),
             _ => site.uninstall(),
@@ -69,6 +75,29 @@ pub fn run(console: &Console, command: &Command, settings: Settings) -> Result<u
     Ok(SUCCESS)
 }
 
+/// Returns the shell's lines that name the wrapper to helmfile. The wrapper takes `diff` itself, so an installed helm-diff
+/// stays. If there is none, the shim is installed, since helmfile looks for a plugin of that name.
+fn exports(console: &Console, settings: Settings) -> Result<String> {
+    let site = Site::find(settings)?;
+    let wrapper = std::path::absolute(site.wrapper())?;
+    ensure!(wrapper.exists(), "the wrapper {} is missing; install the plugin again", wrapper.display());
+    let lacks_plugin = || plugins::named(&site.folders, "diff").is_empty();
+    let install = || site.lock().and_then(|_lock| if lacks_plugin() { site.install(false) } else { Ok(()) });
+    if lacks_plugin()
+        && let Err(error) = install()
+    {
+        console.warn(&format!("the shim could not be installed: {error:#}. So {NO_DIFF_PLUGIN}"));
+    }
+
+    let export = |name: &str, value: &str| format!("export {name}={}\n", shell_word(value));
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    // The wrapper has to run the Helm that helmfile was told of before.
+    let own_helm = variable("HELMFILE_HELM_BINARY").filter(|helm| !helm.contains("helm-nochange"));
+    let own_helm = own_helm.filter(|_| variable("HELM_NOCHANGE_HELM").is_none());
+    let own_helm = own_helm.map(|helm| export("HELM_NOCHANGE_HELM", &helm)).unwrap_or_default();
+    Ok(own_helm + &export("HELMFILE_HELM_BINARY", &wrapper.to_string_lossy()))
+}
+
 fn exists(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok()
 }
@@ -81,6 +110,14 @@ impl Site {
         let (home, name) = own.parent().zip(own.file_name()).context("the plugin's folder has no parent")?;
         // A relative link survives a move of the plugin folder, as between the stages of an image.
         Ok(Self { home: home.to_owned(), program: Path::new("..").join(name).join("bin/helm-nochange"), folders })
+    }
+
+    /// Keeps other runs from changing the plugin folder until the file is dropped.
+    fn lock(&self) -> Result<fs::File> {
+        fs::create_dir_all(&self.home)?;
+        let folder = fs::File::open(&self.home)?;
+        let _ = folder.lock();
+        Ok(folder)
     }
 
     fn diff_plugins(&self) -> (Vec<Plugin>, Vec<Plugin>) {

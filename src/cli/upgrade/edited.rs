@@ -19,7 +19,8 @@ pub enum Edited {
 }
 
 impl Run<'_> {
-    /// Tells whether there is an edit to make, or a credential that another pipeline could generate in the meantime.
+    /// Tells whether there is an edit to make, a review to hold the render against, or a credential
+    /// that another pipeline could generate in the meantime.
     pub(super) fn needs_post_renderer(&self, Gathered { assessment, plan, .. }: &Gathered) -> bool {
         let facts = &assessment.facts;
         let generates = || match facts.installed() {
@@ -27,7 +28,8 @@ impl Run<'_> {
             None => !self.sources.draws_nothing(&self.line),
         };
         // Helm takes an empty answer for a failure of the post-renderer.
-        plan.edits_anything() || (self.intent.keeps() && !facts.new.resources().is_empty() && generates())
+        let has_objects = !facts.new.resources().is_empty();
+        plan.edits_anything() || (has_objects && (self.intent.is_reviewed || (self.intent.keeps() && generates())))
     }
 
     pub(super) fn with_edits(&self, gathered: &Gathered, line: &Line) -> Result<Edited> {

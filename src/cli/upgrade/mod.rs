@@ -69,6 +69,9 @@ struct Run<'a> {
 
 pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
     let (policy, intent) = (options.policy()?, options.intent());
+    let prints_data =
+        line.value("output").is_some_and(|format| format != "table") || options.judging.report.is_stdout();
+    console.logs_to_stdout.set(console.target.borrow().is_under_helmfile && !prints_data);
     if line.is_dry_run() {
         if intent.holds() {
             console
@@ -92,7 +95,12 @@ pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Set
         };
         match run.act_on(&gathered, checks == MOST_CHECKS)? {
             Attempt::Done(code) => return Ok(code),
-            Attempt::Again(why) if checks == MOST_CHECKS && gathered.unanswered.is_some() && run.intent.keeps() => {
+            Attempt::Again(why)
+                if checks == MOST_CHECKS
+                    && gathered.unanswered.is_some()
+                    && run.intent.keeps()
+                    && !run.intent.is_reviewed =>
+            {
                 bail!(
                     "{why}, in each of {checks} checks\nWithout that, the upgrade could overwrite what was changed in the \
                  cluster, so nothing was changed. Run it again later, or give --keep=false to run it as plain Helm would."
@@ -113,6 +121,9 @@ impl Run<'_> {
     fn unjudged(&self, error: anyhow::Error) -> Result<u8> {
         self.sources.reconnect();
         let permit = match self.intent.keep {
+            _ if self.intent.is_reviewed => {
+                bail!("{error:#}\nThe upgrade could not be compared with the review, so nothing was changed.")
+            }
             Keep::Off => Permit::NotKeeping,
             Keep::On if self.sources.has_nothing_to_lose(&self.line) => Permit::NothingToLose,
             // Plain Helm would meet the same error, so `--keep=false` is no way on.
@@ -133,11 +144,13 @@ impl Run<'_> {
     }
 
     fn act_on(&self, gathered: &Gathered, is_last: bool) -> Result<Attempt> {
-        if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds()) {
+        if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds() || self.intent.is_reviewed) {
             return Ok(Attempt::Again(why.clone()));
         }
         let would_run = gathered.assessment.verdict() == Verdict::Real || gathered.plan.records;
-        if let Some(why) = gathered.unanswered.as_ref().filter(|_| would_run && self.intent.keeps()) {
+        if let Some(why) =
+            gathered.unanswered.as_ref().filter(|_| would_run && (self.intent.keeps() || self.intent.is_reviewed))
+        {
             return Ok(Attempt::Again(why.clone()));
         }
         // One failed request fails a render.
@@ -147,6 +160,7 @@ impl Run<'_> {
         let mut report = check::report(self.console, gathered, self.options.judging.show_secrets);
         let attempt = match report.stop() {
             Some(stop) => Err(Stop(format!("the upgrade stops with nothing changed, because {stop}")).into()),
+            None if let Err(mismatch) = self.options.editing.review.ensure_covers(&report) => Err(mismatch),
             None if report.verdict == Verdict::Real => self.upgrade(gathered, &mut report, is_last),
             None if gathered.plan.records => self.record(gathered, &mut report),
             None => self.skip(gathered, &report),
@@ -171,7 +185,7 @@ impl Run<'_> {
     }
 
     fn upgrade(&self, gathered: &Gathered, report: &mut Report, is_last: bool) -> Result<Attempt> {
-        self.console.to_stderr(|out| text::upgrading(report, out));
+        self.console.to_log(|out| text::upgrading(report, out));
         if !gathered.refusals.refused.is_empty() {
             // Helm quotes the patch that the server refuses.
             gathered.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
@@ -182,7 +196,8 @@ impl Run<'_> {
         };
         let plan = &gathered.plan;
         // A hold is worth no stop.
-        let keeps_nothing = !self.intent.keeps() || !plan.edits_anything() || plan.fates.is_empty();
+        let keeps_values = self.intent.keeps() && plan.edits_anything() && !plan.fates.is_empty();
+        let is_needed = keeps_values || !plan.carried.edits.is_empty() || self.intent.is_reviewed;
         let attempt = match self
             .needs_post_renderer(gathered)
             .then(|| self.with_edits(gathered, &self.line))
@@ -191,10 +206,11 @@ impl Run<'_> {
             None => plain()?,
             Some(Edited::Ran(code)) => Attempt::Done(code),
             Some(Edited::Overtaken(why)) => Attempt::Again(why),
-            Some(Edited::RenderedOtherwise(why)) if !is_last || !keeps_nothing || !plan.carried.edits.is_empty() => {
-                Attempt::Again(why)
+            Some(Edited::RenderedOtherwise(why)) if !is_last || is_needed => Attempt::Again(why),
+            Some(Edited::Impossible(why)) if self.intent.is_reviewed => {
+                bail!("the upgrade stops with nothing changed, because a review needs the post-renderer, and {why}")
             }
-            Some(Edited::Impossible(why)) if !keeps_nothing || !plan.carried.edits.is_empty() => bail!(Stop(format!(
+            Some(Edited::Impossible(why)) if is_needed => bail!(Stop(format!(
                 "the upgrade stops with nothing changed, because deployed values can be kept only by a post-renderer, \
                  and {}\n--keep=false runs the upgrade as plain Helm would, which replaces those values.",
                 self.console.masked(&why)
@@ -211,13 +227,13 @@ impl Run<'_> {
             }
         };
         if matches!(attempt, Attempt::Done(SUCCESS)) && self.intent.holds() {
-            self.console.to_stderr(|out| text::held(report, out));
+            self.console.to_log(|out| text::held(report, out));
         }
         Ok(attempt)
     }
 
     fn record(&self, gathered: &Gathered, report: &mut Report) -> Result<Attempt> {
-        self.console.to_stderr(|out| text::recording(report, out));
+        self.console.to_log(|out| text::recording(report, out));
         let mut line = self.line.without(&["no-hooks"]);
         line.prepend(Flag::with_value("no-hooks", "true"));
         match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &line)).transpose()? {
@@ -237,7 +253,7 @@ impl Run<'_> {
             unreachable!("only a deployed release is skipped")
         };
         let printed = as_helm_prints(deployed, self.line.value("output"))?;
-        self.console.to_stderr(|out| text::skipped(report, out));
+        self.console.to_log(|out| text::skipped(report, out));
         self.console.unmasked(&printed).map(|()| Attempt::Done(SUCCESS))
     }
 }

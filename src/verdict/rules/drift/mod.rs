@@ -215,7 +215,9 @@ impl<'a> Comparison<'a> {
                 format!("changed in the cluster{}", manager.map(|name| format!(" by {name}")).unwrap_or_default());
             let drift = |reason| Ruling::Real(Ground::Drift(reason));
             let ruling = match patched {
-                _ if !self.would_be_patched(path) => Ruling::Note(what),
+                _ if !self.would_be_patched(path) => {
+                    Ruling::Note(format!("{what}; under client-side apply an upgrade leaves a custom resource so"))
+                }
                 Some(Patched::Unknown(problem)) => {
                     drift(format!("{what}, it seems: {problem} (--no-drift skips this check)"))
                 }

@@ -1,0 +1,26 @@
+//! Reading the lines of JSON that `--report` has collected.
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::Value;
+
+use crate::report::{Checked, SCHEMA_VERSION};
+
+/// Returns the checks, and the numbers of the lines that are from `history` or `lint`.
+pub fn parse(text: &str) -> Result<(Vec<Checked>, Vec<usize>)> {
+    let (mut releases, mut others) = (Vec::new(), Vec::new());
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+        // The parser's own message can quote the line.
+        let malformed = |_| anyhow!("line {number} is not a line of JSON as --report writes it");
+        let entry: Value = serde_json::from_str(line).map_err(malformed)?;
+        ensure!(
+            entry["schemaVersion"] == SCHEMA_VERSION,
+            "line {number} does not have the schemaVersion {SCHEMA_VERSION}"
+        );
+        if entry.get("verdict").is_some() {
+            releases.push(serde_json::from_value(entry).map_err(malformed)?);
+        } else {
+            others.push(number);
+        }
+    }
+    Ok((releases, others))
+}

@@ -1,0 +1,65 @@
+//! `--reviewed`: the report file that a real upgrade has to match.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::check::Stop;
+use super::lines;
+use super::options::{MAX_INPUT_BYTES, read_text};
+use super::output::ReportFile;
+use crate::report::{Checked, Report};
+
+#[derive(clap::Args)]
+pub struct Review {
+    /// Run a real upgrade only if it does what a line of this report file showed
+    #[arg(long, env = "HELM_NOCHANGE_REVIEWED", value_name = "FILE", display_order = 2)]
+    reviewed: Option<PathBuf>,
+    #[arg(skip)]
+    lines: Vec<Checked>,
+}
+
+impl Review {
+    pub fn is_given(&self) -> bool {
+        self.reviewed.is_some()
+    }
+
+    /// A run that appended its own line to the review would approve its next try.
+    pub fn ensure_apart_from(&self, report: &ReportFile) -> Result<()> {
+        let Some((reviewed, report)) = self.reviewed.as_deref().zip(report.path()) else { return Ok(()) };
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let is_same = match identity(reviewed) {
+            None => std::path::absolute(reviewed)? == std::path::absolute(report)?,
+            known => known == identity(report),
+        };
+        ensure!(
+            !is_same,
+            "--report names the file of --reviewed, so the deploy would write its own review; give it another file"
+        );
+        Ok(())
+    }
+
+    pub fn load(&mut self) -> Result<()> {
+        let Some(path) = &self.reviewed else { return Ok(()) };
+        let read = || {
+            let (checks, _) = lines::parse(&read_text(fs::File::open(path)?, MAX_INPUT_BYTES)?)?;
+            ensure!(!checks.is_empty(), "it has no line of a check");
+            Ok(checks)
+        };
+        self.lines = read().with_context(|| format!("cannot use the review {}", path.display()))?;
+        Ok(())
+    }
+
+    pub fn ensure_covers(&self, report: &Report) -> Result<()> {
+        if self.is_given()
+            && let Some(why) = report.unreviewed(&self.lines)?
+        {
+            bail!(Stop(format!(
+                "the upgrade stops with nothing changed, because {why}\nTo deploy this, review it again."
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! The fingerprint of an upgrade, by which a deploy proves that it does what a review showed. No I/O.
+//!
+//! Say a review shows a new image, and a Secret that is added with a generated password.
+//!
+//! 1. [`changes`] lists the real changes between the two manifests, whatever flags the command was given.
+//! 2. The password differs in each render. So [`stand_ins`] has the chart's copy render with a fixed value for it.
+//! 3. [`fingerprint`] hashes each change with its value in that render, and so with the secrets that the user gave.
+
+pub mod changes;
+pub mod stand_ins;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::manifest::release::Release;
+use crate::verdict::facts::Facts;
+
+/// The hash covers secrets, so it has to be slow to guess. A bcrypt hash of this cost takes about 60 ms.
+const COST: u32 = 10;
+
+/// Returns the revision that the changes start from. A release that has never been deployed counts as absent, so that
+/// the review of an install also covers the next try after a failed one.
+fn starting_point(facts: &Facts) -> Option<&Release> {
+    facts.installed().filter(|release| release.is_deployed())
+}
+
+/// Returns the fingerprint of these descriptions of changes. Its salt is the release's identity, so two runs agree.
+pub fn fingerprint(facts: &Facts, changes: &[Value]) -> String {
+    let since = starting_point(facts).and_then(Release::first_deployed).map(|time| time.to_string());
+    let identity = json!([facts.release_name(), facts.new.namespace, since]).to_string();
+    let mut lines = Vec::from_iter(changes.iter().map(Value::to_string));
+    lines.sort_unstable();
+    let salt = Sha256::digest(&identity);
+    let digest = Sha256::digest(format!("{identity}\n{}", lines.join("\n")));
+    hex::encode(bcrypt::bcrypt(COST, std::array::from_fn(|at| salt[at]), &digest))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,87 @@
+//! Fixed values in place of the clock and of each draw, so that the copy of a chart renders alike in every run.
+
+use std::collections::HashSet;
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::chart::{Call, Given, Kind, Log, Returned};
+use crate::draws::{DISTINCTIVE, pem, texts_of};
+
+const CLOCK: &str = "2001-02-03T04:05:06Z";
+const GENERATED: &str = "generated";
+
+/// Returns what the first such render is given. Its log then shows the draws.
+pub fn for_the_clock() -> Given {
+    Given { clock: Some(CLOCK.into()), ..Given::default() }
+}
+
+/// Adds a stand-in for each draw of the log, and tells whether any was missing.
+pub fn add_for_draws(given: &mut Given, log: &Log) -> bool {
+    let known = given.results.len();
+    for call in &log.calls {
+        if let Some(value) = stand_in(call) {
+            given.results.entry(call.id.clone()).or_insert(Returned { value: value.into(), args: None });
+        }
+    }
+    given.results.len() > known
+}
+
+fn stand_in(call: &Call) -> Option<String> {
+    let drawn = call.result.as_str().unwrap_or_default();
+    // A step after a draw follows from its operands.
+    Some(match Kind::of(&call.site.function)? {
+        Kind::Text if call.site.function == "uuidv4" => "00000000-0000-4000-8000-000000000000".into(),
+        Kind::Text if call.site.function == "randBytes" => drawn.replace(|c| c != '=', "A"),
+        Kind::Text if call.site.function == "randNumeric" => "1".repeat(drawn.len()),
+        Kind::Text => "x".repeat(drawn.len()),
+        Kind::Number => call.arguments().first()?.to_string(),
+        Kind::Salted => format!("$2a$10${}", "x".repeat(53)),
+        Kind::Shuffle | Kind::Cipher => GENERATED.into(),
+        _ => return None,
+    })
+}
+
+/// Returns the arguments of the calls whose stand-in does not show them, such as the password behind a bcrypt hash and
+/// the hosts of a certificate.
+pub fn hidden_inputs(log: &Log) -> Vec<Value> {
+    let hides =
+        |call: &&Call| matches!(call.kind, Kind::Salted | Kind::Shuffle | Kind::Cipher | Kind::Key | Kind::Certificate);
+    let inputs = log.calls.iter().filter(hides).map(|call| json!([call.site.function, call.arguments()]));
+    without_generated_blocks(inputs.collect(), log)
+}
+
+/// Puts a fixed word in place of each key and certificate that the render generated, also in base64. A chart parses
+/// those, so the copy cannot be given stand-ins for them.
+pub fn without_generated_blocks(mut values: Vec<Value>, log: &Log) -> Vec<Value> {
+    fn replace_in(value: &mut Value, generated: &HashSet<String>) {
+        match value {
+            Value::Object(map) => map.values_mut().for_each(|child| replace_in(child, generated)),
+            Value::Array(items) => items.iter_mut().for_each(|item| replace_in(item, generated)),
+            Value::String(text) => {
+                let decoded = BASE64_STANDARD.decode(&*text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+                let plain = decoded.unwrap_or_else(|| text.clone());
+                let is_generated = |block: &&str| pem::canonical(block).is_some_and(|it| generated.contains(&it));
+                let blocks = pem::blocks(&plain).map(|block| block.as_str()).filter(is_generated);
+                let replaced = blocks.fold(plain.clone(), |text, block| text.replace(block, GENERATED));
+                if replaced != plain {
+                    *text = replaced;
+                }
+            }
+            _ => {}
+        }
+    }
+    let generated: HashSet<String> =
+        log.of_kind(Kind::Key).chain(log.of_kind(Kind::Certificate)).flat_map(texts_of).collect();
+    if !generated.is_empty() {
+        values.iter_mut().for_each(|value| replace_in(value, &generated));
+    }
+    values
+}
+
+/// Returns the template files in which two renders may agree by chance, although a third differs.
+pub fn unsteady_files(log: &Log) -> HashSet<String> {
+    let is_short = |call: &Call| call.kind.is_drawn() && texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
+    let calls = log.calls.iter().filter(|call| call.kind == Kind::MapOrder || is_short(call));
+    calls.map(|call| call.file().to_owned()).collect()
+}
