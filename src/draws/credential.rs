@@ -248,6 +248,7 @@ impl Gatherer<'_> {
         };
         // A chart's text holds any short value by chance.
         let is_in_old_chart = value.is_some_and(|it| it.len() >= DISTINCTIVE && self.past.in_chart.contains(it));
+        let is_in_old_values = value.is_some_and(|it| self.past.in_values.contains(it));
         let with_old_values = self.control.old_values.map(|control| &control.located.render);
         let showing = |render: &&Render| self.shows_without_a_draw(render, draw);
         let looks_up = |render: &Render| {
@@ -257,7 +258,8 @@ impl Gatherer<'_> {
             render.log.of_kind(Kind::Lookup).any(names_it)
         };
         match with_old_values.into_iter().chain(self.control.old_defaults).find(showing) {
-            Some(render) if looks_up(render) && !is_in_old_chart => Author::Lookup,
+            // A lookup may be there for another key of the same Secret.
+            Some(render) if looks_up(render) && !is_in_old_chart && !is_in_old_values => Author::Lookup,
             Some(_) => Author::Given,
             None if self.recovered.readings(draw, fields).any(|found| found.is_by_hand) => Author::Person,
             None if was_typed || is_in_old_chart || fields.iter().any(was_fixed) => Author::Given,

@@ -10,7 +10,7 @@ use crate::chart::fixed_files;
 use crate::draws::pattern::layers;
 use crate::draws::{Written, differ_only_in_defaults, pem, with_old_defaults};
 use crate::manifest::release::Release;
-use crate::mask::credentials_in;
+use crate::mask::{credentials_in, unescaped};
 
 pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     let (facts, generates_anew) = (upgrade.facts, !upgrade.generated.new_values.is_empty());
@@ -36,22 +36,32 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
                 && origins.may_have_generated(upgrade, place, value)
                 && is_lost(upgrade, place, value, is_same_chart, &origins)
         };
-        // The user's values have taken it out if its place is still there with the old ones.
-        let is_removed_by_values = |value: &&str| {
-            let Some(text) = with_old_values.as_ref().and_then(|render| place.text_in(&lasting(render))) else {
-                return false;
-            };
-            let next = place.applied.as_ref().and_then(|applied| successor(&place.live, value, applied));
-            let before = successor(&place.live, value, &text);
-            holds(&text, value) || (before.is_some() && before != next && !next.is_some_and(|it| is_new(upgrade, it)))
+        let is_meant = |value: &&str| {
+            let control = with_old_values.as_ref().and_then(|render| place.text_in(&lasting(render)));
+            control.is_some_and(|control| is_removed_by_values(upgrade, place, value, &control))
         };
         let mut values = secrets_of(upgrade, place).into_iter().filter(leaves);
-        if values.any(|value| !is_removed_by_values(&value)) && upgrade.outside.may_draw() {
+        if values.any(|value| !is_meant(&value)) && upgrade.outside.may_draw() {
             let cause = Cause::GeneratedLeaves { is_generated_anew: generates_anew };
             losses.push(Loss::of_field(&place.object.id, &place.path, cause));
         }
     }
     losses
+}
+
+/// Tells whether the user's new values have taken the value out. They have if its place is still there in `control`,
+/// which is the field's text with the old values.
+fn is_removed_by_values(upgrade: &Upgrade, place: &Place, value: &str, control: &str) -> bool {
+    let Some(applied) = &place.applied else { return true };
+    let (before, next) = (successor(&place.live, value, control), successor(&place.live, value, applied));
+    if holds(control, value) || (before.is_some() && before != next && !next.is_some_and(|it| is_new(upgrade, it))) {
+        return true;
+    }
+    // The value may be only a part of what was drawn. The name at the start of its line then has to show its place.
+    let name_in = |line: &str| line.split(['=', ':']).next().unwrap_or_default().to_owned();
+    let name = place.live.lines().find(|line| line.contains(value)).map(name_in);
+    let lines_in = |text: &str| text.lines().filter(|line| Some(name_in(line)) == name).count();
+    lines_in(applied) < lines_in(control)
 }
 
 /// Returns the values in a field that are secret by their name or their look. In a Secret, it is enough for a value to be
@@ -65,7 +75,8 @@ fn secrets_of<'p>(upgrade: &Upgrade, place: &'p Place) -> Vec<&'p str> {
 }
 
 fn is_new(upgrade: &Upgrade, text: &str) -> bool {
-    layers(text).iter().any(|layer| upgrade.generated.new_values.iter().any(|new| holds(layer, new.trim())))
+    let forms = [layers(text), layers(&unescaped(text))].concat();
+    forms.iter().any(|form| upgrade.generated.new_values.iter().any(|new| holds(form, new.trim())))
 }
 
 /// Tells whether what becomes of the value's place makes its leaving a loss, and not a change that somebody meant.

@@ -71,6 +71,12 @@ impl Spelling {
     }
 }
 
+/// Returns a longer text with the escapes of URLs, JSON and HTML undone, wherever they stand in it.
+pub fn unescaped(text: &str) -> String {
+    let text = percent_decode_str(text).decode_utf8_lossy().into_owned();
+    IN_JSON.iter().chain(IN_HTML.iter().rev()).fold(text, |text, (mark, escape)| text.replace(escape, mark))
+}
+
 /// The secret in each spelling, and as base64 spells it inside longer text.
 pub fn spellings(secret: &[u8]) -> Vec<String> {
     let text = std::str::from_utf8(secret).unwrap_or_default().trim();

@@ -9,6 +9,7 @@ use crate::draws::{
     DISTINCTIVE, Decision, DrawId, FieldId, Instructions, Outcome, Past, Reason, Recovered, Render, could_draw,
     texts_of,
 };
+use crate::mask::unescaped;
 
 /// Returns the fields that hold a deployed credential, and that get another text. `texts` has each field's new text.
 pub fn changing(recovered: &Recovered, instructions: &Instructions, texts: &[Option<String>]) -> Vec<FieldId> {
@@ -59,7 +60,10 @@ impl Replay<'_> {
             fields
                 .any(|(own, deployed)| deployed.is_exact && own.path == *path && control.located.object(own).id == *id)
         });
-        let old = id.text_at(path, &self.recovered[field].text.clone().into());
+        // Escapes and base64 change the length and the alphabet of a value, so the text is searched without them too.
+        let in_all_forms = |text: &str| [layers(text), layers(&unescaped(text))].concat().join("\n");
+        let old = in_all_forms(&id.text_at(path, &self.recovered[field].text.clone().into()));
+        let new = in_all_forms(new);
         let could_be_it = |text: &str| match length < DISTINCTIVE {
             // A short value stands anywhere by chance, so any one in a line that changes may be the deployed one.
             true => could_draw(located.call(draw), text),

@@ -34,7 +34,7 @@ fn a_subcharts_generated_value_outlives_its_version_and_a_fixed_one_is_not_taken
     site.install("");
     site.write("app/charts/db/templates/secret.yaml", &secret("randAlpha 24"));
     site.bump("app/charts/db");
-    site.upgrade("").exits(1).says("another length or alphabet");
+    site.upgrade("").exits(1).says("another length, alphabet or type");
     site.upgrades("--renew Secret/db");
     site.bump("app/charts/db");
     site.skips("");

@@ -181,16 +181,20 @@ fn an_install_keeps_the_password_of_a_secret_that_it_takes_over() {
 }
 
 #[test]
-fn a_stop_under_helmfile_is_settled_by_giving_renew_to_both_steps() {
+fn a_stop_under_helmfile_is_settled_by_the_variable_that_it_prints() {
     let (site, password) = installed();
     site.write("helmfile.yaml", &format!("releases: [{{name: web, namespace: {}, chart: ./app}}]", site.namespace));
     site.edit("app/templates/secret.yaml", "randAlphaNum 24", "randAlphaNum 32");
-    let apply = |flags: &str| site.run(&format!("HELMFILE_HELM_BINARY={WRAPPER} helmfile apply {flags}"));
-    apply("").exits(1).says("--renew Secret/app:password");
+    let apply = |setting: &str, flags: &str| {
+        site.run(&format!("{setting} HELMFILE_HELM_BINARY={WRAPPER} helmfile apply {flags}"))
+    };
+    let setting = "HELM_NOCHANGE_RENEW='web=Secret/app:password'";
+    apply("", "").exits(1).says(setting);
+    apply("", "--diff-args '--renew Secret/app:password'").exits(1).says(setting);
+    apply("HELM_NOCHANGE_RENEW=other=Secret/app:password", "").exits(1).says(setting);
     assert_eq!(site.secret("app", "password"), password);
-    let renew = "'--renew Secret/app:password'";
-    apply(&format!("-l name=web --diff-args {renew} --sync-args {renew}")).exits(0);
-    apply("").exits(0);
+    apply(setting, "").exits(0).says("renews Secret/app");
+    apply("", "").exits(0);
     assert_eq!((site.secret("app", "password").len(), site.revision()), (32, 2));
 }
 

@@ -118,11 +118,11 @@ fn five_releases_give_one_comment_with_five_rows() {
     let comment = site.read("comment.md").replace(&format!("{}/", site.namespace), "");
     let rows: Vec<&str> = comment.lines().filter(|line| line.starts_with("| ")).skip(1).collect();
     let expected = [
-        "| admin | broken | error |  |  |  |  |",
-        "| admin | drawn | real, **with a warning** | drawn-1.0.0 | **change 2:** Secret/drawn, Deployment/drawn | Deployment/drawn | Secret/drawn password |",
-        "| admin | fresh | new | fresh-1.0.0 | **add 2:** ConfigMap/fresh, Deployment/fresh |  |  |",
-        "| admin | kept | skipped | kept-1.0.0 → 1.0.1 |  |  |  |",
-        "| admin | same | unchanged | same-1.0.0 |  |  |  |",
+        "| broken | error |  |  |  |  |",
+        "| drawn | real | drawn-1.0.0 | **change 1:** Deployment/drawn | Deployment/drawn |  |",
+        "| fresh | new | fresh-1.0.0 | **add 2:** ConfigMap/fresh, Deployment/fresh |  |  |",
+        "| kept | skipped | kept-1.0.0 → 1.0.1 | only version labels, checksums of unchanged data |  |  |",
+        "| same | unchanged | same-1.0.0 |  |  |  |",
     ];
     assert_eq!(rows, expected, "{comment}");
     site.ok("cat comment.md")

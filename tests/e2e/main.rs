@@ -36,6 +36,7 @@ mod quick;
 mod quirks;
 mod records;
 mod replay;
+mod review;
 mod rewriter;
 mod rights;
 mod rollback;

@@ -153,3 +153,23 @@ fn a_copy_that_does_not_render_stops_only_for_what_moves_and_says_why() {
     stop.says("out of order").says("data.password").hides("data.level");
     site.adds(1, &format!("{helm} helm nochange upgrade web app --set level=debug,password=typed-by-me"));
 }
+
+#[test]
+fn a_forgotten_password_stops_although_the_chart_reads_another_key_of_its_secret_back() {
+    let site = Site::new();
+    let given = "  given: {{ .Values.password | default (randAlphaNum 20) | b64enc }}\n";
+    site.template("secret", &(crate::templates::kept_secret() + given));
+    site.install("--set password=Vq7nLx2RtB9wKd4HsZ6m");
+    site.upgrade("--set tag=3").exits(1).says("Secret/app data.given");
+    assert_eq!(site.revision(), 1);
+}
+
+#[test]
+fn an_escaped_password_is_not_replaced_when_the_text_before_it_changes() {
+    let site = Site::new();
+    let url = r#"printf "url = db://app:%s@db\n" (randAlpha 12 | printf "%s+/" | urlquery)"#;
+    site.template("secret", &crate::templates::secret(url));
+    site.install("");
+    site.edit("app/templates/secret.yaml", "//app:", "//service:");
+    site.upgrade("").exits(1).says("Secret/app data.password");
+}
