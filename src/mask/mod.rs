@@ -25,7 +25,7 @@ use random::{is_random_word, random_in};
 use secrecy::DataKey;
 pub use secrecy::Secrecy;
 use spellings::length_at_start;
-pub use spellings::{Spelling, spellings};
+pub use spellings::{Spelling, spellings, unescaped};
 
 const HIDDEN: &str = "(hidden)";
 const HIDDEN_NEW: &str = "(hidden, new)";

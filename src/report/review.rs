@@ -85,6 +85,7 @@ fn differences(reviewed: &Checked, today: &Checked) -> Vec<String> {
             && !release.is_about_release(found)
             && !ABOUT_THE_CLUSTER.contains(&&*found.rule)
             && found.rule != "unverified"
+            && !release.follows_a_shown_object(found)
     };
     let is_alike = |one: &Found, other: &Found| {
         let is_drawn = matches!(one.cause.as_deref(), Some("drawn-every-render" | "clock"));
