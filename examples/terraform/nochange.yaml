@@ -1,6 +1,6 @@
 # `helm nochange pin RELEASE CHART --for terraform` prints these rules for your chart.
+# Name single keys. A rule for all of `data` would also undo your own change to any other key.
 keep:
   - kind: Secret
-    path: data
-  - kind: Deployment
-    path: spec.template.metadata.annotations.checksum/secret
+    name: web
+    path: data.SESSION_KEY

@@ -133,6 +133,16 @@ fn is_probably_needless(upgrade: &Assessment) -> bool {
         && real.all(|(change, finding)| change.is_some_and(|change| is_drawn(change, finding)))
 }
 
+/// Tells whether no object really changes, but for values that look as if the chart had drawn them anew.
+pub fn changes_only_drawn_values(upgrade: &Assessment) -> bool {
+    let written = Written::by_user(upgrade.facts.rendered.as_ref());
+    let is_drawn = |change: &Change, finding: &Finding| {
+        let new = finding.difference.new.as_ref().map(|new| change.id().text_at(finding.path(), new));
+        looks_drawn(change, finding) && !new.is_some_and(|new| written.contains(&new))
+    };
+    upgrade.changes.iter().all(|change| change.findings.iter().all(|it| !it.is_real() || is_drawn(change, it)))
+}
+
 /// The data of Secrets that got a new value of the same shape, which neither the values nor the chart gave.
 fn replaced_credentials<'a>(
     upgrade: &Assessment,

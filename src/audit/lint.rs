@@ -16,10 +16,12 @@ pub struct Renders<'a> {
     pub install: &'a Manifest,
     /// An upgrade in which `lookup` finds what the install made.
     pub upgrade: &'a Manifest,
-    /// The same again: with other draws, at another time, with maps in another order, and with the version raised.
+    /// The same again: with other draws, at another time, with maps in another order, as the next revision, and with the
+    /// version raised.
     pub redrawn: Manifest,
     pub later: Manifest,
     pub reordered: Manifest,
+    pub next_revision: Manifest,
     pub bumped: Manifest,
     pub templates: &'a Templates,
 }
@@ -53,6 +55,7 @@ pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unre
         (Cause::DrawnEveryRender, judge(renders.upgrade, &renders.redrawn)?),
         (Cause::Clock, judge(renders.upgrade, &renders.later)?),
         (Cause::MapOrder, judge(renders.upgrade, &renders.reordered)?),
+        (Cause::Revision, judge(renders.upgrade, &renders.next_revision)?),
     ];
     let every_render = again.iter().flat_map(|(cause, again)| {
         let moved =
@@ -119,7 +122,10 @@ fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = Found
 
 fn problem(renders: &Renders, (churn, cause, change, finding): Found) -> Problem {
     let object = change.pair.object();
-    let key = finding.path().last_key().filter(|_| churn == Churn::EveryRender && cause != Cause::MapOrder);
+    let key = finding
+        .path()
+        .last_key()
+        .filter(|_| churn == Churn::EveryRender && !matches!(cause, Cause::MapOrder | Cause::Revision));
     let pinned_by = key.and_then(|key| pinning_key(renders.templates, &object.source, key));
     Problem {
         churn,

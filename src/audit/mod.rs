@@ -4,6 +4,7 @@ pub mod forecast;
 pub mod history;
 mod likeness;
 pub mod lint;
+pub mod managed;
 pub mod pin;
 pub mod pinning;
 mod templates;

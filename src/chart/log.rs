@@ -64,6 +64,8 @@ pub struct Given {
     /// What `now` gives, in RFC 3339.
     pub clock: Option<String>,
     pub reverses_maps: bool,
+    /// What `.Release.Revision` gives, since `helm template` has no flag for it.
+    pub revision: Option<u32>,
     /// What `lookup` finds, by `KIND/NAME`, in place of a cluster.
     pub cluster: Option<Map<String, Value>>,
 }

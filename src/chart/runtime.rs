@@ -87,7 +87,8 @@ impl Runtime<'_> {
             parts += &format!(" (include \"{name}\" .)");
         }
         let first = format!(r#"{{{{ print{parts} | b64dec | fromJson | list . | include "nochange.first" }}}}"#);
-        files.push((self.first_file.to_owned(), first));
+        let revision = given.revision.map(|number| format!(r#"{{{{ $_ := set .Release "Revision" {number} }}}}"#));
+        files.push((self.first_file.to_owned(), revision.unwrap_or_default() + &first));
         files.push((outlet.path().to_owned(), format!(r#"{LOG_START}{{{{ include "nochange.last" . }}}}{LOG_END}"#)));
         files
     }

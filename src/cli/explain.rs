@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::check;
 use super::exit::SUCCESS;
 use super::output::Console;
+use super::{check, history};
 use crate::gather::{Gathered, Sources};
 use crate::helm::line::Line;
-use crate::report::{comment, explain};
+use crate::report::history::History;
+use crate::report::{Target, comment, explain};
 use crate::settings::Settings;
 use crate::verdict::facts::Policy;
 use crate::verdict::ruling::Changed;
@@ -34,6 +35,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let policy = options.policy()?;
     let mut sources = check::sources_for(console, &mut line, settings)?;
     check::follow_records(&mut sources, &mut line);
+    let target = console.target.borrow().clone();
     let (gathered, pinning) = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
@@ -41,15 +43,25 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
                 flag.name.trim_start_matches('-')
             );
         }
+        let newest = sources.existing(&sources.namespace, release)?;
+        if newest.controller.is_some() && args.revision.is_none() {
+            // An operator keeps no revision to compare with.
+            let history = history::of_release(&sources, release, &policy, &target)?;
+            args.check
+                .output
+                .print(console, &history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
+            return Ok(SUCCESS);
+        }
         (stored_revision(&sources, release, args.revision, &policy)?, None)
     } else {
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
         let mut request = options.request(&line, policy);
-        request.intent.explain = true;
+        (request.intent.explain, request.follows_operator) = (true, true);
         check::rendering(console, &sources, || sources.assess_and_pin(&request))?
     };
     let mut report = check::report(console, &gathered, options.judging.show_secrets);
     report.pinning = pinning.as_ref();
+    report.add_history(&history_of(&sources, &gathered, &target)?);
     let unused = gathered.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
     console.append_report(&options.judging.report, &report);
@@ -57,6 +69,24 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
         comment::entry(&report, true, comment::MOST_BYTES, out)
     })?;
     Ok(SUCCESS)
+}
+
+/// Returns the row of a stored revision, or for an upgrade the whole history if a controller manages the release.
+fn history_of(sources: &Sources, Gathered { assessment, .. }: &Gathered, target: &Target) -> Result<History> {
+    let facts = &assessment.facts;
+    let name = facts.release_name().unwrap_or_default();
+    let mut history = History::new(name, &sources.namespace, target.clone());
+    match (facts.upgrade(), &facts.deployed, &facts.rendered) {
+        (None, Some(earlier), Some(later)) => {
+            history.add_unjudged(earlier, String::new());
+            history.add(later, assessment);
+        }
+        (Some(_), Some(_), _) if facts.manager().is_some() => {
+            return history::of_release(sources, name, &facts.policy, target);
+        }
+        _ => {}
+    }
+    Ok(history)
 }
 
 fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy: &Policy) -> Result<Gathered> {

@@ -7,6 +7,7 @@ use super::options::RulesFile;
 use super::output::{self, Console, Output, ReportFile};
 use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
+use crate::report::Target;
 use crate::report::audit::{Audit, AuditRow};
 use crate::report::history::History;
 use crate::settings::Settings;
@@ -39,18 +40,16 @@ pub struct Args {
 
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(if args.strict { Strictness::Strict } else { Strictness::Excusing })?;
-    let mut sources = Sources::new(settings)?;
+    let (mut sources, target) = (Sources::new(settings)?, console.target.borrow().clone());
     if let Some(name) = &args.release {
         sources.follow_records(name);
-        let history = output::with_spinner("reading revisions", || {
-            read(&sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, &policy)
-        })?;
+        let history = output::with_spinner("reading revisions", || of_release(&sources, name, &policy, &target))?;
         console.append(&args.report, &history, &|out| history.write_markdown(out));
         args.output.print(console, &history, &|out| history.write_text(out), &|out| history.write_markdown(out))?;
     } else {
         let inventory = sources.inventory((!args.all_namespaces).then_some(&sources.namespace), None)?;
         let rows = output::with_progress(inventory.into_iter()).map(|((namespace, name), revisions)| {
-            let history = read(&sources, &namespace, &name, revisions.into_iter().collect(), &policy);
+            let history = read(&sources, &namespace, &name, revisions.into_iter().collect(), &policy, &target);
             history.map_or_else(
                 |error| AuditRow::unreadable(&name, &namespace, console.masked(&format!("{error:#}"))),
                 AuditRow::of,
@@ -63,17 +62,34 @@ pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-fn read(sources: &Sources, namespace: &str, name: &str, revisions: Vec<u32>, policy: &Policy) -> Result<History> {
-    let mut history = History::new(name, namespace);
+pub fn of_release(sources: &Sources, name: &str, policy: &Policy, target: &Target) -> Result<History> {
+    read(sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, policy, target)
+}
+
+fn read(
+    sources: &Sources,
+    namespace: &str,
+    name: &str,
+    revisions: Vec<u32>,
+    policy: &Policy,
+    target: &Target,
+) -> Result<History> {
+    let mut history = History::new(name, namespace, target.clone());
+    let last = revisions.last().copied();
     let mut previous: Option<Release> = None;
     for number in revisions {
-        let release = match sources.revision(namespace, name, number) {
+        let release = match sources.stored(namespace, name, number) {
             Err(error) if error.is::<RecordError>() => {
                 history.add_unreadable(&Release { revision: number, ..Release::default() }, format!("{error:#}"));
                 continue;
             }
-            release => release?,
+            Ok(Some(release)) => release,
+            // An operator in a loop deletes each record within seconds, so the one that is newest now has to do.
+            Ok(None) if Some(number) == last => sources.existing(namespace, name)?,
+            Ok(None) => continue,
+            Err(error) => return Err(error),
         };
+        let number = release.revision;
         match previous.take().filter(|previous| previous.revision + 1 == number) {
             Some(earlier) => match sources.judge_past(earlier, release.clone(), policy) {
                 Ok(upgrade) => history.add(&release, &upgrade),

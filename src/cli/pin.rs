@@ -13,6 +13,7 @@ use super::options::RulesFile;
 use super::output::{Console, Output};
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::Line;
+use crate::manifest::manager::Manager;
 use crate::plan::Intent;
 use crate::report::pin::{self, Pinned, Tool};
 use crate::settings::Settings;
@@ -25,7 +26,8 @@ It exits 2 if a credential would still be replaced.
 Examples:
   helm nochange pin web ./chart -f prod.yaml --to pinned.yaml
   helm nochange pin web ./chart -f prod.yaml --to pinned-secret.yaml --for flux
-  helm nochange pin web ./chart -n prod -f prod.yaml --to pinned.yaml --for argocd";
+  helm nochange pin web ./chart -n prod -f prod.yaml --to pinned.yaml --for argocd
+  helm nochange pin web ./chart -n prod --to patch.yaml --for operator";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,6 +50,11 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     let file = args.to.as_deref().filter(|file| *file != Path::new("-"));
     let prints_values = args.to.is_some() && file.is_none();
     ensure!(!prints_values || args.show_secrets, "`--to -` would print passwords; give --show-secrets to allow that");
+    ensure!(
+        args.tool != Tool::Pulumi || args.to.is_none(),
+        "`--for pulumi` writes no values, since Pulumi would show them in its preview and store them in the clear. \
+         Leave out --to, and use the post-renderer that it prints"
+    );
     if let Some(file) = file.filter(|file| file.symlink_metadata().is_ok()) {
         anyhow::bail!("{} exists, and `pin` overwrites no file", file.display());
     }
@@ -57,13 +64,14 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
         check::follow_records(&mut sources, &mut line);
     }
     let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
-    let request = Request::new(
+    let mut request = Request::new(
         &line,
         policy,
         StoredValues::Ignore,
         RenderMode::Upgrade,
         Intent { explain: true, ..Intent::default() },
     );
+    request.follows_operator = true;
     let (facts, pinning) = check::rendering(console, &sources, || match args.tool {
         Tool::Argocd => sources.pin_for_argo_cd(&request),
         _ => {
@@ -78,6 +86,13 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     console.learn(|masker| facts.teach(masker));
     let release = facts.rendered.as_ref().context("there is no render")?;
 
+    let manager = facts.manager();
+    ensure!(
+        args.tool != Tool::Operator || matches!(manager, Some(Manager::Operator(_))),
+        "no operator is known to manage the release, since its newest record has no controlling owner"
+    );
+    // A Secret with no values is nothing to install.
+    let file = file.filter(|_| args.tool != Tool::Flux || !pinning.pins.is_empty());
     let text = pin::file(&pinning, release, args.tool);
     if let Some(file) = file {
         let created = fs::File::options().write(true).create_new(true).mode(0o600).open(file);
@@ -85,7 +100,8 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
             .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    let report = Pinned::new(&pinning, release, args.tool, file.map(|file| file.display().to_string()));
+    let (file, target) = (file.map(|file| file.display().to_string()), console.target.borrow().clone());
+    let report = Pinned::new(&pinning, release, args.tool, file, manager.as_ref().map(|manager| (manager, &target)));
     if prints_values {
         console.to_stderr(|out| report.write_text(out));
         console.unmasked(text.as_bytes())?;

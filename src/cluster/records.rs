@@ -8,9 +8,13 @@ use http::Request;
 use serde::Deserialize;
 
 use super::{Cluster, Error, METADATA_ONLY, escaped};
-use crate::manifest::release::{Listed, RecordError, Release};
+use crate::manifest::release::{Listed, Owner, RecordError, Release};
 
 const NO_LIST: Error = Error::Refused(http::StatusCode::NOT_FOUND);
+
+#[derive(Debug, thiserror::Error)]
+#[error("its newest record vanished")]
+struct Vanished;
 
 /// `resource` is `secrets` or `configmaps`.
 fn collection(resource: &str, namespace: &str) -> String {
@@ -50,6 +54,8 @@ struct Metadata {
     resource_version: Option<String>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
+    #[serde(default)]
+    owner_references: Vec<Owner>,
 }
 
 impl Cluster {
@@ -90,6 +96,14 @@ impl Cluster {
 
     /// The newest revision is usually the deployed one, so that is fetched while the revisions are listed.
     pub fn newest(&self, resource: &str, namespace: &str, name: &str) -> Result<Option<Release>> {
+        // An operator deletes each record as soon as the next is deployed.
+        self.newest_once(resource, namespace, name).or_else(|error| match error.is::<Vanished>() {
+            true => self.newest_once(resource, namespace, name),
+            false => Err(error),
+        })
+    }
+
+    fn newest_once(&self, resource: &str, namespace: &str, name: &str) -> Result<Option<Release>> {
         let path = of_release(resource, namespace, name);
         let requests = [Request::get(&path).header("Accept", METADATA_ONLY), Request::get(path + ",status%3Ddeployed")];
         let mut lists =
@@ -99,9 +113,7 @@ impl Cluster {
         let is_newest = |item: &Item| item.metadata.name == record_name(name, newest.revision);
         match next().unwrap_or_default().into_iter().find(is_newest) {
             Some(item) => decode(item, resource).map(Some),
-            None => {
-                self.record(resource, namespace, name, newest.revision)?.context("its newest record vanished").map(Some)
-            }
+            None => self.record(resource, namespace, name, newest.revision)?.ok_or(Vanished.into()).map(Some),
         }
     }
 
@@ -134,5 +146,6 @@ fn decode(Item { metadata, mut data }: Item, resource: &str) -> Result<Release> 
     let release = encoded
         .and_then(|encoded| Release::from_record(&encoded))
         .with_context(|| format!("cannot read the release record {}", metadata.name))?;
-    Ok(Release { labels: Some(metadata.labels), stored_as: metadata.resource_version, ..release })
+    let controller = metadata.owner_references.into_iter().find(|owner| owner.controller);
+    Ok(Release { controller, labels: Some(metadata.labels), stored_as: metadata.resource_version, ..release })
 }

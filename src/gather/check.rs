@@ -82,7 +82,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         *plan = Plan::default();
     }
     *definitions = outside.definitions(&assessment.facts);
-    if has_cluster && assessment.verdict() == Verdict::Real {
+    if has_cluster && (assessment.verdict() == Verdict::Real || plan.records) {
         gathered.losses = last_check::losses(outside, &gathered, intent);
     }
     if is_one_release && gathered.assessment.facts.installed().is_some() {
@@ -97,7 +97,8 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     let assessment = &gathered.assessment;
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
-    if has_cluster && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed) {
+    if has_cluster && !intent.explain && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed)
+    {
         let ground = match outside.newest() {
             Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
             Ok(_) => Ground::Release(HISTORY_CHANGED.into()),

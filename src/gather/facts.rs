@@ -1,6 +1,6 @@
 //! The facts about one `helm upgrade`, fetched with the cheapest first.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Sources;
 use super::live::patched;
@@ -17,7 +17,7 @@ use crate::manifest::{Manifest, yaml};
 use crate::mask::{Age, Masker};
 use crate::plan::{Intent, carry};
 use crate::settings::is_true;
-use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
+use crate::verdict::facts::{Facts, Part, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
 use crate::verdict::readiness;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -45,6 +45,8 @@ pub struct Request<'a> {
     pub offline: Option<&'a Line>,
     /// Whether that line may also stand in where there is no cluster at all.
     pub may_lack_cluster: bool,
+    /// Whether a release that an operator manages is rendered as that operator renders it.
+    pub follows_operator: bool,
 }
 
 impl<'a> Request<'a> {
@@ -58,6 +60,7 @@ impl<'a> Request<'a> {
             if_refused: IfRefused::Fail,
             offline: None,
             may_lack_cluster: false,
+            follows_operator: false,
         }
     }
 }
@@ -98,6 +101,9 @@ impl Sources {
         }
         if let Some(newest) = &facts.deployed {
             facts.base = self.base_of(newest)?;
+        }
+        if request.follows_operator && facts.deployed.as_ref().is_some_and(|newest| newest.controller.is_some()) {
+            return self.fetch_as_operator(request, facts);
         }
         let quick = suits.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
         if suits.is_ok() && quick.is_err() {
@@ -167,6 +173,18 @@ impl Sources {
         facts.live.extend(self.read(&facts.new_install_hooks()));
         facts.live.extend(self.read(&readiness::unread(&facts)));
         Ok((facts, renderer, ahead.filter(|_| rendered_by == RenderedBy::DryRun)))
+    }
+
+    /// An operator in a loop is upgrading most of the time, so neither a pending revision nor drift says anything.
+    fn fetch_as_operator(&self, request: &Request, mut facts: Facts) -> Result<(Facts, Renderer, Option<Ahead>)> {
+        let deployed = facts.base.take().or(facts.deployed.take()).context("there is no release")?;
+        facts.old = deployed.objects(None);
+        let rendered = self.render_as_operator(request.line, facts.deployed.insert(deployed));
+        let (renderer, rendered) = rendered.map_err(|error| self.masked(error, request.line, &facts))?;
+        facts.policy.left_out.push(Part::Drift);
+        facts.new = rendered.objects(Some(&facts.old));
+        (facts.rendered, facts.question) = (Some(rendered), question(request, RenderedBy::Template));
+        Ok((facts, renderer, None))
     }
 
     /// `version` is that of the chart which Helm has rendered, if it has yet.

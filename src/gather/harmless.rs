@@ -9,10 +9,19 @@ use crate::helm::line::{Line, SET_FLAGS, VALUES_FLAGS};
 use crate::helm::render::Renderer;
 use crate::manifest::release::Status;
 use crate::manifest::{Seen, walk};
+use crate::verdict::facts::{Facts, Question, Upgrade};
 
 impl Sources {
     pub fn has_nothing_to_lose(&self, line: &Line) -> bool {
-        self.draws_nothing(line) || self.installs_afresh(line)
+        let newest = line.release_and_chart().and_then(|(name, _)| self.latest(&self.namespace, name));
+        let is_managed = Facts {
+            question: Question::Upgrade(Upgrade::default()),
+            deployed: newest.unwrap_or_default(),
+            ..Facts::default()
+        }
+        .manager()
+        .is_some();
+        !is_managed && (self.draws_nothing(line) || self.installs_afresh(line))
     }
 
     pub fn draws_nothing(&self, line: &Line) -> bool {

@@ -40,11 +40,12 @@ impl Sources {
         let redrawn = render(&mut copy, &fresh)?.objects;
         let later = render(&mut copy, &Given { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
         let reordered = render(&mut copy, &Given { reverses_maps: true, ..same.clone() })?.objects;
+        let next_revision = render(&mut copy, &Given { revision: Some(2), ..same.clone() })?.objects;
         copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"), copy.files.metadata("")));
         let bumped = render(&mut copy, &same)?.objects;
         let (upgrade, templates) = (&upgrade.objects, &copy.templates);
         Ok(lint::problems(
-            &Renders { install: &install, upgrade, redrawn, later, reordered, bumped, templates },
+            &Renders { install: &install, upgrade, redrawn, later, reordered, next_revision, bumped, templates },
             policy,
         )?)
     }

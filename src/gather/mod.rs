@@ -10,6 +10,7 @@ mod harmless;
 mod last_check;
 mod lint;
 mod live;
+mod operator;
 mod outside;
 mod past;
 mod pin;
@@ -208,7 +209,7 @@ impl Sources {
     }
 
     /// Returns `None` for a revision that is not stored.
-    fn stored(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
+    pub fn stored(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
         let directly = |cluster: &Cluster, resource: &str| cluster.record(resource, namespace, name, revision);
         let found = self.read_records(directly, |helm| helm::records::get(helm, namespace, name, Some(revision)))?;
         Ok(found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))

@@ -7,12 +7,13 @@ use super::asked::Asked;
 use super::check::check;
 use super::gathered::Gathered;
 use super::replay::{Replayed, Replayer};
-use super::{Request, Sources};
+use super::{Request, Sources, operator};
 use crate::audit::pin::{self, Pinning};
 use crate::draws::Scope;
 use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
 use crate::helm::render::Renderer;
+use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, overlay};
 use crate::manifest::{Manifest, Seen};
 use crate::verdict::facts::{Facts, Question, Upgrade};
@@ -22,11 +23,22 @@ impl Sources {
     /// There is no pinning where no log shows what the chart generates.
     pub fn assess_and_pin(&self, request: &Request) -> Result<(Gathered, Option<Pinning>)> {
         let asked = Asked::new(self, request);
-        let gathered = check(&asked, &request.intent)?;
-        let pinning = match gathered.as_deployed.as_ref().zip(asked.renderer.get()) {
+        let mut gathered = check(&asked, &request.intent)?;
+        let mut pinning = match gathered.as_deployed.as_ref().zip(asked.renderer.get()) {
             Some((replayed, renderer)) => Some(self.pin(replayed, renderer)?),
             None => (gathered.notes.is_empty() && gathered.copy_failure.is_none()).then(Pinning::default),
         };
+        let facts = &gathered.assessment.facts;
+        if let (Some(Manager::Operator(_)), Some(rendered)) = (facts.manager(), &facts.rendered) {
+            if let Some((pinning, renderer)) = pinning.as_mut().zip(asked.renderer.get()) {
+                let renderer = renderer.of_values(&overlay(rendered.values.clone(), pinning.values()))?;
+                let render = || anyhow::Ok(renderer.run(&self.helm, &self.namespace)?.objects(None));
+                pinning.moving_files = operator::moving_files([&render()?, &render()?]);
+                pinning.uses_revision = facts.installed().is_some_and(Release::uses_its_revision);
+            }
+            gathered.notes.push(operator::PRESUMPTION.into());
+            gathered.losses.clear();
+        }
         Ok((gathered, pinning))
     }
 

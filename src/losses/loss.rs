@@ -1,5 +1,6 @@
 //! What an upgrade would lose, and why. `report::stop` has the sentences.
 
+use crate::manifest::manager::Manager;
 use crate::manifest::{Id, Path};
 use crate::plan::refusal::Refusal;
 
@@ -55,6 +56,8 @@ pub enum Cause {
     /// A claim is deleted together with all that mounted it.
     ClaimDeleted,
     Refused(Refusal),
+    /// A controller manages the release. The loss is named after the object that it acts for.
+    Managed(Manager),
     /// A rule could not be checked, for this reason.
     Unchecked(String),
 }

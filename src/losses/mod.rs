@@ -7,6 +7,7 @@ mod forgotten;
 mod generated;
 mod in_use;
 mod loss;
+mod managed;
 mod places;
 mod refused;
 mod storage;
@@ -23,7 +24,8 @@ use crate::plan::Intent;
 /// Returns all that the upgrade would lose, each with whether it stops the upgrade.
 pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
     // The first rule that names a field decides, so that one flag settles it.
-    let rules = [in_use::losses, forgotten::losses, generated::losses, storage::losses, refused::losses];
+    let rules =
+        [managed::losses, in_use::losses, forgotten::losses, generated::losses, storage::losses, refused::losses];
     let mut losses: Vec<Loss> = Vec::new();
     for loss in rules.into_iter().flat_map(|rule| rule(upgrade)) {
         let is_named = |known: &Loss| {
@@ -40,6 +42,7 @@ pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
         loss.standing = match loss.cause {
             _ if intent.allows(upgrade.facts, &loss.id, &loss.path) => Standing::Allowed,
             _ if is_renewed && loss.is_of_a_secret() => Standing::Allowed,
+            Cause::Managed(_) if intent.is_ahead_of_time => Standing::Warns,
             _ if intent.keep == Keep::Off => Standing::Unguarded,
             Cause::Refused(_) if intent.is_ahead_of_time => Standing::Foreseen,
             _ => Standing::Stops,

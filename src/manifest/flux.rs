@@ -2,19 +2,25 @@
 
 use serde_json::Value;
 
-use super::{Manifest, Object, Text, emit};
+use super::{Id, Manifest, Object, Text, emit};
 
 pub const LABELS: [&str; 2] = ["helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"];
 
-/// Whether all objects name one and the same HelmRelease. Hooks need not, since they may miss the post-renderer.
-pub fn has_labelled(manifest: &Manifest) -> bool {
-    let origin = |object: &Object| {
-        let tree = object.canonical.contains(LABELS[0]).then(|| object.tree())?;
-        let [name, namespace] = LABELS.map(|key| tree["metadata"]["labels"][key].as_str().map(str::to_owned));
-        name.zip(namespace)
-    };
+/// Returns the HelmRelease that an object's labels name.
+pub fn named_by(object: &Value) -> Option<Id> {
+    let [name, namespace] = LABELS.map(|key| object["metadata"]["labels"][key].as_str().map(str::to_owned));
+    Some(Id { group: "helm.toolkit.fluxcd.io".into(), kind: "HelmRelease".into(), namespace: namespace?, name: name? })
+}
+
+/// Returns the HelmRelease that all objects name. Hooks need not, since they may miss the post-renderer.
+pub fn helm_release(manifest: &Manifest) -> Option<Id> {
+    let origin = |object: &Object| named_by(&object.canonical.contains(LABELS[0]).then(|| object.tree())?);
     let mut origins = manifest.resources().into_iter().map(origin);
-    origins.next().flatten().is_some_and(|first| origins.all(|other| other.as_ref() == Some(&first)))
+    origins.next()?.filter(|first| origins.all(|other| other.as_ref() == Some(first)))
+}
+
+pub fn has_labelled(manifest: &Manifest) -> bool {
+    helm_release(manifest).is_some()
 }
 
 /// The tree without those labels, and without a map of labels that holds no others.

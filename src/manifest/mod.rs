@@ -7,6 +7,7 @@ pub mod emit;
 mod file;
 pub mod flux;
 mod list;
+pub mod manager;
 pub mod merged;
 mod object;
 pub mod outline;

@@ -47,6 +47,9 @@ pub struct Release {
     /// The labels of the record, where it was read directly.
     #[serde(skip)]
     pub labels: Option<BTreeMap<String, String>>,
+    /// The record's controlling owner, where it was read directly.
+    #[serde(skip)]
+    pub controller: Option<Owner>,
     /// The namespace of the record, which under Flux need not be the release's own.
     #[serde(skip)]
     pub stored_in: String,
@@ -95,6 +98,17 @@ pub enum ApplyMethod {
     ServerSide,
     #[serde(other)]
     ClientSide,
+}
+
+/// An entry of the `ownerReferences` of a release's record.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    #[serde(default)]
+    pub controller: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

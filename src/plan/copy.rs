@@ -72,6 +72,17 @@ fn around_secrets(text: &str) -> Vec<&str> {
     parts
 }
 
+/// Counts the values that differ between two lines of `NAME=VALUE` words with the same names. One may be the generated
+/// value, so a second is a setting.
+fn changed_settings(one: &str, other: &str) -> usize {
+    let [one, other] = [one, other].map(|line| {
+        let words = line.split(|c: char| c.is_whitespace() || ";,&".contains(c));
+        Vec::from_iter(words.filter_map(|word| word.split_once('=')))
+    });
+    let has_same_names = one.iter().map(|(name, _)| name).eq(other.iter().map(|(name, _)| name));
+    one.iter().zip(&other).filter(|(one, other)| has_same_names && one != other).count()
+}
+
 fn bcrypt_in(text: &str) -> Option<&str> {
     regex!(r"\$2[abxy]\$[0-9]{2}\$[./A-Za-z0-9]{53}").find(text).map(|hash| hash.as_str())
 }
@@ -114,7 +125,7 @@ pub fn fields(
         let [settings, deployed_settings] = [fresh, deployed].map(around_secrets);
         let has_other_settings =
             rest.is_some() && swapped == *fresh && settings.len() > 1 && settings != deployed_settings;
-        if (is_file && swapped != deployed) || has_other_settings {
+        if (is_file && swapped != deployed) || has_other_settings || changed_settings(&swapped, deployed) > 1 {
             return Err(FreezesSettings(field.object.id.clone(), field.path.clone()));
         } else if rest.is_some() && swapped == *fresh && bcrypt_in(fresh).is_none() {
             copied.push((&field.object.id, field.path));
@@ -133,7 +144,7 @@ pub fn fields(
         edits.extend(is_kept.then(|| Edit::of_stored_text(field.object, field.path, field.stored, &stored)));
         let replaced = Outcome::Replaced(field.objection.clone().unwrap_or(Reason::OtherInput));
         let is_told = field.deployed.is_some()
-            && (is_kept || field.is_named || matches!(field.objection, Some(Reason::Chain(_))));
+            && (text != field.fresh || field.is_named || matches!(field.objection, Some(Reason::Chain(_))));
         fates.extend(
             is_told.then(|| Fate::new(&field.object.id, field.path, if is_kept { Outcome::Kept } else { replaced })),
         );

@@ -165,7 +165,7 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
 }
 
 /// The server quotes a value that it refuses, which may be a whole pod template or a whole patch.
-fn without_values(message: &str) -> String {
+pub fn without_values(message: &str) -> String {
     let message = regex!(r"(?m), got .*$").replace_all(message, "");
     let (mut kept, mut rest) = (String::new(), &*message);
     while let Some(found) = regex!("(Invalid|Unsupported) value: ").find(rest) {

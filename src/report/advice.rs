@@ -4,6 +4,7 @@ use crate::verdict::Finding;
 use crate::verdict::ruling::{Cause, Rule};
 
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
+pub const WHERE_LOOKUP_FAILS: &str = "`lookup` finds nothing under Argo CD or an operator's default dry run";
 pub const SORT_THE_KEYS: &str = "have the chart pass the result of `keys` through `sortAlpha`";
 const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
 
@@ -65,10 +66,12 @@ pub fn cure_for(cause: Cause, is_digest: bool, pin: &Advice) -> Option<String> {
         (Cause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
         (Cause::DrawnEveryRender, false, _) => {
             return Some(format!(
-                "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}"
+                "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"
             ));
         }
-        (Cause::Clock, ..) => return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}")),
+        (Cause::Clock, ..) => {
+            return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"));
+        }
         (Cause::MapOrder, ..) => SORT_THE_KEYS,
         (Cause::Revision, ..) => {
             "drop `.Release.Revision` from the template, unless it is meant to act on every upgrade"
@@ -84,12 +87,19 @@ pub fn cure_for(cause: Cause, is_digest: bool, pin: &Advice) -> Option<String> {
     Some(cure.to_owned())
 }
 
-pub fn cure(finding: &Finding, pin: &Advice) -> Option<String> {
+/// `is_managed` says that a controller manages the release, so that the plugin must not upgrade it.
+pub fn cure(finding: &Finding, pin: &Advice, is_managed: bool) -> Option<String> {
     if finding.is_drift() {
         return Some("let the upgrade repair it, or put the live value into your values".into());
     }
     // On an object's own labels a version restarts nothing, so there is nothing to cure.
     let is_harmless = finding.falls_under(Rule::VersionLabel) && finding.path().starts_with(&["metadata"]);
     let ruling = &finding.ruling;
-    cure_for(ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some(), pin)
+    let (cause, is_digest) = (ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some());
+    match (cause, pin) {
+        (Cause::DrawnEveryRender, Advice::NoKey) if is_managed && !is_digest => {
+            Some("have the chart take this value from the values, so that you can pin it".into())
+        }
+        _ => cure_for(cause, is_digest, pin),
+    }
 }

@@ -6,10 +6,12 @@ use std::io::{Result, Write};
 use owo_colors::OwoColorize;
 use serde::Serialize;
 
-use super::display::count;
+use super::display::{count, printable};
 use super::history::History;
+use super::managed::loop_in_words;
 use super::{markdown, text};
 use crate::audit::history::{Moved, Mover};
+use crate::manifest::manager::Manager;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,12 +31,17 @@ pub struct AuditRow {
     needless_restarts: usize,
     replaced_credentials: usize,
     field: Option<Moved>,
-    cure: Option<&'static str>,
+    cure: Option<String>,
+    manager: Option<String>,
+    #[serde(rename = "loop")]
+    looping: Option<String>,
     error: Option<String>,
 }
 
 impl AuditRow {
-    pub fn of(History { release, namespace, tally, problem, .. }: History) -> Self {
+    pub fn of(history: History) -> Self {
+        let has_cures = !history.cures().is_empty();
+        let History { release, namespace, tally, problem, manager, looping, .. } = history;
         let worst = tally.worst_mover();
         let cure = match worst.map(|(_, mover)| mover) {
             Some(Mover::GeneratedValue | Mover::GeneratedSecret) => {
@@ -46,6 +53,16 @@ impl AuditRow {
             }
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",
         };
+        let is_ailing = tally.unchanged + tally.probably_needless > 0 || worst.is_some();
+        let see = format!("`helm nochange history {release} -n {namespace}` gives the cure");
+        let cure = match (&manager, worst) {
+            (None, _) => is_ailing.then(|| cure.to_owned()),
+            _ if has_cures => Some(see),
+            (Some(Manager::Flux(_)), Some((_, Mover::GeneratedValue | Mover::GeneratedSecret))) => {
+                Some("give the HelmRelease the values that `pin --for flux` writes".into())
+            }
+            _ => None,
+        };
         Self {
             release,
             namespace,
@@ -55,7 +72,9 @@ impl AuditRow {
             needless_restarts: tally.restarts,
             replaced_credentials: tally.replaced,
             field: worst.map(|(field, _)| field.clone()),
-            cure: (tally.unchanged + tally.probably_needless > 0 || worst.is_some()).then_some(cure),
+            cure,
+            manager: manager.as_ref().map(Manager::to_string),
+            looping: looping.map(loop_in_words),
             error: problem,
         }
     }
@@ -69,6 +88,7 @@ impl Audit {
     pub fn new(mut releases: Vec<AuditRow>) -> Self {
         releases.sort_by_key(|row| {
             Reverse((
+                row.looping.is_some(),
                 row.replaced_credentials,
                 row.needless_restarts,
                 row.unchanged + row.probably_needless,
@@ -78,37 +98,33 @@ impl Audit {
         Self { schema_version: super::SCHEMA_VERSION, releases }
     }
 
-    fn table(&self) -> Vec<[String; 9]> {
-        let header = [
-            "NAMESPACE",
-            "RELEASE",
-            "UPGRADES",
-            "NEEDLESS",
-            "PROBABLY",
-            "RESTARTS",
-            "CREDENTIALS",
-            "KEEPS MOVING",
-            "CURE",
-        ];
+    fn table(&self) -> Vec<[String; 8]> {
+        let header = ["NAMESPACE", "RELEASE", "UPGRADES", "NEEDLESS", "PROBABLY", "RESTARTS", "CREDENTIALS", "LOOP"];
         let rows = self.releases.iter().map(|row| {
             let [upgrades, unchanged, probably, restarts, credentials] =
                 [row.upgrades, row.unchanged, row.probably_needless, row.needless_restarts, row.replaced_credentials]
                     .map(|number| number.to_string());
-            let field = row.field.as_ref().map(|field| format!("{} {}", field.object, field.path)).unwrap_or_default();
-            let remarks: Vec<&str> = row.cure.into_iter().chain(row.error.as_deref()).collect();
-            [
-                row.namespace.clone(),
-                row.release.clone(),
-                upgrades,
-                unchanged,
-                probably,
-                restarts,
-                credentials,
-                field,
-                remarks.join("; "),
-            ]
+            let looping = if row.looping.is_some() { "yes" } else { "" }.to_owned();
+            [row.namespace.clone(), row.release.clone(), upgrades, unchanged, probably, restarts, credentials, looping]
         });
         [header.map(str::to_owned)].into_iter().chain(rows).collect()
+    }
+
+    /// Returns each release of which there is more to say than its numbers, with a label and a text for each remark.
+    fn remarks(&self) -> Vec<(String, Vec<(&'static str, String)>)> {
+        let of_row = |row: &AuditRow| {
+            let field = row.field.as_ref().map(|field| format!("{} {}", field.object, field.path));
+            let remarks = [
+                ("managed by", &row.manager),
+                ("in a loop", &row.looping),
+                ("keeps moving", &field),
+                ("cure", &row.cure),
+                ("error", &row.error),
+            ];
+            let remarks = Vec::from_iter(remarks.into_iter().filter_map(|(label, text)| Some((label, text.clone()?))));
+            (!remarks.is_empty()).then(|| (format!("{}/{}", row.namespace, row.release), remarks))
+        };
+        self.releases.iter().filter_map(of_row).collect()
     }
 
     fn total(&self) -> String {
@@ -126,11 +142,19 @@ impl Audit {
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         text::table(&self.table(), out)?;
+        for (release, remarks) in self.remarks() {
+            writeln!(out, "\n{}", printable(&release).bold())?;
+            remarks.iter().try_for_each(|(label, text)| writeln!(out, "  {label:12}  {}", printable(text)))?;
+        }
         writeln!(out, "\n{}", self.total().bold())
     }
 
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         markdown::table(self.table(), out)?;
+        for (release, remarks) in self.remarks() {
+            writeln!(out, "\n**{}**\n", markdown::plain(&release))?;
+            remarks.iter().try_for_each(|(label, text)| writeln!(out, "- {label}: {}", markdown::plain(text)))?;
+        }
         writeln!(out, "\n{}", self.total())
     }
 }

@@ -6,6 +6,7 @@ use std::io::{Result, Write};
 use owo_colors::OwoColorize;
 
 use super::display::{printable, some_of};
+use super::history::History;
 use super::{Checksum, Entry, Report, advice, text};
 use crate::verdict::Change;
 use crate::verdict::ruling::{Cause, Rule};
@@ -38,7 +39,17 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         }
     }
     report.sections().iter().try_for_each(|rows| text::section(rows, out))?;
-    text::remarks(report, out)
+    text::remarks(report, out)?;
+    report.cures.iter().try_for_each(|cure| cure.write(out))
+}
+
+impl Report<'_> {
+    /// Adds what `history` says of the release and of the revision that is explained.
+    pub fn add_history(&mut self, history: &History) {
+        let row = history.newest_in_words().filter(|_| self.is_past());
+        self.notes.extend(row.into_iter().chain(history.management()));
+        self.cures = history.cures();
+    }
 }
 
 fn shorten_digests(entry: &mut Entry) {

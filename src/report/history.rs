@@ -8,12 +8,18 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
 use super::display::{count, name_of, printable, some_of};
+use super::managed::{self, Patient};
 use super::markdown::{plain, table};
+use super::snippets::Snippet;
 use super::summary::{in_words, short_path};
-use super::text;
+use super::{Target, text};
 use crate::audit::history::{Harm, Moved, Tally, main_cause};
-use crate::manifest::release::Release;
+use crate::audit::managed::{Habits, Loop, Trigger, trigger};
+use crate::manifest::manager::Manager;
+use crate::manifest::release::{Release, Status};
+use crate::mask::Masker;
 use crate::verdict::Assessment;
+use crate::verdict::ruling::Changed;
 
 #[derive(Default)]
 pub struct History {
@@ -23,6 +29,15 @@ pub struct History {
     pub(super) tally: Tally,
     /// Why the first revision that could not be read could not.
     pub(super) problem: Option<String>,
+    /// The namespace of the records, which under Flux need not be the release's own.
+    stored_in: String,
+    /// The controller that wrote the newest revision. If somebody has upgraded since, it is the one that will be back.
+    pub(super) manager: Option<Manager>,
+    habits: Habits,
+    /// Why Flux wrote each revision that could be judged.
+    triggers: Vec<Option<Trigger>>,
+    pub(super) looping: Option<Loop>,
+    target: Target,
 }
 
 #[derive(Clone, Serialize)]
@@ -34,6 +49,8 @@ struct Row {
     chart: Option<String>,
     verdict: String,
     cause: String,
+    /// The name of the cause for which Flux wrote the revision.
+    trigger: Option<&'static str>,
     probably_needless: bool,
     #[serde(flatten)]
     harm: Harm,
@@ -52,13 +69,17 @@ impl Serialize for History {
         map.serialize_entry("needlessRestarts", &self.tally.restarts)?;
         map.serialize_entry("replacedCredentials", &self.tally.replaced)?;
         map.serialize_entry("recurring", &self.tally.recurring())?;
+        map.serialize_entry("manager", &self.manager.as_ref().map(Manager::to_string))?;
+        map.serialize_entry("loop", &self.looping.map(managed::loop_in_words))?;
+        map.serialize_entry("cures", &self.cures())?;
         map.end()
     }
 }
 
 impl History {
-    pub fn new(release: &str, namespace: &str) -> Self {
-        Self { release: release.to_owned(), namespace: namespace.to_owned(), ..Self::default() }
+    pub fn new(release: &str, namespace: &str, target: Target) -> Self {
+        let (release, namespace) = (release.to_owned(), namespace.to_owned());
+        Self { release, stored_in: namespace.clone(), namespace, target, ..Self::default() }
     }
 
     fn push(&mut self, release: &Release, verdict: String, cause: String, harm: Harm) {
@@ -76,13 +97,22 @@ impl History {
             chart,
             verdict,
             cause,
+            trigger: None,
             probably_needless,
             harm,
         });
+        if release.info.status != Status::Unread {
+            let was_under_flux = self.triggers.last() == Some(&Some(Trigger::Outside));
+            self.manager =
+                Manager::of(release, &release.objects(None)).or(self.manager.take().filter(|_| was_under_flux));
+            self.habits = Habits::of(release);
+            self.looping = Loop::of(release, self.revisions.len(), &self.triggers);
+        }
     }
 
     /// A revision with none before it to compare with.
     pub fn add_unjudged(&mut self, release: &Release, why: String) {
+        self.triggers.push(None);
         self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why, Harm::default());
     }
 
@@ -94,8 +124,46 @@ impl History {
     pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
         let harm = self.tally.add(upgrade);
         let rollback = release.rolled_back_to();
-        let cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
+        let mut cause = rollback.map(|target| format!("rollback to {target}: ")).unwrap_or_default() + &cause(upgrade);
+        let trigger = trigger(upgrade);
+        if let Some(trigger) = &trigger {
+            let mut masker = Masker::default();
+            if matches!(trigger, Trigger::Failure(_)) {
+                upgrade.teach(&mut masker);
+            }
+            let words = managed::in_words(trigger, &masker);
+            // These two causes say already what differs.
+            cause = if matches!(trigger, Trigger::Failure(_) | Trigger::UnusedValues(_)) {
+                words
+            } else {
+                format!("{words}; {cause}")
+            };
+        }
+        self.triggers.push(trigger.clone());
         self.push(release, name_of(upgrade.verdict()), cause, harm);
+        self.revisions.last_mut().into_iter().for_each(|row| row.trigger = trigger.as_ref().map(Into::into));
+    }
+
+    /// Returns the newest row as a sentence, if it says more than the differences do.
+    pub(super) fn newest_in_words(&self) -> Option<String> {
+        let row = self.revisions.last().filter(|row| row.trigger.is_some() || row.probably_needless)?;
+        let needless = if row.probably_needless { " was probably needless, and" } else { "" };
+        Some(format!("revision {}{needless} has this cause: {}", row.revision, row.cause))
+    }
+
+    /// Returns who manages the release, and whether it is in a loop.
+    pub fn management(&self) -> Vec<String> {
+        let manager = self.manager.iter().map(|manager| format!("{} is managed by {manager}", self.release));
+        let looping = self.looping.map(|it| format!("{} is in a loop: {}", self.release, managed::loop_in_words(it)));
+        manager.chain(looping).collect()
+    }
+
+    /// Returns the steps that end the needless upgrades of a managed release, for the newest cause first.
+    pub(super) fn cures(&self) -> Vec<Snippet> {
+        let Some(manager) = &self.manager else { return Vec::new() };
+        let (release, namespace, habits, target) = (&*self.release, &*self.stored_in, self.habits, &self.target);
+        let triggers = Vec::from_iter(self.triggers.iter().rev().flatten());
+        Patient { release, namespace, manager, habits, target }.cures(&triggers, self.looping)
     }
 
     fn table(&self) -> Vec<[String; 6]> {
@@ -131,18 +199,21 @@ impl History {
                 (restarts > 0).then(|| format!("All upgrades together caused {}", count(restarts, "needless restart"))),
             )
             .chain((!recurring.is_empty()).then(|| format!("Moves in every revision: {recurring}")))
+            .chain(self.management())
             .collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         text::table(&self.table(), out)?;
         writeln!(out)?;
-        self.totals().iter().try_for_each(|line| writeln!(out, "{}", printable(line).bold()))
+        self.totals().iter().try_for_each(|line| writeln!(out, "{}", printable(line).bold()))?;
+        self.cures().iter().try_for_each(|cure| cure.write(out))
     }
 
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         table(self.table(), out)?;
-        self.totals().iter().try_for_each(|line| writeln!(out, "\n{}", plain(line)))
+        self.totals().iter().try_for_each(|line| writeln!(out, "\n{}", plain(line)))?;
+        self.cures().iter().try_for_each(|cure| cure.write_markdown(out))
     }
 }
 
@@ -155,6 +226,9 @@ fn cause(upgrade: &Assessment) -> String {
     let what = match change {
         None => first.ruling.to_string(),
         Some(change) if first.path().is_empty() => format!("{} {}", change.id(), first.ruling.name()),
+        Some(change) if let Some(why @ Changed::LastNewline) = first.ruling.why_changed() => {
+            format!("{} {} {why}", change.id(), short_path(first))
+        }
         Some(change) => format!("{} {}", change.id(), short_path(first)),
     };
     if others == 0 { what } else { format!("{what} and {others} more") }

@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use owo_colors::OwoColorize;
 use serde::Serialize;
 
-use super::advice;
+use super::advice::{self, WHERE_LOOKUP_FAILS};
 use super::display::{count, printable};
 use super::markdown::table;
 use crate::audit::lint::{Churn, Problem};
@@ -42,15 +42,21 @@ fn fix(problem: &Problem) -> String {
             "keep versions out of this field, which cannot change once it is installed".into()
         }
         _ if problem.cause == Cause::MapOrder => advice::SORT_THE_KEYS.into(),
+        _ if problem.cause == Cause::Revision => {
+            "drop `.Release.Revision`, unless this is meant to change in every upgrade; it keeps an operator upgrading"
+                .into()
+        }
         _ if problem.is_test || problem.path.is_empty() => {
             "use a fixed name and value; `helm.sh/hook-delete-policy` clears the way for a hook".into()
         }
         (Churn::EveryRender, _) if in_pod_template && !problem.is_digest => {
             "hash what the pods depend on, so that they restart only when it changes".into()
         }
-        (Churn::EveryRender, Some(key)) => format!("read the deployed value back with `lookup` when {key} is not set"),
+        (Churn::EveryRender, Some(key)) => {
+            format!("read the deployed value back with `lookup` when {key} is not set; {WHERE_LOOKUP_FAILS}")
+        }
         (Churn::EveryRender, None) if !problem.is_digest => {
-            "read the deployed value back with `lookup`, or take it from the values".into()
+            format!("take it from the values, or read the deployed value back with `lookup`; {WHERE_LOOKUP_FAILS}")
         }
         (Churn::FirstUpgrade, _) if problem.cause == Cause::DrawnTwiceAtInstall => {
             "draw the password once, for both the Secret and its checksum".into()

@@ -14,6 +14,7 @@ impl Report<'_> {
     pub(super) fn sentence(&self, loss: &Loss) -> String {
         match &loss.cause {
             Cause::Refused(_) => format!("the API server would refuse {}: {}", self.label(&loss.id), self.why(loss)),
+            Cause::Managed(_) => self.why(loss),
             _ => format!("{}: {}", self.place(&loss.id, &loss.path), self.why(loss)),
         }
     }
@@ -64,6 +65,9 @@ impl Report<'_> {
             }
             Cause::ClaimDeleted => "it is deleted, and the data in its volumes may go with it".into(),
             Cause::Refused(refusal) => self.reason(refusal),
+            Cause::Managed(manager) => {
+                format!("the release is managed by {manager}, which would upgrade it back and generate its values anew")
+            }
             Cause::Unchecked(why) => format!("losses were not looked for, because {}", self.masker.message(why)),
         }
     }

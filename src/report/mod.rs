@@ -14,12 +14,14 @@ pub mod history;
 mod kept;
 pub mod lint;
 mod losses;
+mod managed;
 mod markdown;
 pub mod pin;
 mod review;
 mod snippets;
 mod stop;
 mod summary;
+mod target;
 pub mod text;
 mod warnings;
 
@@ -34,6 +36,7 @@ use crate::audit::pinning::pinning_key;
 use crate::draws::{Fate, Outcome};
 use crate::losses::{Loss, Standing};
 use crate::manifest::diff::Difference;
+use crate::manifest::manager::Manager;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Secrecy};
@@ -46,7 +49,9 @@ use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
 pub use checked::{Checked, Failing};
 pub use display::{kubectl, printable, shell_word};
+use snippets::Snippet;
 pub use stop::{ALLOW_VARIABLE, RENEW_VARIABLE, variable_for};
+pub use target::Target;
 
 pub const SCHEMA_VERSION: u32 = 1;
 const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
@@ -77,15 +82,10 @@ pub struct Report<'a> {
     /// Why the command failed, masked.
     pub error: Option<String>,
     pub fingerprint: Option<String>,
-}
-
-/// Where the release is: the kubeconfig's context, and the host of the API server.
-#[derive(Clone, Default)]
-pub struct Target {
-    pub context: Option<String>,
-    pub cluster: Option<String>,
-    /// Whether helmfile runs the plugin. Advice then gives a variable in place of a flag, so that both steps get it.
-    pub is_under_helmfile: bool,
+    /// The controller that manages the release.
+    manager: Option<Manager>,
+    /// For an explanation: the steps that end a controller's needless upgrades.
+    cures: Vec<Snippet>,
 }
 
 /// A finding, masked.
@@ -152,6 +152,8 @@ impl<'a> Report<'a> {
             pinning: None,
             error: None,
             fingerprint: None,
+            manager: assessment.facts.manager(),
+            cures: Vec::new(),
             notes: notes.into_iter().filter(|(condition, _)| *condition).map(|(_, note)| note.to_owned()).collect(),
         }
     }
@@ -251,7 +253,7 @@ impl<'a> Report<'a> {
             new,
             contents: None,
             cause: ruling.cause(),
-            cure: advice::cure(finding, &pin),
+            cure: advice::cure(finding, &pin, self.manager.is_some()),
             template: change.map_or("", |change| &change.pair.object().source),
             manager: finding.manager(),
             pinned_by: pin.key().map(str::to_owned),
@@ -264,6 +266,8 @@ impl<'a> Report<'a> {
                 text: self.masker.reveals().then_some(&hashed.text),
             }),
             ignore_rule: change
+                // No controller reads the rules file.
+                .filter(|_| self.manager.is_none())
                 .filter(|change| change.pair.object().role() != Role::Test && finding.suits_an_ignore_rule())
                 .map(|change| rules_file::ignore_rule((change.id(), path, finding.concern()))),
         }
@@ -333,6 +337,12 @@ impl Serialize for Report<'_> {
         map.serialize_entry("warnings", &self.warnings())?;
         map.serialize_entry("notes", &self.notes)?;
         map.serialize_entry("secretsShown", &self.masker.reveals())?;
+        if let Some(manager) = &self.manager {
+            map.serialize_entry("manager", &manager.to_string())?;
+        }
+        if !self.cures.is_empty() {
+            map.serialize_entry("cures", &self.cures)?;
+        }
         if let Some(fingerprint) = &self.fingerprint {
             map.serialize_entry("fingerprint", fingerprint)?;
         }

@@ -6,12 +6,14 @@ use std::io::{Result, Write};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::display::{count, printable, some_of};
+use super::display::{count, printable, shell_word, some_of};
+use super::managed::patching;
 use super::markdown::{plain, table};
 use super::snippets::{self, Snippet};
-use super::text;
+use super::{Target, text};
 use crate::audit::pin::{Pin, Pinning, Unpinned};
 use crate::draws::Origin;
+use crate::manifest::manager::Manager;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Path, emit};
 
@@ -22,6 +24,8 @@ pub enum Tool {
     Flux,
     Argocd,
     Terraform,
+    Pulumi,
+    Operator,
 }
 
 #[derive(Serialize)]
@@ -43,6 +47,9 @@ pub struct Pinned {
     tool: Tool,
     #[serde(skip)]
     without_rule: Vec<String>,
+    /// For an operator's release: what still differs in each render, and so keeps the operator upgrading.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keeps_looping: Option<Vec<String>>,
 }
 
 #[serde_with::skip_serializing_none]
@@ -61,6 +68,9 @@ fn secret_name(release: &Release) -> String {
 
 /// The text of the file. It holds the deployed passwords.
 pub fn file(pinning: &Pinning, release: &Release, tool: Tool) -> String {
+    if tool == Tool::Operator {
+        return emit::to_yaml(&json!({"spec": pinning.values()}));
+    }
     let values = emit::to_yaml(&Value::from(pinning.values()));
     if tool != Tool::Flux {
         return values;
@@ -75,12 +85,26 @@ fn still_replaced(pinning: &Pinning, tool: Tool) -> Vec<String> {
     let is_lost = |(id, path, why): &&(Id, Path, Unpinned)| {
         let is_kept_by_snippet = match tool {
             Tool::Argocd => true,
-            Tool::Terraform => !pinning.files.contains(&(id.clone(), path.clone())),
-            Tool::Helm | Tool::Flux => false,
+            Tool::Terraform | Tool::Pulumi => !pinning.files.contains(&(id.clone(), path.clone())),
+            Tool::Helm | Tool::Flux | Tool::Operator => false,
         };
         matches!(why, Unpinned::NoKey | Unpinned::NotKept(_)) && !is_kept_by_snippet
     };
-    pinning.unpinned.iter().filter(is_lost).map(|(id, path, _)| format!("{id} {path}")).collect()
+    let unpinned = pinning.unpinned.iter().filter(is_lost).map(|(id, path, _)| (id, path));
+    // Pulumi is given no values, so a pin keeps nothing there.
+    let in_files = pinning.files.iter().filter(|(id, path)| tool == Tool::Pulumi && pinning.pin_of(id, path).is_some());
+    unpinned.chain(in_files.map(|(id, path)| (id, path))).map(|(id, path)| format!("{id} {path}")).collect()
+}
+
+fn keeps_looping(pinning: &Pinning) -> Vec<String> {
+    let fields = pinning.unpinned.iter().map(|(id, path, _)| format!("{id} {path}"));
+    // A file is named only if no field explains it, as when a comment moves.
+    let files =
+        pinning.moving_files.iter().filter(|_| pinning.unpinned.is_empty()).map(|file| format!("the text of {file}"));
+    fields
+        .chain(files)
+        .chain(pinning.uses_revision.then(|| "what the chart makes of `.Release.Revision`".into()))
+        .collect()
 }
 
 impl Pinned {
@@ -88,7 +112,13 @@ impl Pinned {
         !self.replaced.is_empty()
     }
 
-    pub fn new(pinning: &Pinning, release: &Release, tool: Tool, file: Option<String>) -> Self {
+    pub fn new(
+        pinning: &Pinning,
+        release: &Release,
+        tool: Tool,
+        file: Option<String>,
+        manager: Option<(&Manager, &Target)>,
+    ) -> Self {
         let pinned = pinning.generated.iter().filter_map(|(id, path)| {
             let pin = pinning.pin_of(id, path)?;
             Some(Row {
@@ -118,16 +148,22 @@ impl Pinned {
             }),
         });
         let moving: Vec<_> = pinning.unpinned.iter().map(|(id, path, _)| (id.clone(), path.clone())).collect();
-        let keeping = |fields| snippets::post_renderer(&release.name, &release.namespace, &pinning.keepable(fields));
-        let mut snippets = Vec::from_iter((tool == Tool::Flux).then(|| snippets::values_from(&secret_name(release))));
-        snippets.extend(match tool {
-            Tool::Terraform if !pinning.generated.is_empty() => vec![keeping(&pinning.generated)],
-            _ if moving.is_empty() => Vec::new(),
-            Tool::Flux => Vec::new(),
-            Tool::Argocd => vec![snippets::for_argo_cd(&moving)],
-            Tool::Helm => vec![snippets::ignore_rules(&moving)],
-            Tool::Terraform => vec![snippets::ignore_rules(&moving), keeping(&moving)],
-        });
+        let (name, namespace, has_pins) = (&release.name, &release.namespace, !pinning.pins.is_empty());
+        let keepable = pinning.keepable(&pinning.generated);
+        let snippet = match (tool, manager) {
+            (Tool::Flux, _) => has_pins.then(|| snippets::values_from(&secret_name(release))),
+            (Tool::Terraform, _) => (!keepable.is_empty()).then(|| snippets::post_renderer(name, namespace, &keepable)),
+            (Tool::Pulumi, _) => (!keepable.is_empty()).then(|| snippets::for_pulumi(name, namespace, &keepable)),
+            (Tool::Argocd, _) => (!moving.is_empty()).then(|| snippets::for_argo_cd(&moving)),
+            (Tool::Operator, Some((manager, target))) if has_pins => file.as_ref().map(|file| {
+                let command = format!("{} --patch-file {}", patching(manager.id(), target), shell_word(file));
+                Snippet::new("Merge the values into the custom resource, which then holds them in the clear", command)
+            }),
+            // No controller reads the rules file.
+            (Tool::Helm, None) => (!moving.is_empty()).then(|| snippets::ignore_rules(&moving)),
+            (Tool::Helm | Tool::Operator, _) => None,
+        };
+        let snippets = Vec::from_iter(snippet);
         Self {
             schema_version: super::SCHEMA_VERSION,
             release: release.name.clone(),
@@ -140,10 +176,11 @@ impl Pinned {
             snippets,
             replaced: still_replaced(pinning, tool),
             tool,
+            keeps_looping: matches!(manager, Some((Manager::Operator(_), _))).then(|| keeps_looping(pinning)),
             without_rule: pinning
                 .files
                 .iter()
-                .filter(|_| tool == Tool::Terraform)
+                .filter(|_| matches!(tool, Tool::Terraform | Tool::Pulumi))
                 .map(|(id, path)| format!("{id} {path}"))
                 .collect(),
         }
@@ -179,7 +216,10 @@ impl Pinned {
         let place = match self.tool {
             Tool::Flux => "the HelmRelease's spec.values, which win over valuesFrom",
             Tool::Argocd => "the Application's values, valuesObject and parameters, which win over its valueFiles",
-            Tool::Helm | Tool::Terraform => "the values that you set, or that come after this file, which win over it",
+            Tool::Operator => "the operator's overrideValues, if they are there, since those win over the resource",
+            Tool::Helm | Tool::Terraform | Tool::Pulumi => {
+                "the values that you set, or that come after this file, which win over it"
+            }
         };
         let overridden =
             (!self.overridden.is_empty()).then(|| format!("take {} out of {place}", self.overridden.join(", ")));
@@ -195,7 +235,22 @@ impl Pinned {
         let replaced = self
             .loses_a_credential()
             .then(|| format!("an upgrade without the plugin would still replace {}", some_of(self.replaced.clone())));
-        replaced.into_iter().chain(overridden).chain(without_rule).chain(restarts).chain(expiries).collect()
+        let of_operator = self.keeps_looping.iter().flat_map(|moving| {
+            let presumed = "this presumes the operator's default dry run, in which `lookup` finds nothing".to_owned();
+            let alive = format!(
+                "the operator will go on upgrading until the chart is changed, because this still moves: {}",
+                some_of(moving.clone())
+            );
+            (!moving.is_empty()).then_some(alive).into_iter().chain([presumed])
+        });
+        replaced
+            .into_iter()
+            .chain(of_operator)
+            .chain(overridden)
+            .chain(without_rule)
+            .chain(restarts)
+            .chain(expiries)
+            .collect()
     }
 
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {

@@ -6,23 +6,28 @@ use owo_colors::OwoColorize;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::display::printable;
+use super::display::{printable, shell_word};
+use super::markdown::plain;
 use crate::manifest::{Id, Path, Step, emit};
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Snippet {
-    purpose: &'static str,
+    pub(super) purpose: String,
     text: String,
 }
 
 impl Snippet {
+    pub fn new(purpose: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { purpose: purpose.into(), text: text.into() }
+    }
+
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
-        writeln!(out, "\n{}", self.purpose.bold())?;
+        writeln!(out, "\n{}", printable(&self.purpose).bold())?;
         self.text.lines().try_for_each(|line| writeln!(out, "{}", format!("  {}", printable(line)).trim_end()))
     }
 
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
-        writeln!(out, "\n{}:\n", self.purpose)?;
+        writeln!(out, "\n{}{}\n", plain(&self.purpose), if self.text.is_empty() { "." } else { ":" })?;
         self.text.lines().try_for_each(|line| writeln!(out, "    {}", printable(line)))
     }
 }
@@ -33,7 +38,10 @@ fn rules(list: &str, fields: &[(Id, Path)]) -> String {
 }
 
 pub fn ignore_rules(fields: &[(Id, Path)]) -> Snippet {
-    Snippet { purpose: "To have the plugin ignore these fields, add to .nochange.yaml", text: rules("ignore", fields) }
+    Snippet {
+        purpose: "To have the plugin ignore these fields, add to .nochange.yaml".into(),
+        text: rules("ignore", fields),
+    }
 }
 
 /// The provider and the post-renderer read the same variables, so that they cannot turn to different clusters.
@@ -58,7 +66,25 @@ postrender = {{
 }}
 "#
     );
-    Snippet { purpose: "To keep the generated values under Terraform, run the plugin as a post-renderer", text }
+    Snippet { purpose: "To keep the generated values under Terraform, run the plugin as a post-renderer".into(), text }
+}
+
+/// Pulumi takes its post-renderer as a path alone, so a script gives the arguments.
+pub fn for_pulumi(release: &str, namespace: &str, fields: &[(Id, Path)]) -> Snippet {
+    let ([release, namespace], rules) = ([release, namespace].map(shell_word), rules("keep", fields));
+    let text = format!(
+        r#"# nochange.yaml
+{rules}
+# post-render.sh, which has to be executable. Set both variables to what the provider uses.
+#!/bin/sh
+exec helm-nochange post-render --release {release} --namespace {namespace} \
+  --kubeconfig "$NOCHANGE_KUBECONFIG" --kube-context "$NOCHANGE_CONTEXT" --rules "$(dirname "$0")/nochange.yaml"
+
+# in the Release
+postrender: ./post-render.sh
+"#
+    );
+    Snippet::new("To keep the generated values under Pulumi, run the plugin as a post-renderer", text)
 }
 
 pub fn for_argo_cd(fields: &[(Id, Path)]) -> Snippet {
@@ -68,14 +94,14 @@ pub fn for_argo_cd(fields: &[(Id, Path)]) -> Snippet {
     });
     let spec = json!({"ignoreDifferences": Value::from_iter(rules), "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]}});
     Snippet {
-        purpose: "To have Argo CD ignore these fields, add to the Application",
+        purpose: "To have Argo CD ignore these fields, add to the Application".into(),
         text: emit::to_yaml(&json!({"spec": spec})),
     }
 }
 
 pub fn values_from(secret: &str) -> Snippet {
     let text = emit::to_yaml(&json!({"spec": {"valuesFrom": [{"kind": "Secret", "name": secret}]}}));
-    Snippet { purpose: "Create the Secret in the namespace of the HelmRelease, and add to that", text }
+    Snippet { purpose: "Create the Secret in the namespace of the HelmRelease, and add to that".into(), text }
 }
 
 /// The chart may write a Secret's key under `stringData`, which the cluster stores under `data`.

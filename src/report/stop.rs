@@ -22,6 +22,7 @@ pub fn variable_for(variable: &str, release: &str, addresses: &[Address]) -> Str
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 enum Kind {
+    Managed,
     Credential,
     ForgottenSecret,
     GeneratedSecret,
@@ -40,11 +41,13 @@ impl Kind {
                 Self::Storage
             }
             Cause::Refused(_) => Self::Refused,
+            Cause::Managed(_) => Self::Managed,
         }
     }
 
     fn heading(self) -> &'static str {
         match self {
+            Self::Managed => "a controller would undo it",
             Self::Credential => "it would replace credentials that cannot be kept",
             Self::ForgottenSecret => "it would lose secrets that the deployed revision was given",
             Self::GeneratedSecret => "it would lose secrets that the chart once generated",
@@ -168,6 +171,13 @@ impl Report<'_> {
         let mut lines = Vec::new();
         match kind {
             Kind::Credential => {}
+            Kind::Managed => {
+                let editing = losses.iter().map(|loss| self.on_object("edit", &loss.id));
+                lines.extend(with_commands(
+                    "Make the change there instead, in Git if that is where it comes from, or with:",
+                    editing,
+                ));
+            }
             Kind::ForgottenSecret => {
                 if has(|cause| matches!(cause, Cause::Ignored { .. })) {
                     lines.push("To keep them, give them under the keys that the new chart reads.".into());

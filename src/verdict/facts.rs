@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::rules_file::Rules;
 use crate::draws::Evidence;
 pub use crate::manifest::Seen;
+use crate::manifest::manager::Manager;
 use crate::manifest::release::{ApplyMethod, Chart, Listed, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
@@ -177,6 +178,16 @@ impl Facts {
     /// The number of that revision, or 0 for an install.
     pub fn installed_revision(&self) -> u32 {
         self.installed().map_or(0, |release| release.revision)
+    }
+
+    /// Returns the controller that wrote the newest revision. Where there is no record, the live objects have to show it.
+    pub fn manager(&self) -> Option<Manager> {
+        let newest = if self.upgrade().is_some() { &self.deployed } else { &self.rendered };
+        match newest {
+            Some(newest) if newest.info.status == Status::Uninstalled => None,
+            Some(newest) => Manager::of(newest, &newest.objects(Some(&self.old))),
+            None => self.new.objects.iter().find_map(|object| Manager::of_live_object(self.live_object(&object.id)?)),
+        }
     }
 
     /// Returns the newest revision as a list of the records shows it.

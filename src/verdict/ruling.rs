@@ -110,6 +110,8 @@ pub enum Changed {
     #[display("the value stands in your values")]
     TypedMetadata,
     Varies(Variation),
+    #[display("differs only by a newline at its end")]
+    LastNewline,
     #[display("{_0}, and {}", Objection::FloatingImage)]
     FloatingImage(Variation),
     GuardedLabel(Objection),

@@ -13,6 +13,9 @@ fn site() -> Site {
     site.template("tls", CHAIN);
     site.write("app/values.yaml", "{tag: '2', level: info, tls: {certificate: '', key: '', authority: ''}}");
     site.ok("cp -R \"$CHECKOUT\"/examples/{terraform,ansible} .");
+    let rules =
+        "[{kind: Secret, path: data}, {kind: Deployment, path: spec.template.metadata.annotations.checksum/secret}]";
+    site.write("terraform/nochange.yaml", &format!("keep: {rules}"));
     site
 }
 

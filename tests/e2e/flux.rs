@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::site::Site;
 use crate::templates::{CONFIG_CHECKSUM, drawn_secret};
 
-const LABELLER: &str = r#"cd "$(mktemp -d)"; cat >all.yaml
+pub const LABELLER: &str = r#"cd "$(mktemp -d)"; cat >all.yaml
 echo '{resources: [all.yaml], labels: [{pairs: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: flux}}]}' >kustomization.yaml
 kustomize build"#;
 

@@ -27,6 +27,7 @@ mod history;
 mod hold;
 mod keep;
 mod lint;
+mod managed;
 mod needless;
 mod packaging;
 mod pin;

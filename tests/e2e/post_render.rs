@@ -167,3 +167,26 @@ fn with_no_record_a_named_field_is_copied_from_the_live_object() {
     apply(&site, "");
     assert_eq!(site.secret("app", "password"), password);
 }
+
+#[test]
+fn a_rule_on_a_line_of_settings_undoes_none_of_them() {
+    let line = secret(r#"printf "bytes=%v key=%s" (.Values.bytes | default 16) (randAlphaNum 20)"#);
+    let site = Site::new();
+    site.template("secret", &line);
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    site.install("");
+    let deployed = site.secret("app", "password");
+    apply(&site, "--set tag=3");
+    assert_eq!(site.secret("app", "password"), deployed);
+    site.run(&format!("helm template web app --set bytes=32 | {PROGRAM}")).exits(1).says("holds settings");
+}
+
+#[test]
+fn with_no_record_it_claims_to_keep_only_what_a_rule_names() {
+    let site = Site::new();
+    site.template("secret", &(drawn_secret() + "  user: YXBw\n"));
+    site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
+    site.ok("helm template web app | kubectl apply -f -");
+    let said = site.ok(&format!("helm template web app | {PROGRAM} >out")).stderr;
+    assert_eq!(said.trim(), "nochange: keeps Secret/app data.password");
+}

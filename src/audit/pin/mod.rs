@@ -10,6 +10,8 @@ mod candidates;
 mod probe;
 mod search;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -66,6 +68,10 @@ pub struct Pinning {
     pub files: Vec<(Id, Path)>,
     /// The workloads whose checksums settle at other values than the deployed ones.
     pub restart_once: Vec<Id>,
+    /// For an operator's release: the template files whose text still moves with the pins.
+    pub moving_files: BTreeSet<String>,
+    /// For an operator's release: whether the chart reads its revision, which no value can pin.
+    pub uses_revision: bool,
 }
 
 impl Pinning {

@@ -11,6 +11,12 @@ use crate::verdict::case::{Case, Field, Inputs};
 use crate::verdict::ruling::{Changed, Ruling, Variation};
 
 pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+    if let Some((old, new)) = field.difference.strings() {
+        let [old, new] = [old, new].map(|text| field.new.id.text_at(field.path(), &text.into()));
+        if old != new && old.trim_end_matches('\n') == new.trim_end_matches('\n') {
+            return Some(Ruling::changed(Changed::LastNewline));
+        }
+    }
     let is_typed = |value: &Option<serde_json::Value>| {
         value.as_ref().is_some_and(|value| case.is_typed(&field.new.id.text_at(field.path(), value)))
     };
