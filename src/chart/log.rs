@@ -1,6 +1,6 @@
 //! What a copy's render logged, and what the next one is given.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -66,6 +66,8 @@ pub struct Given {
     pub reverses_maps: bool,
     /// What `.Release.Revision` gives, since `helm template` has no flag for it.
     pub revision: Option<u32>,
+    /// The objects that `lookup` does not find, by `KIND/NAME`.
+    pub unseen: BTreeSet<String>,
     /// What `lookup` finds, by `KIND/NAME`, in place of a cluster.
     pub cluster: Option<Map<String, Value>>,
 }

@@ -102,6 +102,7 @@ impl Runtime<'_> {
         json!({
             "log": {}, "counts": {}, "lastArgs": {}, "samples": {}, "seen": {},
             "given": results, "clock": given.clock, "reversed": given.reverses_maps, "cluster": given.cluster,
+            "unseen": set(&given.unseen),
             "sampled": sampled, "moving": set(self.moving), "takesState": set(&self.with_state),
             "texts": Value::from_iter(texts), "gap": skeleton::GAP, "action": skeleton::ACTION,
         })

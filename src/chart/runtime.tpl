@@ -151,6 +151,8 @@ arguments. `include` returns text alone, so a result is left in the state, and t
   {{- $_ := set $state.entry "result" "" }}
   {{- if $state.cluster }}
     {{- $_ := set $state "result" (print (index . 4) "/" (index . 6) | get $state.cluster | default dict | deepCopy) }}
+  {{- else if print (index . 4) "/" (index . 6) | hasKey ($state.unseen | default dict) }}
+    {{- $_ := set $state "result" dict }}
   {{- else }}
     {{- $_ := set $state "result" (lookup (index . 3) (index . 4) (index . 5) (index . 6)) }}
   {{- end }}

@@ -118,7 +118,7 @@ impl Editing {
             allow,
             record: self.record,
             is_reviewed,
-            shows_drift: is_reviewed,
+            shows_drift: is_reviewed || report.path().is_some(),
             writes_report: report.path().is_some(),
             ..Intent::default()
         }

@@ -51,7 +51,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     if intent.shows_drift && !facts.policy.covers(Part::Drift) && facts.installed().is_some() {
         let runs =
             gathered.assessment.verdict() == Verdict::Real || (intent.record && gathered.assessment.has_stale_record());
-        if runs || intent.writes_report {
+        if runs || intent.notes_drift {
             gathered.assessment = shown_drift::add(outside, gathered.assessment, runs)?;
         }
     }

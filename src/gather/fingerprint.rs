@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::outside::{Outside, Variant};
 use crate::draws::{Fate, Render};
+use crate::manifest::release::Release;
 use crate::plan::OtherRenders;
 use crate::review::changes::{self, Reviewed};
-use crate::review::{fingerprint, stand_ins};
+use crate::review::{beside_the_objects, fingerprint, stand_ins};
 use crate::verdict::facts::{Facts, RenderedBy};
 
 /// A stand-in may lead the chart to further calls, which need stand-ins in turn.
@@ -19,12 +20,14 @@ pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(Stri
     let judged = changes::values_in(&changes, &facts.new, &facts.new);
     let is_steady = match &facts.replay {
         _ if changes.is_empty() || facts.chart_is_prerendered() || facts.is_rendered_by(RenderedBy::NoCluster) => true,
+        _ if facts.base.is_some() || !facts.installed().is_some_and(Release::is_deployed) => false,
+        _ if facts.rendered.as_ref().is_some_and(Release::uses_its_revision) => false,
         Some(replay) => {
             replay.unsteady_files.is_empty() && changes::values_in(&changes, &facts.new, &replay.plain) == judged
         }
         None => false,
     };
-    let (described, others) = match is_steady {
+    let (mut described, others) = match is_steady {
         true => (changes::described(&changes, [&judged, &judged]), OtherRenders::default()),
         // The copy may not render, or the chart may refuse a stand-in. Helm's own renders then still show what moves.
         false => match with_stand_ins(outside, facts, &changes, &judged) {
@@ -40,6 +43,7 @@ pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(Stri
             }
         },
     };
+    described.extend(beside_the_objects(facts, fates));
     Ok((fingerprint(facts, &described), others))
 }
 
@@ -50,7 +54,7 @@ fn with_stand_ins(
     changes: &[Reviewed],
     judged: &[Value],
 ) -> Result<Option<(Vec<Value>, OtherRenders)>> {
-    let mut given = stand_ins::for_the_clock();
+    let mut given = stand_ins::at_first(facts);
     let Some(mut first) = outside.render_copy(facts, &given, Variant::Same)? else { return Ok(None) };
     for _ in 0..MOST_ROUNDS {
         if !stand_ins::add_for_draws(&mut given, &first.log) {
@@ -65,7 +69,9 @@ fn with_stand_ins(
     // Two renders that agree show already that nothing moves.
     let second = if values == judged { None } else { outside.render_copy(facts, &given, Variant::Same)? };
     let mut described = changes::described(changes, [&values, &values_in(second.as_ref().unwrap_or(&first))]);
-    described.extend(stand_ins::hidden_inputs(&first.log));
+    if second.is_some() {
+        described.extend(stand_ins::hidden_inputs(&first.log));
+    }
     let unsteady_files = stand_ins::unsteady_files(&first.log);
     let manifests = [first].into_iter().chain(second).map(|render| render.objects).collect();
     Ok(Some((described, OtherRenders { manifests, unsteady_files })))

@@ -6,11 +6,12 @@ use serde_json::Value;
 use super::loss::{Cause, Loss};
 use super::places::{Changes, Place, holds, lasting, successor};
 use super::upgrade::Upgrade;
-use crate::draws::Written;
+use crate::draws::DISTINCTIVE;
 use crate::draws::pattern::layers;
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
-use crate::manifest::{Path, Step};
+use crate::manifest::workload::PodTemplate;
+use crate::manifest::{Id, Manifest, Path, Step};
 use crate::mask::{Secrecy, Spelling, credentials_in};
 
 /// A value of the deployed revision that the masks would hide.
@@ -26,13 +27,19 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     let [old_values, new_values] = [old, new].map(|release| Value::from(release.values.clone()));
     let mut given = Vec::new();
     collect(&mut Path::default(), Secrecy::default(), &old_values, &mut given);
-    if given.is_empty() {
+    if given.is_empty() && old_values == new_values {
         return Vec::new();
     }
     let changes = Changes::of(upgrade);
+    add_by_their_field(&mut Path::default(), &old_values, &changes, &mut given);
     // A secret that gets a new place has been moved on purpose.
     given.retain(|it| !it.secrets.iter().all(|secret| changes.moves(secret)));
-    let is_missing = |it: &Given| it.key.get(&new_values).is_none_or(|value| value.is_null() || value == "");
+    // People copy a chart's values.yaml, and give their secrets in a second file on top of it.
+    let defaults = Value::from(new.chart.as_ref().map(|chart| chart.values.clone()).unwrap_or_default());
+    let is_missing = |it: &Given| match it.key.get(&new_values) {
+        Some(value) if !value.is_null() && value != "" => *value != it.value && it.key.get(&defaults) == Some(value),
+        _ => true,
+    };
     let (missing, mut still_given): (Vec<Given>, Vec<Given>) = given.into_iter().partition(is_missing);
     still_given.retain(|it| it.key.get(&new_values) == Some(&it.value));
 
@@ -70,6 +77,27 @@ fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<Give
     }
 }
 
+/// Adds the values that no name in the values shows to be secret, such as `jwt.key`, if they fill a Secret's key that is
+/// secret by its own name.
+fn add_by_their_field(key: &mut Path, value: &Value, changes: &Changes, found: &mut Vec<Given>) {
+    match value {
+        Value::Object(map) => map.iter().for_each(|(name, child)| {
+            key.within(Step::Key(name.as_str().into()), |key| add_by_their_field(key, child, changes, found));
+        }),
+        Value::String(text) if text.len() >= DISTINCTIVE && found.iter().all(|known| known.key != *key) => {
+            let fills = |place: &Place| {
+                place.object.id.is_secret()
+                    && place.recorded == *text
+                    && credentials_in(place.secrecy, text) == [text.trim()]
+            };
+            if changes.places.iter().any(fills) {
+                found.push(Given { key: key.clone(), value: value.clone(), secrets: vec![text.clone()] });
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Returns the fields that a render with the missing secrets put back leaves as they are deployed.
 fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old, new]: [&Value; 2]) -> Vec<Loss> {
     let mut restored = new.clone();
@@ -94,7 +122,19 @@ fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old
     };
     let (objects, mut holding, mut following) = (lasting(&render), Vec::new(), Vec::new());
     for place in suspects {
-        let Some(restored) = place.text_in(&objects) else { continue };
+        let Some(restored) = place.text_in(&objects) else {
+            // The forgotten values may also have named the object, as `fullnameOverride` does.
+            let is_renamed =
+                |it: &&Given| it.is_in(&place.recorded) && it.fills_another_object(&render, upgrade.applied, changes);
+            let lost = Vec::from_iter(missing.iter().filter(is_renamed));
+            holding.extend((!lost.is_empty()).then(|| loss(place, lost)));
+            continue;
+        };
+        // With `existingSecret`, a chart may still render its own Secret for a password, and no pod reads that.
+        let is_named_in = |manifest: &Manifest| is_named_by_pods(manifest, &place.object.id);
+        if place.applied.is_none() && is_named_in(&upgrade.facts.old) && !is_named_in(&render) {
+            continue;
+        }
         let loses = |it: &&Given| {
             it.is_in(&place.recorded) && it.is_in(&restored) && !place.applied.as_ref().is_some_and(|new| it.is_in(new))
         };
@@ -109,6 +149,11 @@ fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old
     if holding.is_empty() { following } else { holding }
 }
 
+fn is_named_by_pods(manifest: &Manifest, id: &Id) -> bool {
+    let mut objects = manifest.objects.iter().filter(|object| object.canonical.contains(&id.name));
+    objects.any(|object| PodTemplate::of(&object.id, &object.tree()).is_some_and(|template| template.needs(id)))
+}
+
 fn loss(place: &Place, given: Vec<&Given>) -> Loss {
     let keys = given.iter().map(|it| it.key.to_string()).collect();
     Loss::of_field(&place.object.id, &place.path, Cause::Forgotten { keys, becomes: place.becomes() })
@@ -119,7 +164,10 @@ fn loss(place: &Place, given: Vec<&Given>) -> Loss {
 fn put_back(key: &Path, old: &Value, values: &mut Value) -> bool {
     let start = |length: usize| Path(key.0[..length].to_vec());
     let gap = (1..=key.0.len()).find(|length| start(*length).get(values).is_none_or(|it| it.is_null() || it == ""));
-    let Some(gap) = gap else { return true };
+    let Some(gap) = gap else {
+        key.set(values, key.get(old).cloned());
+        return true;
+    };
     let list = key.0[gap - 1..].iter().position(|step| step.key().is_none());
     let whole = match list {
         Some(0) if gap < key.0.len() || key.get(values).is_none() => return false,
@@ -133,7 +181,10 @@ fn put_back(key: &Path, old: &Value, values: &mut Value) -> bool {
 
 /// Returns the fields that stay under a new chart, and get a default or nothing in place of a secret that is still given.
 fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release) -> Vec<Loss> {
-    let (by_user, mut losses) = (Written::by_user([new]), Vec::new());
+    // Another of the user's secrets may take the place on purpose. A user's name such as `admin` is a common default.
+    let (mut by_user, mut losses) = (Vec::new(), Vec::new());
+    collect(&mut Path::default(), Secrecy::default(), &new.values.clone().into(), &mut by_user);
+    let is_by_user = |text: &str| given.iter().chain(&by_user).any(|it| it.is_in(text));
     let old_chart = upgrade.facts.installed().and_then(|old| old.chart.as_ref());
     let is_new_chart = match (old_chart, &new.chart) {
         (Some(old), Some(chart)) => {
@@ -143,7 +194,18 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
     };
     let has_same_values = upgrade.facts.installed().is_some_and(|old| old.values == new.values);
     for place in changes.places.iter().filter(|place| place.is_for_credentials && (is_new_chart || has_same_values)) {
-        let Some(applied) = &place.applied else { continue };
+        let Some(applied) = &place.applied else {
+            // The key may have been renamed, together with the key in the values that fills it.
+            let mut new_keys = changes.new_secret_keys.iter().filter(|(id, _)| *id == place.object.id);
+            let has_other_value = new_keys.any(|(_, text)| !is_by_user(text) && !text.starts_with(['$', '/', '{']));
+            let is_lost =
+                |it: &&Given| it.secrets.iter().any(|secret| place.recorded.trim() == secret && !changes.stays(secret));
+            if let Some(lost) = given.iter().find(is_lost).filter(|_| has_other_value) {
+                let cause = Cause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
+                losses.push(Loss::of_field(&place.object.id, &place.path, cause));
+            }
+            continue;
+        };
         let is_default = |secret: &String| {
             let Some(next) = successor(&place.recorded, secret, applied) else { return false };
             let is_generated = upgrade.generated.moves(&place.object.id, &place.path) && !next.is_empty();
@@ -152,7 +214,7 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
                 || layers(next).iter().any(|it| holds(it, secret))
                 || Spelling::all().any(|way| next.contains(&way.spell(secret)) || way.spell(next) == *secret);
             next.is_empty()
-                || !(is_generated || is_derived || by_user.contains(next) || regex!("^[0-9a-f]{32,}$").is_match(next))
+                || !(is_generated || is_derived || is_by_user(next) || regex!("^[0-9a-f]{32,}$").is_match(next))
         };
         let is_lost = |it: &&Given| {
             it.secrets
@@ -168,6 +230,14 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
 }
 
 impl Given {
+    /// Tells whether the upgrade applies an object that would have held this secret, and applies the secret nowhere.
+    fn fills_another_object(&self, restored: &Manifest, applied: &Manifest, changes: &Changes) -> bool {
+        let applied = lasting(applied);
+        let mut objects = restored.objects.iter().filter(|it| it.id.has_data() && applied.contains_key(&it.id));
+        !self.secrets.iter().any(|secret| changes.stays(secret))
+            && objects.any(|object| object.data().iter().any(|(_, data)| self.is_in(&String::from_utf8_lossy(data))))
+    }
+
     /// Tells whether the text holds one of its secrets in any spelling, or a bcrypt hash of it.
     fn is_in(&self, text: &str) -> bool {
         let is_in_layer = |layer: &String, secret: &String| {

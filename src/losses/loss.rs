@@ -51,6 +51,8 @@ pub enum Cause {
         by: Id,
     },
     ClaimBecomesHook,
+    /// A StatefulSet stays, and loses a claim template.
+    TemplateLeaves,
     /// A claim is deleted while this workload, which mounted it, stays.
     ClaimUnmounted(Id),
     /// A claim is deleted together with all that mounted it.

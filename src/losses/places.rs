@@ -8,7 +8,7 @@ use super::loss::Becomes;
 use super::upgrade::Upgrade;
 use crate::draws::{DISTINCTIVE, each_scalar, is_for_credentials};
 use crate::manifest::{Id, Manifest, Object, Path, Role};
-use crate::mask::Secrecy;
+use crate::mask::{Secrecy, names_a_secret};
 
 /// A deployed field that the upgrade changes or removes. A Secret's base64 is undone in all its texts.
 pub struct Place<'a> {
@@ -22,8 +22,11 @@ pub struct Place<'a> {
 }
 
 /// Both sides of an upgrade, as far as they differ.
+#[derive(Default)]
 pub struct Changes<'a> {
     pub places: Vec<Place<'a>>,
+    /// The keys that a Secret gains and that are secret by their name, each by that Secret and its text.
+    pub new_secret_keys: Vec<(Id, String)>,
     /// The texts of the applied fields that are new or changed, each with the deployed text of that field.
     arriving: Vec<(String, String)>,
     /// The texts of all applied fields in the data of a Secret or ConfigMap, and of those that are new or changed.
@@ -48,8 +51,7 @@ pub fn lasting(manifest: &Manifest) -> HashMap<&Id, &Object> {
 
 impl<'a> Changes<'a> {
     pub fn of(upgrade: &Upgrade<'a>) -> Self {
-        let (facts, mut changes) =
-            (upgrade.facts, Self { places: Vec::new(), arriving: Vec::new(), applied: Vec::new() });
+        let (facts, mut changes) = (upgrade.facts, Self::default());
         let (old, new) = (lasting(&facts.old), lasting(upgrade.applied));
         let is_same = |id: &Id| old.get(id).zip(new.get(id)).is_some_and(|(old, new)| old.canonical == new.canonical);
         // Of two objects with one name, the later one is what the cluster has.
@@ -89,6 +91,14 @@ impl<'a> Changes<'a> {
                 }
                 changes.applied.push(text);
             });
+            let tree = if id.is_secret() { object.stored_tree() } else { Value::Null };
+            for key in tree["data"].as_object().into_iter().flat_map(|data| data.keys()) {
+                if before["data"].get(key).is_none() && names_a_secret(key) {
+                    changes
+                        .new_secret_keys
+                        .extend(text_at(id, &Path::of(&["data", key]), &tree).map(|text| (id.clone(), text)));
+                }
+            }
         }
         changes
     }

@@ -71,16 +71,58 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
         // Helm deletes a hook's object before it creates it, whatever its resource policy.
         let hook = upgrade.applied.objects.iter().find(|object| object.id == *id && !claim.is_template());
         let is_still_mounted = !mounting(upgrade.applied, claim).is_empty();
-        let stays = |workload: &&Id| upgrade.applied.resources().iter().any(|object| object.id == **workload);
+        let stays = |workload: &&Id| successor(upgrade, workload).is_some();
         let cause = match (coming, mounting(&upgrade.facts.old, claim).into_iter().find(stays)) {
             _ if hook.is_some_and(|hook| is_deleted || upgrade.facts.applies(hook)) => Cause::ClaimBecomesHook,
             _ if is_still_mounted && !is_deleted => continue,
             (Some(coming), _) => Cause::ClaimReplaced { by: coming.owner.id.clone() },
             (None, Some(workload)) if is_deleted => Cause::ClaimUnmounted(workload.clone()),
+            (None, _) if claim.is_template() && upgrade.applied.resources().iter().any(|it| it.id == *id) => {
+                Cause::TemplateLeaves
+            }
             (None, None) if is_deleted => Cause::ClaimDeleted,
             _ => continue,
         };
         losses.push(Loss::of_object(id, cause));
     }
+    if let Some(coming) = coming {
+        let replaced = outside_claims_given_up(upgrade, &old, coming);
+        losses.extend(
+            replaced.iter().map(|id| Loss::of_object(id, Cause::ClaimReplaced { by: coming.owner.id.clone() })),
+        );
+    }
     losses
+}
+
+/// Returns the workload that goes on for a deployed one. That is the same object, or a new one of its kind from its
+/// template, as when a forgotten values file had set `fullnameOverride`.
+fn successor<'a>(upgrade: &Upgrade<'a>, workload: &Id) -> Option<&'a Object> {
+    let (old, new) = (upgrade.facts.old.resources(), upgrade.applied.resources_beyond(&upgrade.facts.old));
+    let source = &old.iter().find(|object| object.id == *workload)?.source;
+    let is_renamed =
+        |object: &&Object| object.id.kind == workload.kind && object.source == *source && !source.is_empty();
+    upgrade.applied.resources().into_iter().find(|object| object.id == *workload).or(new.into_iter().find(is_renamed))
+}
+
+/// Returns the claims outside the release that a workload gives up for a new one, as when `existingClaim` is forgotten.
+fn outside_claims_given_up(upgrade: &Upgrade, own: &[Claim], coming: &Claim) -> Vec<Id> {
+    let mounted = |workload: &Object| {
+        let tree = workload.tree();
+        PodTemplate::of(&workload.id, &tree).map_or(Vec::new(), |it| it.claims().map(str::to_owned).collect())
+    };
+    let mut found = Vec::new();
+    for old in upgrade.facts.old.resources().into_iter().filter(|object| object.canonical.contains("claimName")) {
+        let Some(new) = successor(upgrade, &old.id) else { continue };
+        let (namespace, still) = (&old.id.namespace, mounted(new));
+        if coming.owner.id == new.id || still.iter().any(|name| coming.covers(namespace, name)) {
+            let is_given_up = |name: &String| {
+                !still.contains(name)
+                    && !coming.covers(namespace, name)
+                    && !own.iter().any(|it| it.covers(namespace, name))
+            };
+            let id = |name| Id { group: String::new(), kind: CLAIM.into(), namespace: namespace.clone(), name };
+            found.extend(mounted(old).into_iter().filter(is_given_up).map(id));
+        }
+    }
+    found
 }

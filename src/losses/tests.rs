@@ -270,3 +270,71 @@ fn a_stop_is_lifted_only_by_what_names_it() {
         assert_eq!(case.losses(), format!("{expected} PersistentVolumeClaim/store ClaimReplaced"));
     }
 }
+
+#[test]
+fn a_secret_is_also_forgotten_behind_a_plain_key_a_copied_default_or_another_name() {
+    let chart: Chart = |values| {
+        let text = |value: &Value, default: &str| value.as_str().unwrap_or(default).to_owned();
+        let data =
+            [("password", &*text(&values["password"], "changeme")), ("JWT_SECRET", &*text(&values["jwt"]["key"], ""))];
+        secret(&text(&values["name"], "auth"), &data)
+    };
+    for (old, new, expected) in [
+        (json!({"jwt": {"key": "a-long-phrase"}}), json!({}), "Stops Secret/auth data.JWT_SECRET Forgotten"),
+        (json!({"jwt": {"key": "a-long-phrase"}}), json!({"jwt": {"key": "another-phrase"}}), ""),
+        (json!({"password": WORD}), json!({"password": "changeme"}), "Stops Secret/auth data.password Forgotten"),
+        (json!({"password": WORD, "name": "wiki"}), json!({}), "Stops Secret/wiki data.password Forgotten"),
+        (json!({"password": WORD, "name": "wiki"}), json!({"password": WORD}), ""),
+    ] {
+        let mut case = Case::of_values(chart, old.clone(), new.clone());
+        case.facts
+            .rendered
+            .as_mut()
+            .unwrap()
+            .chart
+            .as_mut()
+            .unwrap()
+            .values
+            .insert("password".into(), "changeme".into());
+        assert_eq!(case.losses(), expected, "{old} {new}");
+    }
+}
+
+#[test]
+fn a_secret_that_pods_stop_reading_is_not_forgotten() {
+    let chart: Chart = |values| {
+        let name = values["existingSecret"].as_str().unwrap_or("auth");
+        let pods = workload(&format!("containers: [{{envFrom: [{{secretRef: {{name: {name}}}}}]}}]"));
+        let own = values["password"].as_str().map(|password| secret("auth", &[("password", password)]));
+        format!("{}---\n{pods}", own.unwrap_or_default())
+    };
+    let losses = |new| Case::of_values(chart, json!({"password": WORD}), new).losses();
+    assert_eq!([losses(json!({"existingSecret": "mine"})), losses(json!({}))], ["", "Stops Secret/auth InUse"]);
+}
+
+#[test]
+fn a_new_chart_may_not_put_the_users_name_or_a_default_under_another_key_in_a_secrets_place() {
+    let values = json!({"user": "admin", "password": WORD});
+    for (new, expected) in [
+        (("password", "admin"), "Stops Secret/auth data.password Ignored"),
+        (("admin-password", "changeme"), "Stops Secret/auth data.password Ignored"),
+        (("admin-password", WORD), ""),
+    ] {
+        let mut case = Case::of(&[&secret("auth", &[("password", WORD)])], &[&secret("auth", &[new])]).with_new_chart();
+        case.facts = case.facts.with_values(values.clone(), values.clone());
+        assert_eq!(case.losses(), expected, "{new:?}");
+    }
+}
+
+#[test]
+fn an_outside_claim_or_a_claim_template_is_not_given_up_unasked() {
+    let own = claim("store");
+    assert_eq!(
+        Case::of(&[&mounting("mine")], &[&own, &mounting("store")]).losses(),
+        "Stops PersistentVolumeClaim/mine ClaimReplaced"
+    );
+    assert_eq!(Case::of(&[&mounting("mine")], &[&own, &mounting("mine")]).losses(), "");
+    assert_eq!(Case::of(&[&mounting("mine")], &[&mounting("other")]).losses(), "");
+    let without = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}}";
+    assert_eq!(Case::of(&[&stateful("db", "data")], &[without]).losses(), "Stops StatefulSet/db TemplateLeaves");
+}

@@ -158,7 +158,7 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
         500 if let Some(found) =
             regex!(r"(?s)^failed to create typed patch object \(.*?\): (.*)").captures(&message) =>
         {
-            Refusal::Invalid(without_values(&found[1]))
+            Refusal::Invalid(format!("in {}", without_values(&found[1]).trim_start_matches('.')))
         }
         _ => return Err(Unasked::Failed(format!("the API server answered {status}"))),
     }))

@@ -22,8 +22,10 @@ pub struct Intent {
     pub record: bool,
     /// Whether the causes of all differences are wanted, whatever the verdict.
     pub explain: bool,
-    /// Whether drift is shown even if the verdict does not count it.
+    /// Whether a real upgrade shows its drift even if the verdict does not count that.
     pub shows_drift: bool,
+    /// Whether a skip does so too.
+    pub notes_drift: bool,
     /// Whether the check goes into a report file, which may serve as a review.
     pub writes_report: bool,
     /// Whether a real upgrade has to match a review.

@@ -25,6 +25,10 @@ impl<'a> Report<'a> {
         let (id, path) = (change.id(), finding.path());
         let is_metadata = path.keys().iter().any(|key| matches!(*key, "annotations" | "labels"));
         match (&finding.difference.old, &finding.difference.new) {
+            // A password that was rotated by hand differs from the record, and stays as it is.
+            (_, Some(new)) if self.assessment.facts.live_object(id).is_some_and(|live| path.get(live) == Some(new)) => {
+                false
+            }
             _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
             (Some(old), _) if id.is_secret() && id.is_data(path) => old != "",
             (Some(old), Some(new)) => {

@@ -59,6 +59,7 @@ impl Report<'_> {
                 },
                 self.label(by)
             ),
+            Cause::TemplateLeaves => "it loses a claim template, so its pods go on without that storage".into(),
             Cause::ClaimBecomesHook => "it becomes a hook, so Helm deletes the deployed claim".into(),
             Cause::ClaimUnmounted(workload) => {
                 format!("it is deleted, and {} goes on without it", self.label(workload))

@@ -26,7 +26,14 @@ impl Report<'_> {
         let Some(last) = lines.iter().rfind(|line| line.cluster == today.cluster).or(lines.last()) else {
             return Ok(Some(format!("the review has no line with a fingerprint for the release {}", today.name())));
         };
-        let matching = lines.iter().filter(|line| line.fingerprint == today.fingerprint);
+        let matching = Vec::from_iter(lines.iter().filter(|line| line.fingerprint == today.fingerprint));
+        // Values or flags alone can make an upgrade real that the review showed as none.
+        if !matching.is_empty() && matching.iter().all(|line| !line.is_real()) && !today.hooks.is_empty() {
+            let heading =
+                "the review showed no upgrade, and this one would run hooks. `check` with the same flags shows them";
+            return Ok(Some(listing(heading, today.hooks.clone())));
+        }
+        let matching = matching.into_iter();
         let Some(unlisted) = matching.map(|line| self.unlisted_drift(line, &today)).min_by_key(Vec::len) else {
             return Ok(Some(listing("it differs from the review", differences(last, &today))));
         };
@@ -56,9 +63,7 @@ impl Report<'_> {
             );
         }
         let is_listed = |found: &Found| {
-            line.findings
-                .iter()
-                .any(|listed| is_same_place(listed, found) && shows_alike([line, today], [&listed.old, &found.old]))
+            line.findings.iter().any(|listed| is_same_place(listed, found) && shows_alike([&listed.old, &found.old]))
         };
         let drift = today.findings.iter().filter(|found| found.real && ABOUT_THE_CLUSTER.contains(&&*found.rule));
         let drift = drift.filter(|found| !left_by_failed_try.contains(&(today.label(found), found.path.clone())));
@@ -70,12 +75,19 @@ fn is_same_place(one: &Found, other: &Found) -> bool {
     (&one.object, &one.namespace, &one.path, &one.rule) == (&other.object, &other.namespace, &other.path, &other.rule)
 }
 
-/// A value that only one side shows cannot be compared, so its place has to do.
-fn shows_alike([reviewed, today]: [&Checked; 2], values: [&Option<Value>; 2]) -> bool {
-    let [one, other] = values.map(|value| value.as_ref().map(|it| it.to_string().replace("(hidden, new)", "(hidden)")));
-    one == other
-        || (reviewed.secrets_shown != today.secrets_shown
-            && [one, other].iter().flatten().any(|it| it.contains("(hidden)")))
+/// A value that is masked on one side cannot be compared, so its place has to do.
+fn shows_alike([reviewed, today]: [&Option<Value>; 2]) -> bool {
+    reviewed == today
+        || (is_masked(reviewed) != is_masked(today))
+        || (is_masked(reviewed) && unaged(reviewed) == unaged(today))
+}
+
+fn unaged(value: &Option<Value>) -> Option<String> {
+    value.as_ref().map(|value| value.to_string().replace("(hidden, new)", "(hidden)"))
+}
+
+fn is_masked(value: &Option<Value>) -> bool {
+    unaged(value).is_some_and(|text| text.contains("(hidden)"))
 }
 
 /// Returns a line for each change of the manifest that only one side has.
@@ -88,10 +100,8 @@ fn differences(reviewed: &Checked, today: &Checked) -> Vec<String> {
             && !release.follows_a_shown_object(found)
     };
     let is_alike = |one: &Found, other: &Found| {
-        let is_drawn = matches!(one.cause.as_deref(), Some("drawn-every-render" | "clock"));
         let sides = [[&one.old, &other.old], [&one.new, &other.new], [&one.contents, &other.contents]];
-        is_same_place(one, other)
-            && (is_drawn || sides.into_iter().all(|values| shows_alike([reviewed, today], values)))
+        is_same_place(one, other) && (is_drawn(one) || sides.into_iter().all(shows_alike))
     };
     let mut lines = Vec::new();
     for (lead, own, other) in [("reviewed:", reviewed, today), ("now:     ", today, reviewed)] {
@@ -105,10 +115,21 @@ fn differences(reviewed: &Checked, today: &Checked) -> Vec<String> {
         }
     }
     lines.sort_by(|one, other| one.0.cmp(&other.0));
-    match lines.is_empty() {
-        true => vec!["a hidden value differs, or the review is of another installation of this release".into()],
-        false => lines.into_iter().map(|(_, line)| line).collect(),
+    if !lines.is_empty() {
+        return lines.into_iter().map(|(_, line)| line).collect();
     }
+    let is_opaque =
+        |found: &&Found| is_drawn(found) || [&found.old, &found.new, &found.contents].into_iter().any(is_masked);
+    let opaque = today.findings.iter().filter(|found| counts(today, found)).filter(is_opaque);
+    let places = opaque.map(|found| format!("it may be in {}", place(today, found)));
+    ["a hidden value differs, or the review is of another installation of this release".to_owned()]
+        .into_iter()
+        .chain(places)
+        .collect()
+}
+
+fn is_drawn(found: &Found) -> bool {
+    matches!(found.cause.as_deref(), Some("drawn-every-render" | "clock"))
 }
 
 fn place(release: &Checked, found: &Found) -> String {

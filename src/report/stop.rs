@@ -37,9 +37,11 @@ impl Kind {
             Cause::Forgotten { .. } | Cause::Ignored { .. } | Cause::Unchecked(_) => Self::ForgottenSecret,
             Cause::GeneratedLeaves { .. } => Self::GeneratedSecret,
             Cause::InUse(_) | Cause::Namespace | Cause::Definition(_) => Self::InUse,
-            Cause::ClaimReplaced { .. } | Cause::ClaimBecomesHook | Cause::ClaimUnmounted(_) | Cause::ClaimDeleted => {
-                Self::Storage
-            }
+            Cause::ClaimReplaced { .. }
+            | Cause::ClaimBecomesHook
+            | Cause::TemplateLeaves
+            | Cause::ClaimUnmounted(_)
+            | Cause::ClaimDeleted => Self::Storage,
             Cause::Refused(_) => Self::Refused,
             Cause::Managed(_) => Self::Managed,
         }
@@ -165,7 +167,9 @@ impl Report<'_> {
 
     fn keeping(&self, kind: Kind, losses: &[&Loss]) -> Vec<String> {
         let facts = &self.assessment.facts;
-        let is_deleted = |id: &Id| self.assessment.deleted().any(|deleted| deleted == id);
+        // Helm creates a hook anew, without an annotation that somebody has added.
+        let becomes_hook = |id: &Id| facts.new.objects.iter().any(|hook| hook.id == *id && facts.applies(hook));
+        let is_deleted = |id: &Id| self.assessment.deleted().any(|deleted| deleted == id) && !becomes_hook(id);
         let deleted = losses.iter().filter(|loss| is_deleted(&loss.id)).map(|loss| self.annotating(&loss.id));
         let has = |is_it: fn(&Cause) -> bool| losses.iter().any(|loss| is_it(&loss.cause));
         let mut lines = Vec::new();
@@ -209,6 +213,12 @@ impl Report<'_> {
             }
             Kind::InUse => {
                 lines.extend(with_commands("To have Helm leave the object in the cluster, run:", deleted));
+                if losses.iter().any(|loss| loss.path.is_empty() && becomes_hook(&loss.id)) {
+                    lines.push(
+                        "To keep an object that becomes a hook, give it `helm.sh/resource-policy: keep` in the chart."
+                            .into(),
+                    );
+                }
                 if losses.iter().any(|loss| !loss.path.is_empty()) {
                     lines.push("To keep a key, give the values under which the chart renders it.".into());
                 }
@@ -232,9 +242,7 @@ impl Report<'_> {
     fn clearing(&self, losses: &[&Loss]) -> Vec<String> {
         let (mut lines, mut deletes) = (Vec::new(), Vec::new());
         for Loss { id, cause, .. } in losses {
-            let holds_data = self.fates.iter().any(|fate| fate.id == *id && id.has_data())
-                || ["Secret", "PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"]
-                    .contains(&&*id.kind);
+            let holds_data = self.may_hold_data(id);
             match cause {
                 Cause::Refused(Refusal::Conflict(_)) => lines.push(match self.target.is_under_helmfile {
                     true => "To take those fields over, run helmfile with --sync-args=--force-conflicts".to_owned(),
@@ -242,7 +250,7 @@ impl Report<'_> {
                 }),
                 Cause::Refused(Refusal::Immutable(_)) if !holds_data => deletes.push(self.deleting(id)),
                 Cause::Refused(Refusal::Immutable(_)) => lines.push(format!(
-                    "Deleting {} would lose its data, so give the values under which that field stays as it is deployed.",
+                    "Deleting {} could lose its data, so give the values under which that field stays as it is deployed.",
                     self.label(id)
                 )),
                 _ => lines.push("Correct the chart or the values, so that the API server accepts the object.".to_owned()),
@@ -254,12 +262,29 @@ impl Report<'_> {
         lines
     }
 
+    /// Nothing shows what a controller removes with a custom resource, so that may hold data too.
+    fn may_hold_data(&self, id: &Id) -> bool {
+        const WITH_DATA: [&str; 5] =
+            ["Secret", "PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"];
+        let live = self.assessment.facts.live_object(id);
+        let takes_claims_along =
+            live.is_some_and(|live| live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete");
+        let leaves_storage = |loss: &Loss| loss.id == *id && Kind::of(&loss.cause) == Kind::Storage;
+        !id.is_built_in()
+            || WITH_DATA.contains(&&*id.kind)
+            || (takes_claims_along && self.has_other_selector(id))
+            || self.fates.iter().any(|fate| fate.id == *id && id.has_data())
+            || self.losses.iter().any(leaves_storage)
+    }
+
+    fn has_other_selector(&self, id: &Id) -> bool {
+        let mut changes = self.assessment.changes.iter().filter(|change| change.id() == id);
+        changes.any(|change| change.findings.iter().any(|it| it.path().starts_with(&["spec", "selector"])))
+    }
+
     /// The pods of a StatefulSet can go on running, if its new selector still finds them.
     fn deleting(&self, id: &Id) -> String {
-        let mut changes = self.assessment.changes.iter().filter(|change| change.id() == id);
-        let has_other_selector =
-            changes.any(|change| change.findings.iter().any(|it| it.path().starts_with(&["spec", "selector"])));
-        let cascade = if id.kind == "StatefulSet" && !has_other_selector { " --cascade=orphan" } else { "" };
+        let cascade = if id.kind == "StatefulSet" && !self.has_other_selector(id) { " --cascade=orphan" } else { "" };
         format!("{}{cascade}", self.on_object("delete", id))
     }
 

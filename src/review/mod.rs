@@ -12,6 +12,8 @@ pub mod stand_ins;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::draws::{Fate, Outcome};
+use crate::manifest::definition::is_in_crds;
 use crate::manifest::release::Release;
 use crate::verdict::facts::Facts;
 
@@ -22,6 +24,16 @@ const COST: u32 = 10;
 /// the review of an install also covers the next try after a failed one.
 fn starting_point(facts: &Facts) -> Option<&Release> {
     facts.installed().filter(|release| release.is_deployed())
+}
+
+/// Returns what an install does beside its objects. It creates the top chart's `crds/`, and it may replace credentials
+/// that an earlier try has left.
+pub fn beside_the_objects(facts: &Facts, fates: &[Fate]) -> Vec<Value> {
+    let files = facts.rendered.iter().flat_map(|release| &release.chart).flat_map(|chart| &chart.files);
+    let definitions = files.filter(|file| is_in_crds(&file.name)).map(|file| json!([file.name, file.text()]));
+    let replaced =
+        fates.iter().filter(|fate| fate.outcome != Outcome::Kept).map(|it| json!([it.id, it.path.to_string()]));
+    if starting_point(facts).is_none() { definitions.chain(replaced).collect() } else { Vec::new() }
 }
 
 /// Returns the fingerprint of these descriptions of changes. Its salt is the release's identity, so two runs agree.

@@ -5,15 +5,26 @@ use std::collections::HashSet;
 use base64::prelude::*;
 use serde_json::{Value, json};
 
+use super::starting_point;
 use crate::chart::{Call, Given, Kind, Log, Returned};
 use crate::draws::{DISTINCTIVE, pem, texts_of};
+use crate::verdict::facts::Facts;
 
 const CLOCK: &str = "2001-02-03T04:05:06Z";
 const GENERATED: &str = "generated";
 
 /// Returns what the first such render is given. Its log then shows the draws.
-pub fn for_the_clock() -> Given {
-    Given { clock: Some(CLOCK.into()), ..Given::default() }
+///
+/// A failed try raises the revision, and leaves objects that `lookup` would find. The next try has to render alike.
+pub fn at_first(facts: &Facts) -> Given {
+    let is_install = starting_point(facts).is_none();
+    let added = if is_install { facts.new.resources() } else { facts.new.resources_beyond(&facts.old) };
+    Given {
+        clock: Some(CLOCK.into()),
+        revision: Some(if is_install { 1 } else { 2 }),
+        unseen: added.iter().map(|object| object.id.to_string()).collect(),
+        ..Given::default()
+    }
 }
 
 /// Adds a stand-in for each draw of the log, and tells whether any was missing.

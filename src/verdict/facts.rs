@@ -236,6 +236,13 @@ impl Facts {
 
     /// Whether Helm leaves the object in the cluster when it leaves the chart. Helm asks the live object.
     pub fn outlives_the_release(&self, object: &Object) -> bool {
+        // A hook of its name that runs first takes its place, and Helm then asks that.
+        let runs_first = |hook: &&Arc<Object>| {
+            hook.id == object.id && self.applies(hook) && hook.hook_events.iter().any(|event| event == "pre-upgrade")
+        };
+        if let Some(hook) = self.new.objects.iter().find(runs_first) {
+            return hook.is_kept();
+        }
         let policy = |live: &Value| live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
         self.live_object(&object.id).map_or_else(|| object.is_kept(), policy)
     }

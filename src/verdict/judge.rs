@@ -25,6 +25,7 @@ fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
         &flux_label::rule,
         &hooks::rule,
         &regenerated::rule,
+        &regenerated::for_floating_image,
         &|field, _| checksums.rule(field),
         &variation::rule,
     ];
@@ -47,17 +48,8 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
     let mut drift = drift::findings(&case);
     for change in changes.iter_mut().rev() {
         let key = (change.pair.object().role(), change.id().clone());
-        // The upgrade leaves a live value that the replay has taken over, or that a failed try has applied.
-        let is_carried = |finding: &Finding| {
-            let may_be_new = facts.replay.is_some() || facts.base.is_some();
-            let new = change.pair.new.as_ref().filter(|_| may_be_new && !finding.path().is_empty());
-            let live = finding.difference.old.as_ref();
-            new.is_some_and(|new| live.is_some() && finding.path().get(&new.stored_tree()) == live)
-        };
-        // Nothing is repaired in an object that leaves the release.
-        let drifted = change.pair.new.as_ref().and_then(|_| drift.remove(&key)).unwrap_or_default();
-        let drifted: Vec<Finding> = drifted.into_iter().filter(|it| !is_carried(it)).collect();
-        change.findings.extend(drifted);
+        let drifted = drift.remove(&key).unwrap_or_default();
+        drift::add_to(change, drifted, &facts);
         if !change.findings.is_empty() && !facts.policy.includes(&change.pair) {
             change.findings.clear();
         }

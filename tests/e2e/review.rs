@@ -1,7 +1,9 @@
 //! What is reviewed is what is deployed.
 
 use crate::site::{IS_HELM_4, Site};
-use crate::templates::{CHAIN, CONFIG_CHECKSUM, RANDOM_RESTART, SECRET_CHECKSUM, drawn_secret, secret};
+use crate::templates::{
+    CHAIN, CONFIG_CHECKSUM, RANDOM_RESTART, SECRET_CHECKSUM, UPGRADE_HOOK, drawn_secret, kept_secret, secret,
+};
 
 const SET_UP: &str = r#"eval "$(helm nochange shim env)"; unset HELM_NAMESPACE"#;
 const RELEASES: [&str; 5] = ["api", "web", "idle", "packed", "fresh"];
@@ -224,4 +226,56 @@ fn pin_fails_for_a_credential_that_it_leaves_and_honours_a_keep_rule() {
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
     site.ok("helm nochange pin web app --to pinned.yaml");
     assert!(site.read("pinned.yaml").contains(&site.secret("app", "password")));
+}
+
+#[test]
+fn a_hotfix_counts_where_the_upgrade_adds_that_field_and_not_where_it_equals_the_new_value() {
+    let site = Site::installed();
+    site.extend_container("resources: {limits: {memory: 256Mi}}");
+    review(&site, "--set tag=3");
+    site.ok("kubectl set image deployment/app main=example.test/app:3; kubectl set resources deployment/app --limits memory=2Gi");
+    let flags = if *IS_HELM_4 { "--set tag=3 --force-conflicts" } else { "--set tag=3" };
+    deploy(&site, flags).exits(1).says("2Gi -> 256Mi").hides("image");
+}
+
+#[test]
+fn a_review_that_showed_no_upgrade_lets_no_hook_run() {
+    let site = Site::new();
+    site.template("hook", UPGRADE_HOOK);
+    site.install("");
+    review(&site, "--set unused=1");
+    deploy(&site, "--set unused=1").exits(1).says("ConfigMap/migration");
+    site.check("--set unused=1 --report review.jsonl").exits(2);
+    deploy(&site, "--set unused=1").exits(0);
+}
+
+#[test]
+fn a_second_try_matches_although_the_chart_reads_its_revision_and_what_the_first_left() {
+    let site = Site::new();
+    site.template("secret", &kept_secret());
+    site.template("hook", &UPGRADE_HOOK.replace("migration", "migration-{{ .Release.Revision }}"));
+    for flags in ["--set tag=one", "--set tag=two"] {
+        review(&site, flags);
+        deploy(&site, &format!("{flags} --wait --timeout 1s")).exits(1).does_not_say("review");
+        deploy(&site, flags).exits(0);
+    }
+}
+
+#[test]
+fn an_install_is_reviewed_with_its_crds_and_with_the_credentials_that_it_replaces() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    let file = |text: &str| {
+        site.write(
+            "app/crds/a.yaml",
+            &format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{a: {text}}}}}"),
+        )
+    };
+    file("one");
+    review(&site, "");
+    file("two");
+    deploy(&site, "").exits(1).says("differs from the review");
+    file("one");
+    deploy(&site, "--wait --timeout 1s").exits(1).does_not_say("review");
+    deploy(&site, "--keep=false").exits(1).says("differs from the review");
 }

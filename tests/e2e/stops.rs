@@ -203,3 +203,34 @@ fn helms_own_error_keeps_its_commands_and_gets_no_advice_to_keep_nothing() {
     site.template("fail", &format!("{{{{ fail `give the password:\n    {advice}` }}}}"));
     site.upgrade("--set fullnameOverride=player").exits(1).says(advice).does_not_say("--keep=false");
 }
+
+#[test]
+fn a_secret_that_becomes_a_hook_is_not_saved_by_an_annotation_in_the_cluster() {
+    let (site, plain) = (Site::new(), crate::templates::secret("`amber-otter-51`"));
+    site.template("secret", &plain);
+    site.extend_container("envFrom: [{secretRef: {name: app}}]");
+    site.install("");
+    let hook = |more: &str| {
+        plain.replace("metadata:", &format!("metadata:\n  annotations: {{helm.sh/hook: pre-upgrade{more}}}"))
+    };
+    site.template("secret", &hook(""));
+    site.upgrade("").exits(1).says("in the chart").hides("annotate");
+    site.ok("kubectl annotate secret app helm.sh/resource-policy=keep");
+    site.upgrade("").exits(1);
+    site.template("secret", &hook(", helm.sh/resource-policy: keep"));
+    site.upgrades("");
+    assert_eq!(site.secret("app", "password"), "amber-otter-51");
+}
+
+#[test]
+fn no_delete_is_advised_that_would_take_claims_along() {
+    let site = Site::new();
+    let spec = "selector: {matchLabels: {a: '{{ .Values.level }}'}}, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
+        template: {metadata: {labels: {a: '{{ .Values.level }}'}}, spec: {containers: [{name: a, image: 'a:1'}]}}";
+    site.template(
+        "db",
+        &format!("{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: db}}, spec: {{{spec} }} }}"),
+    );
+    site.install("");
+    site.upgrade("--set level=debug").exits(1).says("could lose its data").hides("delete statefulset");
+}

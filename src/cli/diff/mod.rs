@@ -237,6 +237,7 @@ fn upgrade(console: &Console, args: &flags::UpgradeFlags, policy: Policy, settin
     let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
     let mut intent = Intent { is_ahead_of_time: true, ..args.intent() };
     intent.shows_drift |= !args.no_drift;
+    intent.notes_drift = intent.writes_report && !args.no_drift;
     if is_run_by_shim() {
         intent = Intent { keep: Keep::Off, hold: false, record: false, ..intent };
     }

@@ -17,6 +17,17 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
         .map(|variation| Ruling::Excused(Excuse::Regenerated(variation)))
 }
 
+/// Names the true cause for a checksum that was given its fresh value so that pods pull their floating image. No logged
+/// call of the replay has that result, so the rule `checksum` could only say that its text was not found.
+pub fn for_floating_image(field: &Field, case: &Case) -> Option<Ruling> {
+    let (replay, (_, digest)) = case.facts.replay.as_ref().zip(field.difference.strings())?;
+    let origin = replay.origin(field.position, field.path())?;
+    let is_digest = lazy_regex::regex!("^[0-9a-f]{8,64}$").is_match(digest);
+    let is_replayed = replay.hashes.iter().any(|hash| hash.result.starts_with(digest));
+    (is_digest && !is_replayed && case.facts.pulls_anew_for(field.new, field.path()))
+        .then(|| Ruling::changed(Changed::FloatingImage(origin.into())))
+}
+
 /// The replay shows no difference in these fields, so they are found in Helm's own render.
 pub fn add_findings(case: &Case, changes: &mut [Change]) {
     let facts = case.facts;

@@ -27,7 +27,7 @@ use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::verdict::case::Case;
 use crate::verdict::facts::{Facts, Patched, Seen};
-use crate::verdict::finding::{Compared, Finding};
+use crate::verdict::finding::{Change, Compared, Finding};
 use crate::verdict::ruling::{Ground, Ruling};
 use owners::Owner;
 pub use owners::manager_of;
@@ -64,6 +64,40 @@ pub fn findings(case: &Case) -> HashMap<(Role, Id), Vec<Finding>> {
         }
     }
     found
+}
+
+/// Adds an object's drift to its findings. Drift is found against the deployed manifest, and the new one is what counts.
+pub fn add_to(change: &mut Change, mut drifted: Vec<Finding>, facts: &Facts) {
+    // Nothing is repaired in an object that leaves the release.
+    let Some(new) = &change.pair.new else { return };
+    let live = facts.live_object(&new.id).filter(|_| facts.watches_drift() && new.role() == Role::Resource);
+    for added in change.findings.iter().filter(|it| it.is_real() && it.difference.old.is_none()) {
+        drifted.extend(live.into_iter().flat_map(|live| overwritten_by(&added.difference, live)));
+    }
+    let tree = if drifted.is_empty() { Value::Null } else { new.stored_tree() };
+    for mut finding in drifted {
+        let applied = finding.path().get(&tree).filter(|_| !finding.path().is_empty());
+        // The upgrade leaves a live value that the new manifest has too, as after a failed try.
+        if applied.is_none() || applied != finding.difference.old.as_ref() {
+            finding.difference.new = applied.cloned().or(finding.difference.new);
+            change.findings.push(finding);
+        }
+    }
+}
+
+/// Returns the live values that another manager has set in a field which the upgrade adds to the manifest.
+fn overwritten_by(added: &Difference, live: &Value) -> Vec<Finding> {
+    let Some((now, new)) = added.path.get(live).zip(added.new.as_ref()).filter(|_| !added.path.is_empty()) else {
+        return Vec::new();
+    };
+    let finding = |inside: Difference| {
+        let path = Path([added.path.0.clone(), inside.path.0].concat());
+        let manager = manager_of(live, &path).filter(|_| inside.old.is_some() && inside.new.is_some())?;
+        let ruling = Ruling::Real(Ground::Drift(format!("set in the cluster by {manager}")));
+        let difference = Difference { path, old: inside.old, new: inside.new };
+        Some(Finding { difference, compared: Compared::WithCluster(Some(manager.into())), ruling })
+    };
+    differences(now, new, Items::ByName).into_iter().filter_map(finding).collect()
 }
 
 /// The upgrade creates the hook anew, with the chart's data. An empty value is there for others to fill.
