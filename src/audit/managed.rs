@@ -1,13 +1,15 @@
 //! Why a controller upgraded a release, and whether it goes on doing so. The records alone tell this.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::chart::may_draw;
 use crate::manifest::Id;
+use crate::manifest::diff::{Items, differences};
 use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, Status};
-use crate::verdict::ruling::Ground;
-use crate::verdict::{Assessment, Verdict};
+use crate::verdict::Assessment;
+use crate::verdict::ruling::Rule;
 
 /// With one record left, a release is in a loop if it has more revisions than this, at more than one an hour.
 const MOST_CALM_REVISIONS: u32 = 10;
@@ -24,9 +26,12 @@ pub enum Trigger {
     SharedName(Id),
     /// This revision or the one before failed, with this description. It still needs masking.
     Failure(String),
-    /// The chart's versions differ only after the `+`.
-    Digest,
-    /// These keys of the values changed, and no object did.
+    /// The chart's versions differ only after the `+`. The fields say what restarted pods for nothing.
+    Digest {
+        by_label: bool,
+        by_checksum: bool,
+    },
+    /// These keys of the values got other values, and no object changed.
     UnusedValues(String),
     Nothing,
 }
@@ -35,7 +40,8 @@ pub enum Trigger {
 pub fn trigger(upgrade: &Assessment) -> Option<Trigger> {
     let facts = &upgrade.facts;
     let (earlier, later) = facts.deployed.as_ref().zip(facts.rendered.as_ref())?;
-    match [Manager::of(earlier, &facts.old), Manager::of(later, &facts.new)] {
+    // The judge may have taken Flux's labels off its own copies of the manifests.
+    match [earlier, later].map(|release| Manager::of(release, &release.objects(Some(&facts.old)))) {
         [Some(Manager::Flux(_)), None] => return Some(Trigger::Outside),
         [None, Some(Manager::Flux(_))] => return Some(Trigger::TakenOver),
         [Some(Manager::Flux(before)), Some(Manager::Flux(now))] if before != now => {
@@ -49,17 +55,24 @@ pub fn trigger(upgrade: &Assessment) -> Option<Trigger> {
     }
     let [old, new] = [earlier, later].map(|release| release.chart_label().unwrap_or_default());
     if old != new {
-        return (old.split('+').next() == new.split('+').next()).then_some(Trigger::Digest);
+        let because = Vec::from_iter(upgrade.restarts().into_iter().flat_map(|restart| restart.because));
+        let [by_label, by_checksum] =
+            [Rule::VersionLabel, Rule::Checksum].map(|rule| because.iter().any(|it| it.falls_under(rule)));
+        return (old.split('+').next() == new.split('+').next()).then_some(Trigger::Digest { by_label, by_checksum });
     }
-    let keys = upgrade.about_release.iter().find_map(|finding| match finding.ruling.ground()? {
-        Ground::Values(keys) => Some(keys.clone()),
-        _ => None,
-    });
     // A value that the chart generates differs in each revision, whatever set the upgrade off.
-    let has_same_objects = super::history::changes_only_drawn_values(upgrade);
-    match keys {
-        Some(keys) => has_same_objects.then_some(Trigger::UnusedValues(keys)),
-        None => (has_same_objects || upgrade.verdict() != Verdict::Real).then_some(Trigger::Nothing),
+    if !super::history::changes_only_drawn_values(upgrade) {
+        return None;
+    }
+    let [old, new] = [earlier, later].map(|release| Value::from(release.values.clone()));
+    let changed = differences(&old, &new, Items::ByPosition);
+    // A key that comes may change no object because it pins what is deployed. So only a key that moves is named.
+    let moving =
+        Vec::from_iter(changed.iter().filter(|it| it.old.is_some() && it.new.is_some()).map(|it| it.path.to_string()));
+    match (changed.is_empty(), moving.is_empty()) {
+        (true, _) => Some(Trigger::Nothing),
+        (false, false) => Some(Trigger::UnusedValues(moving.join(", "))),
+        (false, true) => None,
     }
 }
 

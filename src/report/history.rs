@@ -162,8 +162,9 @@ impl History {
     pub(super) fn cures(&self) -> Vec<Snippet> {
         let Some(manager) = &self.manager else { return Vec::new() };
         let (release, namespace, habits, target) = (&*self.release, &*self.stored_in, self.habits, &self.target);
+        let is_deployed = self.revisions.last().is_some_and(|row| row.status == Status::Deployed.to_string());
         let triggers = Vec::from_iter(self.triggers.iter().rev().flatten());
-        Patient { release, namespace, manager, habits, target }.cures(&triggers, self.looping)
+        Patient { release, namespace, manager, habits, is_deployed, target }.cures(&triggers, self.looping)
     }
 
     fn table(&self) -> Vec<[String; 6]> {

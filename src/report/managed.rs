@@ -1,5 +1,7 @@
 //! Who manages a release, why it was upgraded, and the cure in that tool's own terms.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::Target;
@@ -27,7 +29,7 @@ pub fn in_words(trigger: &Trigger, masker: &Masker) -> String {
             let end = line.char_indices().nth(LONGEST_ERROR).map_or(line.len(), |(at, _)| at);
             format!("Flux retries after a failure: {}{}", &line[..end], if end < line.len() { "..." } else { "" })
         }
-        Trigger::Digest => "the chart has a new digest or commit under the same version".into(),
+        Trigger::Digest { .. } => "the chart has a new digest or commit under the same version".into(),
         Trigger::UnusedValues(keys) => format!("values changed that no object shows: {keys}"),
         Trigger::Nothing => "Flux was forced to upgrade, or `postRenderers` or `commonMetadata` changed".into(),
     }
@@ -49,6 +51,8 @@ pub struct Patient<'a> {
     pub namespace: &'a str,
     pub manager: &'a Manager,
     pub habits: Habits,
+    /// Whether its newest revision is deployed, so that an earlier failure is over.
+    pub is_deployed: bool,
     pub target: &'a Target,
 }
 
@@ -61,12 +65,20 @@ pub fn patching(id: &Id, target: &Target) -> String {
 impl Patient<'_> {
     /// Returns the steps that end these upgrades, in their order.
     pub fn cures(&self, triggers: &[&Trigger], looping: Option<Loop>) -> Vec<Snippet> {
+        // Only the newest revision of each cause shows whether that has been cured since.
+        let mut causes = HashSet::new();
+        let newest = Vec::from_iter(triggers.iter().copied().filter(|it| causes.insert(std::mem::discriminant(*it))));
         let mut cures = match self.manager {
             Manager::Operator(_) if looping.is_some() => return self.for_operator(),
             Manager::Operator(_) => Vec::new(),
-            Manager::Flux(id) => triggers.iter().filter_map(|trigger| self.for_flux(id, trigger)).collect(),
+            Manager::Flux(id) => newest.iter().filter_map(|trigger| self.for_flux(id, trigger)).collect(),
         };
-        let mut seen = std::collections::HashSet::new();
+        if newest.iter().any(|trigger| matches!(trigger, Trigger::Digest { by_checksum: true, .. })) {
+            let purpose = "A checksum covers the chart's version too, and restarts the pods at each digest. Have the chart hash \
+                           the object's data, and not its whole file";
+            cures.push(Snippet::new(purpose, ""));
+        }
+        let mut seen = HashSet::new();
         cures.retain(|cure: &Snippet| seen.insert(cure.purpose.clone()));
         if self.habits.may_generate && !cures.is_empty() {
             let purpose = "First pin the values that the chart generates, since each upgrade by Flux replaces them. Put your chart in place of CHART";
@@ -100,8 +112,10 @@ impl Patient<'_> {
                     .map(|id| format!(r#"{} -p '{{"spec":{{"suspend":true}}}}'"#, patching(id, self.target)));
                 Snippet::new(purpose, Vec::from_iter(suspending).join("\n# or\n"))
             }
+            Trigger::Failure(_) if self.is_deployed => return None,
             Trigger::Failure(_) => Snippet::new(format!("Mend the error in the chart or in the values of {id}"), ""),
-            Trigger::Digest => {
+            Trigger::Digest { by_label: false, .. } => return None,
+            Trigger::Digest { .. } => {
                 let purpose = format!(
                     "To keep the pods running at a new digest, add this to {id}. It restarts them once, and their templates \
                      lose the label helm.sh/chart. Flux still writes a revision for each digest"

@@ -162,3 +162,14 @@ fn a_difference_in_a_last_newline_says_so() {
     site.check("").exits(2).says("only by a newline at its end");
     site.ok("helm upgrade web app; helm nochange history web").says("only by a newline at its end");
 }
+
+#[test]
+fn a_value_that_pins_a_password_is_not_called_unused() {
+    let site = Site::new();
+    site.template("secret", &drawn_secret());
+    let labeller = site.post_renderer(LABELLER);
+    site.install(labeller);
+    site.ok(&format!("helm nochange pin web app --to pins.yaml; helm upgrade web app -f pins.yaml {labeller}"));
+    let history = site.ok("helm nochange history web -o json").json();
+    assert_eq!((triggers(&history), &history["cures"]), (vec!["-", "-"], &json!([])));
+}
