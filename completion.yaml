@@ -10,6 +10,7 @@ commands:
   - allow
   - hold
   - record
+  - reviewed
   - render
   name: upgrade
 - flags:
@@ -23,6 +24,7 @@ commands:
   - allow
   - hold
   - record
+  - reviewed
   - render
   - output
   name: check
@@ -38,12 +40,14 @@ commands:
   - allow
   - hold
   - record
+  - reviewed
   - render
   - output
   name: explain
 - flags:
   - to
   - for
+  - rules
   - show-secrets
   - output
   name: pin
@@ -68,6 +72,7 @@ commands:
   name: lint
 - flags:
   - note
+  - fail-on
   - show-secrets
   name: report
 - commands:
@@ -76,6 +81,7 @@ commands:
     - install
     - no-hooks
     - three-way-merge
+    - no-drift
     - take-ownership
     - include-values
     - disable-validation
@@ -86,6 +92,7 @@ commands:
     - allow
     - hold
     - record
+    - reviewed
     - detailed-exitcode
     - include-tests
     - normalize-manifests
@@ -125,6 +132,22 @@ commands:
     - plain-http
     - skip-schema-validation
     - disable-openapi-validation
+    - force-conflicts
+    - force
+    - force-replace
+    - recreate-pods
+    - wait
+    - wait-for-jobs
+    - atomic
+    - rollback-on-failure
+    - cleanup-on-fail
+    - skip-crds
+    - create-namespace
+    - dependency-update
+    - labels
+    - timeout
+    - history-max
+    - description
     name: upgrade
   - flags:
     - detailed-exitcode
@@ -218,6 +241,7 @@ commands:
   - name: version
   name: diff
 - commands:
+  - name: env
   - flags:
     - replace
     name: install

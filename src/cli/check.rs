@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::exit::exit_code;
+use super::exit::{Stop, exit_code};
 use super::inputs;
 use super::options::Upgrading;
 use super::output::{self, Console, Output};
@@ -21,11 +21,6 @@ Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is 
 Examples:
   helm nochange check web ./chart -f prod.yaml
   helm nochange check web repo/web --version '^2' -o json";
-
-/// An error whose text holds commands and flags to paste. Its parts are masked already.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Stop(pub String);
 
 #[derive(clap::Args)]
 pub struct Args {

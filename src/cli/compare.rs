@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::exit::exit_code;
-use super::options::{Judging, read_input};
+use super::files::read_input;
+use super::options::Judging;
 use super::output::{Console, Output};
 use crate::manifest::Manifest;
 use crate::report::{comment, text};

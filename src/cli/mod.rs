@@ -6,6 +6,7 @@ mod compare;
 mod diff;
 mod exit;
 mod explain;
+mod files;
 mod history;
 mod inputs;
 mod lines;
@@ -103,7 +104,7 @@ pub fn run(args: Vec<OsString>) -> u8 {
         Some(help) => console
             .coloured(ColorChoice::Auto, |out| write!(out, "{}", help.render().ansi()))
             .map_or(ERROR, |()| SUCCESS),
-        None if error.is::<check::Stop>() => {
+        None if error.is::<exit::Stop>() => {
             console.say_as_it_is("Error", &error.to_string());
             ERROR
         }

@@ -1,15 +1,15 @@
 //! The plugin's own flags. Each has a variable too, for callers that can add no flag.
 
 use std::any::TypeId;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
 use super::addresses::{self, Subject};
+use super::files::read_text;
 use super::output::ReportFile;
 use super::reviewed::Review;
 use crate::draws::Keep;
@@ -25,7 +25,6 @@ const DEFAULT_RULES: &str = ".nochange.yaml";
 /// The heading in `--help` under which the flags stand that few people need.
 const RARE: &str = "Further options";
 const MAX_RULES_BYTES: u64 = 1 << 20;
-pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 
 #[derive(Args)]
 pub struct RulesFile {
@@ -168,24 +167,6 @@ impl RulesFile {
         let read = || Ok(Rules::parse(&path.to_string_lossy(), &read_text(fs::File::open(path)?, MAX_RULES_BYTES)?)?);
         read().map_err(|error: anyhow::Error| error.context(format!("cannot use the rules file {}", path.display())))
     }
-}
-
-/// A file that the user names, or standard input for `-`.
-pub fn read_input(path: &Path) -> Result<String> {
-    match path == Path::new("-") {
-        true => read_text(std::io::stdin(), MAX_INPUT_BYTES),
-        false => read_text(fs::File::open(path)?, MAX_INPUT_BYTES),
-    }
-}
-
-/// A file that a person saved, with any byte order mark and line ending.
-pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    file.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not UTF-8 or UTF-16 text");
-    Ok(lazy_regex::regex!("\r\n?").replace_all(&text, "\n").into_owned())
 }
 
 /// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::exit::SUCCESS;
+use super::files::read_input;
 use super::lines;
-use super::options::read_input;
 use super::output::Console;
 use crate::report::Failing;
 use crate::report::comment::Comment;

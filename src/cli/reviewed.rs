@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::check::Stop;
+use super::exit::Stop;
+use super::files::{MAX_INPUT_BYTES, read_text};
 use super::lines;
-use super::options::{MAX_INPUT_BYTES, read_text};
 use super::output::ReportFile;
 use crate::report::{Checked, Report};
 
 #[derive(clap::Args)]
 pub struct Review {
     /// Run a real upgrade only if it does what a line of this report file showed
-    #[arg(long, env = "HELM_NOCHANGE_REVIEWED", value_name = "FILE", display_order = 2)]
+    #[arg(long, env = "HELM_NOCHANGE_REVIEWED", value_name = "FILE", display_order = 3)]
     reviewed: Option<PathBuf>,
     #[arg(skip)]
     lines: Vec<Checked>,

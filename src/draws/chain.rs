@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::index::{CallId, DrawId};
-use super::locate::{Located, texts_of};
+use super::locate::Located;
 use super::pem::{self, Flaw, require};
+use super::results::texts_of;
 use crate::chart::{Call, Kind, Returned};
 use crate::manifest::walk;
 

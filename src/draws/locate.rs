@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::index::{CallId, DrawId, FieldId};
 use super::pattern::{Finder, Pattern};
-use super::{DISTINCTIVE, pem, short};
+use super::results::{as_text, texts_of};
+use super::{DISTINCTIVE, short};
 use crate::chart::{Call, Kind, Log};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
@@ -67,25 +68,6 @@ pub struct Located {
     pub renamed: HashSet<Position<Logged>>,
     short_calls: Vec<CallId>,
     draws_by_call: HashMap<String, Vec<DrawId>>,
-}
-
-/// Returns the texts of a call's result that may stand in a field.
-pub fn texts_of(call: &Call) -> Vec<String> {
-    let texts = match (call.kind, &call.result) {
-        (Kind::Clock | Kind::MapOrder | Kind::Lookup, _) => Vec::new(),
-        (Kind::Key, Value::String(key)) => Vec::from_iter(pem::canonical(key)),
-        (Kind::Certificate, pair) => {
-            ["Cert", "Key"].iter().filter_map(|part| pem::canonical(pair[part].as_str()?)).collect()
-        }
-        // The user's name before it is fixed text.
-        (Kind::Salted, Value::String(line)) => Vec::from_iter(line.rfind("$2a$").map(|at| line[at..].to_owned())),
-        (_, result) => vec![as_text(result)],
-    };
-    texts.into_iter().filter(|text| !text.is_empty()).collect()
-}
-
-pub fn as_text(scalar: &Value) -> String {
-    scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned)
 }
 
 /// The text of a field that holds a string or a number.

@@ -27,8 +27,10 @@ mod old_chart;
 mod outcome;
 pub mod pattern;
 pub mod pem;
+pub mod probe;
 mod recover;
-pub mod short;
+mod results;
+mod short;
 mod twins;
 
 pub use admit::{Written, could_draw, words};
@@ -37,10 +39,11 @@ pub use decide::{Decision, same_results};
 pub use evidence::{Evidence, HashCall, Origin};
 pub use index::{DrawId, FieldId};
 pub use instructions::{Instruction, Instructions, Keep, Scope};
-pub use locate::{Field, Located, Render, each_scalar, is_for_credentials, text_in, texts_of};
+pub use locate::{Field, Located, Render, each_scalar, is_for_credentials, text_in};
 pub use old_chart::{OldChart, changed_defaults, differ_only_in_defaults, with_old_defaults};
 pub use outcome::{Fate, Outcome, Reason};
 pub use recover::{BY_HAND, Past, Recovered};
+pub use results::texts_of;
 
 /// The length from which a random text is its own proof: no other call draws it, and no fixed text holds it by chance.
 pub const DISTINCTIVE: usize = 8;

@@ -8,10 +8,10 @@ mod tests;
 use anyhow::{Result, bail};
 
 use super::gathered::Gathered;
-use super::outside::{Outside, judged};
+use super::outside::{Outside, Variant, judged};
 use super::replay::Replayer;
 use super::{fingerprint, last_check, shown_drift, standalone, unlogged};
-use crate::draws::Scope;
+use crate::draws::{Instructions, Reason, Scope};
 use crate::losses::Generated;
 use crate::manifest::{Address, Id};
 use crate::plan::carry::Carried;
@@ -42,8 +42,8 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         true if first.facts.chart_is_prerendered() => standalone::prerendered(outside, first, intent)?,
         true => match by_replay(outside, &first, intent) {
             Ok(Some(replayed)) => replayed,
-            Ok(None) => unlogged::without_log(outside, first, intent, None)?,
-            Err(error) => unlogged::without_log(outside, first, intent, Some(error))?,
+            Ok(None) => without_log(outside, first, intent, None)?,
+            Err(error) => without_log(outside, first, intent, Some(error))?,
         },
     };
     let Assessment { facts, .. } = &gathered.assessment;
@@ -187,4 +187,25 @@ fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Res
     };
     let as_deployed = intent.explain.then(|| replayer.replay(Scope::Verdict, true)).transpose()?;
     Ok(Some(Gathered { plan, generated, as_deployed, ..assessment.into() }))
+}
+
+/// Concludes a check that has no log, because the copy has no calls or did not render. The first judgement stands.
+fn without_log(
+    outside: &impl Outside,
+    first: Assessment,
+    intent: &Intent,
+    failure: Option<anyhow::Error>,
+) -> Result<Gathered> {
+    let mut gathered = Gathered { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
+    let facts = &gathered.assessment.facts;
+    if gathered.assessment.verdict() == Verdict::Real && intent.keeps() && outside.may_draw(facts) {
+        let helm_again = outside.render_chart(facts, Variant::Same)?;
+        let renders = unlogged::Renders { helm_again: &helm_again, judged: &facts.new, replay: None };
+        let reason = if gathered.copy_failure.is_some() { Reason::NoLog } else { Reason::Unlogged };
+        let find = |instructions: &Instructions| unlogged::fates(outside, facts, &renders, instructions, reason);
+        let fates = intent.instructing(facts, Scope::Upgrade { edits_hooks: true }, find)?;
+        gathered.generated = Generated::between(facts, &helm_again);
+        gathered.plan = Plan { fates, ..Plan::default() };
+    }
+    Ok(gathered)
 }

@@ -12,7 +12,7 @@ use super::unlogged;
 use crate::chart::{Given, Kind};
 use crate::draws::{
     BY_HAND, Control, Decision, Evidence, Fate, FieldId, Instructions, Keep, Located, OldChart, Outcome, Past, Reason,
-    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, same_results, short,
+    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, probe, same_results,
     with_old_defaults,
 };
 use crate::losses::Generated;
@@ -61,7 +61,7 @@ pub struct Replayed {
 fn locate(outside: &impl Outside, facts: &Facts, variant: Variant, other: &Manifest) -> Result<Option<Located>> {
     let Some(render) = outside.render_copy(facts, &Given::default(), variant)? else { return Ok(None) };
     let (located, mut probes) = (Located::of(render, other), Vec::new());
-    while let Some(given) = short::next_probe(&located, &probes) {
+    while let Some(given) = probe::next_probe(&located, &probes) {
         probes.push(render_copy(outside, facts, &given, variant)?);
     }
     Ok(Some(located.with_probes(probes, other)))
@@ -257,7 +257,7 @@ impl<'a, O: Outside> Replayer<'a, O> {
                 let again: &Vec<Option<String>> = match &mut again {
                     Some(known) => known,
                     None => {
-                        let given = short::with_other_results(decision.given_but_new.clone(), located, replay.render);
+                        let given = probe::with_other_results(decision.given_but_new.clone(), located, replay.render);
                         again.insert(
                             located.texts_in(&render_copy(self.outside, &self.facts, &given, Variant::Same)?.objects),
                         )

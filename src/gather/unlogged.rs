@@ -4,18 +4,13 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use super::gathered::Gathered;
 use super::outside::{Cluster, Outside, Variant};
 use crate::draws::{
-    Fate, FieldId, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Scope, Written,
-    same_results,
+    Fate, FieldId, Instructions, Located, OldChart, Outcome, Past, Reason, Recovered, Render, Written, same_results,
 };
-use crate::losses::Generated;
 use crate::manifest::Manifest;
-use crate::plan::{Intent, Plan};
 use crate::truth::credentials;
 use crate::verdict::facts::Facts;
-use crate::verdict::{Assessment, Verdict};
 
 /// Returns what the facts alone say of the deployed release, with nothing known of its values or its chart.
 pub fn past<'a>(cluster: &impl Cluster, facts: &'a Facts) -> Past<'a> {
@@ -85,25 +80,4 @@ fn is_steady_by_itself(outside: &impl Outside, facts: &Facts, replay: Option<&Re
         Ok(manifest.iter().flat_map(|it| &it.objects).map(|object| object.canonical.clone()).collect())
     };
     Ok(render()? == render()?)
-}
-
-/// Concludes a check that has no log, because the copy has no calls or did not render. The first judgement stands.
-pub fn without_log(
-    outside: &impl Outside,
-    first: Assessment,
-    intent: &Intent,
-    failure: Option<anyhow::Error>,
-) -> Result<Gathered> {
-    let mut gathered = Gathered { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
-    let facts = &gathered.assessment.facts;
-    if gathered.assessment.verdict() == Verdict::Real && intent.keeps() && outside.may_draw(facts) {
-        let helm_again = outside.render_chart(facts, Variant::Same)?;
-        let renders = Renders { helm_again: &helm_again, judged: &facts.new, replay: None };
-        let reason = if gathered.copy_failure.is_some() { Reason::NoLog } else { Reason::Unlogged };
-        let find = |instructions: &Instructions| fates(outside, facts, &renders, instructions, reason);
-        let fates = intent.instructing(facts, Scope::Upgrade { edits_hooks: true }, find)?;
-        gathered.generated = Generated::between(facts, &helm_again);
-        gathered.plan = Plan { fates, ..Plan::default() };
-    }
-    Ok(gathered)
 }

@@ -240,7 +240,7 @@ fn a_refusal_stops_unless_something_may_clear_the_way_first() {
         (Refusal::Immutable(String::new()), String::new(), false, "Stops"),
         (Refusal::Conflict(Vec::new()), hook("post-upgrade"), false, "Stops"),
         (Refusal::Immutable(String::new()), hook("pre-upgrade"), false, "Warns"),
-        (Refusal::Immutable(String::new()), String::new(), true, "Warns"),
+        (Refusal::Immutable(String::new()), String::new(), true, "Foreseen"),
         (Refusal::Invalid("provided port is already allocated".into()), String::new(), false, "Warns"),
         (Refusal::Admission(String::new()), String::new(), false, "Warns"),
     ] {
@@ -261,7 +261,7 @@ fn a_stop_is_lifted_only_by_what_names_it() {
         (Keep::On, "a/b", "a/b", rule, "Allowed"),
         (Keep::On, "a/b", "a/b", &rule.replace("revision: 1", "revision: 2"), "Stops"),
         (Keep::On, "a/b", "a/b", &rule.replace("web", "api"), "Stops"),
-        (Keep::Off, "a/b", "a/b", "", "Warns"),
+        (Keep::Off, "a/b", "a/b", "", "Unguarded"),
     ] {
         let mut case = Case::of(&[&claim("store")], &[&claim("data")]);
         case.intent =

@@ -238,7 +238,8 @@ impl Pinned {
         let of_operator = self.keeps_looping.iter().flat_map(|moving| {
             let presumed = "this presumes the operator's default dry run, in which `lookup` finds nothing".to_owned();
             let alive = format!(
-                "the operator will go on upgrading until the chart is changed, because this still moves: {}",
+                "the operator will go on upgrading, because this still moves: {}. Change the chart, or if it reads the value \
+                 back with `lookup`, set `dryRunOption: server` in the operator's watches.yaml",
                 some_of(moving.clone())
             );
             (!moving.is_empty()).then_some(alive).into_iter().chain([presumed])

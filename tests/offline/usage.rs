@@ -43,7 +43,7 @@ fn help_has_examples() {
 fn help_names_the_flags_that_settle_a_stop_first() {
     let help = Folder::with(&[]).run("upgrade --help").exits(0).stdout;
     let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
-    assert_eq!(Vec::from_iter(flags.take(4)), ["keep", "renew", "rules", "report"]);
+    assert_eq!(Vec::from_iter(flags.take(4)), ["allow", "keep", "renew", "rules"]);
 }
 
 #[test]

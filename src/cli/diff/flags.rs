@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use regex::Regex;
 
-use crate::cli::options::{Editing, Judging, Rendering, read_text};
+use crate::cli::files::read_text;
+use crate::cli::options::{Editing, Judging, Rendering};
 use crate::helm::line::{Flag, Line};
 use crate::plan::Intent;
 use crate::report::helm_diff::{Layout, Options};

@@ -6,8 +6,8 @@ mod go_regex;
 use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
-use super::check::{self, Stop};
-use super::exit::{CHANGES, SUCCESS};
+use super::check;
+use super::exit::{CHANGES, SUCCESS, Stop};
 use super::output::Console;
 use crate::draws::Keep;
 use crate::gather::{Gathered, IfRefused, Request, Sources, judged};

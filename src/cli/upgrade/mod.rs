@@ -4,8 +4,7 @@ mod edited;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::check::Stop;
-use super::exit::SUCCESS;
+use super::exit::{SUCCESS, Stop};
 use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
