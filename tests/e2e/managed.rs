@@ -62,10 +62,11 @@ fn loops_come_first_among_all_releases_and_each_has_its_cure() {
 #[test]
 fn an_upgrade_of_a_release_under_flux_stops_unless_it_is_skipped_or_allowed() {
     let site = Site::new();
-    site.install(site.post_renderer(LABELLER));
+    let labeller = site.post_renderer(LABELLER);
+    site.install(labeller);
     site.bump("app");
     site.skips("");
-    for flags in ["--set tag=3", "--record"] {
+    for flags in ["--set tag=3", &format!("--record {labeller}")] {
         site.upgrade(flags)
             .exits(1)
             .says("managed by Flux for HelmRelease/web in flux")

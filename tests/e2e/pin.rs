@@ -11,8 +11,8 @@ pub fn generated(site: &Site) -> [String; 4] {
         .map(|(name, key)| site.secret(name, key))
 }
 
-fn keys(site: &Site) -> Vec<String> {
-    let report = site.ok("helm nochange pin web app -o json").json();
+fn keys(site: &Site, exit_code: i32) -> Vec<String> {
+    let report = site.run("helm nochange pin web app -o json").exits(exit_code).json();
     report["pinned"].as_array().unwrap().iter().map(|row| row["key"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -60,10 +60,12 @@ fn a_certificate_is_not_pinned_without_its_key() {
     site.template("tls", &CHAIN.replace("$tls.key | default ", ""));
     site.write("app/values.yaml", "{tag: '2', level: info, tls: {certificate: '', authority: ''}}");
     site.install("");
-    assert_eq!(keys(&site), ["password"]);
+    assert_eq!(keys(&site, 2), ["password"]);
     site.ok("helm nochange pin web app --for argocd").says("ignoreDifferences").says("/data/tls.key");
-    assert_eq!(site.ok("helm nochange pin web app --for flux -o json").json()["snippets"].as_array().unwrap().len(), 1);
-    site.ok("helm nochange pin web app | sed -n '/^  ignore:/,/^$/p' >.nochange.yaml");
+    let for_flux = site.run("helm nochange pin web app --for flux -o json").exits(2).json();
+    assert_eq!(for_flux["snippets"].as_array().unwrap().len(), 1);
+    site.run("helm nochange pin web app | sed -n '/^  ignore:/,/^$/p' >rules").exits(2);
+    site.ok("mv rules .nochange.yaml");
     assert_eq!(site.check("-o json").finding("[\"tls.key\"]")["rule"], "ignored");
 }
 
@@ -79,7 +81,7 @@ fn switches_subcharts_and_keys_that_a_schema_checks_are_found() {
     site.template("secret", &secret(&format!("and .Values.reuse ({found}) | default (randAlphaNum 24)")));
     site.write("app/values.yaml", "{tag: '2', level: info, reuse: false}");
     site.install("");
-    assert_eq!(keys(&site), ["db.auth.password", "reuse"]);
+    assert_eq!(keys(&site, 0), ["db.auth.password", "reuse"]);
 }
 
 #[test]
@@ -114,7 +116,7 @@ fn a_key_is_found_from_a_block_inside_a_with_and_no_hash_of_a_given_value_is_pin
 
     site.edit("app/values.yaml", "ops {{ randAlpha 20 }}", "{{ htpasswd \"ops\" \"amber-otter-51\" }}");
     site.ok("helm upgrade web app; helm nochange pin web app")
-        .says("pin 0 of 1")
+        .says("found nothing to pin")
         .says("a hash of a value that you give");
 }
 
@@ -131,5 +133,5 @@ fn a_salted_digest_of_a_given_value_is_pinned_only_through_its_salt() {
     );
     site.write("app/values.yaml", "{tag: '2', level: info, word: amber-otter-51, salt: '', digest: ''}");
     site.install("");
-    assert_eq!(keys(&site), ["salt", "salt"]);
+    assert_eq!(keys(&site, 0), ["salt", "salt"]);
 }

@@ -51,7 +51,7 @@ fn helmfile_deploys_what_was_reviewed_and_stops_for_anything_else() {
     let deploy = || {
         site.run(&format!("{SET_UP}; export HELM_NOCHANGE_REVIEWED=$PWD/nochange.jsonl; helmfile diff; helmfile apply"))
     };
-    let records = || site.live("secrets -l owner=helm", "..name");
+    let records = || site.live("secrets -l owner=helm", ".items[*].metadata.name");
     let before = records();
 
     site.ok("mkdir reviewed; cp -R helmfile.d charts packed-1.0.0.tgz reviewed");
