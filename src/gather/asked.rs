@@ -109,7 +109,8 @@ impl Outside for Asked<'_> {
             None => known.insert((self.sources.copy_chart(renderer, version)?, None)),
         };
         ensure!(copy.is_of(rendered), "the chart changed since it was rendered");
-        if !copy.has_calls() && !(given.revision.is_some() && rendered.uses_its_revision()) {
+        let is_given_a_revision = given.revision.is_some() && rendered.uses_its_revision();
+        if !copy.has_calls() && !is_given_a_revision {
             return Ok(None);
         }
         self.sources.debug(match (variant, given.results.is_empty(), &started) {
