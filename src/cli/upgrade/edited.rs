@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Permit, Run, start_helm};
+use super::start::{Permit, Run, start_helm};
 use crate::cli::exit::SUCCESS;
 use crate::gather::{Gathered, Mended};
 use crate::helm::line::Line;

@@ -1,6 +1,7 @@
 //! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious, and loses no credential in what is real.
 
 mod edited;
+mod start;
 
 use anyhow::{Result, anyhow, bail};
 
@@ -10,16 +11,16 @@ use super::output::Console;
 use super::{check, panics};
 use crate::draws::{Fate, Keep};
 use crate::gather::{Gathered, RefusedByHelm, Sources};
+use crate::helm::NoFolder;
 use crate::helm::line::{Flag, Line};
-use crate::helm::post_renderer::EditedUpgrade;
-use crate::helm::{NoFolder, Relay};
 use crate::manifest::emit;
 use crate::manifest::release::Release;
-use crate::plan::{Intent, Plan};
+use crate::plan::Plan;
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
 use edited::Edited;
+use start::{Permit, Run, start_helm};
 
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
@@ -32,38 +33,10 @@ Examples:
 /// How often an upgrade is checked, if the release or the render keeps changing under the check.
 const MOST_CHECKS: usize = 3;
 
-/// What lets Helm run. Nothing else starts an upgrade.
-enum Permit<'a> {
-    Plan(&'a EditedUpgrade),
-    /// The check found nothing to keep, or no random call, or an install none of whose Secrets exists.
-    NothingToLose,
-    NotKeeping,
-    DryRun,
-}
-
-fn start_helm(console: &Console, sources: &Sources, line: &Line, permit: Permit) -> Result<u8> {
-    let masking = sources.quotable.take().map(|masker| {
-        move |text: &str| console.to_stderr(|out| out.write_all(console.masked(&masker.message(text)).as_bytes()))
-    });
-    let relay = masking.as_ref().map(|masking| masking as Relay);
-    match permit {
-        Permit::Plan(edited) => sources.helm.upgrade(&edited.line, &edited.variables, relay),
-        Permit::NothingToLose | Permit::NotKeeping | Permit::DryRun => sources.helm.upgrade(line, &[], relay),
-    }
-}
-
 enum Attempt {
     Done(u8),
     /// With the reason for another check. Nothing was changed.
     Again(String),
-}
-
-struct Run<'a> {
-    console: &'a Console,
-    options: &'a Upgrading,
-    intent: Intent,
-    sources: Sources,
-    line: Line,
 }
 
 pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
