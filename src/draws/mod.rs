@@ -43,7 +43,7 @@ pub use locate::{Field, Located, Render, each_scalar, is_for_credentials, text_i
 pub use old_chart::{OldChart, changed_defaults, differ_only_in_defaults, with_old_defaults};
 pub use outcome::{Fate, Outcome, Reason};
 pub use recover::{BY_HAND, Past, Recovered};
-pub use results::texts_of;
+pub use results::{as_text, texts_of};
 
 /// The length from which a random text is its own proof: no other call draws it, and no fixed text holds it by chance.
 pub const DISTINCTIVE: usize = 8;

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::loss::{Cause, Loss};
 use super::places::{Changes, Place, holds, lasting, successor};
 use super::upgrade::Upgrade;
-use crate::draws::DISTINCTIVE;
 use crate::draws::pattern::layers;
+use crate::draws::{DISTINCTIVE, as_text};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
 use crate::manifest::workload::PodTemplate;
@@ -22,7 +22,7 @@ struct Given {
     secrets: Vec<String>,
 }
 
-pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
     let Some((old, new)) = upgrade.facts.installed().zip(upgrade.facts.rendered.as_ref()) else { return Vec::new() };
     let [old_values, new_values] = [old, new].map(|release| Value::from(release.values.clone()));
     let mut given = Vec::new();
@@ -30,8 +30,7 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     if given.is_empty() && old_values == new_values {
         return Vec::new();
     }
-    let changes = Changes::of(upgrade);
-    add_by_their_field(&mut Path::default(), &old_values, &changes, &mut given);
+    add_by_their_field(&mut Path::default(), &old_values, changes, &mut given);
     // A secret that gets a new place has been moved on purpose.
     given.retain(|it| !it.secrets.iter().all(|secret| changes.moves(secret)));
     // People copy a chart's values.yaml, and give their secrets in a second file on top of it.
@@ -43,9 +42,9 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     let (missing, mut still_given): (Vec<Given>, Vec<Given>) = given.into_iter().partition(is_missing);
     still_given.retain(|it| it.key.get(&new_values) == Some(&it.value));
 
-    let mut losses = ignored(upgrade, &changes, &still_given, new);
+    let mut losses = ignored(upgrade, changes, &still_given, new);
     if upgrade.can_render {
-        losses.extend(forgotten(upgrade, &changes, missing, [&old_values, &new_values]));
+        losses.extend(forgotten(upgrade, changes, missing, [&old_values, &new_values]));
     }
     losses
 }
@@ -65,7 +64,7 @@ fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<Give
             }
         }
         Value::String(_) | Value::Number(_) => {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = as_text(value);
             let is_known = matches!(secrecy, Secrecy::Public | Secrecy::Id) && !text.contains("://");
             let secrets = if is_known { Vec::new() } else { credentials_in(secrecy, &text) };
             if !secrets.is_empty() {
@@ -194,23 +193,26 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
     };
     let has_same_values = upgrade.facts.installed().is_some_and(|old| old.values == new.values);
     for place in changes.places.iter().filter(|place| place.is_for_credentials && (is_new_chart || has_same_values)) {
+        let ignoring = |lost: &Given| {
+            let cause = Cause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
+            Loss::of_field(&place.object.id, &place.path, cause)
+        };
         let Some(applied) = &place.applied else {
             // The key may have been renamed, together with the key in the values that fills it.
             let mut new_keys = changes.new_secret_keys.iter().filter(|(id, _)| *id == place.object.id);
-            let has_other_value = new_keys.any(|(_, text)| !is_by_user(text) && !text.starts_with(['$', '/', '{']));
+            let has_other_value = new_keys.any(|(_, text)| !is_by_user(text) && !is_reference(text));
             let is_lost =
                 |it: &&Given| it.secrets.iter().any(|secret| place.recorded.trim() == secret && !changes.stays(secret));
-            if let Some(lost) = given.iter().find(is_lost).filter(|_| has_other_value) {
-                let cause = Cause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
-                losses.push(Loss::of_field(&place.object.id, &place.path, cause));
+            if has_other_value {
+                losses.extend(given.iter().find(is_lost).map(ignoring));
             }
             continue;
         };
         let is_default = |secret: &String| {
             let Some(next) = successor(&place.recorded, secret, applied) else { return false };
             let is_generated = upgrade.generated.moves(&place.object.id, &place.path) && !next.is_empty();
-            // A reference to a variable or a file gets the secret in another way, and so does another spelling of it.
-            let is_derived = next.starts_with(['$', '/', '{'])
+            // Another spelling of the secret is no default either.
+            let is_derived = is_reference(next)
                 || layers(next).iter().any(|it| holds(it, secret))
                 || Spelling::all().any(|way| next.contains(&way.spell(secret)) || way.spell(next) == *secret);
             next.is_empty()
@@ -221,12 +223,14 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
                 .iter()
                 .any(|secret| holds(&place.recorded, secret) && !holds(applied, secret) && is_default(secret))
         };
-        if let Some(lost) = given.iter().find(is_lost) {
-            let cause = Cause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
-            losses.push(Loss::of_field(&place.object.id, &place.path, cause));
-        }
+        losses.extend(given.iter().find(is_lost).map(ignoring));
     }
     losses
+}
+
+/// Tells whether the text refers to a variable, a file or a template, and so may get the secret in another way.
+fn is_reference(text: &str) -> bool {
+    text.starts_with(['$', '/', '{'])
 }
 
 impl Given {

@@ -12,7 +12,7 @@ use crate::draws::{Written, differ_only_in_defaults, pem, with_old_defaults};
 use crate::manifest::release::Release;
 use crate::mask::{credentials_in, unescaped};
 
-pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
     let (facts, generates_anew) = (upgrade.facts, !upgrade.generated.new_values.is_empty());
     let Some((old, new)) = facts.installed().zip(facts.rendered.as_ref()) else { return Vec::new() };
     let wraps = differ_only_in_defaults(Some(old), Some(new));
@@ -23,7 +23,6 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     if !upgrade.can_render || !(generates_anew || is_same_chart) {
         return Vec::new();
     }
-    let changes = Changes::of(upgrade);
     let origins = LazyCell::new(|| Origins::of(old));
     let old_values = if wraps { with_old_defaults(Some(old), Some(new)) } else { old.values.clone() };
     let with_old_values =

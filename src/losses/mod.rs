@@ -20,19 +20,22 @@ pub use upgrade::{Generated, Outside, Upgrade};
 
 use crate::draws::{Instruction, Keep, Outcome, Reason};
 use crate::plan::Intent;
+use places::Changes;
 
 /// Returns all that the upgrade would lose, each with whether it stops the upgrade.
 pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
-    // The first rule that names a field decides, so that one flag settles it.
-    let rules =
-        [managed::losses, in_use::losses, forgotten::losses, generated::losses, storage::losses, refused::losses];
+    let changes = Changes::of(upgrade);
+    let by_rule = [
+        managed::losses(upgrade),
+        in_use::losses(upgrade),
+        forgotten::losses(upgrade, &changes),
+        generated::losses(upgrade, &changes),
+        storage::losses(upgrade),
+        refused::losses(upgrade),
+    ];
     let mut losses: Vec<Loss> = Vec::new();
-    for loss in rules.into_iter().flat_map(|rule| rule(upgrade)) {
-        let is_named = |known: &Loss| {
-            let is_same_kind = matches!(known.cause, Cause::Refused(_)) == matches!(loss.cause, Cause::Refused(_));
-            known.id == loss.id && (known.path == loss.path || known.path.is_empty()) && is_same_kind
-        };
-        if !losses.iter().any(is_named) && !has_a_fate(upgrade, &loss) {
+    for loss in by_rule.into_iter().flatten() {
+        if !losses.iter().any(|earlier| covers(earlier, &loss)) && !has_a_fate(upgrade, &loss) {
             losses.push(loss);
         }
     }
@@ -49,6 +52,17 @@ pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
         };
     }
     losses
+}
+
+/// Tells whether an earlier loss already names this one's field or its object. The first rule then decides, so that one
+/// flag settles the field. A mere warning never stands in for a stop.
+fn covers(earlier: &Loss, loss: &Loss) -> bool {
+    let is_refusal = |loss: &Loss| matches!(loss.cause, Cause::Refused(_));
+    let is_as_grave = earlier.standing == Standing::Stops || loss.standing != Standing::Stops;
+    earlier.id == loss.id
+        && (earlier.path == loss.path || earlier.path.is_empty())
+        && is_refusal(earlier) == is_refusal(loss)
+        && is_as_grave
 }
 
 /// Tells whether the field's fate already stops the upgrade or replaces its value. A new bcrypt hash only follows its

@@ -46,13 +46,15 @@ fn claims(manifest: &Manifest) -> Vec<Claim<'_>> {
     claims
 }
 
+/// Returns the names of the claims that a workload's pods mount.
+fn mounted(workload: &Object) -> Vec<String> {
+    let tree = workload.tree();
+    PodTemplate::of(&workload.id, &tree).map_or(Vec::new(), |it| it.claims().map(str::to_owned).collect())
+}
+
 /// Returns the workloads of a manifest whose pods mount the claim by its name.
 fn mounting<'m>(manifest: &'m Manifest, claim: &Claim) -> Vec<&'m Id> {
-    let mounts = |workload: &&Object| {
-        let tree = workload.tree();
-        PodTemplate::of(&workload.id, &tree)
-            .is_some_and(|it| it.claims().any(|name| claim.covers(&workload.id.namespace, name)))
-    };
+    let mounts = |workload: &&Object| mounted(workload).iter().any(|name| claim.covers(&workload.id.namespace, name));
     let workloads = manifest.resources().into_iter().filter(|object| object.canonical.contains("claimName"));
     workloads.filter(mounts).map(|workload| &workload.id).collect()
 }
@@ -106,10 +108,6 @@ fn successor<'a>(upgrade: &Upgrade<'a>, workload: &Id) -> Option<&'a Object> {
 
 /// Returns the claims outside the release that a workload gives up for a new one, as when `existingClaim` is forgotten.
 fn outside_claims_given_up(upgrade: &Upgrade, own: &[Claim], coming: &Claim) -> Vec<Id> {
-    let mounted = |workload: &Object| {
-        let tree = workload.tree();
-        PodTemplate::of(&workload.id, &tree).map_or(Vec::new(), |it| it.claims().map(str::to_owned).collect())
-    };
     let mut found = Vec::new();
     for old in upgrade.facts.old.resources().into_iter().filter(|object| object.canonical.contains("claimName")) {
         let Some(new) = successor(upgrade, &old.id) else { continue };

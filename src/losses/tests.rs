@@ -11,6 +11,9 @@ use crate::verdict::tests::facts::{secret, upgrade};
 const WORD: &str = "Vq7nLx2RtB9wKd4HsZ6m";
 const OTHER: &str = "Hq2mZ7tKc9VbXw3nQ8vL";
 
+/// What a scripted chart renders to say that it fails.
+const REFUSED: &str = "refused";
+
 type Chart = fn(&Value) -> String;
 
 /// A chart that is a function of its values, in a cluster where every CRD has the object `prod/knob`.
@@ -18,7 +21,10 @@ struct Scripted(Chart);
 
 impl Outside for Scripted {
     fn render_with(&self, values: &Map<String, Value>) -> Result<Manifest, String> {
-        Ok(Manifest::parse(&self.0(&values.clone().into()), "prod", None))
+        match self.0(&values.clone().into()).as_str() {
+            REFUSED => Err("the chart refuses these values".into()),
+            text => Ok(Manifest::parse(text, "prod", None)),
+        }
     }
 
     fn objects_of(&self, _: &Value) -> Result<Vec<(String, String)>, String> {
@@ -162,6 +168,16 @@ fn a_generated_secret_may_not_leave_while_a_new_one_comes() {
     }
     let dropped = || Case::of(&[&secret("auth", &[("old", WORD)])], &[]);
     assert_eq!((&*dropped().losses(), &*dropped().with_new_chart().losses()), (stop, ""));
+}
+
+#[test]
+fn a_warning_about_a_secret_hides_no_stop_for_one_of_its_keys() {
+    let old = secret("auth", &[("password", "brisk-heron-63"), ("signing", WORD)]);
+    let new = secret("auth", &[("password", "changeme"), ("fresh", OTHER)]);
+    let mut case = Case::of(&[&old], &[&new]).with_new_chart().generating(OTHER);
+    case.facts = case.facts.with_values(json!({"password": "brisk-heron-63"}), json!({}));
+    case.chart = |_| REFUSED.into();
+    assert_eq!(case.losses(), "Warns Secret/auth Unchecked; Stops Secret/auth data.signing GeneratedLeaves");
 }
 
 #[test]

@@ -128,6 +128,18 @@ fn a_hashed_block_that_keeps_its_newlines_ends_no_hold() {
 }
 
 #[test]
+fn a_change_of_only_the_last_newlines_in_a_hashed_block_is_real() {
+    let site = Site::new();
+    site.edit("app/templates/config.yaml", "level: {{ .Values.level | quote }}\n", "file: |+\n    text\n\n  other: b\n");
+    site.annotate_pods(CONFIG_CHECKSUM);
+    site.install("");
+    site.bump("app");
+    site.edit("app/templates/config.yaml", "text\n", "text\n\n");
+    site.upgrades("").says("Deployment/app restarts");
+    assert_eq!(site.live("configmap/app", ".data.file"), "text\n\n\n");
+}
+
+#[test]
 fn after_a_failed_revision_a_workload_is_held_if_that_left_it_alone() {
     let site = Site::installed();
     site.template("bad", "{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: -1}]}}");
