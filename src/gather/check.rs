@@ -47,7 +47,6 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         },
     };
     let Assessment { facts, .. } = &gathered.assessment;
-    let has_cluster = !facts.is_rendered_by(RenderedBy::NoCluster);
     if intent.shows_drift && !facts.policy.covers(Part::Drift) && facts.installed().is_some() {
         let runs =
             gathered.assessment.verdict() == Verdict::Real || (intent.record && gathered.assessment.has_stale_record());
@@ -59,12 +58,10 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
 
     // What runs is held. What is skipped runs only to bring the record up to date.
     if assessment.verdict() == Verdict::Real {
-        if has_cluster {
-            read_the_rest(outside, &mut assessment.facts);
-        }
-        plan.holds = if has_cluster && intent.holds() { Holds::of(assessment) } else { Holds::default() };
+        read_the_rest(outside, &mut assessment.facts);
+        plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
         // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
-        if has_cluster && !plan.stops() {
+        if !plan.stops() {
             plan.carried = Carried::of(assessment, intent.keeps());
             *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
             // helmfile gives `--force-conflicts` to the upgrade alone.
@@ -82,7 +79,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         *plan = Plan::default();
     }
     *definitions = outside.definitions(&assessment.facts);
-    if has_cluster && (assessment.verdict() == Verdict::Real || plan.records) {
+    if assessment.verdict() == Verdict::Real || plan.records {
         gathered.losses = last_check::losses(outside, &gathered, intent);
     }
     if is_one_release && gathered.assessment.facts.installed().is_some() {
@@ -97,8 +94,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     let assessment = &gathered.assessment;
 
     // The last read is the list of revisions, in which the deployed one must still be the newest.
-    if has_cluster && !intent.explain && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed)
-    {
+    if !intent.explain && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed) {
         let ground = match outside.newest() {
             Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
             Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
@@ -141,7 +137,7 @@ fn read_the_rest(outside: &impl Outside, facts: &mut Facts) {
 /// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.
 fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) -> bool {
     let facts = &first.facts;
-    if [RenderedBy::Fallback, RenderedBy::NoCluster].into_iter().any(|it| facts.is_rendered_by(it)) {
+    if facts.is_rendered_by(RenderedBy::Fallback) {
         return false;
     }
     if facts.installed().is_none() {

@@ -6,7 +6,6 @@ use super::Sources;
 use super::live::patched;
 use crate::audit::forecast;
 use crate::chart::Given;
-use crate::cluster;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
 use crate::helm::line::Line;
@@ -43,8 +42,6 @@ pub struct Request<'a> {
     pub if_refused: IfRefused,
     /// The line for `helm template`, if that may stand in where the cluster's CRDs are missing.
     pub offline: Option<&'a Line>,
-    /// Whether that line may also stand in where there is no cluster at all.
-    pub may_lack_cluster: bool,
     /// Whether a release that an operator manages is rendered as that operator renders it.
     pub follows_operator: bool,
 }
@@ -59,7 +56,6 @@ impl<'a> Request<'a> {
             intent,
             if_refused: IfRefused::Fail,
             offline: None,
-            may_lack_cluster: false,
             follows_operator: false,
         }
     }
@@ -90,15 +86,7 @@ impl Sources {
             policy: request.policy.clone(),
             ..Facts::default()
         };
-        let mut has_cluster = true;
-        match self.latest(&self.namespace, name) {
-            Err(error)
-                if request.may_lack_cluster && matches!(error.downcast_ref(), Some(cluster::Error::Unreachable(_))) =>
-            {
-                has_cluster = false
-            }
-            latest => facts.deployed = latest?,
-        }
+        facts.deployed = self.latest(&self.namespace, name)?;
         if let Some(newest) = &facts.deployed {
             facts.base = self.base_of(newest)?;
         }
@@ -120,8 +108,9 @@ impl Sources {
             self.debug("the copy of the chart was started ahead of need");
             Some((copy, running))
         });
-        let watched = facts.deployed.as_ref().filter(|_| facts.watches_drift());
-        if let Some(deployed) = watched {
+        if facts.watches_drift()
+            && let Some(deployed) = &facts.deployed
+        {
             facts.live = self.read(&facts.watched()).into_iter().collect();
             facts.autoscalers = self.autoscalers(&facts, deployed, false);
             facts.patched = patched(&facts, deployed, |writes| self.try_writes(writes));
@@ -131,7 +120,8 @@ impl Sources {
         }
 
         let (was_tried, mut new) = (quick.is_ok(), None);
-        let rendered = match quick.and_then(|quick| self.finish_quick(quick, &facts)) {
+        let is_lenient = request.if_refused == IfRefused::RenderTemplate;
+        let rendered = match quick.and_then(|quick| self.finish_quick(quick, &mut facts, is_lenient)) {
             Ok((renderer, rendered, objects)) => {
                 self.debug("the quick render served");
                 new = Some(objects);
@@ -142,12 +132,7 @@ impl Sources {
                 if was_tried {
                     (ahead, running) = (None, start_normal()?);
                 }
-                match request.offline.filter(|_| !has_cluster).map(Renderer::offline) {
-                    Some(offline) => {
-                        offline.run(&self.helm, &self.namespace).map(|new| (offline, new, RenderedBy::NoCluster))
-                    }
-                    None => self.render(request, &facts, running.map(|running| (dry_run, running))),
-                }
+                self.render(request, &facts, running.map(|running| (dry_run, running)))
             }
         };
         let (renderer, rendered, rendered_by) = rendered.map_err(|error| self.masked(error, request.line, &facts))?;
@@ -155,7 +140,7 @@ impl Sources {
         let same_release = rendered.name == name && rendered.namespace == *namespace;
         ensure!(same_release, "Helm rendered another release or namespace than the one that was read");
         // Helm 3 applies client-side to a release that Helm 4 applied server-side.
-        if watched.is_some_and(|deployed| deployed.method() != rendered.method()) {
+        if facts.watches_drift() && facts.deployed.as_ref().is_some_and(|it| it.method() != rendered.method()) {
             facts.patched = patched(&facts, &rendered, |writes| self.try_writes(writes));
         }
         facts.new = new.unwrap_or_else(|| rendered.objects(Some(&facts.old)));
@@ -225,7 +210,7 @@ impl Sources {
         let rendered = with_cluster.map_or_else(|| self.template(request, facts, RenderedBy::Fallback), Ok);
         let is_explained = |(_, release, _): &Rendered| {
             let new = release.objects(Some(&facts.old));
-            let is_there = |(_, seen): &(_, Seen)| matches!(seen, Seen::Found(_));
+            let may_exist = |(_, seen): &(_, Seen)| !matches!(seen, Seen::Missing);
             if request.if_refused == IfRefused::Fail {
                 // Such a render has no log, so no Secret of an earlier release may be there to lose.
                 let secrets = Vec::from_iter(new.objects.iter().map(AsRef::as_ref).filter(|it| it.id.is_secret()));
@@ -233,7 +218,7 @@ impl Sources {
                     && self.read(&secrets).iter().all(|(_, seen)| matches!(seen, Seen::Missing));
             }
             installed.is_some_and(Release::is_pending)
-                || self.read(&new.resources_beyond(&facts.old)).iter().any(is_there)
+                || self.read(&new.resources_beyond(&facts.old)).iter().any(may_exist)
                 || (installed.is_none() && self.brings_its_kinds(request.line, release, &new))
         };
         match rendered {

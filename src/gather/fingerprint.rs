@@ -9,7 +9,7 @@ use crate::manifest::release::Release;
 use crate::plan::OtherRenders;
 use crate::review::changes::{self, Reviewed};
 use crate::review::{beside_the_objects, fingerprint, stand_ins};
-use crate::verdict::facts::{Facts, RenderedBy};
+use crate::verdict::facts::Facts;
 
 /// A stand-in may lead the chart to further calls, which need stand-ins in turn.
 const MOST_ROUNDS: usize = 4;
@@ -19,7 +19,7 @@ pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(Stri
     let changes = changes::of(facts, fates)?;
     let judged = changes::values_in(&changes, &facts.new, &facts.new);
     let is_steady = match &facts.replay {
-        _ if changes.is_empty() || facts.chart_is_prerendered() || facts.is_rendered_by(RenderedBy::NoCluster) => true,
+        _ if changes.is_empty() || facts.chart_is_prerendered() => true,
         _ if facts.base.is_some() || !facts.installed().is_some_and(Release::is_deployed) => false,
         _ if facts.rendered.as_ref().is_some_and(Release::uses_its_revision) => false,
         Some(replay) => {

@@ -43,6 +43,17 @@ pub use gathered::Gathered;
 pub use outside::judged;
 pub use rollback::Mended;
 
+/// The error for a release, or a revision of one, that is not stored.
+#[derive(Debug, derive_more::Display)]
+pub struct NotStored(String);
+
+impl NotStored {
+    /// Returns the error for a whole release.
+    pub fn release(namespace: &str, name: &str) -> Self {
+        Self(format!("there is no release {name} in the namespace {namespace}"))
+    }
+}
+
 pub struct Sources {
     pub helm: Helm,
     /// The namespace of the command.
@@ -175,8 +186,7 @@ impl Sources {
     }
 
     pub fn existing(&self, namespace: &str, name: &str) -> Result<Release> {
-        self.latest(namespace, name)?
-            .with_context(|| format!("there is no release {name} in the namespace {namespace}"))
+        self.latest(namespace, name)?.with_context(|| NotStored::release(namespace, name))
     }
 
     fn listed(&self, namespace: &str, name: &str) -> Result<Vec<Listed>> {
@@ -191,7 +201,7 @@ impl Sources {
     pub fn revisions(&self, namespace: &str, name: &str) -> Result<Vec<u32>> {
         let listed = self.listed(namespace, name).with_context(|| format!("cannot read the release {name}"))?;
         let mut revisions: Vec<u32> = listed.iter().map(|listed| listed.revision).collect();
-        anyhow::ensure!(!revisions.is_empty(), "there is no release {name} in the namespace {namespace}");
+        anyhow::ensure!(!revisions.is_empty(), NotStored::release(namespace, name));
         revisions.sort_unstable();
         Ok(revisions)
     }
@@ -217,7 +227,7 @@ impl Sources {
 
     pub fn revision(&self, namespace: &str, name: &str, revision: u32) -> Result<Release> {
         self.stored(namespace, name, revision)?.with_context(|| {
-            format!("the release {name} has no stored revision {revision} in the namespace {namespace}")
+            NotStored(format!("the release {name} has no stored revision {revision} in the namespace {namespace}"))
         })
     }
 }

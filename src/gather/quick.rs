@@ -6,11 +6,12 @@ use crate::helm::line::Line;
 use crate::helm::quick::{self, OrWhyNot, require};
 use crate::helm::render::{Renderer, release_in};
 use crate::helm::{Running, records};
-use crate::manifest::Manifest;
 use crate::manifest::release::Release;
+use crate::manifest::{Manifest, Object, Seen};
 use crate::verdict::facts::Facts;
 
 const FAILED: &str = "it failed";
+const UNSERVED: &str = "the cluster may not serve a kind of the release";
 
 pub struct QuickRender {
     pub renderer: Renderer,
@@ -29,10 +30,16 @@ impl Sources {
         Ok(QuickRender { renderer, running, status: status.transpose().map_err(|_| FAILED)? })
     }
 
-    pub(super) fn finish_quick(&self, quick: QuickRender, facts: &Facts) -> OrWhyNot<(Renderer, Release, Manifest)> {
-        let (QuickRender { renderer, running, status }, deployed) = (quick, facts.deployed.as_ref().ok_or(FAILED)?);
-        let is_served = self.cluster().is_ok_and(|cluster| cluster.serves(&facts.old.resources()));
-        require(is_served, "the cluster may not serve a kind of the release")?;
+    /// Waits for the quick render, and adds what it reads of the new objects to `facts`. With `may_be_unreadable`, it also
+    /// serves if the cluster does not say whether a new object exists.
+    pub(super) fn finish_quick(
+        &self,
+        QuickRender { renderer, running, status }: QuickRender,
+        facts: &mut Facts,
+        may_be_unreadable: bool,
+    ) -> OrWhyNot<(Renderer, Release, Manifest)> {
+        let deployed = facts.deployed.as_ref().ok_or(FAILED)?;
+        require(self.serves(&facts.old.resources()), UNSERVED)?;
         let rendered = renderer.finish(&self.helm, running, &self.namespace).map_err(|_| FAILED)?;
         let new = rendered.objects(Some(&facts.old));
         quick::accept(deployed, &facts.old, &rendered, &new, &renderer.line)?;
@@ -43,6 +50,25 @@ impl Sources {
             };
             require(seen.is_some_and(is_same), "`helm status` does not show the release that the plugin read")?;
         }
+
+        // The normal dry run refuses a new object whose kind is not served, or which exists and has another owner.
+        let created = quick::to_be_created(&facts.old, &new);
+        require(self.serves(&created), UNSERVED)?;
+        let is_named = |object: &&Object| object.tree()["metadata"]["name"] == object.id.name;
+        require(created.iter().all(is_named), "a new object has no name of its own")?;
+        let live = self.read(&created);
+        for (_, seen) in &live {
+            match seen {
+                Seen::Missing => {}
+                Seen::Found(_) => return Err("an object that is new to the release exists already"),
+                Seen::Unreadable(_) => require(may_be_unreadable, "a new object could not be read")?,
+            }
+        }
+        facts.live.extend(live);
         Ok((renderer, rendered, new))
+    }
+
+    fn serves(&self, objects: &[&Object]) -> bool {
+        self.cluster().is_ok_and(|cluster| cluster.serves(objects))
     }
 }

@@ -15,6 +15,7 @@ use wildmatch::WildMatch;
 use super::Helm;
 use super::line::Line;
 use crate::chart::bytes;
+use crate::draws::as_text;
 use crate::interrupt;
 use crate::manifest::definition::is_in_crds;
 use crate::manifest::release::{Release, prints_a_rendered_file};
@@ -73,6 +74,12 @@ pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf
     files
         .find(|path| path.extension().is_none_or(|extension| extension != "prov"))
         .context("`helm pull` fetched nothing")
+}
+
+/// Returns the name and version of the chart that `line` names, as in `web-1.0.0`. `helm template` prints neither.
+pub fn label(helm: &Helm, line: &Line) -> Result<String> {
+    let files = ChartFiles::read(&locate(helm, line, None)?)?;
+    Ok(format!("{}-{}", files.name, as_text(&files.metadata("")["version"])))
 }
 
 /// Has Helm pack a chart's folder. The archive has the files that Helm loads, with every subchart unpacked.

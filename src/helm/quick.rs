@@ -1,6 +1,7 @@
 //! The quick render: the dry run on Helm's memory driver, which is given the deployed record and then builds no object
 //! against the API server. Helm does not document this, so the normal dry run serves wherever a `require` fails.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::Read;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use super::Helm;
 use super::chart_files::local_chart;
 use super::line::{Line, VALUES_FLAGS};
 use crate::manifest::release::{ApplyMethod, Release};
-use crate::manifest::{Manifest, emit, walk, yaml};
+use crate::manifest::{Manifest, Object, emit, walk, yaml};
 use crate::settings::Driver;
 
 /// Says, on failure, why the normal dry run has to serve.
@@ -74,14 +75,16 @@ pub fn seed(deployed: &Release, line: &Line) -> OrWhyNot<Arc<[u8]>> {
     Ok(emit::to_yaml(&record).into_bytes().into())
 }
 
-/// Whether Helm rendered from the seed, and the render holds nothing that only the normal dry run would examine.
+/// Requires that Helm rendered from the seed, and that every document can be read.
 pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &Line) -> OrWhyNot {
     let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
     let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);
     require(is_echo, "Helm did not echo the revision and the values of the record")?;
-    let known: std::collections::HashSet<_> =
-        old.resources().into_iter().map(|object| (&object.id, &object.api_version)).collect();
-    let adds_nothing = new.resources().iter().all(|object| known.contains(&(&object.id, &object.api_version)));
-    require(adds_nothing, "the upgrade adds an object or changes an apiVersion")?;
     require(old.unreadable().chain(new.unreadable()).next().is_none(), "a document cannot be read")
+}
+
+/// Returns the objects that Helm would try to create. To Helm, an object with another `apiVersion` is a new one too.
+pub fn to_be_created<'a>(old: &Manifest, new: &'a Manifest) -> Vec<&'a Object> {
+    let known: HashSet<_> = old.resources().into_iter().map(|object| (&object.id, &object.api_version)).collect();
+    new.resources().into_iter().filter(|object| !known.contains(&(&object.id, &object.api_version))).collect()
 }

@@ -16,6 +16,7 @@ mod tests;
 mod upgrade;
 
 pub use loss::{Becomes, Cause, Loss, Standing};
+pub use places::holds;
 pub use upgrade::{Generated, Outside, Upgrade};
 
 use crate::draws::{Instruction, Keep, Outcome, Reason};

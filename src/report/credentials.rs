@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use super::Report;
 use super::kept::GeneratedField;
 use crate::draws::Outcome;
+use crate::losses::holds;
 use crate::manifest::{Id, Path};
+use crate::mask::{Masker, Secrecy, credentials_in};
+use crate::verdict::ruling::Cause;
 use crate::verdict::{Change, Finding, Verdict};
 
 impl<'a> Report<'a> {
@@ -21,6 +24,8 @@ impl<'a> Report<'a> {
         fields
     }
 
+    /// Tells whether the finding takes a secret away. A Secret often holds plain settings too, so there the part that
+    /// changes has to be generated, or be secret by its name or its look.
     fn loses_a_secret(&self, change: &'a Change, finding: &Finding) -> bool {
         let (id, path) = (change.id(), finding.path());
         let is_metadata = path.keys().iter().any(|key| matches!(*key, "annotations" | "labels"));
@@ -30,7 +35,16 @@ impl<'a> Report<'a> {
                 false
             }
             _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
-            (Some(old), _) if id.is_secret() && id.is_data(path) => old != "",
+            (Some(old), new) if id.is_secret() && id.is_data(path) => {
+                let [secrecy, _] = self.secrecies(change, finding);
+                let new = new.as_ref().map(|new| id.text_at(path, new)).unwrap_or_default();
+                let old = id.text_at(path, old);
+                let is_generated = finding.ruling.cause() == Some(Cause::DrawnEveryRender);
+                let is_lost = |secret: &str| holds(&old, secret) && (secret == old.trim() || !holds(&new, secret));
+                is_generated
+                    || credentials_in(secrecy, &old).into_iter().any(is_lost)
+                    || self.given_secrets().iter().any(|secret| is_lost(secret))
+            }
             (Some(old), Some(new)) => {
                 let [before, after] = self.secrecies(change, finding);
                 let secrets = self.masker.secrets_of(before, old);
@@ -38,5 +52,13 @@ impl<'a> Report<'a> {
             }
             _ => false,
         }
+    }
+
+    /// Returns the secrets in the values of the deployed revision. A chart may put one under a key that says nothing.
+    fn given_secrets(&self) -> &HashSet<String> {
+        self.given_secrets.get_or_init(|| {
+            let values = self.assessment.facts.installed().map(|old| old.values.clone()).unwrap_or_default();
+            Masker::default().secrets_of(Secrecy::default(), &values.into())
+        })
     }
 }

@@ -156,7 +156,7 @@ fn field(found: &Found, explains: bool) -> Vec<String> {
 }
 
 fn values(found: &Found) -> Vec<String> {
-    let lines = match display::change(found.old.as_ref(), found.new.as_ref()) {
+    let lines = match display::change(found.old.as_ref(), found.new.as_ref(), display::Extent::Excerpt) {
         _ if found.old.is_none() && found.new.is_none() => Vec::new(),
         Shown::Hidden => vec![('!', HIDDEN_CHANGE.to_owned())],
         Shown::Inline(sides) => {

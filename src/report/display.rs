@@ -99,7 +99,16 @@ pub enum Shown {
 
 pub const HIDDEN_CHANGE: &str = "changed, in a part that is hidden";
 
-pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
+/// How much of a changed value is shown.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    /// The first changed lines, each cut to a readable length.
+    Excerpt,
+    /// Every changed line, uncut.
+    Whole,
+}
+
+pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> Shown {
     let is_long = |value: &Value| match value {
         Value::String(text) => text.trim_end().contains('\n'),
         Value::Object(map) => !map.is_empty(),
@@ -120,14 +129,28 @@ pub fn change(old: Option<&Value>, new: Option<&Value>) -> Shown {
             Some(value) => value.to_string(),
         });
         let from = shared_start(&old, &new);
-        return Shown::Inline([clip(&old, from), clip(&new, from)]);
+        return Shown::Inline(match extent {
+            Extent::Excerpt => [clip(&old, from), clip(&new, from)],
+            Extent::Whole => [old, new],
+        });
     }
     let [old, new] = [old, new].map(|value| match value {
         None => String::new(),
         Some(Value::String(text)) => text.clone(),
         Some(value) => emit::to_yaml(value),
     });
-    Shown::Lines(excerpt(&line_diff(&old, &new)))
+    let lines = line_diff(&old, &new);
+    Shown::Lines(match extent {
+        Extent::Excerpt => excerpt(&lines),
+        Extent::Whole => {
+            with_context(&lines, CONTEXT_LINES).into_iter().map(|line| line.cloned().unwrap_or_else(gap)).collect()
+        }
+    })
+}
+
+/// Returns the line that stands for unchanged lines which are left out.
+fn gap() -> DiffLine {
+    (' ', "...".into())
 }
 
 fn excerpt(lines: &[DiffLine]) -> Vec<DiffLine> {
@@ -137,8 +160,7 @@ fn excerpt(lines: &[DiffLine]) -> Vec<DiffLine> {
     let shown = with_context(lines, CONTEXT_LINES);
     let clipped =
         |(sign, text): &DiffLine| (*sign, clip(text, if text == removed || text == added { from } else { 0 }));
-    let mut excerpt: Vec<DiffLine> =
-        shown.iter().take(MAX_LINES).map(|line| line.map_or_else(|| (' ', "...".into()), clipped)).collect();
+    let mut excerpt: Vec<DiffLine> = shown.iter().take(MAX_LINES).map(|line| line.map_or_else(gap, clipped)).collect();
     let left_out = shown.iter().skip(MAX_LINES).flatten().filter(|line| line.0 != ' ').count();
     if left_out > 0 {
         excerpt.push((' ', format!("... and {} (-o json has them all)", count(left_out, "more changed line"))));

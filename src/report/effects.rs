@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Report;
 use super::display::{count, shell_word, some_of};
 use crate::losses::{Cause, Standing};
-use crate::manifest::Id;
+use crate::manifest::{Id, Object, Path};
 use crate::plan::Definitions;
 use crate::plan::carry::Why;
 use crate::plan::edit::Edit;
@@ -120,7 +120,7 @@ impl Report<'_> {
             (Why::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
         ] {
             let fields = overwritten.iter().filter(|(.., it)| *it == why);
-            let fields = some_of(fields.map(|(id, path, _)| format!("{path} of {}", self.label(id))));
+            let fields = some_of(fields.map(|(id, path, _)| self.set_back(id, path)));
             warnings.extend(
                 (!fields.is_empty()).then(|| format!("the upgrade undoes what a controller set in {fields}; {remark}")),
             );
@@ -141,6 +141,20 @@ impl Report<'_> {
         }));
         warnings.extend(self.stale_definitions());
         warnings
+    }
+
+    /// Names a field that the upgrade sets back. A number, such as the replicas, comes with its two values.
+    fn set_back(&self, id: &Id, path: &Path) -> String {
+        let (facts, field) = (&self.assessment.facts, format!("{path} of {}", self.label(id)));
+        let applied = facts.new.resources().into_iter().find(|object| object.id == *id).map(Object::tree);
+        let numbers = [facts.live_object(id), applied.as_ref()].map(|tree| {
+            let tree = self.mask_object(id, tree?);
+            path.get(&tree)?.as_i64()
+        });
+        match numbers {
+            [Some(live), Some(applied)] => format!("{field} ({live} -> {applied})"),
+            _ => field,
+        }
     }
 
     fn stale_definitions(&self) -> Option<String> {

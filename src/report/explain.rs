@@ -29,7 +29,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         for finding in &change.findings {
             let mut entry = report.entry(Some(change), finding);
             shorten_digests(&mut entry);
-            text::field(&entry, out)?;
+            text::field(&entry, super::display::Extent::Excerpt, out)?;
             // A version label can stand on a hundred objects, and needs explaining once.
             let is_routine =
                 !entry.real && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Formatting));

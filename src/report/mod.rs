@@ -25,7 +25,8 @@ mod target;
 pub mod text;
 mod warnings;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -61,6 +62,8 @@ pub struct Report<'a> {
     masker: Masker,
     /// Both sides of the object that was last shown. The place of a field in them says whether it is a secret.
     trees: RefCell<Option<(Arc<Object>, [Value; 2])>>,
+    /// The secrets in the deployed values, once they have been asked for.
+    given_secrets: OnceCell<HashSet<String>>,
     pub verdict: Verdict,
     pub target: Target,
     /// The workloads that keep their pod template.
@@ -138,6 +141,7 @@ impl<'a> Report<'a> {
             assessment,
             masker,
             trees: RefCell::default(),
+            given_secrets: OnceCell::new(),
             verdict: assessment.verdict(),
             target: Target::default(),
             held: Vec::new(),

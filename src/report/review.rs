@@ -137,7 +137,7 @@ fn place(release: &Checked, found: &Found) -> String {
 }
 
 fn describe(release: &Checked, found: &Found) -> String {
-    let values = match display::change(found.old.as_ref(), found.new.as_ref()) {
+    let values = match display::change(found.old.as_ref(), found.new.as_ref(), display::Extent::Excerpt) {
         _ if found.old.is_none() && found.new.is_none() => return place(release, found),
         Shown::Hidden => HIDDEN_CHANGE.to_owned(),
         Shown::Inline(values) => values.join(" -> "),

@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use owo_colors::{AnsiColors, OwoColorize};
 
-use super::display::{self, DiffLine, HIDDEN_CHANGE, Shown, name_of, printable, some_of};
+use super::display::{self, DiffLine, Extent, HIDDEN_CHANGE, Shown, name_of, printable, some_of};
 use super::summary::Section;
 use super::{Entry, Report};
 use crate::verdict::Verdict;
@@ -29,7 +29,7 @@ pub(super) fn real_changes(report: &Report, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "\n{}", printable(&report.label(change.id())).bold())?;
         for finding in change.findings.iter().filter(|finding| finding.is_real()) {
             let entry = report.entry(Some(change), finding);
-            field(&entry, out)?;
+            field(&entry, Extent::Excerpt, out)?;
             if !entry.path.is_empty() && !entry.reason.is_empty() {
                 writeln!(out, "    {}", printable(&entry.reason).dimmed())?;
             }
@@ -42,13 +42,13 @@ pub(super) fn real_changes(report: &Report, out: &mut dyn Write) -> Result<()> {
 }
 
 /// The path with its two values, or the reason where the finding is about a whole object.
-pub(super) fn field(entry: &Entry, out: &mut dyn Write) -> Result<()> {
+pub(super) fn field(entry: &Entry, extent: Extent, out: &mut dyn Write) -> Result<()> {
     if entry.old.is_none() && entry.new.is_none() {
         return writeln!(out, "  {}", printable(if entry.path.is_empty() { &entry.reason } else { &entry.path }));
     }
     let path = printable(&entry.path)
         + if entry.finding.is_drift() || entry.finding.is_note() { " (live -> chart)" } else { "" };
-    match display::change(entry.old.as_ref(), entry.new.as_ref()) {
+    match display::change(entry.old.as_ref(), entry.new.as_ref(), extent) {
         Shown::Hidden => writeln!(out, "  {path}: {HIDDEN_CHANGE}"),
         Shown::Inline(values) => {
             let values = printable(&values.join(" -> "));

@@ -106,7 +106,7 @@ pub enum RenderedBy {
     Template,
     /// `helm template`, after the dry run failed.
     Fallback,
-    /// `helm template`, since there is no cluster at all.
+    /// `helm template`, which asks the cluster nothing.
     NoCluster,
     /// The tool that runs the plugin as its post-renderer, from a chart and values that the plugin does not see.
     Caller,

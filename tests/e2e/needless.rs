@@ -130,7 +130,11 @@ fn a_hashed_block_that_keeps_its_newlines_ends_no_hold() {
 #[test]
 fn a_change_of_only_the_last_newlines_in_a_hashed_block_is_real() {
     let site = Site::new();
-    site.edit("app/templates/config.yaml", "level: {{ .Values.level | quote }}\n", "file: |+\n    text\n\n  other: b\n");
+    site.edit(
+        "app/templates/config.yaml",
+        "level: {{ .Values.level | quote }}\n",
+        "file: |+\n    text\n\n  other: b\n",
+    );
     site.annotate_pods(CONFIG_CHECKSUM);
     site.install("");
     site.bump("app");

@@ -138,10 +138,10 @@ pub struct Templating {
     post_renderer_args: Vec<String>,
     #[arg(long)]
     enable_dns: bool,
-    /// Used only for a render with no cluster
+    /// Used only where the render asks no cluster, as with --dry-run=client
     #[arg(long)]
     kube_version: Option<String>,
-    /// Used only for a render with no cluster
+    /// Used only where the render asks no cluster, as with --dry-run=client
     #[arg(short, long)]
     api_versions: Vec<String>,
 }
@@ -180,6 +180,22 @@ impl Templating {
 }
 
 #[derive(Args)]
+pub struct Local {
+    pub first: String,
+    pub second: String,
+    /// The release name to render with
+    #[arg(long, default_value = "release")]
+    pub release: String,
+    /// Compare the files under crds/ too
+    #[arg(long)]
+    pub include_crds: bool,
+    #[command(flatten)]
+    pub showing: Showing,
+    #[command(flatten)]
+    pub templating: Templating,
+}
+
+#[derive(Args)]
 pub struct UpgradeFlags {
     pub release: String,
     pub chart: String,
@@ -204,10 +220,10 @@ pub struct UpgradeFlags {
     /// Count a change of the stored values, even one that changes no object
     #[arg(long, env = "HELM_NOCHANGE_INCLUDE_VALUES")]
     pub include_values: bool,
-    /// Fall back to `helm template` if the cluster or its CRDs are missing
+    /// Fall back to `helm template` if the cluster lacks a CRD that the chart needs
     #[arg(long)]
-    disable_validation: bool,
-    /// `client` and `true` act as --disable-validation, and need no cluster
+    pub disable_validation: bool,
+    /// `client` and `true` read nothing from the cluster, and show every object as added
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "client", value_parser = ["client", "server", "true", "false", "none"])]
     dry_run: Option<String>,
     #[arg(long, hide = true)]
@@ -316,16 +332,12 @@ impl UpgradeFlags {
         self.editing.intent(&self.showing.judging.report)
     }
 
-    pub fn may_render_offline(&self) -> bool {
-        self.disable_validation || self.is_client_dry_run()
-    }
-
     pub fn is_client_dry_run(&self) -> bool {
         matches!(self.dry_run.as_deref(), Some("client" | "true"))
     }
 
     pub fn allows_unreleased(&self) -> bool {
-        self.allow_unreleased || self.install || matches!(self.dry_run.as_deref(), Some("client" | "true"))
+        self.allow_unreleased || self.install
     }
 
     pub fn counts_drift(&self) -> bool {

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::options::Options;
-use super::sides::Sides;
-use crate::manifest::{Object, yaml};
+use super::options::{Layout, Options};
+use super::sides::{Effects, Sides};
+use crate::manifest::{Manifest, Object, Role, yaml};
 use crate::report::Report;
 use crate::report::display::DiffLine;
+use crate::verdict::facts::{Facts, Question};
 use crate::verdict::ruling::Ground;
-use crate::verdict::{Change, Finding};
+use crate::verdict::{Change, Finding, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -25,51 +26,91 @@ pub struct Item<'a> {
     pub change: &'a Change,
     pub object: &'a Object,
     pub name: String,
+    /// The start of its first line, such as `prod, web, Deployment (apps)`.
+    pub header: String,
+    pub sides: Sides<'a>,
     pub lines: Vec<DiffLine>,
-    /// Whether the lines go on to another object, of which `change` knows nothing.
-    pub is_renamed: bool,
+    /// Whether the sides show more than the real findings of `change`: another object, a restart or a field that is set back.
+    pub goes_beyond_findings: bool,
 }
 
-impl Item<'_> {
-    pub fn group(&self) -> &str {
-        if self.object.id.group.is_empty() { "v1" } else { &self.object.id.group }
+impl<'a> Item<'a> {
+    fn new(kind: Kind, change: &'a Change, sides: Sides<'a>, report: &Report, options: &Options) -> Self {
+        let object = change.pair.object();
+        let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
+        let name = base_name.unwrap_or_else(|| object.id.name.clone());
+        let facts = &report.assessment.facts;
+        let header = match (&facts.question, &change.pair.old) {
+            (Question::Releases, Some(old)) => template_header(old, &facts.old),
+            (Question::Releases, None) => template_header(object, &facts.new),
+            _ => key(object, &name),
+        };
+        let lines = if kind == Kind::Ownership { owners(object, facts) } else { sides.lines(report, options) };
+        Self { kind, change, object, name, header, sides, lines, goes_beyond_findings: false }
     }
+}
 
-    pub fn key(&self) -> String {
-        format!("{}, {}, {} ({})", self.object.id.namespace, self.name, self.object.id.kind, self.group())
+/// Returns the object's API group as helm-diff writes it, which is `v1` for the core group.
+pub fn group(object: &Object) -> &str {
+    if object.id.group.is_empty() { "v1" } else { &object.id.group }
+}
+
+fn key(object: &Object, name: &str) -> String {
+    format!("{}, {name}, {} ({})", object.id.namespace, object.id.kind, group(object))
+}
+
+/// Returns the header of an object in a diff of two releases, whose objects have other names. That is its template
+/// file, with a number from the second object of that file on.
+fn template_header(object: &Object, manifest: &Manifest) -> String {
+    let rank = |object: &Object| (object.role() != Role::Resource, key(object, &object.id.name));
+    let earlier = manifest.objects.iter().filter(|other| other.source == object.source && rank(other) < rank(object));
+    match earlier.count() {
+        _ if object.source.is_empty() => key(object, &object.id.name),
+        0 => object.source.to_string(),
+        earlier => format!("{} {}", object.source, earlier + 1),
     }
+}
+
+/// Returns the lines for an object that is taken over: the release that owns it now, and the one that will.
+fn owners(object: &Object, facts: &Facts) -> Vec<DiffLine> {
+    let annotation = |part: &str| {
+        facts.live_object(&object.id)?["metadata"]["annotations"][format!("meta.helm.sh/release-{part}")].as_str()
+    };
+    let old = Vec::from_iter([annotation("namespace"), annotation("name")].into_iter().flatten()).join("/");
+    vec![('-', old), ('+', format!("{}/{}", facts.new.namespace, facts.release_name().unwrap_or_default()))]
 }
 
 pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
-    let takes_over = |finding: &Finding| matches!(finding.ruling.ground(), Some(Ground::Ownership));
+    let restarts = if report.verdict == Verdict::Real { report.restarts() } else { Vec::new() };
     let mut items = Vec::new();
-    for change in report.changes() {
-        let is =
-            |test: &dyn Fn(&Finding) -> bool| change.findings.iter().any(|finding| finding.is_real() && test(finding));
-        let mut add = |kind, sides: Sides| {
-            let object = change.pair.object();
-            let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
-            let name = base_name.unwrap_or_else(|| object.id.name.clone());
-            items.push(Item { kind, change, object, name, lines: sides.lines(report, options), is_renamed: false });
-        };
+    for change in &report.assessment.changes {
+        let has_real = |test: fn(&Finding) -> bool| change.findings.iter().any(|it| it.is_real() && test(it));
+        let item = |kind, sides| Item::new(kind, change, sides, report, options);
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
-        let is_missing = is(&|finding| finding.is_drift() && finding.path().is_empty());
-        if is(&takes_over) {
-            add(Kind::Ownership, Sides::of_change(change, takes_over));
-            if is(&Finding::is_drift) {
-                add(Kind::Modify, Sides::of_change(change, Finding::is_drift));
+        let effects = Effects::on(change, &restarts, report);
+        if has_real(|finding| matches!(finding.ruling.ground(), Some(Ground::Ownership))) {
+            items.push(item(Kind::Ownership, Sides::of(None, new)));
+            if has_real(Finding::is_drift) {
+                items.push(item(Kind::Modify, Sides::of_change(change, &effects)));
             }
-        } else if is(&|finding| !finding.is_doubt()) {
-            match (old.filter(|_| !is_missing), new) {
-                (_, None) => add(Kind::Remove, Sides::of(old, None)),
-                (None, _) => add(Kind::Add, Sides::of(None, new)),
-                _ => add(Kind::Modify, Sides::of_change(change, Finding::is_drift)),
-            }
+        } else if has_real(|finding| !finding.is_doubt()) || effects.show_anything() {
+            let is_missing = has_real(|finding| finding.is_drift() && finding.path().is_empty());
+            items.push(match new {
+                None => item(Kind::Remove, Sides::of(old, None)),
+                Some(_) if old.is_none() || is_missing => item(Kind::Add, Sides::of(None, new)),
+                Some(_) => Item {
+                    goes_beyond_findings: effects.show_anything(),
+                    ..item(Kind::Modify, Sides::of_change(change, &effects))
+                },
+            });
         }
     }
     join_renames(&mut items, report, options);
-    items.sort_by_cached_key(|item| (item.kind as u8, item.key()));
-    items.iter_mut().for_each(|item| suppress_lines(item, options));
+    items.sort_by_cached_key(|item| (item.kind as u8, item.header.clone()));
+    // The format `structured` has no lines that a pattern could match.
+    if !matches!(options.format, Layout::Structured) {
+        items.iter_mut().for_each(|item| suppress_lines(item, options));
+    }
     items
 }
 
@@ -82,14 +123,18 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
         // An object that becomes a hook is deleted.
         let is_alike = |new: &Object| new.id.kind == old.object.id.kind && new.role() == old.object.role();
         let candidates = added.iter().filter(|at| is_alike(items[**at].object)).filter_map(|at| {
-            let same_key = items[*at].name == old.name && items[*at].key() == old.key();
-            let lines = (same_key || options.renames > 0.0)
-                .then(|| Sides::of(Some(old.object), Some(items[*at].object)).lines(report, options))?;
+            let has_same_header = items[*at].header == old.header;
+            if !has_same_header && options.renames <= 0.0 {
+                return None;
+            }
+            let sides = Sides::of(Some(old.object), Some(items[*at].object));
+            let lines = sides.lines(report, options);
             let ratio = lines.iter().filter(|line| line.0 != ' ').count() as f32 / lines.len().max(1) as f32;
-            (same_key || ratio < options.renames).then_some((ratio, *at, lines))
+            (has_same_header || ratio < options.renames).then_some((ratio, *at, sides, lines))
         });
-        if let Some((_, at, lines)) = candidates.min_by(|left, right| left.0.total_cmp(&right.0)) {
-            (items[removed].kind, items[removed].lines, items[removed].is_renamed) = (Kind::Modify, lines, true);
+        if let Some((_, at, sides, lines)) = candidates.min_by(|left, right| left.0.total_cmp(&right.0)) {
+            let item = &mut items[removed];
+            (item.kind, item.sides, item.lines, item.goes_beyond_findings) = (Kind::Modify, sides, lines, true);
             added.retain(|other| *other != at);
             joined.push(at);
         }

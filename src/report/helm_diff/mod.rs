@@ -4,6 +4,7 @@ mod items;
 mod machine;
 mod options;
 mod sides;
+mod structured;
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -11,19 +12,20 @@ use std::io::Write;
 use anyhow::Result;
 use owo_colors::{AnsiColors, OwoColorize};
 
-use super::display::{printable, with_context};
+use super::display::{Extent, count, printable, with_context};
 use super::{Report, text};
 use crate::verdict::Verdict;
 use items::{Item, Kind};
 pub use options::{Layout, Options};
 
-pub fn render(report: &Report, options: &Options) -> Result<Vec<u8>> {
+/// Returns all of standard output. `charts` are the old and the new chart, each as `NAME-VERSION`.
+pub fn render(report: &Report, charts: &[Option<String>; 2], options: &Options) -> Result<Vec<u8>> {
     let items = items::of(report, options);
     let mut out = Vec::new();
     match &options.format {
         Layout::Json => out = machine::json(&items)?.into(),
         Layout::Template(source) => out = machine::template(source, &items)?.into(),
-        Layout::Structured => out = machine::structured(report, &items, options)?.into(),
+        Layout::Structured => out = structured::render(report, &items, options)?.into(),
         Layout::Simple => {
             items.iter().try_for_each(|item| header(item, true, &mut out))?;
             let [add, change, destroy, own] = [Kind::Add, Kind::Modify, Kind::Remove, Kind::Ownership]
@@ -31,17 +33,34 @@ pub fn render(report: &Report, options: &Options) -> Result<Vec<u8>> {
             writeln!(out, "Plan: {add} to add, {change} to change, {destroy} to destroy, {own} to change ownership.")?;
         }
         Layout::Diff | Layout::Fields => {
-            for item in &items {
-                header(item, false, &mut out)?;
-                body(report, item, options, &mut out)?;
-            }
             // Some callers take any output at all for a change.
             if report.verdict == Verdict::Real {
+                writeln!(out, "nochange: {}", printable(&overview(report, charts, &items)))?;
+                for item in &items {
+                    header(item, false, &mut out)?;
+                    body(report, item, options, &mut out)?;
+                }
                 remarks(report, &mut out)?;
             }
         }
     }
     Ok(out)
+}
+
+/// Returns the first line of a real diff. It names the charts, since the diff leaves the version labels out.
+fn overview(report: &Report, charts: &[Option<String>; 2], items: &[Item]) -> String {
+    let charts = match charts {
+        [Some(old), Some(new)] => format!("chart {old} -> {new}: "),
+        [None, Some(new)] => format!("chart {new}: "),
+        [_, None] => String::new(),
+    };
+    let objects = HashSet::<&str>::from_iter(items.iter().map(|item| item.header.as_str()));
+    format!(
+        "{charts}{}, {}, {}",
+        count(objects.len(), "changed object"),
+        count(report.restarts().len(), "restart"),
+        count(report.changed_credentials().len(), "changed credential")
+    )
 }
 
 fn header(item: &Item, is_plan: bool, out: &mut dyn Write) -> std::io::Result<()> {
@@ -53,22 +72,23 @@ fn header(item: &Item, is_plan: bool, out: &mut dyn Write) -> std::io::Result<()
         Kind::Ownership => ("changed ownership:", "to change ownership.", AnsiColors::Magenta),
         Kind::ModifySuppressed => (SUPPRESSED, SUPPRESSED, AnsiColors::BrightBlue),
     };
-    writeln!(out, "{}", format!("{} {}", printable(&item.key()), if is_plan { planned } else { done }).color(colour))
+    writeln!(out, "{}", format!("{} {}", printable(&item.header), if is_plan { planned } else { done }).color(colour))
 }
 
 fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) -> std::io::Result<()> {
-    if options.suppresses(&item.object.id.kind) {
+    if item.kind != Kind::Ownership && options.suppresses(&item.object.id.kind) {
         return writeln!(
             out,
             "{}",
             format!("+ Changes suppressed on sensitive content of type {}", printable(&item.object.id.kind)).yellow()
         );
     }
-    let by_fields = item.kind == Kind::Modify && !item.is_renamed;
-    let mut real = item.change.findings.iter().filter(|finding| by_fields && finding.is_real());
+    let is_modified = item.kind == Kind::Modify && item.change.pair.new.is_some();
+    let by_fields = is_modified && !item.goes_beyond_findings;
+    let mut real = item.change.findings.iter().filter(|finding| is_modified && finding.is_real());
     let is_asked = matches!(options.format, Layout::Fields) && options.suppressed_lines.is_empty();
     if by_fields && (is_asked || item.lines.iter().all(|line| line.0 == ' ')) {
-        return real.try_for_each(|finding| text::field(&report.entry(Some(item.change), finding), out));
+        return real.try_for_each(|finding| text::field(&report.entry(Some(item.change), finding), Extent::Whole, out));
     }
     let lines = options
         .context
@@ -83,7 +103,7 @@ fn body(report: &Report, item: &Item, options: &Options, out: &mut dyn Write) ->
     let entries = real.map(|finding| report.entry(Some(item.change), finding));
     let mut unseen =
         entries.filter(|entry| entry.old.is_some() && entry.old == entry.new && !item.object.id.is_secret());
-    unseen.try_for_each(|entry| text::field(&entry, out))
+    unseen.try_for_each(|entry| text::field(&entry, Extent::Whole, out))
 }
 
 /// What the items do not show: grounds other than objects, the noise in one line, warnings, and last the effects.

@@ -3,11 +3,14 @@
 use serde_json::Value;
 
 use super::options::Options;
-use crate::manifest::{Object, Path, decode_data, emit, yaml};
+use crate::manifest::{Object, Path, Role, decode_data, emit, yaml};
 use crate::report::Report;
 use crate::report::display::{DiffLine, line_diff};
-use crate::verdict::{Change, Compared, Finding};
+use crate::verdict::{Change, Compared, Finding, Restart};
 
+/// The positions of the two sides in each pair.
+const OLD: usize = 0;
+const NEW: usize = 1;
 /// helm-diff's stand-ins for the old and the new value of a Secret.
 const CHANGED_SECRET: [&str; 2] = ["--------", "++++++++"];
 
@@ -16,11 +19,42 @@ fn as_text(tree: &Value) -> String {
     emit::to_yaml(tree).replace(&format!(": \"{old}\"\n"), &format!(": {old}\n"))
 }
 
+/// What an upgrade does to one object beside its real changes.
+pub struct Effects<'a> {
+    /// The excused differences for which its pods restart, if no real one makes them.
+    restarts_for: Vec<&'a Finding>,
+    /// Whether it keeps its deployed pod template.
+    is_held: bool,
+    /// The fields that a controller has set and that the upgrade sets back, each with its live value.
+    set_back: Vec<(Path, Option<Value>)>,
+}
+
+impl<'a> Effects<'a> {
+    pub fn on(change: &Change, restarts: &[Restart<'a>], report: &Report) -> Self {
+        let id = change.id();
+        let restart = restarts.iter().find(|restart| std::ptr::eq(restart.change, change) && restart.is_needless());
+        let live = |path: &Path| path.get(report.assessment.facts.live_object(id)?).cloned();
+        let is_resource = change.pair.object().role() == Role::Resource;
+        let set_back = report.carried.overwritten.iter().filter(|(object, ..)| object == id && is_resource);
+        Self {
+            restarts_for: restart.map(|restart| restart.because.clone()).unwrap_or_default(),
+            is_held: report.held.contains(id),
+            set_back: set_back.map(|(_, path, _)| (path.clone(), live(path))).collect(),
+        }
+    }
+
+    /// Tells whether the object has to be listed even if it has no real change.
+    pub fn show_anything(&self) -> bool {
+        !self.restarts_for.is_empty() || !self.set_back.is_empty()
+    }
+}
+
 pub struct Sides<'a> {
     objects: [Option<&'a Object>; 2],
     /// What the cluster has, and what the upgrade makes of it.
     trees: [Option<Value>; 2],
-    noise: Vec<&'a Finding>,
+    /// The excused differences that are not shown, each with the side that takes the other side's value.
+    noise: Vec<(&'a Finding, usize)>,
 }
 
 impl<'a> Sides<'a> {
@@ -28,27 +62,42 @@ impl<'a> Sides<'a> {
         Self { objects: [old, new], trees: [old, new].map(|object| object.map(Object::stored_tree)), noise: Vec::new() }
     }
 
-    /// The sides of a change, with some findings about the live object put in and the noise taken out.
-    pub fn of_change(change: &'a Change, is_shown: fn(&Finding) -> bool) -> Self {
+    /// Returns the sides of a change, with the drift put in and the excused differences taken out. An excused field has
+    /// the same value on both sides, which is the one that the cluster will have after the upgrade.
+    pub fn of_change(change: &'a Change, effects: &Effects) -> Self {
         let new = change.pair.new.as_deref();
         let mut sides = Self::of(change.pair.old.as_deref().or(new), new);
         let [Some(old), Some(new)] = &mut sides.trees else { return sides };
-        let contains_real = |path: &Path| {
-            change.findings.iter().any(|finding| finding.is_real() && finding.path().0.starts_with(&path.0))
+        let is_shown = |path: &Path| {
+            let real = change.findings.iter().filter(|finding| finding.is_real());
+            real.chain(effects.restarts_for.iter().copied()).any(|finding| finding.path().0.starts_with(&path.0))
         };
-        let excused = change.findings.iter().filter(|finding| !finding.is_real() && !contains_real(finding.path()));
-        sides.noise = excused.filter(|finding| finding.compared == Compared::Manifests).collect();
-        for finding in &sides.noise {
-            finding.path().set(new, finding.path().get(old).cloned());
+        let excused = change.findings.iter().filter(|it| !it.is_real() && it.compared == Compared::Manifests);
+        for finding in excused.filter(|finding| !is_shown(finding.path())) {
+            let path = finding.path();
+            if effects.is_held && path.keys().contains(&"template") {
+                path.set(new, path.get(old).cloned());
+                sides.noise.push((finding, NEW));
+            } else {
+                path.set(old, path.get(new).cloned());
+                sides.noise.push((finding, OLD));
+            }
         }
-        for finding in change.findings.iter().filter(|finding| is_shown(finding)) {
+        for finding in change.findings.iter().filter(|finding| finding.is_drift()) {
             // Helm's own labels and annotations are in neither manifest.
             if finding.path().get(old) == finding.path().get(new) {
                 finding.path().set(new, finding.difference.new.clone());
             }
             finding.path().set(old, finding.difference.old.clone());
         }
+        for (path, live) in &effects.set_back {
+            path.set(old, live.clone());
+        }
         sides
+    }
+
+    pub fn old(&self) -> Option<&'a Object> {
+        self.objects[OLD]
     }
 
     pub fn lines(&self, report: &Report, options: &Options) -> Vec<DiffLine> {
@@ -93,27 +142,52 @@ impl<'a> Sides<'a> {
         }
     }
 
+    /// Returns a side as the chart wrote it, but with the other side's value for the excused fields that it takes over.
     fn text(&self, side: usize, object: &Object) -> String {
-        let put_back = |line: &str| {
-            let noise =
-                self.noise.iter().filter(|finding| finding.path().last_key().is_some_and(|key| line.contains(key)));
-            let values = noise.filter(|_| side == 1).filter_map(|finding| finding.difference.strings());
-            values.fold(line.to_owned(), |line, (old, new)| line.replacen(new, old, 1))
+        let without_noise = |line: &str| {
+            let mut line = line.to_owned();
+            for (finding, _) in self.noise.iter().filter(|(_, edited)| *edited == side) {
+                if let Some((old, new)) = finding.difference.strings()
+                    && finding.path().last_key().is_some_and(|key| line.contains(key))
+                {
+                    line = if side == OLD { line.replacen(old, new, 1) } else { line.replacen(new, old, 1) };
+                }
+            }
+            line
         };
-        object.text().split_inclusive('\n').map(put_back).collect()
+        object.text().split_inclusive('\n').map(without_noise).collect()
     }
 
-    fn shown_tree(&self, side: usize, report: &Report, options: &Options) -> Option<Value> {
-        let (object, tree) = (self.objects[side]?, self.trees[side].as_ref()?);
-        let mut shown = report.mask_object(&object.id, tree);
-        let data = shown.get_mut("data").and_then(Value::as_object_mut).filter(|_| object.id.is_secret());
-        for (key, value) in data.into_iter().flatten() {
-            let is_same = self.trees[1 - side].as_ref().is_some_and(|other| other["data"][key] == tree["data"][key]);
-            if !report.masker.reveals() {
+    /// Returns a side in the shape in which it is shown, with nothing masked. As in helm-diff, a Secret's decoded values
+    /// stand under `stringData`, and under `--show-secrets` each stands where the chart wrote it.
+    pub fn unmasked_tree(&self, side: usize, report: &Report, options: &Options) -> Option<Value> {
+        let (object, mut tree) = (self.objects[side]?, self.trees[side].clone()?);
+        if !object.id.is_secret() || !report.masker.reveals() {
+            return Some(tree);
+        }
+        let written = object.tree();
+        for (key, value) in tree["data"].as_object().cloned().unwrap_or_default() {
+            if options.decodes_secrets || written["stringData"].get(&key).is_some() {
+                let decoded = decode_data(&object.id, "data", value.as_str().unwrap_or_default());
+                Path::of(&["data", &key]).set(&mut tree, None);
+                Path::of(&["stringData", &key]).set(&mut tree, Some(String::from_utf8_lossy(&decoded).into()));
+            }
+        }
+        if tree["data"].as_object().is_some_and(|data| data.is_empty()) && tree["stringData"].is_object() {
+            Path::of(&["data"]).set(&mut tree, None);
+        }
+        Some(tree)
+    }
+
+    /// Returns a side as it is shown, which is masked unless the user has asked for the secrets.
+    pub fn shown_tree(&self, side: usize, report: &Report, options: &Options) -> Option<Value> {
+        let (object, tree) = (self.objects[side]?, self.unmasked_tree(side, report, options)?);
+        let mut shown = report.mask_object(&object.id, &tree);
+        if object.id.is_secret() && !report.masker.reveals() {
+            for (key, value) in shown.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+                let other = self.trees[1 - side].as_ref();
+                let is_same = other.is_some_and(|other| other["data"][key] == tree["data"][key]);
                 *value = if is_same { "REDACTED" } else { CHANGED_SECRET[side] }.into();
-            } else if options.decodes_secrets {
-                *value = String::from_utf8_lossy(&decode_data(&object.id, "data", value.as_str().unwrap_or_default()))
-                    .into();
             }
         }
         Some(shown)

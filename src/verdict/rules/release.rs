@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::drift;
 use crate::manifest::diff::{Items, differences};
 use crate::manifest::release::{Release, Status};
-use crate::manifest::walk;
+use crate::manifest::{Object, Seen, walk};
 use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
 use crate::verdict::readiness;
 use crate::verdict::ruling::{Excuse, Ground, HISTORY_CHANGED, Ruling};
@@ -21,7 +21,7 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
     let changed_values = || changed_values(facts.base.as_ref().or(deployed)?, rendered);
     let rulings = match &facts.question {
         Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, .. }) => {
-            let reason = "there is no cluster to read the release from, so every object shows as added";
+            let reason = "--dry-run=client reads nothing from the cluster, so every object shows as added";
             vec![Ground::Unverified(reason.into())]
         }
         Question::Upgrade(Upgrade { rendered_by: RenderedBy::Caller, .. }) => {
@@ -105,7 +105,19 @@ fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
     });
     let is_unreadable = facts.watches_drift() && facts.old.unreadable().next().is_some();
     let of_drift = is_unreadable.then(|| drift::unverified("a document of the manifest cannot be read"));
-    of_render.map(|doubt| Ground::Unverified(doubt.into())).into_iter().chain(of_drift)
+    let of_render = of_render.map(|doubt| Ground::Unverified(doubt.into()));
+    of_render.into_iter().chain(of_drift).chain(unreadable_new_object(facts))
+}
+
+/// Returns a doubt if the cluster did not say whether an object that the upgrade adds is there already.
+fn unreadable_new_object(facts: &Facts) -> Option<Ground> {
+    facts.installed()?;
+    facts.new.resources_beyond(&facts.old).into_iter().find_map(|Object { id, .. }| match facts.live.get(id)? {
+        Seen::Unreadable(why) => Some(Ground::Unverified(format!(
+            "{id} may exist already, and Helm has to read it before it upgrades: {why}"
+        ))),
+        Seen::Found(_) | Seen::Missing => None,
+    })
 }
 
 /// Stored values outlive the manifest: a later upgrade reuses them, unless it resets them.

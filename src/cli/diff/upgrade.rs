@@ -1,0 +1,162 @@
+//! `diff upgrade`: the preview of an upgrade, and whether that upgrade may follow it.
+
+use anyhow::{Result, bail, ensure};
+
+use super::compared::Compared;
+use super::flags::{OF_SERVER_SIDE_APPLY, OFFLINE_ONLY, UpgradeFlags};
+use crate::cli::check;
+use crate::cli::exit::Stop;
+use crate::cli::output::Console;
+use crate::draws::Keep;
+use crate::gather::{Gathered, IfRefused, NotStored, Request, Sources};
+use crate::helm::chart_files;
+use crate::helm::line::Line;
+use crate::helm::render::Renderer;
+use crate::manifest::Manifest;
+use crate::plan::Intent;
+use crate::report::Report;
+use crate::settings::Settings;
+use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, StoredValues, Upgrade};
+use crate::verdict::{Verdict, judge};
+
+/// Tells whether Helm started this program as the plugin `diff`. The upgrade that follows is then Helm's own, since the
+/// wrapper handles `diff` itself and never reaches the shim.
+pub fn is_run_by_shim() -> bool {
+    std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == "diff")
+}
+
+/// Judges the upgrade that the flags describe.
+pub fn compare(console: &Console, args: &UpgradeFlags, policy: Policy, settings: Settings) -> Result<Compared> {
+    ensure!(
+        !args.include_crds,
+        "--include-crds is not supported here: no upgrade applies the files under crds/. `diff local` compares them"
+    );
+    let mut line = args.line();
+    let sources = check::sources_for(console, &mut line, settings)?;
+    // Helm 3 has no such flags, and applies client-side whatever they say.
+    if line.only(&OF_SERVER_SIDE_APPLY).flags().next().is_some() && !sources.helm.version()?.is_helm_4() {
+        line.take(&OF_SERVER_SIDE_APPLY);
+    }
+    let mut compared = Compared::from(match args.is_client_dry_run() {
+        true => without_cluster(&sources, args, &line, policy)?,
+        false => with_cluster(console, &sources, args, &line, policy)?,
+    });
+    if compared.charts[1].is_none() && compared.gathered.assessment.verdict() == Verdict::Real {
+        compared.charts[1] = chart_files::label(&sources.helm, &line).ok();
+    }
+    Ok(compared)
+}
+
+/// Renders an install for `--dry-run=client`, which reads neither the release nor any object.
+fn without_cluster(sources: &Sources, args: &UpgradeFlags, line: &Line, policy: Policy) -> Result<Gathered> {
+    ensure!(
+        !args.editing.review.is_given(),
+        "--dry-run=client reads nothing from the cluster, so it cannot compare the upgrade with the review of --reviewed"
+    );
+    let rendered = Renderer::offline(line).run(&sources.helm, &sources.namespace);
+    let rendered = rendered.map_err(|error| sources.masked(error, line, &Facts::default()))?;
+    let manifests = Facts::of_manifests(Manifest::parse("", &sources.namespace, None), rendered.objects(None), &policy);
+    let question = Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, ..Upgrade::default() });
+    Ok(judge(Facts { question, rendered: Some(rendered), ..manifests })?.into())
+}
+
+fn with_cluster(
+    console: &Console,
+    sources: &Sources,
+    args: &UpgradeFlags,
+    whole_line: &Line,
+    policy: Policy,
+) -> Result<Gathered> {
+    let line = whole_line.without(&OFFLINE_ONLY);
+    let counts_values = args.include_values || args.showing.judging.strict;
+    let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
+    let mut intent = Intent { is_ahead_of_time: true, ..args.intent() };
+    intent.shows_drift |= !args.no_drift;
+    intent.notes_drift = intent.writes_report && !args.no_drift;
+    if is_run_by_shim() {
+        intent = Intent { keep: Keep::Off, hold: false, record: false, ..intent };
+    }
+    let request = Request {
+        if_refused: IfRefused::RenderTemplate,
+        offline: args.disable_validation.then_some(whole_line),
+        ..Request::new(&line, policy, values, args.rendering.render, intent)
+    };
+    let gathered = check::assess(console, sources, &request)?;
+    let facts = &gathered.assessment.facts;
+    if facts.deployed.is_none() && !args.allows_unreleased() {
+        let stars = "*".repeat(20);
+        console.to_stderr(|out| {
+            writeln!(
+                out,
+                "{stars}\n\n\tRelease was not present in Helm. Give --allow-unreleased to see it as all added.\n\n{stars}"
+            )
+        });
+        bail!(NotStored::release(&sources.namespace, &args.release));
+    }
+    if !(args.disable_validation && facts.is_rendered_by(RenderedBy::Fallback)) {
+        warn_of_other_capabilities(console, sources, whole_line);
+    }
+    Ok(gathered)
+}
+
+/// Warns where `--kube-version` or `--api-versions` asks for another cluster than the one that the render has seen.
+fn warn_of_other_capabilities(console: &Console, sources: &Sources, line: &Line) {
+    const INSTEAD: &str = "Like the real upgrade, this diff uses what the cluster says; --dry-run=client uses the flag";
+    let Ok(cluster) = sources.cluster() else { return };
+    if let Some(given) = line.value("kube-version")
+        && let Ok(served) = cluster.version()
+        && !names_version(given, &served)
+    {
+        console.warn(&format!("--kube-version is {given}, but the cluster runs {served}. {INSTEAD}"));
+    }
+    let mut unserved = Vec::from_iter(line.values(&["api-versions"]).flat_map(|list| list.split(',')));
+    if !unserved.is_empty()
+        && let Ok(served) = cluster.apis()
+    {
+        unserved.retain(|api| !served.iter().any(|known| known == api));
+        if !unserved.is_empty() {
+            let names = unserved.join(", ");
+            console.warn(&format!("--api-versions names {names}, which the cluster does not serve. {INSTEAD}"));
+        }
+    }
+}
+
+/// Tells whether each number of `given` is that of `served`, as for `1.34` and `v1.34.3-eks-5f0ab`.
+fn names_version(given: &str, served: &str) -> bool {
+    let [given, served] = [given, served]
+        .map(|version| version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default().split('.'));
+    given.zip(served).all(|(one, other)| one == other)
+}
+
+/// Fails if the upgrade that follows must not run.
+pub fn accept(report: &mut Report, args: &UpgradeFlags) -> Result<()> {
+    let (editing, intent) = (&args.editing, args.intent());
+    editing.review.ensure_covers(report)?;
+    if !is_run_by_shim() {
+        return check::ensure_kept(report, &intent);
+    }
+    if intent.holds() {
+        report.warn_of_plain_upgrade();
+    }
+    let lost = report.lost_unasked(&intent);
+    let is_guarding = editing.names_keeping() || (args.showing.detailed_exitcode && !editing.declines_keeping());
+    if is_guarding && !lost.is_empty() {
+        bail!(Stop(format!(
+            "the plain `helm upgrade` that follows this diff would lose something:\n  {}\n\
+             To have helmfile upgrade through the plugin, run this line before it:\n  eval \"$(helm nochange shim env)\"\n\
+             To accept the loss, set HELM_NOCHANGE_KEEP=false",
+            lost.join("\n  ")
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_version_may_leave_out_its_patch_and_its_vendor() {
+        for (given, expected) in [("1.34", true), ("v1.34.3", true), ("1.3", false), ("1.34.2", false)] {
+            assert_eq!(super::names_version(given, "v1.34.3-eks-5f0ab"), expected, "{given}");
+        }
+    }
+}
