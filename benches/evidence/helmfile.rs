@@ -1,63 +1,81 @@
-//! `helmfile diff` over many unchanged releases, against the Helm calls that helm-diff makes for them.
+//! The three jobs of `timing` under helmfile, over many releases: through the plugin's wrapper, and with helm-diff.
 
-use std::path::Path;
-use std::time::Instant;
-use std::{fs, thread};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::latency;
 use crate::release::Release;
-use crate::timing::helm_diffs_calls;
-use crate::tools::{Helm, median, succeed, table, timed};
+use crate::tools::{Helm, median, seconds, succeed, table};
 
 const RELEASES: usize = 20;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
+const ADDED: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}-added\n";
 
-pub fn measure() -> Result<()> {
-    let helm = Helm::with_plugins()?;
-    succeed(&mut helm.command("helm nochange shim install"))?;
-    let chart = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/web");
+pub fn measure(helm_diff: &Path) -> Result<()> {
+    let (ours, theirs) = (Helm::with_plugins()?, Helm::with_helm_diff(helm_diff)?);
+    let example = Release::of(&ours, &Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/web"));
+    let with_added = example.copied_to("added")?.chart;
+    fs::write(with_added.join("templates/added.yaml"), ADDED)?;
+    let mut fleet = Fleet { charts: [example.chart, with_added], file: ours.folder().join("helmfile.yaml"), level: 0 };
+    fleet.write(&fleet.charts[0])?;
+    succeed(theirs.command("helmfile sync --skip-deps --file").arg(&fleet.file))?;
+
+    let wrapper =
+        succeed(ours.command("sh -c").arg(r#"eval "$(helm nochange shim env)"; echo "$HELMFILE_HELM_BINARY""#))?;
+    let places = [
+        ("on loopback".to_owned(), PathBuf::from(std::env::var("KUBECONFIG")?)),
+        (format!("{} ms away", latency::DELAY.as_millis()), latency::start(ours.folder())?),
+    ];
     let mut rows = Vec::new();
-    for (kind, key) in [("steady", "given"), ("regenerating", "")] {
-        let flags = vec![format!("--set=sessionKey={key}")];
-        let releases: Vec<Release> = (0..RELEASES)
-            .map(|at| Release { name: format!("{kind}-{at}"), ..Release::of(&helm, &chart).with(flags.clone()) })
-            .collect();
-        let entries = releases.iter().map(|release| json!({"name": release.name, "namespace": release.name, "chart": chart, "values": [{"sessionKey": key}]}));
-        // helmfile refuses a file that is JSON as a whole.
-        fs::write(helm.folder().join("helmfile.yaml"), format!("releases: {}\n", Value::from_iter(entries)))?;
-        succeed(&mut helm.command("helmfile sync --skip-deps"))?;
-
-        let mut samples = [Vec::new(), Vec::new()];
+    for (place, kubeconfig) in places {
+        let mut samples: [[Vec<f64>; 2]; 3] = Default::default();
         for _ in 0..ROUNDS {
-            samples[0].push(seconds(|| {
-                succeed(&mut helm.command("helmfile diff --skip-deps --detailed-exitcode")).map(drop)
-            })?);
-            samples[1].push(seconds(|| all_at_once(&releases))?);
+            for (at, (helm, binary)) in [(&ours, wrapper.trim()), (&theirs, "helm")].into_iter().enumerate() {
+                for (job, seconds) in fleet.jobs(helm, binary, &kubeconfig)?.into_iter().enumerate() {
+                    samples[job][at].push(seconds);
+                }
+            }
         }
-        let [ours, theirs] = samples.map(median);
-        rows.push(vec![
-            format!("{RELEASES} {kind} releases"),
-            format!("{ours:.2}"),
-            format!("{theirs:.2}"),
-            format!("{:.2}", ours / theirs),
-        ]);
+        let share = |[ours, theirs]: [f64; 2]| format!("{:.2} ({ours:.1} s of {theirs:.1} s)", ours / theirs);
+        rows.push([place].into_iter().chain(samples.map(|job| share(job.map(median)))).collect());
     }
-    table(&["", "`helmfile diff`, s", "helm-diff's calls, s", "Ratio"], rows);
+    let releases = format!("{RELEASES} releases");
+    table(&[&releases, "`diff`, unchanged", "`diff`, an object is added", "`apply`, a changed value"], rows);
     Ok(())
 }
 
-fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let started = Instant::now();
-    work().map(|()| started.elapsed().as_secs_f64())
+/// Releases of the example chart. Every other one generates its password.
+struct Fleet {
+    /// The chart as it is deployed, and with one more object.
+    charts: [PathBuf; 2],
+    file: PathBuf,
+    /// The value that each `apply` changes.
+    level: usize,
 }
 
-/// Side by side, as helmfile runs its diffs.
-fn all_at_once(releases: &[Release]) -> Result<()> {
-    let calls = |release| helm_diffs_calls(release).iter_mut().try_for_each(|call| timed(call).map(drop));
-    thread::scope(|scope| {
-        let threads: Vec<_> = releases.iter().map(|release| scope.spawn(move || calls(release))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().expect("no call panics"))
-    })
+impl Fleet {
+    fn write(&self, chart: &Path) -> Result<()> {
+        let entry = |at: usize| {
+            let key = if at.is_multiple_of(2) { "given" } else { "" };
+            let values = json!({"sessionKey": key, "logLevel": format!("level-{}", self.level)});
+            json!({"name": format!("web-{at}"), "namespace": format!("web-{at}"), "chart": chart, "values": [values]})
+        };
+        // helmfile refuses a file that is JSON as a whole.
+        Ok(fs::write(&self.file, format!("releases: {}\n", Value::from_iter((0..RELEASES).map(entry))))?)
+    }
+
+    /// Returns the seconds of each job. `binary` is what helmfile runs as Helm.
+    fn jobs(&mut self, helm: &Helm, binary: &str, kubeconfig: &Path) -> Result<[f64; 3]> {
+        let run = |fleet: &Self, chart: usize, words: &str, code: i32| {
+            fleet.write(&fleet.charts[chart])?;
+            let mut command = helm.command(&format!("helmfile {words} --skip-deps --file"));
+            seconds(command.arg(&fleet.file).env("HELMFILE_HELM_BINARY", binary).env("KUBECONFIG", kubeconfig), code)
+        };
+        let (unchanged, added) = (run(self, 0, "diff", 0)?, run(self, 1, "diff --detailed-exitcode", 2)?);
+        self.level += 1;
+        Ok([unchanged, added, run(self, 0, "apply --detailed-exitcode", 2)?])
+    }
 }

@@ -3,6 +3,7 @@
 mod argo_cd;
 mod audit;
 mod charts;
+mod contract;
 mod generated;
 #[path = "../../tests/support/generator/mod.rs"]
 mod generator;
@@ -29,9 +30,10 @@ fn main() -> Result<()> {
         ["keep", folder] => keep::measure(folder.as_ref()),
         ["series", folder] => series::measure(folder.as_ref()),
         ["argocd", folder] => argo_cd::measure(folder.as_ref()),
-        ["time", folder] => timing::measure(folder.as_ref()),
+        ["time", folder, helm_diff] => timing::measure(folder.as_ref(), helm_diff.as_ref()),
+        ["contract", helm_diff] => contract::measure(helm_diff.as_ref()),
         ["generated", count, first_seed] => generated::measure(count, first_seed),
-        ["helmfile"] => helmfile::measure(),
+        ["helmfile", helm_diff] => helmfile::measure(helm_diff.as_ref()),
         ["audit"] => audit::measure(),
         ["growth"] => growth::measure(),
         ["plant", folder] => plant::post_render(folder.as_ref()),

@@ -38,10 +38,16 @@ impl<'a> Release<'a> {
 
     /// With a copy of the chart in which only the version is raised.
     pub fn bumped(&self) -> Result<Self> {
-        let chart = self.helm.folder().join(&self.name);
-        succeed(self.helm.command("cp -RT").arg(&self.chart).arg(&chart))?;
+        let chart = self.copied_to(&self.name)?.chart;
         let metadata = fs::read_to_string(chart.join("Chart.yaml"))?;
         fs::write(chart.join("Chart.yaml"), &*Regex::new("(?m)^version:.*")?.replace(&metadata, "version: 999.0.1"))?;
+        Ok(Self { chart, ..self.clone() })
+    }
+
+    /// Returns the same release with a copy of the chart, in the scratch folder of this name.
+    pub fn copied_to(&self, name: &str) -> Result<Self> {
+        let chart = self.helm.folder().join(name);
+        succeed(self.helm.command("cp -RT").arg(&self.chart).arg(&chart))?;
         Ok(Self { chart, ..self.clone() })
     }
 

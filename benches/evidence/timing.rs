@@ -1,118 +1,117 @@
-//! The time of `check` beside the things that it is measured against, in turns.
+//! The time of three everyday jobs with the plugin, in turns with the same jobs with helm-diff.
 
-use std::path::Path;
-use std::process::Command;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::latency;
 use crate::release::Release;
-use crate::tools::{Helm, median, table, timed};
+use crate::tools::{Helm, median, seconds, table};
 
 const ROUNDS: usize = 3;
+const JOBS: [&str; 3] =
+    ["`diff`, unchanged", "`diff`, an object is added", "a changed value: the diff, then the upgrade"];
 
-/// Median seconds.
-#[derive(Default)]
-struct Times {
-    name: String,
-    /// A bare dry run, plus Helm's launch of a plugin.
-    floor: f64,
-    check: f64,
-    helm_diff: f64,
-    /// The last two through the delay.
-    distant: [f64; 2],
-    needs_copy: bool,
+/// The template that carries the changed value. A chart's schema may forbid any new key but one under `global`.
+const FIELD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: benchmark-field\ndata:\n  field: {{ .Values.global.benchmarkField | quote }}\n";
+const ADDED: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: benchmark-added\n";
+
+/// The median seconds of each job, with the plugin and then with helm-diff.
+type Times = [[f64; 2]; JOBS.len()];
+
+/// A way to preview and deploy.
+struct Tool<'a> {
+    helm: &'a Helm,
+    diff: &'static str,
+    upgrade: &'static str,
 }
 
-pub fn measure(folder: &Path) -> Result<()> {
-    let helm = Helm::with_plugins()?;
-    let (distant, mut all) = (latency::start(helm.folder())?, Vec::new());
-    for release in Release::each_in(&helm, folder)? {
-        release.install()?;
-        all.push(Times::of(&release, &distant)?);
-        release.uninstall()?;
-    }
-    let sums = [
-        Times::sum("with one render", all.iter().filter(|times| !times.needs_copy)),
-        Times::sum("with the copy", all.iter().filter(|times| times.needs_copy)),
-        Times::sum("in all", all.iter()),
+pub fn measure(folder: &Path, helm_diff: &Path) -> Result<()> {
+    let (ours, theirs) = (Helm::with_plugins()?, Helm::with_helm_diff(helm_diff)?);
+    let tools = [
+        Tool { helm: &ours, diff: "helm nochange diff upgrade", upgrade: "helm nochange upgrade" },
+        Tool { helm: &theirs, diff: "helm diff upgrade", upgrade: "helm upgrade" },
     ];
-    let delayed = format!("The same, {} ms away", latency::DELAY.as_millis());
-    let header = ["Chart", "`check`, ms", "/ floor", "/ helm-diff's calls", &delayed];
-    table(&header, all.iter().chain(sums.iter().filter(|sum| sum.check > 0.0)).map(Times::row));
+    let places = [
+        ("On loopback".to_owned(), PathBuf::from(std::env::var("KUBECONFIG")?)),
+        (format!("{} ms away", latency::DELAY.as_millis()), latency::start(ours.folder())?),
+    ];
+    let (mut names, mut times) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for release in Release::each_in(&ours, folder)? {
+        eprintln!("{}", release.name);
+        let mut bench = Bench::install(&release)?;
+        for ((_, kubeconfig), times) in places.iter().zip(&mut times) {
+            times.push(bench.in_turns(&tools, kubeconfig)?);
+        }
+        release.uninstall()?;
+        names.push(release.name);
+    }
+    for ((place, _), times) in places.iter().zip(&times) {
+        print(place, &names, times);
+    }
     Ok(())
 }
 
-/// What helm-diff asks of Helm for one release.
-pub fn helm_diffs_calls(release: &Release) -> Vec<Command> {
-    let versions = (0..5).map(|_| release.helm.command("helm version"));
-    let template = release.with_chart(&format!("helm template --is-upgrade {}", release.helm.validating()));
-    versions.chain([release.about("helm get manifest"), release.about("helm get hooks"), template]).collect()
+fn print(place: &str, names: &[String], times: &[Times]) {
+    let header = [place].into_iter().chain(names.iter().map(String::as_str)).chain(["all", "seconds"]);
+    let row = |(job, name): (usize, &&str)| {
+        let [ours, theirs] = [0, 1].map(|tool| times.iter().map(|chart| chart[job][tool]).sum::<f64>());
+        let shares = times.iter().map(|chart| format!("{:.2}", chart[job][0] / chart[job][1]));
+        let sums = [format!("**{:.2}**", ours / theirs), format!("{ours:.1} of {theirs:.1}")];
+        [name.to_string()].into_iter().chain(shares).chain(sums).collect()
+    };
+    table(&Vec::from_iter(header), JOBS.iter().enumerate().map(row));
 }
 
-impl Times {
-    fn of(release: &Release, distant: &Path) -> Result<Self> {
-        let check = || release.with_chart("helm nochange check -o json");
-        let first = check().env("HELM_DEBUG", "true").output()?;
-        ensure!(matches!(first.status.code(), Some(0 | 2)), "{}: the check failed", release.name);
-        let log = String::from_utf8_lossy(&first.stderr);
-        log.lines()
-            .filter(|line| line.contains("nochange: debug"))
-            .for_each(|line| eprintln!("{}: {line}", release.name));
+/// An installed chart, and the same chart with one more object.
+struct Bench<'a> {
+    installed: Release<'a>,
+    with_added: Release<'a>,
+    /// The value that is deployed.
+    field: usize,
+}
 
-        let floor = || {
-            vec![
-                release.helm.command("helm noop"),
-                release.with_chart("helm upgrade --dry-run=server -o json --disable-openapi-validation"),
-            ]
-        };
-        let through_delay = |mut commands: Vec<Command>| {
-            commands.iter_mut().for_each(|command| _ = command.env("KUBECONFIG", distant));
-            commands
-        };
-        let mut samples = [const { Vec::new() }; 5];
+impl<'a> Bench<'a> {
+    fn install(release: &Release<'a>) -> Result<Self> {
+        let installed = release.copied_to(&release.name)?;
+        fs::write(installed.chart.join("templates/benchmark-field.yaml"), FIELD)?;
+        let with_added = installed.copied_to(&format!("{}-added", release.name))?;
+        fs::write(with_added.chart.join("templates/benchmark-added.yaml"), ADDED)?;
+        let bench = Self { installed, with_added, field: 0 };
+        bench.installed.with([bench.setting()]).install()?;
+        Ok(bench)
+    }
+
+    fn setting(&self) -> String {
+        format!("--set=global.benchmarkField={}", self.field)
+    }
+
+    fn in_turns(&mut self, tools: &[Tool; 2], kubeconfig: &Path) -> Result<Times> {
+        let mut samples: [[Vec<f64>; 2]; JOBS.len()] = Default::default();
         for _ in 0..ROUNDS {
-            let turns = [
-                floor(),
-                vec![check()],
-                helm_diffs_calls(release),
-                through_delay(vec![check()]),
-                through_delay(helm_diffs_calls(release)),
-            ];
-            for (samples, mut commands) in samples.iter_mut().zip(turns) {
-                samples.push(commands.iter_mut().map(|command| Ok(timed(command)?.0)).sum::<Result<f64>>()?);
+            for (at, tool) in tools.iter().enumerate() {
+                for (job, seconds) in self.jobs(tool, kubeconfig)?.into_iter().enumerate() {
+                    samples[job][at].push(seconds);
+                }
             }
         }
-        let [floor, check, helm_diff, distant @ ..] = samples.map(median);
-        Ok(Self {
-            name: release.name.clone(),
-            floor,
-            check,
-            helm_diff,
-            distant,
-            needs_copy: log.contains("the copy of the chart rendered"),
-        })
+        Ok(samples.map(|job| job.map(median)))
     }
 
-    fn sum<'a>(name: &str, all: impl Iterator<Item = &'a Self>) -> Self {
-        let all: Vec<_> = all.collect();
-        let total = |part: fn(&Self) -> f64| all.iter().map(|times| part(times)).sum();
-        Self {
-            name: format!("**{} {name}**", all.len()),
-            floor: total(|times| times.floor),
-            check: total(|times| times.check),
-            helm_diff: total(|times| times.helm_diff),
-            distant: [total(|times| times.distant[0]), total(|times| times.distant[1])],
-            needs_copy: false,
-        }
-    }
-
-    fn row(&self) -> Vec<String> {
-        let name = format!("{}{}", self.name, if self.needs_copy { " (with the copy)" } else { "" });
-        let ratios = [self.check / self.floor, self.check / self.helm_diff, self.distant[0] / self.distant[1]];
-        [name, format!("{:.0}", self.check * 1000.0)]
-            .into_iter()
-            .chain(ratios.map(|ratio| format!("{ratio:.2}")))
-            .collect()
+    fn jobs(&mut self, tool: &Tool, kubeconfig: &Path) -> Result<[f64; JOBS.len()]> {
+        let command = |release: &Release, setting: &str, words: &str| {
+            let mut command = Release { helm: tool.helm, ..release.with([setting.to_owned()]) }.with_chart(words);
+            command.env("KUBECONFIG", kubeconfig);
+            command
+        };
+        let (deployed, signalling) = (self.setting(), format!("{} --detailed-exitcode", tool.diff));
+        self.field += 1;
+        // helm-diff finds a change in an unchanged chart that generates a value, so this one has no --detailed-exitcode.
+        let unchanged = seconds(&mut command(&self.installed, &deployed, tool.diff), 0)?;
+        let added = seconds(&mut command(&self.with_added, &deployed, &signalling), 2)?;
+        let preview = seconds(&mut command(&self.installed, &self.setting(), &signalling), 2)?;
+        let upgrade = seconds(&mut command(&self.installed, &self.setting(), tool.upgrade), 0)?;
+        Ok([unchanged, added, preview + upgrade])
     }
 }

@@ -16,11 +16,12 @@ pub fn succeed(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(stdout)?)
 }
 
-/// The seconds that a command takes, whatever its end, and what it gave.
-pub fn timed(command: &mut Command) -> Result<(f64, Output)> {
+/// Returns the seconds that a command takes. It has to exit with `code`, so that no failure is timed.
+pub fn seconds(command: &mut Command, code: i32) -> Result<f64> {
     let started = Instant::now();
-    let output = command.output()?;
-    Ok((started.elapsed().as_secs_f64(), output))
+    let Output { status, stderr, .. } = command.output()?;
+    ensure!(status.code() == Some(code), "{command:?} ended with {status}: {}", String::from_utf8_lossy(&stderr));
+    Ok(started.elapsed().as_secs_f64())
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -40,15 +41,27 @@ pub struct Helm {
 }
 
 impl Helm {
-    /// Installs `nochange`, and `noop`, which shows what Helm's launch of a plugin costs.
+    /// Installs the plugin.
     pub fn with_plugins() -> Result<Self> {
-        let is_4 = succeed(Command::new("helm").args(["version", "--short"]))?.starts_with("v4");
-        let helm = Self { scratch: tempfile::tempdir()?, is_4 };
-        helm.add_plugin("noop", "{name: noop, version: 1.0.0, command: 'true'}")?;
+        let helm = Self::without_plugins()?;
         let plugin = helm.add_plugin("nochange", include_str!("../../plugin.yaml"))?;
         fs::create_dir(plugin.join("bin"))?;
         symlink(BINARY, plugin.join("bin/helm-nochange"))?;
         Ok(helm)
+    }
+
+    /// Installs helm-diff from its binary, and not the plugin.
+    pub fn with_helm_diff(binary: &Path) -> Result<Self> {
+        let helm = Self::without_plugins()?;
+        let plugin = helm.add_plugin("diff", "{name: diff, version: 3.15.11, command: '${HELM_PLUGIN_DIR}/diff'}")?;
+        symlink(binary, plugin.join("diff"))?;
+        eprint!("helm-diff {}", succeed(&mut helm.command("helm diff version"))?);
+        Ok(helm)
+    }
+
+    fn without_plugins() -> Result<Self> {
+        let is_4 = succeed(Command::new("helm").args(["version", "--short"]))?.starts_with("v4");
+        Ok(Self { scratch: tempfile::tempdir()?, is_4 })
     }
 
     pub fn folder(&self) -> &Path {
@@ -86,7 +99,7 @@ impl Helm {
         Ok([format!("--post-renderer={program}")].into_iter().chain(arguments).collect())
     }
 
-    /// The flags of helm-diff's validating render.
+    /// Returns the flag with which `helm template` asks the cluster.
     pub fn validating(&self) -> &'static str {
         if self.is_4 { "--dry-run=server" } else { "--validate" }
     }

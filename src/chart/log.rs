@@ -42,7 +42,7 @@ pub struct Call {
     /// As JSON text.
     pub args: String,
     pub result: Value,
-    /// Other results of the same call, for a random string in a render that was given nothing.
+    /// Other results of the same call, for a random string in a render that draws samples.
     pub samples: Arc<Vec<String>>,
 }
 
@@ -61,6 +61,8 @@ pub struct Log {
 pub struct Given {
     /// By the identity of a call.
     pub results: BTreeMap<String, Returned>,
+    /// Whether the calls draw samples although `results` is not empty. With no results they always do.
+    pub with_samples: bool,
     /// What `now` gives, in RFC 3339.
     pub clock: Option<String>,
     pub reverses_maps: bool,

@@ -94,7 +94,7 @@ impl Runtime<'_> {
     }
 
     fn state(&self, given: &Given) -> Value {
-        let sampled = if given.results.is_empty() { set(self.sampled) } else { json!({}) };
+        let sampled = if given.results.is_empty() || given.with_samples { set(self.sampled) } else { json!({}) };
         // JSON has lost the bytes of a result that is not UTF-8. Such a step runs again, on what its operands are given.
         let is_whole = |value: &Value| !value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER));
         let results: BTreeMap<_, _> = given.results.iter().filter(|(_, result)| is_whole(&result.value)).collect();

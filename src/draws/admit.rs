@@ -1,6 +1,7 @@
 //! Whether a call could have drawn a deployed value, and whether somebody wrote that value down instead.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use lazy_regex::regex;
 use serde_json::{Map, Value};
@@ -40,17 +41,28 @@ pub fn could_draw(call: &Call, value: &str) -> bool {
     }
 }
 
-/// Whether a value that was given back to the call fits the input that the call had then.
-pub fn fits_input(call: &Call, value: &str) -> bool {
-    let sorted = |text: &str| {
-        let mut characters = Vec::from_iter(text.chars());
-        characters.sort_unstable();
-        characters
-    };
-    match call.kind {
-        Kind::Salted => bcrypt::verify(call.input(), value).unwrap_or(false),
-        Kind::Shuffle => sorted(&call.input()) == sorted(value),
-        _ => true,
+/// Checks values against the input of their call. It remembers each answer of bcrypt, which is slow on purpose.
+#[derive(Default)]
+pub struct InputChecks {
+    verified: RefCell<HashMap<(String, String), bool>>,
+}
+
+impl InputChecks {
+    /// Tells whether a value that was given back to the call fits the input that the call had then.
+    pub fn fits(&self, call: &Call, value: &str) -> bool {
+        let sorted = |text: &str| {
+            let mut characters = Vec::from_iter(text.chars());
+            characters.sort_unstable();
+            characters
+        };
+        match call.kind {
+            Kind::Salted => {
+                let verify = |(password, hash): &(String, String)| bcrypt::verify(password, hash).unwrap_or(false);
+                *self.verified.borrow_mut().entry((call.input(), value.to_owned())).or_insert_with_key(verify)
+            }
+            Kind::Shuffle => sorted(&call.input()) == sorted(value),
+            _ => true,
+        }
     }
 }
 

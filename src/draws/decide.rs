@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::admit::fits_input;
 use super::chain::{self, Chain};
 use super::credential::{Control, Gathered, Gatherer};
 use super::fate::{Author, Credential};
@@ -40,9 +39,20 @@ pub struct Decision {
 
 /// Returns what makes a render draw all that this one drew, at the same time of day.
 pub fn same_results(log: &Log) -> Given {
-    let drawn = log.calls.iter().filter(|call| call.kind.is_drawn() || call.kind == Kind::Cipher);
-    let results = drawn.map(|it| (it.id.clone(), Returned { value: it.as_given(), args: Some(it.args.clone()) }));
-    Given { results: results.collect(), clock: log.clock(), ..Given::default() }
+    let results = results_of(log, |kind| kind.is_drawn() || kind == Kind::Cipher);
+    Given { results, clock: log.clock(), ..Given::default() }
+}
+
+/// Returns what spares a render the generation of keys and bcrypt hashes, which takes most of its time. A call with the
+/// same arguments gets this log's result, which is as good as any that it would draw.
+pub fn slow_results(log: &Log) -> Given {
+    let results = results_of(log, |kind| matches!(kind, Kind::Key | Kind::Certificate | Kind::Salted));
+    Given { results, with_samples: true, ..Given::default() }
+}
+
+fn results_of(log: &Log, is_wanted: fn(Kind) -> bool) -> BTreeMap<String, Returned> {
+    let calls = log.calls.iter().filter(|call| is_wanted(call.kind));
+    calls.map(|it| (it.id.clone(), Returned { value: it.as_given(), args: Some(it.args.clone()) })).collect()
 }
 
 impl Decision {
@@ -114,7 +124,8 @@ impl Decision {
     pub fn refuted_by(&self, located: &Located, replay: &Render) -> Vec<String> {
         let kept: HashMap<&str, &String> =
             self.kept.iter().map(|(draw, value)| (&*located.call(*draw).id, value)).collect();
-        let is_refuted = |call: &&Call| kept.get(&*call.id).is_some_and(|value| !fits_input(call, value));
+        let is_refuted =
+            |call: &&Call| kept.get(&*call.id).is_some_and(|value| !located.input_checks.fits(call, value));
         replay.log.calls.iter().filter(is_refuted).map(|call| call.id.clone()).collect()
     }
 

@@ -112,7 +112,7 @@ impl Evidence {
             let is_admitted = |found: &super::recover::Found| match located.call(found.draw) {
                 call if matches!(call.kind, Kind::Key | Kind::Certificate) => found.spelled.starts_with("-----BEGIN"),
                 call => {
-                    found.values.iter().any(|value| could_draw(call, value) && super::admit::fits_input(call, value))
+                    found.values.iter().any(|value| could_draw(call, value) && located.input_checks.fits(call, value))
                 }
             };
             if deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted) {

@@ -5,6 +5,7 @@ use std::ops::Index;
 
 use serde_json::Value;
 
+use super::admit::InputChecks;
 use super::index::{CallId, DrawId, FieldId};
 use super::pattern::{Finder, Pattern};
 use super::results::{as_text, texts_of};
@@ -66,6 +67,7 @@ pub struct Located {
     pub fields: Vec<Field>,
     /// The objects that have another name in each render.
     pub renamed: HashSet<Position<Logged>>,
+    pub(super) input_checks: InputChecks,
     short_calls: Vec<CallId>,
     draws_by_call: HashMap<String, Vec<DrawId>>,
 }
@@ -135,8 +137,8 @@ impl Located {
                 draws.push(Draw { call: CallId(at), text, fields: Vec::new(), inputs: Vec::new() });
             }
         }
-        let (probes, fields, renamed, short_calls) = Default::default();
-        let mut located = Self { render, probes, draws, fields, renamed, short_calls, draws_by_call };
+        let (probes, fields, renamed, input_checks, short_calls) = Default::default();
+        let mut located = Self { render, probes, draws, fields, renamed, input_checks, short_calls, draws_by_call };
         let found = located.search(other);
         let is_shown = |call: &Call| located.draws_by_call[&call.id].iter().any(|draw| found.contains(draw));
         located.short_calls = short::calls_to_probe(&located.render.log, is_shown);

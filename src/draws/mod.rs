@@ -35,7 +35,7 @@ mod twins;
 
 pub use admit::{Written, could_draw, words};
 pub use credential::Control;
-pub use decide::{Decision, same_results};
+pub use decide::{Decision, same_results, slow_results};
 pub use evidence::{Evidence, HashCall, Origin};
 pub use index::{DrawId, FieldId};
 pub use instructions::{Instruction, Instructions, Keep, Scope};

@@ -78,7 +78,9 @@ impl Cluster for Asked<'_> {
 impl Outside for Asked<'_> {
     fn facts(&self) -> Result<Facts> {
         let (facts, renderer, ahead) = self.sources.fetch(self.request)?;
-        let ahead = ahead.filter(|(copy, _)| facts.rendered.as_ref().is_some_and(|rendered| copy.is_of(rendered)));
+        let ahead = ahead.filter(|(copy, _)| {
+            facts.rendered.as_ref().is_some_and(|rendered| copy.files.includes_templates_of(rendered))
+        });
         self.copy.replace(ahead.map(|(copy, running)| (copy, Some(running))));
         self.renderer.get_or_init(|| renderer);
         Ok(facts)
@@ -108,7 +110,7 @@ impl Outside for Asked<'_> {
             Some(known) => known,
             None => known.insert((self.sources.copy_chart(renderer, version)?, None)),
         };
-        ensure!(copy.is_of(rendered), "the chart changed since it was rendered");
+        ensure!(copy.files.includes_templates_of(rendered), "the chart changed since it was rendered");
         let is_given_a_revision = given.revision.is_some() && rendered.uses_its_revision();
         if !copy.has_calls() && !is_given_a_revision {
             return Ok(None);

@@ -165,7 +165,7 @@ fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Res
     let judge = |facts: Facts| judged(outside, facts);
 
     // Would anything change if all stayed that can?
-    let is_settled = first.about_release.iter().any(Finding::is_real);
+    let is_settled = first.about_release.iter().any(Finding::is_real) || replayer.has_lasting_change(first);
     let unchanged = if is_settled { None } else { Some(replayer.replay(Scope::Verdict, false)?) };
     let unchanged =
         unchanged.map(|replayed| judge(replayed.facts)).transpose()?.filter(|it| it.verdict() != Verdict::Real);

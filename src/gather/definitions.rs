@@ -49,12 +49,8 @@ impl Sources {
     }
 
     /// Compares while Helm renders, on the guess that the same subcharts are enabled as in the deployed release.
-    pub(super) fn compare_crds_ahead(&self, line: &Line, deployed: &Release, known: Option<&ChartFiles>) {
-        let files = match known {
-            Some(files) => files.crds(deployed),
-            None if chart_files::local_chart(&self.helm, line).is_some() => self.crd_files(line, deployed),
-            None => return,
-        };
+    pub(super) fn compare_crds_ahead(&self, deployed: &Release, chart: &ChartFiles) {
+        let files = chart.crds(deployed);
         let found = self.compare(&files);
         self.compared_ahead.replace(Some((files, found)));
     }

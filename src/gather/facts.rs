@@ -3,9 +3,8 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Sources;
+use super::ahead::Ahead;
 use super::live::patched;
-use crate::audit::forecast;
-use crate::chart::Given;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
 use crate::helm::line::Line;
@@ -68,9 +67,6 @@ pub struct RefusedByHelm(String);
 
 type Rendered = (Renderer, Release, RenderedBy);
 
-/// A copy of the chart, and its first render.
-type Ahead = (ChartCopy, Running);
-
 impl Sources {
     /// With the renderer that served, and the copy if it was started ahead of need.
     pub(super) fn fetch(&self, request: &Request) -> Result<(Facts, Renderer, Option<Ahead>)> {
@@ -99,15 +95,10 @@ impl Sources {
         }
         let stored = facts.installed().map(|old| carry::undone(old.objects(None)));
         facts.old = stored.unwrap_or_else(|| Manifest::parse("", &self.namespace, None));
-        let ahead = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
-        // While Helm may still be fetching dependencies, the chart's folder is not the chart.
-        let can_start_ahead = forecast::needs_log(&facts) && !request.line.is_on("dependency-update");
-        let mut ahead = if can_start_ahead { ahead } else { None }.and_then(|renderer| {
-            let copy = self.copy_chart(renderer, None).ok()?;
-            let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
-            self.debug("the copy of the chart was started ahead of need");
-            Some((copy, running))
-        });
+        let local = facts.installed().and_then(|_| chart_files::local_chart(&self.helm, request.line));
+        let files = local.and_then(|path| ChartFiles::read(path).ok());
+        let started = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
+        let mut ahead = started.and_then(|renderer| self.start_ahead(renderer, &facts, files.as_ref()));
         if facts.watches_drift()
             && let Some(deployed) = &facts.deployed
         {
@@ -115,8 +106,11 @@ impl Sources {
             facts.autoscalers = self.autoscalers(&facts, deployed, false);
             facts.patched = patched(&facts, deployed, |writes| self.try_writes(writes));
         }
-        if let Some(deployed) = facts.installed().filter(|_| !request.line.is_on("skip-crds")) {
-            self.compare_crds_ahead(request.line, deployed, ahead.as_ref().map(|(copy, _)| &copy.files));
+        if !request.line.is_on("skip-crds")
+            && let Some(deployed) = facts.installed()
+            && let Some(files) = files.as_ref().or(ahead.as_ref().map(|(copy, _)| &copy.files))
+        {
+            self.compare_crds_ahead(deployed, files);
         }
 
         let (was_tried, mut new) = (quick.is_ok(), None);

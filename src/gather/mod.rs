@@ -1,5 +1,6 @@
 //! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
 
+mod ahead;
 mod asked;
 mod check;
 mod definitions;

@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::outside::{Outside, Variant};
 use super::ruled::Renders;
 use super::unlogged;
-use crate::chart::{Given, Kind};
+use crate::chart::{Call, Given, Kind};
 use crate::draws::{
     BY_HAND, Control, Decision, Evidence, Fate, FieldId, Instructions, Keep, Located, OldChart, Outcome, Past, Reason,
-    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, probe, same_results,
+    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, probe, same_results, slow_results,
     with_old_defaults,
 };
 use crate::losses::Generated;
@@ -23,6 +23,8 @@ use crate::plan::{Intent, Plan, floating, line_ends, schedules};
 use crate::truth::credentials::{self, Replay};
 use crate::truth::{Doubts, Settled};
 use crate::verdict::facts::Facts;
+use crate::verdict::ruling::{Changed, Ground};
+use crate::verdict::{Assessment, Finding};
 
 pub struct Replayer<'a, O> {
     outside: &'a O,
@@ -58,8 +60,13 @@ pub struct Replayed {
 }
 
 /// Finds the draws of a render, with as many probes as its short draws need. `other` shows which fields move.
-fn locate(outside: &impl Outside, facts: &Facts, variant: Variant, other: &Manifest) -> Result<Option<Located>> {
-    let Some(render) = outside.render_copy(facts, &Given::default(), variant)? else { return Ok(None) };
+fn locate(
+    outside: &impl Outside,
+    facts: &Facts,
+    (given, variant): (&Given, Variant),
+    other: &Manifest,
+) -> Result<Option<Located>> {
+    let Some(render) = outside.render_copy(facts, given, variant)? else { return Ok(None) };
     let (located, mut probes) = (Located::of(render, other), Vec::new());
     while let Some(given) = probe::next_probe(&located, &probes) {
         probes.push(render_copy(outside, facts, &given, variant)?);
@@ -91,7 +98,9 @@ fn doubts(outside: &impl Outside, facts: &Facts, located: &Located) -> Result<(D
 impl<'a, O: Outside> Replayer<'a, O> {
     /// Returns `None` if the chart makes no call that is logged.
     pub fn start(outside: &'a O, facts: &Facts, intent: &'a Intent) -> Result<Option<Self>> {
-        let Some(located) = locate(outside, facts, Variant::Same, &facts.new)? else { return Ok(None) };
+        let Some(located) = locate(outside, facts, (&Given::default(), Variant::Same), &facts.new)? else {
+            return Ok(None);
+        };
         let (doubts, helm_again) = doubts(outside, facts, &located)?;
         let mut facts = facts.clone();
         let mut unread = located.objects_with_credentials(&facts.old);
@@ -109,13 +118,15 @@ impl<'a, O: Outside> Replayer<'a, O> {
 
         // A new chart may refuse the old values, and then these renders show nothing.
         let (mut with_old_values, mut old_defaults) = (None, None);
+        let given = slow_results(&located.render.log);
         if let Some(values) = old_values.as_ref().filter(|_| draws) {
-            with_old_values = locate(outside, &facts, Variant::Values(values), &facts.old).unwrap_or_default();
+            with_old_values =
+                locate(outside, &facts, (&given, Variant::Values(values)), &facts.old).unwrap_or_default();
         }
         if draws && differ_only_in_defaults(old, new) {
             let values = with_old_defaults(old, new);
             if old.is_some_and(|old| old.values != values) {
-                let render = outside.render_copy(&facts, &Given::default(), Variant::Values(&values));
+                let render = outside.render_copy(&facts, &given, Variant::Values(&values));
                 old_defaults = render.unwrap_or_default();
             }
         }
@@ -138,6 +149,28 @@ impl<'a, O: Outside> Replayer<'a, O> {
             refuted: HashSet::new(),
             last: None,
         }))
+    }
+
+    /// Tells whether the first judgement has a real change that no replay would take back. That is one in an object which
+    /// the copy renders just as Helm does, from a template file that reads neither chance nor the clock.
+    pub fn has_lasting_change(&self, first: &Assessment) -> bool {
+        let Render { objects, log, .. } = &self.located.render;
+        let varying = log.calls.iter().filter(|call| !matches!(call.kind, Kind::Hash | Kind::Lookup));
+        let varying_files: HashSet<&str> = varying.map(Call::file).collect();
+        let is_plain = |finding: &Finding| {
+            matches!(
+                finding.ruling.ground(),
+                Some(Ground::Added(None) | Ground::Changed(Changed::Unexplained | Changed::TypedData))
+            )
+        };
+        let changed = first.changes.iter().filter(|change| change.findings.iter().any(is_plain));
+        self.located.probes.is_empty()
+            && changed.filter_map(|change| change.pair.new.as_ref()).any(|new| {
+                new.role() == Role::Resource
+                    && !new.source.is_empty()
+                    && !varying_files.contains(&*new.source)
+                    && objects.objects.iter().any(|in_copy| in_copy.canonical == new.canonical)
+            })
     }
 
     pub fn scope_of_upgrade(&self) -> Scope {

@@ -222,8 +222,12 @@ impl ChartFiles {
 
     /// Returns a file as Helm reads it, without a byte order mark. Its bytes are kept even if they are not UTF-8.
     pub fn text(&self, path: &str) -> String {
+        bytes::decode(self.content(path))
+    }
+
+    fn content(&self, path: &str) -> &[u8] {
         let content = self.files.get(path).map(Vec::as_slice).unwrap_or_default();
-        bytes::decode(content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content))
+        content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)
     }
 
     /// The templates and default values, each with its path from the chart's name on.
@@ -231,6 +235,18 @@ impl ChartFiles {
         let is_wanted =
             |path: &&String| within_chart(path).starts_with("templates/") || within_chart(path) == "values.yaml";
         self.files.keys().filter(is_wanted).map(|path| (format!("{}/{path}", self.name), self.text(path))).collect()
+    }
+
+    /// Tells whether the top chart has just the templates that the release was rendered from.
+    pub fn has_templates_of(&self, release: &Release) -> bool {
+        let count = self.files.keys().filter(|path| path.starts_with("templates/")).count();
+        self.includes_templates_of(release) && release.chart.as_ref().is_none_or(|it| it.templates.len() == count)
+    }
+
+    /// Tells whether it has each template of the release's top chart. It may have more, which `.helmignore` hides.
+    pub fn includes_templates_of(&self, release: &Release) -> bool {
+        let mut templates = release.chart.iter().flat_map(|chart| &chart.templates);
+        templates.all(|template| self.content(&template.name) == template.bytes())
     }
 
     /// The files under `crds/`, in the subcharts too.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::chart_files::{self, ChartFiles};
 use super::render::{Renderer, Verb};
 use super::{Failure, Helm, Running};
-use crate::chart::{Given, Log, Outlet, REAL_DOT, Rewriter, Templates, bytes, other_results, without_log};
+use crate::chart::{Given, Log, Outlet, REAL_DOT, Rewriter, Templates, other_results, without_log};
 use crate::draws::Render;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, walk, yaml};
@@ -103,12 +103,6 @@ impl ChartCopy {
 
     pub fn has_calls(&self) -> bool {
         self.rewriter.has_calls()
-    }
-
-    /// Whether it is a copy of the chart that Helm has rendered as `release`.
-    pub fn is_of(&self, release: &Release) -> bool {
-        let mut templates = release.chart.iter().flat_map(|chart| &chart.templates);
-        templates.all(|template| self.files.text(&template.name) == bytes::decode(&template.bytes()))
     }
 
     /// The copy stays in a private folder until the command ends, as it holds what is given back.

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 pub fn is_list(root: &Value, first_item: Option<&Value>) -> bool {
-    let has_objects = first_item.map_or_else(
-        || envelope_of_custom(root).is_none(),
-        |item| {
-            item["kind"].is_string() || root["metadata"]["name"].is_null() && root["metadata"]["generateName"].is_null()
-        },
-    );
-    root["kind"].as_str().is_some_and(|kind| kind == "List" || (kind.ends_with("List") && has_objects))
+    let is_nameless = root["metadata"]["name"].is_null() && root["metadata"]["generateName"].is_null();
+    let has_objects = || match first_item {
+        Some(item) => item["kind"].is_string() || is_nameless,
+        None => envelope_of_custom(root).is_none(),
+    };
+    root["kind"].as_str().is_some_and(|kind| kind == "List" || (kind.ends_with("List") && has_objects()))
 }
 
 /// What can matter of a list beside its items. Of a plain one that is only what Helm reads in its annotations.

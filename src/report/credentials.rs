@@ -34,6 +34,8 @@ impl<'a> Report<'a> {
             (_, Some(new)) if self.assessment.facts.live_object(id).is_some_and(|live| path.get(live) == Some(new)) => {
                 false
             }
+            // A time under a name such as `passwordMtime` is no secret.
+            _ if finding.ruling.cause() == Some(Cause::Clock) => false,
             _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
             (Some(old), new) if id.is_secret() && id.is_data(path) => {
                 let [secrecy, _] = self.secrecies(change, finding);

@@ -162,9 +162,8 @@ fn without_validation_it_needs_no_crds_and_only_a_client_dry_run_needs_no_cluste
         "{apiVersion: absent.example/v1, kind: Gadget, metadata: {name: '{{ .Capabilities.KubeVersion.Minor }}'}}",
     );
     diff(&site, "").exits(1);
-    for flag in ["--disable-validation", "--dry-run=client"] {
-        diff(&site, flag).exits(2).says("Gadget (absent.example) has been added").hides("Deployment");
-    }
+    diff(&site, "--disable-validation").exits(2).says("Gadget (absent.example) has been added").hides("Deployment");
+    diff(&site, "--dry-run=client").exits(2).says("Deployment (apps) has been added").says("reads nothing");
     // Given no cluster at all, Helm would try a default address.
     let guard = site.intercept_helm("[[ $1 == template ]] || exit 1");
     let offline =
@@ -254,7 +253,7 @@ fn a_diff_ends_with_the_restarts_and_credentials_that_it_does_not_show() {
     let end =
         "nochange: Deployment/app restarts, needlessly\nnochange: a credential changes: Secret/login data.password\n";
     assert!(run.stdout.ends_with(end), "{}", run.stdout);
-    diff(&site, "").exits(2).hides("restarts").does_not_say("credential changes");
+    diff(&site, "").exits(2).says("0 restarts").hides("app restarts").does_not_say("credential changes");
     diff(&site, "--set level=debug").exits(2).says("nochange: Deployment/app restarts\n");
 }
 

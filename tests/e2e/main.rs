@@ -8,6 +8,7 @@ mod copy_fidelity;
 mod crds;
 mod deployed;
 mod diff;
+mod diff_scripts;
 mod docs;
 mod drift;
 mod effects;

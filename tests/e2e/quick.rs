@@ -46,11 +46,15 @@ fn it_gives_way_where_only_the_normal_dry_run_would_find_a_fault() {
     let site = Site::installed();
     site.ok("kubectl create configmap other");
     site.template("other", "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}");
-    agrees(&site, "", "", "adds an object");
+    agrees(&site, "", "", "exists already");
     site.check("").exits(1);
+    site.ok("kubectl delete configmap other");
+    agrees(&site, "", "", SERVED);
+    site.template("other", "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: other-}}");
+    site.check("--debug").says("no name of its own");
     site.ok("rm app/templates/other.yaml");
     site.edit("app/templates/workload.yaml", "apps/v1", "apps/v9");
-    agrees(&site, "", "", "changes an apiVersion");
+    agrees(&site, "", "", "may not serve a kind");
     site.template("workload", "{{ fail \"no\" }}");
     agrees(&site, "", "", "it failed");
 }
@@ -100,10 +104,30 @@ fn the_record_travels_through_a_pipe() {
 }
 
 #[test]
-fn the_copy_starts_beside_the_render_only_where_the_record_foretells_it() {
+fn the_copy_starts_beside_the_render_only_where_the_record_or_a_change_foretells_it() {
     let site = generating(Site::new());
     site.install("");
     site.check("--debug").exits(0).says("the copy of the chart rendered beside the first");
     site.ok("helm upgrade web app --set password=amber-otter-51");
     site.check("--debug").exits(0).says(SERVED).does_not_say("the copy");
+    site.check("--debug --set password=amber-otter-51").exits(0).does_not_say("the copy");
+    site.check("--debug --set password=amber-otter-51,tag=3")
+        .exits(2)
+        .says("the copy of the chart rendered beside the first");
+    site.template("widget", WIDGET);
+    site.check("--debug").exits(2).says("the copy of the chart rendered beside the first");
+}
+
+#[test]
+fn a_plain_change_spares_the_replay_of_a_time_and_the_time_alone_is_still_excused() {
+    const REPLAY: &str = "rendered with results given back";
+    let site = Site::new();
+    site.template(
+        "stamp",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: stamp}, data: {at: '{{ now | unixEpoch }}'}}",
+    );
+    site.ok("helm install web app; sleep 1");
+    site.check("--debug").exits(0).says(REPLAY);
+    site.edit("app/values.yaml", "info", "debug");
+    site.check("--debug").exits(2).does_not_say(REPLAY);
 }

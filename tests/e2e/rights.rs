@@ -86,3 +86,21 @@ fn the_defaults_that_fluxs_manager_owns_need_no_dry_run() {
     site.ok("helm upgrade web app");
     assert_eq!(site.live("deployment/app", ".metadata.generation"), "1");
 }
+
+#[test]
+fn a_new_object_that_may_not_be_read_is_shown_by_diff_and_not_guessed_at_by_upgrade() {
+    let site = Site::installed();
+    grant(&site, "get,list", "secrets");
+    site.template("more", "{apiVersion: v1, kind: ConfigMap, metadata: {name: more}}");
+    let diff = |start: &str| site.run(&format!("{start} app --detailed-exitcode {READER}")).exits(2);
+    let added = "more, ConfigMap (v1) has been added";
+    diff("helm nochange diff upgrade web").says(added).says("ConfigMap/more may exist already");
+    diff("HELM_NOCHANGE_QUICK=false helm nochange diff upgrade web").says(added);
+    diff("helm nochange diff upgrade --allow-unreleased other").says(added);
+    site.check(READER).exits(1).says("forbidden");
+    site.upgrade(READER).exits(1);
+    assert_eq!(site.revision(), 1);
+
+    site.write(".nochange.yaml", "ignore: [{name: more, path: '**'}]");
+    diff("helm nochange diff upgrade web");
+}

@@ -32,6 +32,8 @@ pub struct Item<'a> {
     pub lines: Vec<DiffLine>,
     /// Whether the sides show more than the real findings of `change`: another object, a restart or a field that is set back.
     pub goes_beyond_findings: bool,
+    /// Whether `--find-renames` has made it of a removed object and an added one.
+    is_found_by_likeness: bool,
 }
 
 impl<'a> Item<'a> {
@@ -46,7 +48,17 @@ impl<'a> Item<'a> {
             _ => key(object, &name),
         };
         let lines = if kind == Kind::Ownership { owners(object, facts) } else { sides.lines(report, options) };
-        Self { kind, change, object, name, header, sides, lines, goes_beyond_findings: false }
+        Self {
+            kind,
+            change,
+            object,
+            name,
+            header,
+            sides,
+            lines,
+            goes_beyond_findings: false,
+            is_found_by_likeness: false,
+        }
     }
 }
 
@@ -106,7 +118,8 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
         }
     }
     join_renames(&mut items, report, options);
-    items.sort_by_cached_key(|item| (item.kind as u8, item.header.clone()));
+    // A renamed object comes after the other changed ones.
+    items.sort_by_cached_key(|item| (item.kind as u8, item.is_found_by_likeness, item.header.clone()));
     // The format `structured` has no lines that a pattern could match.
     if !matches!(options.format, Layout::Structured) {
         items.iter_mut().for_each(|item| suppress_lines(item, options));
@@ -133,7 +146,9 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
             (has_same_header || ratio < options.renames).then_some((ratio, *at, sides, lines))
         });
         if let Some((_, at, sides, lines)) = candidates.min_by(|left, right| left.0.total_cmp(&right.0)) {
+            let is_found_by_likeness = items[at].header != items[removed].header;
             let item = &mut items[removed];
+            item.is_found_by_likeness = is_found_by_likeness;
             (item.kind, item.sides, item.lines, item.goes_beyond_findings) = (Kind::Modify, sides, lines, true);
             added.retain(|other| *other != at);
             joined.push(at);

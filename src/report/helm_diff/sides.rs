@@ -106,7 +106,8 @@ impl<'a> Sides<'a> {
         let diff = |texts: [Option<String>; 2]| {
             let [old, new] = [0, 1].map(|side| {
                 let named = self.objects[if options.strict { side } else { 1 }].or(self.objects[side]);
-                let source = named.map(|object| &object.source).filter(|source| !source.is_empty());
+                let source =
+                    named.map(|object| &object.source).filter(|source| !source.is_empty() && !options.normalize);
                 let header = source.map(|source| format!("# Source: {source}\n")).unwrap_or_default();
                 let line_end = if options.keeps_cr { "\r\n" } else { "\n" };
                 texts[side].as_ref().map(|text| format!("{header}{}\n", text.trim_end().replace("\r\n", line_end)))

@@ -1,0 +1,91 @@
+//! Starting the copy of the chart beside Helm's own render, where the check will probably need it.
+//!
+//! A wrong guess costs the processor time of one render, and never changes a result.
+
+use std::fs;
+
+use lazy_regex::regex;
+use serde_json::{Map, Value};
+
+use super::Sources;
+use crate::audit::forecast;
+use crate::chart::Given;
+use crate::draws::as_text;
+use crate::helm::Running;
+use crate::helm::chart_files::ChartFiles;
+use crate::helm::copy::ChartCopy;
+use crate::helm::line::Line;
+use crate::helm::render::Renderer;
+use crate::manifest::release::overlay;
+use crate::manifest::{Path, documents, yaml};
+use crate::verdict::facts::Facts;
+
+/// A copy of the chart, and its first render.
+pub type Ahead = (ChartCopy, Running);
+
+impl Sources {
+    /// Starts the copy if the record shows a generated value, or if the upgrade looks real. A real upgrade needs the copy
+    /// to find the credentials that it has to keep. `files` are the chart's, if it is on this machine.
+    pub(super) fn start_ahead(&self, renderer: &Renderer, facts: &Facts, files: Option<&ChartFiles>) -> Option<Ahead> {
+        let deployed = facts.installed()?;
+        let looks_real = files.is_some_and(|files| !files.has_templates_of(deployed))
+            || has_other_leaf(&plain_values(&renderer.line).into(), &deployed.values.clone().into());
+        // While Helm may still be fetching dependencies, the chart's folder is not the chart.
+        if renderer.line.is_on("dependency-update") || !(looks_real || forecast::needs_log(facts)) {
+            return None;
+        }
+        let copy = self.copy_chart(renderer, None).ok().filter(ChartCopy::has_calls)?;
+        let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
+        self.debug("the copy of the chart was started ahead of need");
+        Some((copy, running))
+    }
+}
+
+/// Returns those of the user's values that can be read without Helm: local files, and `--set` with a plain key and value.
+fn plain_values(line: &Line) -> Map<String, Value> {
+    let mut values = Map::new();
+    for file in line.values(&["values"]).flat_map(|files| files.split(',')) {
+        let text = fs::read_to_string(file).unwrap_or_default();
+        for document in documents(&text) {
+            if let Ok(Value::Object(layer)) = yaml::parse(document.body) {
+                values = overlay(values, layer);
+            }
+        }
+    }
+    let mut values = Value::from(values);
+    for setting in line.values(&["set", "set-string"]).flat_map(|settings| settings.split(',')) {
+        if let Some(parts) = regex!(r"^([[:word:].-]+)=([^{\\]*)$").captures(setting) {
+            Path::of(&Vec::from_iter(parts[1].split('.'))).set(&mut values, Some(parts[2].into()));
+        }
+    }
+    values.as_object().cloned().unwrap_or_default()
+}
+
+/// Tells whether `given` has a value that `stored` lacks or has otherwise. `--set` gives no types, so texts are compared.
+fn has_other_leaf(given: &Value, stored: &Value) -> bool {
+    match given {
+        Value::Object(map) => map.iter().any(|(key, child)| has_other_leaf(child, &stored[key])),
+        _ => as_text(given) != as_text(stored),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_setting_looks_like_a_change_only_if_the_record_has_it_otherwise() {
+        let stored = json!({"image": {"tag": "1.2"}, "replicas": 2, "hosts": ["a", "b"]});
+        for (settings, expected) in [
+            ("image.tag=1.2,replicas=2", false),
+            ("hosts={a,b}", false),
+            ("image.tag=1.3", true),
+            ("debug.port=80", true),
+        ] {
+            let line = Line::parse(&["--set".to_owned(), settings.to_owned()], &[]);
+            assert_eq!(has_other_leaf(&plain_values(&line).into(), &stored), expected, "{settings}");
+        }
+    }
+}
