@@ -1,6 +1,6 @@
-//! Starting the copy of the chart beside Helm's own render, where the check will probably need it.
+//! Work that starts while Helm renders, because the check will probably need it: the copy of the chart, and live objects.
 //!
-//! A wrong guess costs the processor time of one render, and never changes a result.
+//! A wrong guess costs one render and a few reads, and never changes a result.
 
 use std::fs;
 
@@ -17,19 +17,25 @@ use crate::helm::copy::ChartCopy;
 use crate::helm::line::Line;
 use crate::helm::render::Renderer;
 use crate::manifest::release::overlay;
-use crate::manifest::{Path, documents, yaml};
+use crate::manifest::{Object, Path, documents, yaml};
 use crate::verdict::facts::Facts;
 
 /// A copy of the chart, and its first render.
 pub type Ahead = (ChartCopy, Running);
 
+/// Tells whether the values or the templates differ from those on record, so that the upgrade is probably real. `files`
+/// are the chart's, if it is on this machine.
+pub fn looks_real(line: &Line, facts: &Facts, files: Option<&ChartFiles>) -> bool {
+    facts.installed().is_some_and(|deployed| {
+        files.is_some_and(|files| !files.has_templates_of(deployed))
+            || has_other_leaf(&plain_values(line).into(), &deployed.values.clone().into())
+    })
+}
+
 impl Sources {
     /// Starts the copy if the record shows a generated value, or if the upgrade looks real. A real upgrade needs the copy
-    /// to find the credentials that it has to keep. `files` are the chart's, if it is on this machine.
-    pub(super) fn start_ahead(&self, renderer: &Renderer, facts: &Facts, files: Option<&ChartFiles>) -> Option<Ahead> {
-        let deployed = facts.installed()?;
-        let looks_real = files.is_some_and(|files| !files.has_templates_of(deployed))
-            || has_other_leaf(&plain_values(&renderer.line).into(), &deployed.values.clone().into());
+    /// to find the credentials that it has to keep.
+    pub(super) fn start_copy_ahead(&self, renderer: &Renderer, facts: &Facts, looks_real: bool) -> Option<Ahead> {
         // While Helm may still be fetching dependencies, the chart's folder is not the chart.
         if renderer.line.is_on("dependency-update") || !(looks_real || forecast::needs_log(facts)) {
             return None;
@@ -38,6 +44,17 @@ impl Sources {
         let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
         self.debug("the copy of the chart was started ahead of need");
         Some((copy, running))
+    }
+
+    /// Reads live objects that the check will ask for once it knows that the upgrade is real. They become evidence only
+    /// then, so that no verdict depends on the guess. A read that fails is left for that time.
+    pub(super) fn read_ahead(&self, objects: &[&Object]) {
+        let Ok(cluster) = self.cluster() else { return };
+        for (object, answer) in objects.iter().zip(cluster.read(objects)) {
+            if let Ok(Some(live)) = answer {
+                self.live_ahead.borrow_mut().insert((object.id.clone(), object.api_version.clone()), live);
+            }
+        }
     }
 }
 

@@ -52,7 +52,10 @@ impl<'a> Asked<'a> {
 impl Sources {
     pub fn assess(&self, request: &Request) -> Result<Gathered> {
         self.unanswered.take();
-        let gathered = check(&Asked::new(self, request), &request.intent)?;
+        let gathered = check(&Asked::new(self, request), &request.intent);
+        // No later read may get what this check has left.
+        self.live_ahead.take();
+        let gathered = gathered?;
         Ok(Gathered { unanswered: self.unanswered.take(), ..gathered })
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Sources;
-use super::ahead::Ahead;
+use super::ahead::{Ahead, looks_real};
 use super::live::patched;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
@@ -98,7 +98,11 @@ impl Sources {
         let local = facts.installed().and_then(|_| chart_files::local_chart(&self.helm, request.line));
         let files = local.and_then(|path| ChartFiles::read(path).ok());
         let started = quick.as_ref().ok().map(|quick| &quick.renderer).or(running.as_ref().map(|_| &dry_run));
-        let mut ahead = started.and_then(|renderer| self.start_ahead(renderer, &facts, files.as_ref()));
+        let looks_real = looks_real(request.line, &facts, files.as_ref());
+        let mut ahead = started.and_then(|renderer| self.start_copy_ahead(renderer, &facts, looks_real));
+        if looks_real && !facts.watches_drift() {
+            self.read_ahead(&facts.old.resources());
+        }
         if facts.watches_drift()
             && let Some(deployed) = &facts.deployed
         {

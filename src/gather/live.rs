@@ -14,6 +14,18 @@ use crate::verdict::{namespaces_with_scaling, patches_to_try};
 
 impl Sources {
     pub(super) fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+        let take = |it: &&Object| self.live_ahead.borrow_mut().remove(&(it.id.clone(), it.api_version.clone()));
+        let known = Vec::from_iter(objects.iter().map(take));
+        let unread = objects.iter().zip(&known).filter(|(_, live)| live.is_none()).map(|(object, _)| *object);
+        let mut answers = self.ask_for(&Vec::from_iter(unread)).into_iter();
+        let seen = |(object, live): (&&Object, Option<Value>)| match live {
+            Some(live) => Some((object.id.clone(), Seen::Found(live.into()))),
+            None => answers.next(),
+        };
+        objects.iter().zip(known).filter_map(seen).collect()
+    }
+
+    fn ask_for(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
         if objects.is_empty() {
             return Vec::new();
         }

@@ -24,15 +24,17 @@ mod standalone;
 mod unlogged;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::cluster::records::Inventory;
 use crate::cluster::{self, Cluster};
 use crate::helm::chart_files::CrdFile;
 use crate::helm::{self, Helm};
+use crate::manifest::Id;
 use crate::manifest::release::{Listed, RecordError, Release, Status};
 use crate::mask::Masker;
 use crate::plan::Definitions;
@@ -62,6 +64,8 @@ pub struct Sources {
     cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
     /// Files under `crds/`, and how they compare with the cluster's.
     compared_ahead: RefCell<Option<(Vec<CrdFile>, Definitions)>>,
+    /// The live objects that were read ahead of need, by their identity and `apiVersion`. Each serves one read.
+    live_ahead: RefCell<HashMap<(Id, String), Value>>,
     /// Which renders served, and why, for `--debug`.
     pub log: RefCell<Vec<String>>,
     /// After a render has failed: the secrets that Helm could quote when it fails again.
@@ -81,6 +85,7 @@ impl Sources {
             helm,
             cluster: RefCell::default(),
             compared_ahead: RefCell::default(),
+            live_ahead: RefCell::default(),
             log: RefCell::default(),
             quotable: RefCell::default(),
             unanswered: RefCell::default(),

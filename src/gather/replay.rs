@@ -11,9 +11,9 @@ use super::ruled::Renders;
 use super::unlogged;
 use crate::chart::{Call, Given, Kind};
 use crate::draws::{
-    BY_HAND, Control, Decision, Evidence, Fate, FieldId, Instructions, Keep, Located, OldChart, Outcome, Past, Reason,
-    Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, probe, same_results, slow_results,
-    with_old_defaults,
+    BY_HAND, Control, Decision, DrawId, Evidence, Fate, FieldId, Instructions, Keep, Located, OldChart, Outcome, Past,
+    Reason, Recovered, Render, Scope, Written, changed_defaults, differ_only_in_defaults, probe, same_results,
+    slow_results, with_old_defaults,
 };
 use crate::losses::Generated;
 use crate::manifest::release::overlay;
@@ -108,7 +108,10 @@ impl<'a, O: Outside> Replayer<'a, O> {
         facts.live.extend(outside.read(&unread));
 
         let (old, new) = (facts.installed(), facts.rendered.as_ref());
-        let shown = Vec::from_iter(located.draw_ids().filter(|draw| !located[*draw].fields.is_empty()));
+        // Many charts give their test pods a random name. No upgrade runs those, so they are worth no further render.
+        let is_beyond_tests =
+            |draw: &DrawId| located.fields_of(*draw).any(|it| located.object(it).role() != Role::Test);
+        let shown = Vec::from_iter(located.draw_ids().filter(is_beyond_tests));
         let draws = shown.iter().any(|draw| located.kind(*draw).is_drawn());
         // A list's items may change in the chart's defaults just as in the user's values.
         let has_items = shown.iter().any(|draw| located.call(*draw).item().is_some());
