@@ -2,8 +2,8 @@
 
 use base64::prelude::*;
 
-use crate::helm::line::Line;
-use crate::manifest::diff::{Items, differences};
+use crate::helm::line::CommandLine;
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, emit, yaml};
 
@@ -24,7 +24,7 @@ pub fn yaml_tree(text: &str) {
     assert_eq!(yaml::from_canonical(&tree.to_string()), tree);
     // An error is safe: the one caller that applies what it writes reads it back first.
     if let Ok(again) = yaml::parse(&emit::to_yaml(&tree)) {
-        assert_eq!(differences(&tree, &again, Items::ByName), []);
+        assert_eq!(differences(&tree, &again, ItemMatching::ByName), []);
     }
 }
 
@@ -40,8 +40,8 @@ pub fn release_record(bytes: &[u8]) {
 /// Helm reads the words that we hand on as it would have read the user's. `text` has a word a line.
 pub fn argument_splitter(text: &str) {
     let words: Vec<String> = text.split('\n').map(str::to_owned).collect();
-    let line = Line::parse(&words, &[]);
-    assert_eq!(Line::parse(&line.args(), &[]), line);
-    assert!(!Line::parse(&line.without(&["dry-run"]).args(), &[]).is_dry_run());
+    let line = CommandLine::parse(&words, &[]);
+    assert_eq!(CommandLine::parse(&line.args(), &[]), line);
+    assert!(!CommandLine::parse(&line.without(&["dry-run"]).args(), &[]).is_dry_run());
     assert_eq!(line.with_chart("chart").args().len(), line.args().len());
 }

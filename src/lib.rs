@@ -10,7 +10,7 @@ mod audit;
 mod chart;
 mod cli;
 mod cluster;
-mod draws;
+mod cross_check;
 #[doc(hidden)]
 pub mod fuzz;
 mod gather;
@@ -20,10 +20,10 @@ mod losses;
 mod manifest;
 mod mask;
 mod plan;
+mod random_values;
 mod report;
 mod review;
 mod settings;
-mod truth;
 mod verdict;
 
 pub use cli::run;
@@ -32,8 +32,8 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod for_benchmarks {
     pub use crate::gather::{RenderMode, Request, Sources};
-    pub use crate::helm::line::Line;
-    pub use crate::manifest::{Manifest, Text};
+    pub use crate::helm::line::CommandLine;
+    pub use crate::manifest::{DocumentText, Manifest};
     pub use crate::plan::Intent;
     pub use crate::settings::Settings;
     pub use crate::verdict::facts::{Facts, Policy, StoredValues};
@@ -43,7 +43,7 @@ pub mod for_benchmarks {
 /// What it takes to render the copy of a chart in a test's own process.
 #[doc(hidden)]
 pub mod for_tests {
-    pub use crate::chart::{Call, Given, Log, Returned};
+    pub use crate::chart::{Call, CopyInput, GivenResult, Log};
     pub use crate::helm::Helm;
     pub use crate::helm::copy::ChartCopy;
     pub use crate::helm::render::Renderer;

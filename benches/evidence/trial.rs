@@ -8,7 +8,7 @@ pub struct Trial(Facts);
 impl Trial {
     /// `args` are those of `check`.
     pub fn fetch(args: &[String]) -> Result<Self> {
-        let line = Line::parse(args, &[]);
+        let line = CommandLine::parse(args, &[]);
         let sources = Sources::new(Settings::resolve(|name| line.typed(name))?)?;
         let (policy, values) = (Policy::default(), StoredValues::CountUnlessReset);
         let request = Request::new(&line, policy, values, RenderMode::Upgrade, Intent::default());
@@ -29,10 +29,10 @@ impl Trial {
             let mut edit = edit();
             let texts: Vec<String> =
                 manifest.documents.iter().map(|it| it.text.split_inclusive('\n').map(&mut edit).collect()).collect();
-            let documents = manifest.documents.iter().zip(&texts).map(|(it, body)| Text {
+            let documents = manifest.documents.iter().zip(&texts).map(|(it, body)| DocumentText {
                 source: &it.source,
                 body,
-                ..Text::default()
+                ..DocumentText::default()
             });
             *manifest = Manifest::from_documents(documents, &manifest.namespace, Some(manifest));
         }

@@ -10,7 +10,7 @@ use crate::chart::Templates;
 use crate::manifest::release::overlay;
 use crate::manifest::{Manifest, Object, Role, is_in_subchart, walk};
 use crate::verdict::count_reproduced;
-use crate::verdict::facts::{Facts, Part};
+use crate::verdict::facts::{Facts, OptionalPart};
 
 fn draws(code: &str) -> bool {
     regex!(r"(?-u)[\s({|](rand[AN]\w+|randBytes|gen[CSP]\w+|uuidv4|htpasswd|bcrypt|now)\b").is_match(code)
@@ -29,8 +29,8 @@ pub fn needs_log(facts: &Facts) -> bool {
     let values = Value::from(overlay(chart.values.clone(), deployed.values.clone()));
     let compared = facts.old.objects.iter().filter(|object| match object.role() {
         Role::Resource => true,
-        Role::Hook => facts.policy.covers(Part::Hooks),
-        Role::Test => facts.policy.covers(Part::Hooks) && facts.policy.covers(Part::Tests),
+        Role::Hook => facts.policy.covers(OptionalPart::Hooks),
+        Role::Test => facts.policy.covers(OptionalPart::Hooks) && facts.policy.covers(OptionalPart::Tests),
     });
     compared.into_iter().any(|object| is_drawn_again(object, &templates, &values))
 }

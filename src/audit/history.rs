@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::likeness::look_like_draws;
-use crate::draws::Written;
 use crate::manifest::{Role, is_in_subchart};
-use crate::verdict::ruling::{Changed, Ground, Rule};
+use crate::random_values::WrittenTexts;
+use crate::verdict::ruling::{Rule, WhyChanged, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Inputs, Verdict};
 
 #[derive(Default)]
@@ -105,7 +105,7 @@ impl Tally {
 
 fn mover(change: &Change, finding: &Finding) -> Mover {
     let is_digest =
-        matches!(finding.ruling.why_changed(), Some(Changed::Checksum(..))) || finding.falls_under(Rule::Checksum);
+        matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..))) || finding.falls_under(Rule::Checksum);
     match (finding.is_real() && !is_digest, finding.path().starts_with(&["spec", "template"])) {
         _ if change.pair.object().role() == Role::Test => Mover::TestHook,
         (false, false) => Mover::Noise,
@@ -135,7 +135,7 @@ fn is_probably_needless(upgrade: &Assessment) -> bool {
 
 /// Tells whether no object really changes, but for values that look as if the chart had drawn them anew.
 pub fn changes_only_drawn_values(upgrade: &Assessment) -> bool {
-    let written = Written::by_user(upgrade.facts.rendered.as_ref());
+    let written = WrittenTexts::by_user(upgrade.facts.rendered.as_ref());
     let is_drawn = |change: &Change, finding: &Finding| {
         let new = finding.difference.new.as_ref().map(|new| change.id().text_at(finding.path(), new));
         looks_drawn(change, finding) && !new.is_some_and(|new| written.contains(&new))
@@ -150,7 +150,7 @@ fn replaced_credentials<'a>(
 ) -> Vec<(&'a Change, &'a Finding)> {
     let written = LazyCell::new(|| {
         let rendered = upgrade.facts.rendered.as_ref();
-        Written::by_user(rendered).and(Written::in_chart(rendered))
+        WrittenTexts::by_user(rendered).and(WrittenTexts::in_chart(rendered))
     });
     let is_replaced = |(change, finding): &&(&Change, &Finding)| {
         let (id, path) = (change.id(), finding.path());
@@ -163,7 +163,7 @@ fn replaced_credentials<'a>(
 
 fn looks_drawn(change: &Change, finding: &Finding) -> bool {
     let (path, difference) = (finding.path(), &finding.difference);
-    let is_open = matches!(finding.ruling.why_changed(), Some(Changed::Unexplained | Changed::Checksum(..)));
+    let is_open = matches!(finding.ruling.why_changed(), Some(WhyChanged::Unexplained | WhyChanged::Checksum(..)));
     let texts = [&difference.old, &difference.new]
         .map(|value| Some(change.id().text_at(path, value.as_ref().filter(|value| value.is_string())?)));
     is_open
@@ -173,7 +173,7 @@ fn looks_drawn(change: &Change, finding: &Finding) -> bool {
 
 /// The real finding that best says why an upgrade ran, and how many others there are beside the stored values.
 pub fn main_cause(upgrade: &Assessment) -> Option<(Option<&Change>, &Finding, usize)> {
-    let is_values = |finding: &Finding| matches!(finding.ruling.ground(), Some(Ground::Values(_)));
+    let is_values = |finding: &Finding| matches!(finding.ruling.why_real(), Some(WhyReal::Values(_)));
     let real = || upgrade.findings().filter(|(_, finding)| finding.is_real());
     let rank = |(change, finding): &(Option<&Change>, &Finding)| {
         let rides_along =

@@ -2,8 +2,8 @@
 
 use lazy_regex::regex;
 
-use crate::draws::pem;
 use crate::mask::Spelling;
+use crate::random_values::pem;
 
 const SHORTEST: usize = 4;
 

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::pinning::pinning_key;
 use crate::chart::Templates;
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::{Id, Manifest, Path, Role, yaml};
 use crate::verdict::facts::{Facts, Policy};
-use crate::verdict::ruling::{Cause, Ground, Rule};
+use crate::verdict::ruling::{ChurnCause, Rule, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Unreadable, judge};
 
 pub struct Renders<'a> {
@@ -42,7 +42,7 @@ pub struct Problem {
     pub id: Id,
     pub path: Path,
     pub template: String,
-    pub cause: Cause,
+    pub cause: ChurnCause,
     pub is_test: bool,
     pub is_digest: bool,
     pub pinned_by: Option<String>,
@@ -52,14 +52,14 @@ pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unre
     let judge = |old: &Manifest, new: &Manifest| judge(Facts::of_manifests(old.clone(), new.clone(), policy));
     let (first, bump) = (judge(renders.install, renders.upgrade)?, judge(renders.upgrade, &renders.bumped)?);
     let again = [
-        (Cause::DrawnEveryRender, judge(renders.upgrade, &renders.redrawn)?),
-        (Cause::Clock, judge(renders.upgrade, &renders.later)?),
-        (Cause::MapOrder, judge(renders.upgrade, &renders.reordered)?),
-        (Cause::Revision, judge(renders.upgrade, &renders.next_revision)?),
+        (ChurnCause::DrawnEveryRender, judge(renders.upgrade, &renders.redrawn)?),
+        (ChurnCause::Clock, judge(renders.upgrade, &renders.later)?),
+        (ChurnCause::MapOrder, judge(renders.upgrade, &renders.reordered)?),
+        (ChurnCause::Revision, judge(renders.upgrade, &renders.next_revision)?),
     ];
     let every_render = again.iter().flat_map(|(cause, again)| {
         let moved =
-            again.findings().filter(|(_, finding)| !matches!(finding.ruling.ground(), Some(Ground::Removed(_))));
+            again.findings().filter(|(_, finding)| !matches!(finding.ruling.why_real(), Some(WhyReal::Removed(_))));
         let moved = moved.filter(|(_, finding)| finding.alters_object());
         moved.filter_map(|(change, finding)| Some((Churn::EveryRender, *cause, change?, finding)))
     });
@@ -85,14 +85,15 @@ fn immutable_versions(change: &Change) -> Vec<Problem> {
     };
     // The bump leaves the application's version alone, so its label is found by its key.
     let text = object.canonical.replace(r#""app.kubernetes.io/version":""#, r#""app.kubernetes.io/version":"-"#);
-    let by_key = differences(&object.tree(), &yaml::from_canonical(&text), Items::ByName).into_iter().map(|it| it.path);
+    let by_key =
+        differences(&object.tree(), &yaml::from_canonical(&text), ItemMatching::ByName).into_iter().map(|it| it.path);
     let moved = change.findings.iter().filter(|finding| finding.alters_object()).map(|it| it.path().clone());
     let problem = |path| Problem {
         churn: Churn::ImmutableVersion,
         id: object.id.clone(),
         path,
         template: object.source.to_string(),
-        cause: Cause::VersionLabel,
+        cause: ChurnCause::VersionLabel,
         is_test: false,
         is_digest: false,
         pinned_by: None,
@@ -103,18 +104,18 @@ fn immutable_versions(change: &Change) -> Vec<Problem> {
     paths.into_iter().filter(is_immutable).map(problem).collect()
 }
 
-type Found<'a> = (Churn, Cause, &'a Change, &'a Finding);
+type Found<'a> = (Churn, ChurnCause, &'a Change, &'a Finding);
 
 fn is_digest(finding: &Finding) -> bool {
-    finding.ruling.checksum().is_some() || finding.ruling.cause() == Some(Cause::Unknown)
+    finding.ruling.checksum().is_some() || finding.ruling.cause() == Some(ChurnCause::Unknown)
 }
 
 fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = Found<'_>> {
     let cause = move |finding: &Finding| match churn {
-        Churn::VersionBump => Cause::VersionLabel,
-        _ if finding.ruling.cause() == Some(Cause::Formatting) => Cause::Formatting,
-        _ if is_digest(finding) => Cause::DrawnTwiceAtInstall,
-        _ => Cause::Unknown,
+        Churn::VersionBump => ChurnCause::VersionLabel,
+        _ if finding.ruling.cause() == Some(ChurnCause::Formatting) => ChurnCause::Formatting,
+        _ if is_digest(finding) => ChurnCause::DrawnTwiceAtInstall,
+        _ => ChurnCause::Unknown,
     };
     let restarts = assessment.restarts().into_iter();
     restarts.flat_map(move |restart| restart.because.into_iter().map(move |it| (churn, cause(it), restart.change, it)))
@@ -125,7 +126,7 @@ fn problem(renders: &Renders, (churn, cause, change, finding): Found) -> Problem
     let key = finding
         .path()
         .last_key()
-        .filter(|_| churn == Churn::EveryRender && !matches!(cause, Cause::MapOrder | Cause::Revision));
+        .filter(|_| churn == Churn::EveryRender && !matches!(cause, ChurnCause::MapOrder | ChurnCause::Revision));
     let pinned_by = key.and_then(|key| pinning_key(renders.templates, &object.source, key));
     Problem {
         churn,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::chart::may_draw;
 use crate::manifest::Id;
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, Status};
 use crate::verdict::Assessment;
@@ -65,7 +65,7 @@ pub fn trigger(upgrade: &Assessment) -> Option<Trigger> {
         return None;
     }
     let [old, new] = [earlier, later].map(|release| Value::from(release.values.clone()));
-    let changed = differences(&old, &new, Items::ByPosition);
+    let changed = differences(&old, &new, ItemMatching::ByPosition);
     // A key that comes may change no object because it pins what is deployed. So only a key that moves is named.
     let moving =
         Vec::from_iter(changed.iter().filter(|it| it.old.is_some() && it.new.is_some()).map(|it| it.path.to_string()));

@@ -6,9 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::functions::{Kind, formats_a_time, only_respells, reads_only_its_operands};
+use super::functions::{CallKind, formats_a_time, only_respells, reads_only_its_operands};
 use super::lex;
-use super::log::Site;
+use super::log::CallSite;
 use super::reach::Reaches;
 
 /// The layout in which Go writes a time in JSON and YAML, as a string in a template.
@@ -32,7 +32,7 @@ struct Expression {
 #[derive(Default)]
 pub struct Calls {
     pub reaches: Reaches,
-    pub sites: Vec<Site>,
+    pub sites: Vec<CallSite>,
     /// The helpers that the rewritten calls include, by name.
     pub helpers: BTreeMap<String, String>,
     /// The helpers that draw samples for the template at hand, each with its name.
@@ -76,8 +76,8 @@ impl Calls {
     }
 
     /// A new number for a call, an include or a `range`, as a string in a template.
-    pub fn site(&mut self, kind: Option<Kind>, function: &str, first_inner: usize) -> String {
-        self.sites.push(Site { kind, function: function.to_owned(), place: self.place.clone(), first_inner });
+    pub fn site(&mut self, kind: Option<CallKind>, function: &str, first_inner: usize) -> String {
+        self.sites.push(CallSite { kind, function: function.to_owned(), place: self.place.clone(), first_inner });
         format!("\"{}\"", self.sites.len() - 1)
     }
 
@@ -124,7 +124,7 @@ impl Calls {
         let function = lex::function(tokens[0]).filter(|name| *name == tokens[0]);
         let mut inputs: Vec<Expression> =
             operands[usize::from(function.is_some())..].iter().map(|operand| self.operand(operand)).collect();
-        if function.and_then(Kind::of).is_some() {
+        if function.and_then(CallKind::of).is_some() {
             // Go makes an integer of `1e1` for a function that takes one, but not for the list that carries it there.
             for input in inputs.iter_mut().filter(|input| is_spelled_as_float(&input.text)) {
                 input.text = format!("(int {})", input.text);
@@ -141,9 +141,9 @@ impl Calls {
         let helper = if function == "include" { operands.get(1).and_then(|name| lex::string(name[0])) } else { None };
         let helper = helper.as_deref();
         let mut closed = self.closed(function, helper, &inputs);
-        let kind = Kind::of(function).filter(|kind| match kind {
-            Kind::MapOrder => next != Some("sortAlpha"),
-            Kind::Shuffle => closed.is_none(),
+        let kind = CallKind::of(function).filter(|kind| match kind {
+            CallKind::MapOrder => next != Some("sortAlpha"),
+            CallKind::Shuffle => closed.is_none(),
             _ => true,
         });
         let hands_state_on = match function {
@@ -155,7 +155,7 @@ impl Calls {
             let site = self.site(Some(kind), function, self.sites.len());
             let name = self.logging_helper(kind, function, inputs.len());
             text += &format!("list $ncState $ncId {site}{arguments} | include \"{name}\" | get $ncState");
-            if matches!(kind, Kind::Text | Kind::Number) && closed.is_none() {
+            if matches!(kind, CallKind::Text | CallKind::Number) && closed.is_none() {
                 // The length may come from the values. Samples are drawn with the one that the call last had.
                 let last: String = (0..inputs.len()).map(|at| format!(" (index . {site} {at})")).collect();
                 closed = Some((Source::Chance, format!("({function}{last})")));
@@ -167,25 +167,25 @@ impl Calls {
             text += &format!("{function}{arguments}");
         }
 
-        let is_source = matches!(kind, Some(Kind::Text | Kind::Number | Kind::Clock));
+        let is_source = matches!(kind, Some(CallKind::Text | CallKind::Number | CallKind::Clock));
         let is_formatted = formats_a_time(function) || only_respells(function);
         let step = match closed {
             _ if is_source => None,
-            Some((Source::Chance, _)) if !only_respells(function) => Some(Kind::Text),
-            Some((Source::Now, _)) if is_formatted => Some(Kind::Time),
-            Some((Source::ShiftedNow, _)) if is_formatted => Some(Kind::ShiftedTime),
+            Some((Source::Chance, _)) if !only_respells(function) => Some(CallKind::Text),
+            Some((Source::Now, _)) if is_formatted => Some(CallKind::Time),
+            Some((Source::ShiftedNow, _)) if is_formatted => Some(CallKind::ShiftedTime),
             _ => None,
         };
         if let Some(step) = step {
             let site = self.site(Some(step), function, first);
             text += &format!(" | list $ncState $ncId {site} | include \"nochange.step\" | get $ncState");
         }
-        if let Some((_, unlogged)) = closed.as_ref().filter(|_| step.or(kind) == Some(Kind::Text)) {
+        if let Some((_, unlogged)) = closed.as_ref().filter(|_| step.or(kind) == Some(CallKind::Text)) {
             let site = self.sites.len() - 1;
             self.samples.push((format!("nochange.sample.{site}"), format!("{{{{ {unlogged} }}}}")));
             self.sampled.insert(site);
         }
-        Expression { text, closed: closed.filter(|_| !step.is_some_and(Kind::is_time)) }
+        Expression { text, closed: closed.filter(|_| !step.is_some_and(CallKind::is_time)) }
     }
 
     fn closed(&self, function: &str, helper: Option<&str>, inputs: &[Expression]) -> Option<(Source, String)> {
@@ -193,8 +193,8 @@ impl Calls {
         let unread = Some((Source::Literals, "nil".to_owned())).filter(|_| reach.is_some_and(|it| !it.reads_argument));
         let inputs: Vec<_> =
             inputs.iter().map(|input| input.closed.as_ref().or(unread.as_ref())).collect::<Option<_>>()?;
-        let own = match (Kind::of(function), reach) {
-            (Some(Kind::Clock), _) => Source::Now,
+        let own = match (CallKind::of(function), reach) {
+            (Some(CallKind::Clock), _) => Source::Now,
             (_, Some(reach)) if reach.reads_outside => return None,
             (_, Some(reach)) if reach.draws => Source::Chance,
             (_, None) if function == "include" || !reads_only_its_operands(function) => return None,
@@ -217,15 +217,17 @@ impl Calls {
     }
 
     /// Templates cannot call a function by its name, so each function and number of arguments has a helper.
-    fn logging_helper(&mut self, kind: Kind, function: &str, arguments: usize) -> String {
-        if matches!(kind, Kind::MapOrder | Kind::Clock | Kind::Lookup) {
+    fn logging_helper(&mut self, kind: CallKind, function: &str, arguments: usize) -> String {
+        if matches!(kind, CallKind::MapOrder | CallKind::Clock | CallKind::Lookup) {
             return format!("nochange.{function}");
         }
         let returned = match (kind, function) {
-            (Kind::Number, _) => "atoi .",
-            (Kind::Salted, "htpasswd") => r#"print (index $ 3) ":" ."#,
+            (CallKind::Number, _) => "atoi .",
+            (CallKind::Salted, "htpasswd") => r#"print (index $ 3) ":" ."#,
             // A key that was not stored gets a stand-in, which no call that is given back will use.
-            (Kind::Certificate, _) => r#"buildCustomCert (b64enc .Cert) (or .Key (genPrivateKey "ecdsa") | b64enc)"#,
+            (CallKind::Certificate, _) => {
+                r#"buildCustomCert (b64enc .Cert) (or .Key (genPrivateKey "ecdsa") | b64enc)"#
+            }
             _ => ".",
         };
         let call: String = (0..arguments).map(|at| format!(" (index $ {})", at + 3)).collect();

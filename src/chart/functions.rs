@@ -5,7 +5,7 @@ use sha2::Digest;
 use super::lex;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum CallKind {
     /// A random string, or what steps with literal operands make of one.
     Text,
     Number,
@@ -27,7 +27,7 @@ pub enum Kind {
     Lookup,
 }
 
-impl Kind {
+impl CallKind {
     pub fn of(function: &str) -> Option<Self> {
         Some(match function {
             "randAlphaNum" | "randAlpha" | "randNumeric" | "randAscii" | "randBytes" | "uuidv4" => Self::Text,
@@ -63,7 +63,10 @@ impl Kind {
 /// Whether a function's result follows from its operands, or from those and chance alone.
 pub fn reads_only_its_operands(function: &str) -> bool {
     !matches!(function, "tpl" | "getHostByName" | "ago")
-        && matches!(Kind::of(function), None | Some(Kind::Text | Kind::Number | Kind::Shuffle | Kind::Hash))
+        && matches!(
+            CallKind::of(function),
+            None | Some(CallKind::Text | CallKind::Number | CallKind::Shuffle | CallKind::Hash)
+        )
 }
 
 /// Whether a draw can be read back from what the function makes of it.
@@ -81,7 +84,7 @@ pub fn formats_a_time(function: &str) -> bool {
 /// Whether a text that Helm may run as a template calls a function that draws. One that cannot be lexed, as a template
 /// inside quoted YAML, does if it names one.
 pub fn may_draw(text: &str) -> bool {
-    let draws = |word: &str| Kind::of(word).is_some_and(Kind::is_drawn);
+    let draws = |word: &str| CallKind::of(word).is_some_and(CallKind::is_drawn);
     match lex::actions(text) {
         Some(actions) => actions.iter().flat_map(|action| &action.tokens).any(|token| draws(token)),
         None => text.split(|c: char| !c.is_ascii_alphanumeric()).any(draws),

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::functions::{Kind, sha256};
-use super::log::{Call, Given, Log, Returned};
+use super::functions::{CallKind, sha256};
+use super::log::{Call, CopyInput, GivenResult, Log};
 
 /// This changes the year, the month, the day, the hour, the minute and the second.
 const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
@@ -34,7 +34,7 @@ impl Labels {
     /// Tells whether a label in the log may be made from a draw or the time. It cannot be if its site began before the
     /// first of those, or if it is one of `settled`, which are the keys and texts in the values.
     pub fn may_move(&self, log: &Log, settled: &[&str]) -> bool {
-        let varies = |call: &Call| call.kind.is_drawn() || matches!(call.kind, Kind::Clock | Kind::Cipher);
+        let varies = |call: &Call| call.kind.is_drawn() || matches!(call.kind, CallKind::Clock | CallKind::Cipher);
         let Some(first) = log.calls.iter().position(varies) else { return false };
         let (before, after) = log.calls.split_at(first + 1);
         let early: HashSet<&str> = before.iter().flat_map(Call::labels).map(|label| label.run).collect();
@@ -85,20 +85,22 @@ fn labels_by_run(log: &Log) -> HashMap<(usize, &str), Vec<&str>> {
 
 /// Returns what makes each draw and the time differ from those in the log. A short draw that was left to chance could
 /// come out the same. All else is as in `given`.
-pub fn other_results(log: &Log, given: &Given) -> Given {
+pub fn other_results(log: &Log, given: &CopyInput) -> CopyInput {
     let mut results = BTreeMap::new();
     for call in &log.calls {
-        let other = match Kind::of(&call.site.function) {
-            Some(Kind::Text) => call.result.as_str().map(|text| text.chars().map(next_of_its_kind).collect()),
-            Some(Kind::Number) if call.kind == Kind::Number => next_number(call).map(|number| number.to_string()),
+        let other = match CallKind::of(&call.site.function) {
+            Some(CallKind::Text) => call.result.as_str().map(|text| text.chars().map(next_of_its_kind).collect()),
+            Some(CallKind::Number) if call.kind == CallKind::Number => {
+                next_number(call).map(|number| number.to_string())
+            }
             _ => None,
         };
         if let Some(other) = other {
-            results.insert(call.id.clone(), Returned { value: other.into(), args: Some(call.args.clone()) });
+            results.insert(call.id.clone(), GivenResult { value: other.into(), args: Some(call.args.clone()) });
         }
     }
     let clock = log.clock().and_then(|time| time.parse::<Timestamp>().ok()?.checked_add(CLOCK_SHIFT).ok());
-    Given { results, clock: clock.map(|time| time.to_string()), ..given.clone() }
+    CopyInput { results, clock: clock.map(|time| time.to_string()), ..given.clone() }
 }
 
 /// Returns another character that the same call could have drawn in this place.

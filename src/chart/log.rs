@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::bytes;
-use super::functions::Kind;
+use super::functions::CallKind;
 
 pub(super) const LOG_START: &str = "# helm-nochange-log:";
 pub(super) const LOG_END: &str = ":end";
@@ -19,9 +19,9 @@ const JOINT: char = '\x1f';
 
 /// A place in a template where something is called.
 #[derive(Debug, Clone)]
-pub struct Site {
+pub struct CallSite {
     /// An include, a `tpl` and a `range` have none.
-    pub kind: Option<Kind>,
+    pub kind: Option<CallKind>,
     pub function: String,
     /// The file and the line.
     pub place: String,
@@ -36,8 +36,8 @@ pub struct Call {
     /// call, `=item` for each `range` and `~digest` for each text of `tpl`, and last its own site and `#count`. Before
     /// an item or a digest that could be made from a draw stands `?site`.
     pub id: String,
-    pub kind: Kind,
-    pub site: Site,
+    pub kind: CallKind,
+    pub site: CallSite,
     pub number: usize,
     /// As JSON text.
     pub args: String,
@@ -58,9 +58,9 @@ pub struct Log {
 
 /// What a render is told.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Given {
+pub struct CopyInput {
     /// By the identity of a call.
-    pub results: BTreeMap<String, Returned>,
+    pub results: BTreeMap<String, GivenResult>,
     /// Whether the calls draw samples although `results` is not empty. With no results they always do.
     pub with_samples: bool,
     /// What `now` gives, in RFC 3339.
@@ -75,7 +75,7 @@ pub struct Given {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Returned {
+pub struct GivenResult {
     pub value: Value,
     /// With other arguments than these the call runs.
     pub args: Option<String>,
@@ -100,7 +100,7 @@ pub fn without_log(message: &str) -> String {
 }
 
 impl Log {
-    pub(super) fn take(text: &mut String, sites: &[Site]) -> Option<Self> {
+    pub(super) fn take(text: &mut String, sites: &[CallSite]) -> Option<Self> {
         #[derive(Deserialize, Default)]
         #[serde(default)]
         struct Printed {
@@ -135,13 +135,13 @@ impl Log {
         })
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Call> {
+    pub fn of_kind(&self, kind: CallKind) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(move |call| call.kind == kind)
     }
 
     /// The time of the render, if the chart asked for it.
     pub fn clock(&self) -> Option<String> {
-        self.of_kind(Kind::Clock).next()?.result.as_str().map(str::to_owned)
+        self.of_kind(CallKind::Clock).next()?.result.as_str().map(str::to_owned)
     }
 
     /// The position of the first of the calls that went into this one, which all stand just before it.
@@ -164,8 +164,8 @@ impl Call {
     /// Its result, in the form in which it is given back.
     pub fn as_given(&self) -> Value {
         match (self.kind, &self.result) {
-            (Kind::Number, number) => number.to_string().into(),
-            (Kind::Salted, Value::String(line)) => line.rsplit(':').next().into(),
+            (CallKind::Number, number) => number.to_string().into(),
+            (CallKind::Salted, Value::String(line)) => line.rsplit(':').next().into(),
             (_, result) => result.clone(),
         }
     }

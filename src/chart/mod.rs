@@ -29,11 +29,11 @@ mod skeleton;
 #[cfg(test)]
 mod tests;
 
-pub use functions::{Kind, may_draw};
+pub use functions::{CallKind, may_draw};
 pub use labels::other_results;
 #[cfg(test)]
-pub use log::Site;
-pub use log::{Call, Given, Log, Returned, without_log};
+pub use log::CallSite;
+pub use log::{Call, CopyInput, GivenResult, Log, without_log};
 pub use reach::fixed_files;
 pub use rewrite::REAL_DOT;
 pub use rewriter::Rewriter;

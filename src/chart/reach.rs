@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::BitOrAssign;
 
 use super::Templates;
-use super::functions::{Kind, may_draw, reads_only_its_operands};
+use super::functions::{CallKind, may_draw, reads_only_its_operands};
 use super::lex::{self, Action};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -75,7 +75,7 @@ fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach,
         for (at, token) in tokens.iter().enumerate() {
             reach.reads_argument |= lex::reads_dot(token) || token.starts_with("$.") || *token == "$";
             let Some(function) = lex::function(token) else { continue };
-            let kind = Kind::of(function);
+            let kind = CallKind::of(function);
             let includes = matches!(function, "include" | "template" | "block");
             let name = if includes { tokens.get(at + 1).and_then(|name| lex::string(name)) } else { None };
             let is_computed = includes && name.is_none();
@@ -83,8 +83,8 @@ fn own<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) -> (Reach,
             included.extend(name);
             reach |= Reach {
                 needs_state: runs_unknown || kind.is_some(),
-                varies: runs_unknown || kind.is_some_and(|kind| kind != Kind::Lookup),
-                draws: kind.is_some_and(Kind::is_drawn),
+                varies: runs_unknown || kind.is_some_and(|kind| kind != CallKind::Lookup),
+                draws: kind.is_some_and(CallKind::is_drawn),
                 reads_outside: is_computed || !reads_only_its_operands(function),
                 reads_argument: false,
             };

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use sha2::{Digest, Sha256};
 
 use super::expression::Calls;
-use super::functions::Kind;
+use super::functions::CallKind;
 use super::labels::Labels;
-use super::log::{Given, Log};
+use super::log::{CopyInput, Log};
 use super::reach::{self, Reach, Reaches};
 use super::rewrite::{self, Origin};
 use super::runtime::{self, Outlet, Runtime};
@@ -39,7 +39,7 @@ impl Rewriter {
 
     /// Tells whether the files have any call whose log could bear on a verdict, or text for `tpl` that may have one.
     pub fn has_calls(&self) -> bool {
-        self.calls.sites.iter().any(|site| site.kind.map_or(site.function == "tpl", |kind| kind != Kind::Lookup))
+        self.calls.sites.iter().any(|site| site.kind.map_or(site.function == "tpl", |kind| kind != CallKind::Lookup))
     }
 
     /// Rewrites texts for when `tpl` evaluates them, and tells whether a render could now log more.
@@ -81,7 +81,7 @@ impl Rewriter {
     }
 
     /// Returns the files that the copy has beside the chart's own, by their path in it.
-    pub fn added_files(&self, given: &Given, outlet: Outlet) -> Vec<(String, String)> {
+    pub fn added_files(&self, given: &CopyInput, outlet: Outlet) -> Vec<(String, String)> {
         let runtime = Runtime {
             first_file: &self.first_file,
             helpers: &self.calls.helpers,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::log::{Given, LOG_END, LOG_START};
+use super::log::{CopyInput, LOG_END, LOG_START};
 use super::{Templates, bytes, skeleton};
 
 /// Helm refuses a file of more than 5 MiB, so the state is spread over files of this size.
@@ -75,7 +75,7 @@ fn set(keys: impl IntoIterator<Item = impl ToString>) -> Value {
 
 impl Runtime<'_> {
     /// Returns the files by their path in the chart.
-    pub fn files(&self, given: &Given, outlet: Outlet) -> Vec<(String, String)> {
+    pub fn files(&self, given: &CopyInput, outlet: Outlet) -> Vec<(String, String)> {
         let helpers: String = self.helpers.iter().map(|(name, body)| define(name, body)).collect();
         let mut files = vec![(HELPERS.to_owned(), include_str!("runtime.tpl").to_owned() + &helpers)];
 
@@ -93,7 +93,7 @@ impl Runtime<'_> {
         files
     }
 
-    fn state(&self, given: &Given) -> Value {
+    fn state(&self, given: &CopyInput) -> Value {
         let sampled = if given.results.is_empty() || given.with_samples { set(self.sampled) } else { json!({}) };
         // JSON has lost the bytes of a result that is not UTF-8. Such a step runs again, on what its operands are given.
         let is_whole = |value: &Value| !value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER));

@@ -6,11 +6,11 @@ use super::exit::{Stop, exit_code};
 use super::inputs;
 use super::options::Upgrading;
 use super::output::{self, Console, Output};
-use crate::draws::Keep;
-use crate::gather::{Gathered, NothingToRenew, Request, Sources};
+use crate::gather::{CheckResult, NothingToRenew, Request, Sources};
 use crate::helm::downloaded;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::plan::Intent;
+use crate::random_values::Keep;
 use crate::report::{Report, comment, kubectl, shell_word, text};
 use crate::settings::Settings;
 use crate::verdict::Verdict;
@@ -30,7 +30,7 @@ pub struct Args {
     pub output: Output,
 }
 
-pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let policy = args.upgrading.policy()?;
     let mut sources = sources_for(console, &mut line, settings)?;
     let mut gathered = assess(console, &sources, &args.upgrading.request(&line, policy.clone()));
@@ -49,7 +49,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     kept.map(|()| exit_code(report.verdict))
 }
 
-pub fn sources_for(console: &Console, line: &mut Line, settings: Settings) -> Result<Sources> {
+pub fn sources_for(console: &Console, line: &mut CommandLine, settings: Settings) -> Result<Sources> {
     let mut sources = Sources::new(settings)?;
     sources.helm.buffer_pipes(line)?;
     console.learn(|masker| inputs::teach_line(masker, line, sources.helm.stdin()));
@@ -60,7 +60,7 @@ pub fn sources_for(console: &Console, line: &mut Line, settings: Settings) -> Re
 }
 
 /// For the commands that write nothing. With `--install` Helm would not look further either.
-pub fn follow_records(sources: &mut Sources, line: &mut Line) -> bool {
+pub fn follow_records(sources: &mut Sources, line: &mut CommandLine) -> bool {
     let is_elsewhere = !line.is_on("install") && line.names(2).first().is_some_and(|name| sources.follow_records(name));
     if is_elsewhere {
         line.take(&["namespace"]);
@@ -68,7 +68,7 @@ pub fn follow_records(sources: &mut Sources, line: &mut Line) -> bool {
     is_elsewhere
 }
 
-pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<Gathered> {
+pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<CheckResult> {
     let gathered = rendering(console, sources, || sources.assess(request));
     // Helm's error may name an object after a value of `--set`, and that name is no secret.
     if let Some(known) = sources.quotable.borrow().as_ref() {
@@ -103,7 +103,7 @@ pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() ->
     result
 }
 
-pub fn report<'a>(console: &Console, gathered: &'a Gathered, show_secrets: bool) -> Report<'a> {
+pub fn report<'a>(console: &Console, gathered: &'a CheckResult, show_secrets: bool) -> Report<'a> {
     let mut report = console.report(&gathered.assessment, show_secrets);
     report.notes.extend(gathered.notes.iter().cloned());
     if let Some(why) = gathered.unanswered.as_ref().filter(|_| gathered.assessment.verdict() == Verdict::Real) {

@@ -5,13 +5,13 @@ use anyhow::{Context, Result, ensure};
 use super::exit::SUCCESS;
 use super::output::Console;
 use super::{check, history};
-use crate::gather::{Gathered, Sources};
-use crate::helm::line::Line;
+use crate::gather::{CheckResult, Sources};
+use crate::helm::line::CommandLine;
 use crate::report::history::History;
-use crate::report::{Target, comment, explain};
+use crate::report::{ClusterTarget, comment, explain};
 use crate::settings::Settings;
 use crate::verdict::facts::Policy;
-use crate::verdict::ruling::Changed;
+use crate::verdict::ruling::WhyChanged;
 
 pub const HELP: &str = "\
 Without a chart it explains a stored revision against the one before, which needs only the records.
@@ -30,7 +30,7 @@ pub struct Args {
     pub check: check::Args,
 }
 
-pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let options = &args.check.upgrading;
     let policy = options.policy()?;
     let mut sources = check::sources_for(console, &mut line, settings)?;
@@ -72,7 +72,11 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
 }
 
 /// Returns the row of a stored revision, or for an upgrade the whole history if a controller manages the release.
-fn history_of(sources: &Sources, Gathered { assessment, .. }: &Gathered, target: &Target) -> Result<History> {
+fn history_of(
+    sources: &Sources,
+    CheckResult { assessment, .. }: &CheckResult,
+    target: &ClusterTarget,
+) -> Result<History> {
     let facts = &assessment.facts;
     let name = facts.release_name().unwrap_or_default();
     let mut history = History::new(name, &sources.namespace, target.clone());
@@ -89,7 +93,7 @@ fn history_of(sources: &Sources, Gathered { assessment, .. }: &Gathered, target:
     Ok(history)
 }
 
-fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy: &Policy) -> Result<Gathered> {
+fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy: &Policy) -> Result<CheckResult> {
     let stored = sources.revisions(&sources.namespace, name)?;
     let later = sources.revision(&sources.namespace, name, revision.or(stored.last().copied()).unwrap_or_default())?;
     ensure!(
@@ -103,8 +107,8 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
     let assessment = sources.judge_past(earlier, later, policy)?;
     let note = "the records alone cannot prove every checksum or generated value; `explain RELEASE CHART` can";
     let may_be_generated = assessment.findings().any(|(change, finding)| match finding.ruling.why_changed() {
-        Some(Changed::Unexplained) => change.is_some_and(|change| change.id().is_data(finding.path())),
-        why => matches!(why, Some(Changed::Checksum(..))),
+        Some(WhyChanged::Unexplained) => change.is_some_and(|change| change.id().is_data(finding.path())),
+        why => matches!(why, Some(WhyChanged::Checksum(..))),
     });
-    Ok(Gathered { notes: Vec::from_iter(may_be_generated.then(|| note.into())), ..assessment.into() })
+    Ok(CheckResult { notes: Vec::from_iter(may_be_generated.then(|| note.into())), ..assessment.into() })
 }

@@ -7,7 +7,7 @@ use super::options::RulesFile;
 use super::output::{self, Console, Output, ReportFile};
 use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
-use crate::report::Target;
+use crate::report::ClusterTarget;
 use crate::report::audit::{Audit, AuditRow};
 use crate::report::history::History;
 use crate::settings::Settings;
@@ -62,7 +62,7 @@ pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-pub fn of_release(sources: &Sources, name: &str, policy: &Policy, target: &Target) -> Result<History> {
+pub fn of_release(sources: &Sources, name: &str, policy: &Policy, target: &ClusterTarget) -> Result<History> {
     read(sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, policy, target)
 }
 
@@ -72,7 +72,7 @@ fn read(
     name: &str,
     revisions: Vec<u32>,
     policy: &Policy,
-    target: &Target,
+    target: &ClusterTarget,
 ) -> Result<History> {
     let mut history = History::new(name, namespace, target.clone());
     let last = revisions.last().copied();

@@ -6,7 +6,7 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 use crate::cluster;
-use crate::helm::line::{Line, SET_FLAGS};
+use crate::helm::line::{CommandLine, SET_FLAGS};
 use crate::manifest::{documents, walk, yaml};
 use crate::mask::{Age, Masker, names_a_secret};
 use crate::settings::Settings;
@@ -23,7 +23,7 @@ pub fn teach_connection(masker: &mut Masker, settings: &Settings) {
 }
 
 /// `line` names copies in place of its pipes, and `stdin` is what it reads from there.
-pub fn teach_line(masker: &mut Masker, line: &Line, stdin: &[u8]) {
+pub fn teach_line(masker: &mut Masker, line: &CommandLine, stdin: &[u8]) {
     let read = |file: &str| if file.trim() == "-" { Some(stdin.to_vec()) } else { fs::read(file).ok() };
     let text_of = |file: &str| read(file).map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
     line.args().iter().for_each(|word| masker.learn_text(word, Age::New));

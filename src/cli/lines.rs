@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
-use crate::report::{Checked, SCHEMA_VERSION};
+use crate::report::{ReportLine, SCHEMA_VERSION};
 
 /// Returns the checks, and the numbers of the lines that are from `history` or `lint`.
-pub fn parse(text: &str) -> Result<(Vec<Checked>, Vec<usize>)> {
+pub fn parse(text: &str) -> Result<(Vec<ReportLine>, Vec<usize>)> {
     let (mut releases, mut others) = (Vec::new(), Vec::new());
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         // The parser's own message can quote the line.

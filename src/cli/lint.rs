@@ -6,7 +6,7 @@ use super::check;
 use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
 use super::output::{self, Console, Output, ReportFile};
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::report::lint::Lint;
 use crate::settings::Settings;
 use crate::verdict::facts::Strictness;
@@ -27,12 +27,12 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(Strictness::Excusing)?;
     ensure!(line.names(1).len() == 1, "expected one name, CHART, and found {}", line.names(1).len());
     ensure!(line.last("output-dir").is_none(), "--output-dir would keep the render from being read");
     let sources = check::sources_for(console, &mut line, settings)?;
-    let line = Line::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
+    let line = CommandLine::parse(&[vec!["release".to_owned()], line.args()].concat(), &[]);
     let problems = output::with_spinner("rendering", || sources.lint(&line, &policy))?;
     let report = Lint::new(&problems);
     console.append(&args.report, &report, &|out| report.write_markdown(out));

@@ -28,7 +28,7 @@ use anstream::ColorChoice;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::interrupt;
 use crate::settings::Settings;
 use addresses::Subject;
@@ -130,7 +130,7 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     console.learn(|masker| inputs::teach_connection(masker, &settings));
     let (context, cluster) = crate::cluster::context_and_host(&settings);
     let is_under_helmfile = is_wrapped || diff::is_run_by_shim();
-    console.target.replace(crate::report::Target { context, cluster, is_under_helmfile });
+    console.target.replace(crate::report::ClusterTarget { context, cluster, is_under_helmfile });
     interrupt::watch()?;
     // The post-renderer still needs its plan if the run that wrote it has been killed.
     if !matches!(&cli.command, Command::PostRender(_)) {
@@ -162,7 +162,7 @@ impl Command {
     }
 
     /// For a command that judges an upgrade: where its report goes, and the release's name.
-    fn subject(&self, line: &Line) -> Option<(ReportFile, String)> {
+    fn subject(&self, line: &CommandLine) -> Option<(ReportFile, String)> {
         let named = || line.names(2).first().copied().unwrap_or_default().to_owned();
         match self {
             Self::Upgrade(options) => Some((options.judging.report.clone(), named())),
@@ -180,7 +180,7 @@ impl Command {
     }
 }
 
-fn run_command(console: &Console, command: Command, line: Line, settings: Settings) -> Result<u8> {
+fn run_command(console: &Console, command: Command, line: CommandLine, settings: Settings) -> Result<u8> {
     match command {
         Command::Upgrade(options) => upgrade::run(console, &options, line, settings),
         Command::Check(args) => check::run(console, &args, line, settings),
@@ -217,9 +217,9 @@ const OWN_WITH_VALUE: [&str; 12] = [
 ];
 
 /// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
-fn parse(console: &Console, words: &[String]) -> Result<(Cli, Line)> {
+fn parse(console: &Console, words: &[String]) -> Result<(Cli, CommandLine)> {
     let definition = definition();
-    let mut line = Line::parse(words, &OWN_WITH_VALUE);
+    let mut line = CommandLine::parse(words, &OWN_WITH_VALUE);
     let name = line.take_first_name();
     if !line.is_on("help") {
         line.take(&["help"]);

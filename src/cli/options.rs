@@ -12,13 +12,13 @@ use super::addresses::{self, Subject};
 use super::files::read_text;
 use super::output::ReportFile;
 use super::reviewed::Review;
-use crate::draws::Keep;
 use crate::gather::{RenderMode, Request};
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::manifest::Address;
 use crate::plan::Intent;
+use crate::random_values::Keep;
 use crate::report::{ALLOW_VARIABLE, RENEW_VARIABLE};
-use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
+use crate::verdict::facts::{OptionalPart, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
 const DEFAULT_RULES: &str = ".nochange.yaml";
@@ -135,10 +135,10 @@ impl Editing {
 
 impl Upgrading {
     pub fn policy(&self) -> Result<Policy> {
-        Ok(Policy { left_out: Vec::from_iter(self.no_drift.then_some(Part::Drift)), ..self.judging.policy()? })
+        Ok(Policy { left_out: Vec::from_iter(self.no_drift.then_some(OptionalPart::Drift)), ..self.judging.policy()? })
     }
 
-    pub fn request<'a>(&self, line: &'a Line, policy: Policy) -> Request<'a> {
+    pub fn request<'a>(&self, line: &'a CommandLine, policy: Policy) -> Request<'a> {
         Request::new(line, policy, StoredValues::CountUnlessReset, self.rendering.render, self.intent())
     }
 

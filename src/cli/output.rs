@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::manifest::emit;
 use crate::mask::Masker;
-use crate::report::{Report, Target, comment, printable};
+use crate::report::{ClusterTarget, Report, comment, printable};
 use crate::verdict::Assessment;
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -80,7 +80,7 @@ pub fn follow_helms_colour(choice: Option<&str>) {
 #[derive(Default)]
 pub struct Console {
     masker: RefCell<Masker>,
-    pub target: RefCell<Target>,
+    pub target: RefCell<ClusterTarget>,
     pub logs_to_stdout: Cell<bool>,
     has_reported: Cell<bool>,
     /// Under `--report -`, so that a pipe gets that line alone.

@@ -12,12 +12,12 @@ use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
 use super::output::{Console, Output};
 use crate::gather::{RenderMode, Request};
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::manifest::manager::Manager;
 use crate::plan::Intent;
 use crate::report::pin::{self, Pinned, Tool};
 use crate::settings::Settings;
-use crate::verdict::facts::{Part, Policy, StoredValues, Strictness};
+use crate::verdict::facts::{OptionalPart, Policy, StoredValues, Strictness};
 
 pub const HELP: &str = "\
 Give the values that the release is upgraded with. It changes nothing in the cluster.
@@ -46,7 +46,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let file = args.to.as_deref().filter(|file| *file != Path::new("-"));
     let prints_values = args.to.is_some() && file.is_none();
     ensure!(!prints_values || args.show_secrets, "`--to -` would print passwords; give --show-secrets to allow that");
@@ -63,7 +63,7 @@ pub fn run(console: &Console, args: &Args, mut line: Line, settings: Settings) -
     if args.tool != Tool::Argocd {
         check::follow_records(&mut sources, &mut line);
     }
-    let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
+    let policy = Policy { left_out: vec![OptionalPart::Drift], ..args.rules.policy(Strictness::Excusing)? };
     let mut request = Request::new(
         &line,
         policy,

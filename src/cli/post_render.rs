@@ -12,11 +12,11 @@ use super::output::{Console, ReportFile};
 use crate::cluster;
 use crate::gather::Sources;
 use crate::helm::Helm;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::post_renderer::{self, Handover};
 use crate::report::text;
 use crate::settings::Settings;
-use crate::verdict::facts::{Part, Policy, Strictness};
+use crate::verdict::facts::{OptionalPart, Policy, Strictness};
 
 pub const HELP: &str = "\
 Reads a render on standard input, and writes it with the fields under `keep:` in the rules file as they are deployed,
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 /// The tool tells its post-renderer nothing, and the shell that started it may well point at another cluster.
-pub fn named_cluster(settings: Settings, line: &Line) -> Result<Settings> {
+pub fn named_cluster(settings: Settings, line: &CommandLine) -> Result<Settings> {
     let named = settings.of_typed_cluster(|flag| line.typed(flag));
     named.and_then(|settings| cluster::ensure_named(&settings).map(|()| settings)).context(
         "`helm-nochange post-render` must be told which cluster your tool upgrades, or it could copy another's passwords",
@@ -64,7 +64,7 @@ fn ensure_current(handover: &Handover) -> Result<()> {
 fn on_its_own(console: &Console, args: &Args, release: &str, settings: Settings) -> Result<String> {
     ensure!(!release.is_empty(), "--release is empty");
     ensure!(!args.report.is_stdout(), "standard output carries the manifest, so --report needs a file");
-    let policy = Policy { left_out: vec![Part::Drift], ..args.rules.policy(Strictness::Excusing)? };
+    let policy = Policy { left_out: vec![OptionalPart::Drift], ..args.rules.policy(Strictness::Excusing)? };
     let stream = io::read_to_string(io::stdin()).context("cannot read the render from standard input")?;
     let (stream, gathered) = Sources::with(Helm::if_needed(settings)).post_render(release, &stream, policy)?;
     let report = check::report(console, &gathered, false);

@@ -10,7 +10,7 @@ use super::exit::Stop;
 use super::files::{MAX_INPUT_BYTES, read_text};
 use super::lines;
 use super::output::ReportFile;
-use crate::report::{Checked, Report};
+use crate::report::{Report, ReportLine};
 
 #[derive(clap::Args)]
 pub struct Review {
@@ -18,7 +18,7 @@ pub struct Review {
     #[arg(long, env = "HELM_NOCHANGE_REVIEWED", value_name = "FILE", display_order = 3)]
     reviewed: Option<PathBuf>,
     #[arg(skip)]
-    lines: Vec<Checked>,
+    lines: Vec<ReportLine>,
 }
 
 impl Review {

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::helm;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 
 /// A script named `helm` that calls the wrapper cannot be told from Helm, so loops are cut by depth.
 const MAX_DEPTH: u32 = 4;
@@ -25,7 +25,7 @@ pub fn pass_on_unless_ours(args: &[OsString]) -> Result<()> {
         "the `helm` on PATH leads back to the wrapper; set HELM_NOCHANGE_HELM to the real Helm"
     );
     let words: Vec<String> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    let mut line = Line::parse(&words, &[]);
+    let mut line = CommandLine::parse(&words, &[]);
     let asks_for_help = line.is_on("help");
     match line.take_first_name().as_deref() {
         Some("diff" | "post-render") => Ok(()),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Cluster, Error, Resource, escaped};
 use crate::manifest::Object;
-use crate::manifest::patch::{Answer, Verb, Write};
+use crate::manifest::patch::{DryRunAnswer, Write, WriteVerb};
 
 /// `None` is an object, or a whole kind, that the cluster does not have.
 pub type Live = Result<Option<Value>, Error>;
@@ -102,31 +102,34 @@ impl Cluster {
     }
 
     /// What the server would make of each write. Nothing is stored.
-    pub fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
+    pub fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer> {
         self.discover(&Vec::from_iter(writes.iter().map(|write| write.object)));
         let answers = self.all(writes.iter().map(|write| self.try_write(write)));
-        answers.into_iter().map(|answer| answer.unwrap_or_else(|error| Answer::Unknown(error.to_string()))).collect()
+        answers
+            .into_iter()
+            .map(|answer| answer.unwrap_or_else(|error| DryRunAnswer::Unknown(error.to_string())))
+            .collect()
     }
 
-    async fn try_write(&self, Write { object, verb, body }: &Write<'_>) -> Result<Answer, Error> {
-        let Some(address) = self.address(object)? else { return Ok(Answer::Unserved) };
+    async fn try_write(&self, Write { object, verb, body }: &Write<'_>) -> Result<DryRunAnswer, Error> {
+        let Some(address) = self.address(object)? else { return Ok(DryRunAnswer::Unserved) };
         let (method, content_type, options) = match verb {
-            Verb::Create => ("POST", "json", "Ignore"),
-            Verb::Replace => ("PUT", "json", "Ignore"),
-            Verb::Apply { force: true } => ("PATCH", "apply-patch+yaml", "Strict&force=true"),
-            Verb::Apply { force: false } => ("PATCH", "apply-patch+yaml", "Strict"),
-            Verb::StrategicMerge => ("PATCH", "strategic-merge-patch+json", "Ignore"),
-            Verb::Merge => ("PATCH", "merge-patch+json", "Ignore"),
+            WriteVerb::Create => ("POST", "json", "Ignore"),
+            WriteVerb::Replace => ("PUT", "json", "Ignore"),
+            WriteVerb::Apply { force: true } => ("PATCH", "apply-patch+yaml", "Strict&force=true"),
+            WriteVerb::Apply { force: false } => ("PATCH", "apply-patch+yaml", "Strict"),
+            WriteVerb::StrategicMerge => ("PATCH", "strategic-merge-patch+json", "Ignore"),
+            WriteVerb::Merge => ("PATCH", "merge-patch+json", "Ignore"),
         };
-        let address = address.rsplit_once('/').filter(|_| *verb == Verb::Create).map_or(&*address, |(all, _)| all);
+        let address = address.rsplit_once('/').filter(|_| *verb == WriteVerb::Create).map_or(&*address, |(all, _)| all);
         let request = Request::builder()
             .method(method)
             .uri(format!("{address}?dryRun=All&fieldManager=helm&fieldValidation={options}"))
             .header("Content-Type", format!("application/{content_type}"));
         let (status, answer) = self.exchange(request, body.to_string().into_bytes()).await?;
         match serde_json::from_slice::<Value>(&answer) {
-            Ok(stored) if status.is_success() => Ok(Answer::Stored(stored)),
-            Ok(said) if said["kind"] == "Status" => Ok(Answer::Refused(status.as_u16(), said)),
+            Ok(stored) if status.is_success() => Ok(DryRunAnswer::Stored(stored)),
+            Ok(said) if said["kind"] == "Status" => Ok(DryRunAnswer::Refused(status.as_u16(), said)),
             _ if status.is_success() => Err(Error::Malformed),
             _ => Err(Error::Refused(status)),
         }

@@ -8,7 +8,7 @@ use http::Request;
 use serde::Deserialize;
 
 use super::{Cluster, Error, METADATA_ONLY, escaped};
-use crate::manifest::release::{Listed, Owner, RecordError, Release};
+use crate::manifest::release::{ListedRevision, OwnerReference, RecordError, Release};
 
 const NO_LIST: Error = Error::Refused(http::StatusCode::NOT_FOUND);
 
@@ -55,7 +55,7 @@ struct Metadata {
     #[serde(default)]
     labels: BTreeMap<String, String>,
     #[serde(default)]
-    owner_references: Vec<Owner>,
+    owner_references: Vec<OwnerReference>,
 }
 
 impl Cluster {
@@ -90,7 +90,7 @@ impl Cluster {
         }
     }
 
-    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<Listed>, Error> {
+    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<ListedRevision>, Error> {
         listed(self.list(Request::get(of_release(resource, namespace, name)).header("Accept", METADATA_ONLY))?)
     }
 
@@ -132,9 +132,12 @@ fn record_name(release: &str, revision: u32) -> String {
     format!("sh.helm.release.v1.{release}.v{revision}")
 }
 
-fn listed(items: Vec<Item>) -> Result<Vec<Listed>, Error> {
+fn listed(items: Vec<Item>) -> Result<Vec<ListedRevision>, Error> {
     let listed = |Item { metadata, .. }| {
-        Some(Listed { revision: metadata.labels.get("version")?.parse().ok()?, stored_as: metadata.resource_version })
+        Some(ListedRevision {
+            revision: metadata.labels.get("version")?.parse().ok()?,
+            stored_as: metadata.resource_version,
+        })
     };
     items.into_iter().map(|item| listed(item).ok_or(Error::Malformed)).collect()
 }

@@ -9,23 +9,23 @@ use serde_json::{Map, Value};
 
 use super::Sources;
 use crate::audit::forecast;
-use crate::chart::Given;
-use crate::draws::as_text;
-use crate::helm::Running;
+use crate::chart::CopyInput;
+use crate::helm::RunningHelm;
 use crate::helm::chart_files::ChartFiles;
 use crate::helm::copy::ChartCopy;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::render::Renderer;
 use crate::manifest::release::overlay;
 use crate::manifest::{Object, Path, documents, yaml};
+use crate::random_values::as_text;
 use crate::verdict::facts::Facts;
 
 /// A copy of the chart, and its first render.
-pub type Ahead = (ChartCopy, Running);
+pub type Ahead = (ChartCopy, RunningHelm);
 
 /// Tells whether the values or the templates differ from those on record, so that the upgrade is probably real. `files`
 /// are the chart's, if it is on this machine.
-pub fn looks_real(line: &Line, facts: &Facts, files: Option<&ChartFiles>) -> bool {
+pub fn looks_real(line: &CommandLine, facts: &Facts, files: Option<&ChartFiles>) -> bool {
     facts.installed().is_some_and(|deployed| {
         files.is_some_and(|files| !files.has_templates_of(deployed))
             || has_other_leaf(&plain_values(line).into(), &deployed.values.clone().into())
@@ -41,7 +41,7 @@ impl Sources {
             return None;
         }
         let copy = self.copy_chart(renderer, None).ok().filter(ChartCopy::has_calls)?;
-        let running = copy.start(&self.helm, renderer, &Given::default()).ok()?;
+        let running = copy.start(&self.helm, renderer, &CopyInput::default()).ok()?;
         self.debug("the copy of the chart was started ahead of need");
         Some((copy, running))
     }
@@ -59,7 +59,7 @@ impl Sources {
 }
 
 /// Returns those of the user's values that can be read without Helm: local files, and `--set` with a plain key and value.
-fn plain_values(line: &Line) -> Map<String, Value> {
+fn plain_values(line: &CommandLine) -> Map<String, Value> {
     let mut values = Map::new();
     for file in line.values(&["values"]).flat_map(|files| files.split(',')) {
         let text = fs::read_to_string(file).unwrap_or_default();
@@ -101,7 +101,7 @@ mod tests {
             ("image.tag=1.3", true),
             ("debug.port=80", true),
         ] {
-            let line = Line::parse(&["--set".to_owned(), settings.to_owned()], &[]);
+            let line = CommandLine::parse(&["--set".to_owned(), settings.to_owned()], &[]);
             assert_eq!(has_other_leaf(&plain_values(&line).into(), &stored), expected, "{settings}");
         }
     }

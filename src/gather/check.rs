@@ -7,19 +7,19 @@ mod tests;
 
 use anyhow::{Result, bail};
 
-use super::gathered::Gathered;
-use super::outside::{Outside, Variant, judged};
+use super::check_result::CheckResult;
+use super::outside::{HelmAndCluster, RenderVariant, judged};
 use super::replay::Replayer;
 use super::{fingerprint, last_check, shown_drift, standalone, unlogged};
-use crate::draws::{Instructions, Reason, Scope};
-use crate::losses::Generated;
+use crate::losses::GeneratedValues;
 use crate::manifest::{Address, Id};
-use crate::plan::carry::Carried;
+use crate::plan::carry::ControllerFields;
 use crate::plan::hold::Holds;
 use crate::plan::refusal::Refusals;
 use crate::plan::{Intent, Plan};
-use crate::verdict::facts::{Facts, Part, RenderedBy};
-use crate::verdict::ruling::{Ground, HISTORY_CHANGED, Rule};
+use crate::random_values::{FateReason, Instructions, ReplayPurpose};
+use crate::verdict::facts::{Facts, OptionalPart, RenderedBy};
+use crate::verdict::ruling::{HISTORY_CHANGED, Rule, WhyReal};
 use crate::verdict::{Assessment, Finding, Verdict};
 
 /// The user's mistake, which no plain upgrade would put right.
@@ -31,7 +31,7 @@ pub struct NothingToRenew {
     pub read_back: Option<Id>,
 }
 
-pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
+pub fn check(outside: &impl HelmAndCluster, intent: &Intent) -> Result<CheckResult> {
     // Helm's own render settles most checks.
     let mut first = with_renewal(judged(outside, outside.facts()?)?, intent);
     let is_one_release = first.facts.is_of_one_release();
@@ -47,14 +47,14 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         },
     };
     let Assessment { facts, .. } = &gathered.assessment;
-    if intent.shows_drift && !facts.policy.covers(Part::Drift) && facts.installed().is_some() {
+    if intent.shows_drift && !facts.policy.covers(OptionalPart::Drift) && facts.installed().is_some() {
         let runs =
             gathered.assessment.verdict() == Verdict::Real || (intent.record && gathered.assessment.has_stale_record());
         if runs || intent.notes_drift {
             gathered.assessment = shown_drift::add(outside, gathered.assessment, runs)?;
         }
     }
-    let Gathered { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
+    let CheckResult { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
 
     // What runs is held. What is skipped runs only to bring the record up to date.
     if assessment.verdict() == Verdict::Real {
@@ -62,7 +62,7 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
         plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
         // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
         if !plan.stops() {
-            plan.carried = Carried::of(assessment, intent.keeps());
+            plan.carried = ControllerFields::of(assessment, intent.keeps());
             *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
             // helmfile gives `--force-conflicts` to the upgrade alone.
             if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.names_conflicts) {
@@ -97,8 +97,8 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     if !intent.explain && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed) {
         let ground = match outside.newest() {
             Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
-            Ok(_) => Ground::Release(HISTORY_CHANGED.into()),
-            Err(error) => Ground::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
+            Ok(_) => WhyReal::Release(HISTORY_CHANGED.into()),
+            Err(error) => WhyReal::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
         };
         gathered.outdated = Some(ground.to_string());
         if gathered.assessment.verdict() != Verdict::Real {
@@ -108,7 +108,10 @@ pub fn check(outside: &impl Outside, intent: &Intent) -> Result<Gathered> {
     Ok(gathered)
 }
 
-fn ensure_renewed(Gathered { assessment, plan, losses, generated, .. }: &Gathered, intent: &Intent) -> Result<()> {
+fn ensure_renewed(
+    CheckResult { assessment, plan, losses, generated, .. }: &CheckResult,
+    intent: &Intent,
+) -> Result<()> {
     let of_fates = plan.fates.iter().map(|fate| (&fate.id, &fate.path));
     let fields = Vec::from_iter(of_fates.chain(losses.iter().map(|loss| (&loss.id, &loss.path))));
     let is_idle = |address: &&Address| !fields.iter().any(|(id, path)| address.names(id, path));
@@ -121,12 +124,12 @@ fn ensure_renewed(Gathered { assessment, plan, losses, generated, .. }: &Gathere
 fn with_renewal(assessment: Assessment, intent: &Intent) -> Assessment {
     match intent.renew.is_empty() || assessment.facts.installed().is_none() {
         true => assessment,
-        false => assessment.made_real(Ground::Flag("--renew asks for new values".into())),
+        false => assessment.made_real(WhyReal::Flag("--renew asks for new values".into())),
     }
 }
 
 /// An upgrade that runs acts on every live object, whether or not drift was looked for.
-fn read_the_rest(outside: &impl Outside, facts: &mut Facts) {
+fn read_the_rest(outside: &impl HelmAndCluster, facts: &mut Facts) {
     let mut unread = [facts.old.resources(), facts.new.resources_beyond(&facts.old)].concat();
     unread.retain(|object| !facts.live.contains_key(&object.id));
     let live = outside.read(&unread);
@@ -135,7 +138,7 @@ fn read_the_rest(outside: &impl Outside, facts: &mut Facts) {
 }
 
 /// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.
-fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) -> bool {
+fn needs_log(outside: &impl HelmAndCluster, first: &mut Assessment, intent: &Intent) -> bool {
     let facts = &first.facts;
     if facts.is_rendered_by(RenderedBy::Fallback) {
         return false;
@@ -145,12 +148,12 @@ fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) ->
         let secrets =
             facts.new.objects.iter().filter(|it| intent.keeps() && it.id.is_secret() && it.outlives_an_upgrade());
         let live = outside.read(&Vec::from_iter(secrets.map(AsRef::as_ref)));
-        let may_exist = live.iter().any(|(_, seen)| !matches!(seen, crate::manifest::Seen::Missing));
+        let may_exist = live.iter().any(|(_, seen)| !matches!(seen, crate::manifest::LiveObject::Missing));
         first.facts.live.extend(live);
         return may_exist;
     }
     let may_vary = |finding: &Finding| {
-        matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_)))
+        matches!(finding.ruling.why_real(), Some(WhyReal::Changed(_) | WhyReal::Added(_)))
             || matches!(finding.ruling.rule(), Some(Rule::Ignored | Rule::Checksum))
     };
     match first.verdict() {
@@ -160,47 +163,47 @@ fn needs_log(outside: &impl Outside, first: &mut Assessment, intent: &Intent) ->
 }
 
 /// `None` if the chart makes no call that is logged.
-fn by_replay(outside: &impl Outside, first: &Assessment, intent: &Intent) -> Result<Option<Gathered>> {
+fn by_replay(outside: &impl HelmAndCluster, first: &Assessment, intent: &Intent) -> Result<Option<CheckResult>> {
     let Some(mut replayer) = Replayer::start(outside, &first.facts, intent)? else { return Ok(None) };
     let judge = |facts: Facts| judged(outside, facts);
 
     // Would anything change if all stayed that can?
     let is_settled = first.about_release.iter().any(Finding::is_real) || replayer.has_lasting_change(first);
-    let unchanged = if is_settled { None } else { Some(replayer.replay(Scope::Verdict, false)?) };
+    let unchanged = if is_settled { None } else { Some(replayer.replay(ReplayPurpose::Verdict, false)?) };
     let unchanged =
         unchanged.map(|replayed| judge(replayed.facts)).transpose()?.filter(|it| it.verdict() != Verdict::Real);
 
     let (assessment, plan, generated) = match unchanged {
         Some(unchanged) if !(intent.record && unchanged.has_stale_record()) => {
-            (unchanged, Plan::default(), Generated::default())
+            (unchanged, Plan::default(), GeneratedValues::default())
         }
         // Then the judged manifest is the one to apply.
         unchanged => {
-            let scope = if unchanged.is_some() { Scope::Verdict } else { replayer.scope_of_upgrade() };
+            let scope = if unchanged.is_some() { ReplayPurpose::Verdict } else { replayer.scope_of_upgrade() };
             let (facts, plan, generated) = replayer.plan(scope)?;
             (with_renewal(judge(facts)?, intent), plan, generated)
         }
     };
-    let as_deployed = intent.explain.then(|| replayer.replay(Scope::Verdict, true)).transpose()?;
-    Ok(Some(Gathered { plan, generated, as_deployed, ..assessment.into() }))
+    let as_deployed = intent.explain.then(|| replayer.replay(ReplayPurpose::Verdict, true)).transpose()?;
+    Ok(Some(CheckResult { plan, generated, as_deployed, ..assessment.into() }))
 }
 
 /// Concludes a check that has no log, because the copy has no calls or did not render. The first judgement stands.
 fn without_log(
-    outside: &impl Outside,
+    outside: &impl HelmAndCluster,
     first: Assessment,
     intent: &Intent,
     failure: Option<anyhow::Error>,
-) -> Result<Gathered> {
-    let mut gathered = Gathered { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
+) -> Result<CheckResult> {
+    let mut gathered = CheckResult { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
     let facts = &gathered.assessment.facts;
     if gathered.assessment.verdict() == Verdict::Real && intent.keeps() && outside.may_draw(facts) {
-        let helm_again = outside.render_chart(facts, Variant::Same)?;
+        let helm_again = outside.render_chart(facts, RenderVariant::Same)?;
         let renders = unlogged::Renders { helm_again: &helm_again, judged: &facts.new, replay: None };
-        let reason = if gathered.copy_failure.is_some() { Reason::NoLog } else { Reason::Unlogged };
+        let reason = if gathered.copy_failure.is_some() { FateReason::NoLog } else { FateReason::Unlogged };
         let find = |instructions: &Instructions| unlogged::fates(outside, facts, &renders, instructions, reason);
-        let fates = intent.instructing(facts, Scope::Upgrade { edits_hooks: true }, find)?;
-        gathered.generated = Generated::between(facts, &helm_again);
+        let fates = intent.instructing(facts, ReplayPurpose::Upgrade { edits_hooks: true }, find)?;
+        gathered.generated = GeneratedValues::between(facts, &helm_again);
         gathered.plan = Plan { fates, ..Plan::default() };
     }
     Ok(gathered)

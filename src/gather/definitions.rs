@@ -4,18 +4,18 @@ use anyhow::Error;
 
 use super::Sources;
 use crate::helm::chart_files::{self, ChartFiles, CrdFile};
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::manifest::definition::{defined_by, differs, is_in_crds};
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Object, Seen, documents};
-use crate::plan::Definitions;
+use crate::manifest::{LiveObject, Manifest, Object, documents};
+use crate::plan::CrdComparison;
 use crate::verdict::facts::Facts;
 
 impl Sources {
     /// `known` are the chart's files, if they were read already.
-    pub(super) fn definitions(&self, line: &Line, facts: &Facts, known: Option<&ChartFiles>) -> Definitions {
+    pub(super) fn definitions(&self, line: &CommandLine, facts: &Facts, known: Option<&ChartFiles>) -> CrdComparison {
         let Some((deployed, rendered)) = facts.installed().zip(facts.rendered.as_ref()) else {
-            return Definitions::default();
+            return CrdComparison::default();
         };
         // Helm's render lacks the subcharts' files. A second download is for charts that may well have such news.
         let has_subcharts = rendered.chart.as_ref().is_none_or(|chart| !chart.metadata.dependencies.is_empty());
@@ -40,7 +40,7 @@ impl Sources {
         show.extend(line.value("repo").into_iter().flat_map(|url| ["--repo".into(), url.into()]));
         let chart = rendered.chart.as_ref().filter(|_| chart_files::resolves_a_version(&self.helm, line));
         show.extend(chart.into_iter().flat_map(|chart| ["--version".into(), chart.metadata.version.clone()]));
-        Definitions {
+        CrdComparison {
             show,
             are_run_together: files.len() > 1 && files.iter().any(|file| !file.text.starts_with("---")),
             context: self.helm.settings.get("kube-context").filter(|it| !it.is_empty()).map(str::to_owned),
@@ -55,26 +55,26 @@ impl Sources {
         self.compared_ahead.replace(Some((files, found)));
     }
 
-    fn compare(&self, files: &[CrdFile]) -> Definitions {
+    fn compare(&self, files: &[CrdFile]) -> CrdComparison {
         let manifest = self.objects_in(files);
         let wanted =
             Vec::from_iter(manifest.resources().into_iter().filter(|it| it.id.group == "apiextensions.k8s.io"));
-        let mut found = Definitions::default();
+        let mut found = CrdComparison::default();
         // No upgrade touches these, so a read that fails is only worth a warning.
         let unanswered = self.unanswered.take();
         let live = self.read(&wanted);
         self.unanswered.replace(unanswered);
         for (wanted, (id, seen)) in wanted.iter().zip(live) {
             match seen {
-                Seen::Found(live) if !differs(wanted, &live) => {}
-                Seen::Unreadable(why) => found.unread = Some(why),
+                LiveObject::Found(live) if !differs(wanted, &live) => {}
+                LiveObject::Unreadable(why) => found.unread = Some(why),
                 _ => found.stale.push(id.name),
             }
         }
         found
     }
 
-    fn crd_files(&self, line: &Line, rendered: &Release) -> Vec<CrdFile> {
+    fn crd_files(&self, line: &CommandLine, rendered: &Release) -> Vec<CrdFile> {
         let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
         let files = chart_files::locate(&self.helm, line, version).and_then(|path| ChartFiles::read(&path));
         files.map(|files| files.crds(rendered)).unwrap_or_default()
@@ -90,7 +90,7 @@ impl Sources {
     }
 
     /// Whether the install has objects of kinds that the cluster lacks, and brings all of those under `crds/`.
-    pub(super) fn brings_its_kinds(&self, line: &Line, rendered: &Release, objects: &Manifest) -> bool {
+    pub(super) fn brings_its_kinds(&self, line: &CommandLine, rendered: &Release, objects: &Manifest) -> bool {
         let unserved = self.unserved(&objects.resources());
         !unserved.is_empty() && !line.is_on("skip-crds") && {
             let definitions = self.objects_in(&self.crd_files(line, rendered)).objects;

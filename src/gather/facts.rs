@@ -7,15 +7,17 @@ use super::ahead::{Ahead, looks_real};
 use super::live::patched;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::copy::ChartCopy;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::render::{Renderer, template_as_upgrade};
-use crate::helm::{Failure, Running, quick, values};
+use crate::helm::{Failure, RunningHelm, quick, values};
 use crate::manifest::release::{ApplyMethod, Release, added_keys};
 use crate::manifest::{Manifest, yaml};
 use crate::mask::{Age, Masker};
 use crate::plan::{Intent, carry};
 use crate::settings::is_true;
-use crate::verdict::facts::{Facts, Part, Policy, Question, RenderedBy, Seen, StoredValues, Upgrade};
+use crate::verdict::facts::{
+    Facts, LiveObject, OptionalPart, Policy, Question, RenderedBy, StoredValues, UpgradeOptions,
+};
 use crate::verdict::readiness;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -33,20 +35,26 @@ pub enum IfRefused {
 }
 
 pub struct Request<'a> {
-    pub line: &'a Line,
+    pub line: &'a CommandLine,
     pub policy: Policy,
     pub values: StoredValues,
     pub render: RenderMode,
     pub intent: Intent,
     pub if_refused: IfRefused,
     /// The line for `helm template`, if that may stand in where the cluster's CRDs are missing.
-    pub offline: Option<&'a Line>,
+    pub offline: Option<&'a CommandLine>,
     /// Whether a release that an operator manages is rendered as that operator renders it.
     pub follows_operator: bool,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(line: &'a Line, policy: Policy, values: StoredValues, render: RenderMode, intent: Intent) -> Self {
+    pub fn new(
+        line: &'a CommandLine,
+        policy: Policy,
+        values: StoredValues,
+        render: RenderMode,
+        intent: Intent,
+    ) -> Self {
         Self {
             line,
             policy,
@@ -164,7 +172,7 @@ impl Sources {
         facts.old = deployed.objects(None);
         let rendered = self.render_as_operator(request.line, facts.deployed.insert(deployed));
         let (renderer, rendered) = rendered.map_err(|error| self.masked(error, request.line, &facts))?;
-        facts.policy.left_out.push(Part::Drift);
+        facts.policy.left_out.push(OptionalPart::Drift);
         facts.new = rendered.objects(Some(&facts.old));
         (facts.rendered, facts.question) = (Some(rendered), question(request, RenderedBy::Template));
         Ok((facts, renderer, None))
@@ -176,7 +184,7 @@ impl Sources {
     }
 
     /// A failed render can quote the deployed values, and the defaults of a chart that no record holds yet.
-    pub fn masked(&self, error: anyhow::Error, line: &Line, facts: &Facts) -> anyhow::Error {
+    pub fn masked(&self, error: anyhow::Error, line: &CommandLine, facts: &Facts) -> anyhow::Error {
         let mut masker = Masker::default();
         facts.teach(&mut masker);
         let has_run = matches!(error.downcast_ref(), Some(Failure::Exited { .. }));
@@ -192,7 +200,7 @@ impl Sources {
         if has_run { RefusedByHelm(message).into() } else { anyhow!(message) }
     }
 
-    fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, Running)>) -> Result<Rendered> {
+    fn render(&self, request: &Request, facts: &Facts, dry_run: Option<(Renderer, RunningHelm)>) -> Result<Rendered> {
         let installed = facts.installed().and(facts.deployed.as_ref());
         let Some((renderer, running)) = dry_run else { return self.template(request, facts, RenderedBy::Template) };
         let refusal = match renderer.finish(&self.helm, running, &self.namespace) {
@@ -208,12 +216,12 @@ impl Sources {
         let rendered = with_cluster.map_or_else(|| self.template(request, facts, RenderedBy::Fallback), Ok);
         let is_explained = |(_, release, _): &Rendered| {
             let new = release.objects(Some(&facts.old));
-            let may_exist = |(_, seen): &(_, Seen)| !matches!(seen, Seen::Missing);
+            let may_exist = |(_, seen): &(_, LiveObject)| !matches!(seen, LiveObject::Missing);
             if request.if_refused == IfRefused::Fail {
                 // Such a render has no log, so no Secret of an earlier release may be there to lose.
                 let secrets = Vec::from_iter(new.objects.iter().map(AsRef::as_ref).filter(|it| it.id.is_secret()));
                 return self.brings_its_kinds(request.line, release, &new)
-                    && self.read(&secrets).iter().all(|(_, seen)| matches!(seen, Seen::Missing));
+                    && self.read(&secrets).iter().all(|(_, seen)| matches!(seen, LiveObject::Missing));
             }
             installed.is_some_and(Release::is_pending)
                 || self.read(&new.resources_beyond(&facts.old)).iter().any(may_exist)
@@ -251,7 +259,7 @@ fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> 
     let labels = line.values(&["labels"]).flat_map(|labels| labels.split(','));
     let labels = labels.map(|label| label.split_once('=').unwrap_or((label, "")));
     let method = |value| if is_true(value) { ApplyMethod::ServerSide } else { ApplyMethod::ClientSide };
-    Question::Upgrade(Upgrade {
+    Question::Upgrade(UpgradeOptions {
         switches: line.flags().filter(|flag| line.is_on(&flag.name)).map(|flag| flag.name.clone()).collect(),
         labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         apply_method: line.value("server-side").filter(|value| *value != "auto").map(method),

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::outside::{Outside, Variant};
-use crate::draws::{Fate, Render};
+use super::outside::{HelmAndCluster, RenderVariant};
 use crate::manifest::release::Release;
 use crate::plan::OtherRenders;
+use crate::random_values::{CopyRender, Fate};
 use crate::review::changes::{self, Reviewed};
 use crate::review::{beside_the_objects, fingerprint, stand_ins};
 use crate::verdict::facts::Facts;
@@ -15,7 +15,7 @@ use crate::verdict::facts::Facts;
 const MOST_ROUNDS: usize = 4;
 
 /// Returns the fingerprint, and the renders that it took.
-pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(String, OtherRenders)> {
+pub fn of(outside: &impl HelmAndCluster, facts: &Facts, fates: &[Fate]) -> Result<(String, OtherRenders)> {
     let changes = changes::of(facts, fates)?;
     let judged = changes::values_in(&changes, &facts.new, &facts.new);
     let is_steady = match &facts.replay {
@@ -36,7 +36,7 @@ pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(Stri
                 (changes::described(&changes, [&judged, &judged]), OtherRenders::default())
             }
             _ => {
-                let again = outside.render_chart(facts, Variant::Same)?;
+                let again = outside.render_chart(facts, RenderVariant::Same)?;
                 let described =
                     changes::described(&changes, [&judged, &changes::values_in(&changes, &facts.new, &again)]);
                 (described, OtherRenders { manifests: vec![again], ..OtherRenders::default() })
@@ -49,25 +49,25 @@ pub fn of(outside: &impl Outside, facts: &Facts, fates: &[Fate]) -> Result<(Stri
 
 /// Returns `None` if the chart makes no call that is logged.
 fn with_stand_ins(
-    outside: &impl Outside,
+    outside: &impl HelmAndCluster,
     facts: &Facts,
     changes: &[Reviewed],
     judged: &[Value],
 ) -> Result<Option<(Vec<Value>, OtherRenders)>> {
     let mut given = stand_ins::at_first(facts);
-    let Some(mut first) = outside.render_copy(facts, &given, Variant::Same)? else { return Ok(None) };
+    let Some(mut first) = outside.render_copy(facts, &given, RenderVariant::Same)? else { return Ok(None) };
     for _ in 0..MOST_ROUNDS {
         if !stand_ins::add_for_draws(&mut given, &first.log) {
             break;
         }
-        first = outside.render_copy(facts, &given, Variant::Same)?.unwrap_or(first);
+        first = outside.render_copy(facts, &given, RenderVariant::Same)?.unwrap_or(first);
     }
-    let values_in = |render: &Render| {
+    let values_in = |render: &CopyRender| {
         stand_ins::without_generated_blocks(changes::values_in(changes, &facts.new, &render.objects), &render.log)
     };
     let values = values_in(&first);
     // Two renders that agree show already that nothing moves.
-    let second = if values == judged { None } else { outside.render_copy(facts, &given, Variant::Same)? };
+    let second = if values == judged { None } else { outside.render_copy(facts, &given, RenderVariant::Same)? };
     let mut described = changes::described(changes, [&values, &values_in(second.as_ref().unwrap_or(&first))]);
     if second.is_some() {
         described.extend(stand_ins::hidden_inputs(&first.log));

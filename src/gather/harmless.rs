@@ -5,17 +5,17 @@ use std::fs;
 use super::Sources;
 use crate::chart::may_draw;
 use crate::helm::chart_files::{self, ChartFiles};
-use crate::helm::line::{Line, SET_FLAGS, VALUES_FLAGS};
+use crate::helm::line::{CommandLine, SET_FLAGS, VALUES_FLAGS};
 use crate::helm::render::Renderer;
 use crate::manifest::release::Status;
-use crate::manifest::{Seen, walk};
-use crate::verdict::facts::{Facts, Question, Upgrade};
+use crate::manifest::{LiveObject, walk};
+use crate::verdict::facts::{Facts, Question, UpgradeOptions};
 
 impl Sources {
-    pub fn has_nothing_to_lose(&self, line: &Line) -> bool {
+    pub fn has_nothing_to_lose(&self, line: &CommandLine) -> bool {
         let newest = line.release_and_chart().and_then(|(name, _)| self.latest(&self.namespace, name));
         let is_managed = Facts {
-            question: Question::Upgrade(Upgrade::default()),
+            question: Question::Upgrade(UpgradeOptions::default()),
             deployed: newest.unwrap_or_default(),
             ..Facts::default()
         }
@@ -24,7 +24,7 @@ impl Sources {
         !is_managed && (self.draws_nothing(line) || self.installs_afresh(line))
     }
 
-    pub fn draws_nothing(&self, line: &Line) -> bool {
+    pub fn draws_nothing(&self, line: &CommandLine) -> bool {
         let Ok(chart) = chart_files::locate(&self.helm, line, None).and_then(|path| ChartFiles::read(&path)) else {
             return false;
         };
@@ -33,7 +33,7 @@ impl Sources {
     }
 
     /// `None` if some of the values cannot be read here.
-    fn values_draw(&self, line: &Line) -> Option<bool> {
+    fn values_draw(&self, line: &CommandLine) -> Option<bool> {
         let mut draws = line.values(&SET_FLAGS).any(may_draw) || may_draw(&String::from_utf8_lossy(self.helm.stdin()));
         for entry in line.values(&["values", "set-file"]).flat_map(|files| files.split(',')) {
             let file = entry.rsplit('=').next().filter(|file| file.trim() != "-");
@@ -51,14 +51,14 @@ impl Sources {
     }
 
     /// A Secret can outlive its release, and an install then takes it over.
-    fn installs_afresh(&self, line: &Line) -> bool {
+    fn installs_afresh(&self, line: &CommandLine) -> bool {
         let latest = line.release_and_chart().and_then(|(name, _)| self.latest(&self.namespace, name));
         let is_absent = latest.is_ok_and(|latest| latest.is_none_or(|it| it.info.status == Status::Uninstalled));
         is_absent
             && Renderer::offline(line).run(&self.helm, &self.namespace).is_ok_and(|rendered| {
                 let objects = rendered.objects(None).objects;
                 let secrets = objects.iter().map(AsRef::as_ref).filter(|object| object.id.is_secret());
-                self.read(&Vec::from_iter(secrets)).iter().all(|(_, seen)| matches!(seen, Seen::Missing))
+                self.read(&Vec::from_iter(secrets)).iter().all(|(_, seen)| matches!(seen, LiveObject::Missing))
             })
     }
 }

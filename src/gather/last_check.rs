@@ -3,19 +3,19 @@
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::gathered::Gathered;
-use super::outside::{Outside, Variant};
-use crate::draws::{Outcome, Reason};
-use crate::losses::{self, Loss, Upgrade};
+use super::check_result::CheckResult;
+use super::outside::{HelmAndCluster, RenderVariant};
+use crate::losses::{self, Loss, PlannedUpgrade};
 use crate::manifest::Manifest;
 use crate::plan::{Intent, edit};
+use crate::random_values::{FateReason, Outcome};
 use crate::verdict::facts::{Facts, RenderedBy};
 
 struct Asking<'a, O>(&'a O, &'a Facts);
 
-impl<O: Outside> losses::Outside for Asking<'_, O> {
+impl<O: HelmAndCluster> losses::FurtherEvidence for Asking<'_, O> {
     fn render_with(&self, values: &Map<String, Value>) -> Result<Manifest, String> {
-        self.0.render_chart(self.1, Variant::Values(values)).map_err(|error| format!("{error:#}"))
+        self.0.render_chart(self.1, RenderVariant::Values(values)).map_err(|error| format!("{error:#}"))
     }
 
     fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, String> {
@@ -27,10 +27,10 @@ impl<O: Outside> losses::Outside for Asking<'_, O> {
     }
 }
 
-pub fn losses(outside: &impl Outside, gathered: &Gathered, intent: &Intent) -> Vec<Loss> {
-    let Gathered { assessment, plan, refusals, generated, .. } = gathered;
+pub fn losses(outside: &impl HelmAndCluster, gathered: &CheckResult, intent: &Intent) -> Vec<Loss> {
+    let CheckResult { assessment, plan, refusals, generated, .. } = gathered;
     let facts = &assessment.facts;
-    let upgrade = Upgrade {
+    let upgrade = PlannedUpgrade {
         facts,
         applied: &edit::applied(&facts.new, &plan.edits()),
         fates: &plan.fates,
@@ -43,8 +43,8 @@ pub fn losses(outside: &impl Outside, gathered: &Gathered, intent: &Intent) -> V
 }
 
 /// Returns a note for each `--allow` that lifts no stop. That is no error, since a pipeline may run twice.
-pub fn unused_allows(Gathered { plan, losses, .. }: &Gathered, intent: &Intent) -> Vec<String> {
-    let allowed = plan.fates.iter().filter(|fate| matches!(fate.outcome, Outcome::Replaced(Reason::Allowed(_))));
+pub fn unused_allows(CheckResult { plan, losses, .. }: &CheckResult, intent: &Intent) -> Vec<String> {
+    let allowed = plan.fates.iter().filter(|fate| matches!(fate.outcome, Outcome::Replaced(FateReason::Allowed(_))));
     let fields = Vec::from_iter(allowed.map(|it| (&it.id, &it.path)).chain(losses.iter().map(|it| (&it.id, &it.path))));
     let unused = intent.allow.iter().filter(|address| !fields.iter().any(|(id, path)| address.names(id, path)));
     unused.map(|address| format!("--allow {address} matches nothing that would stop this upgrade")).collect()

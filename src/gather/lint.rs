@@ -5,18 +5,18 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Sources;
 use crate::audit::lint::{self, Problem, Renders};
-use crate::chart::Given;
-use crate::draws::same_results;
-use crate::helm::line::Line;
+use crate::chart::CopyInput;
+use crate::helm::line::CommandLine;
 use crate::helm::render::Renderer;
 use crate::manifest::emit;
+use crate::random_values::same_results;
 use crate::verdict::facts::{Facts, Policy};
 
 /// Far enough to move every part of a date.
 const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
 
 impl Sources {
-    pub fn lint(&self, line: &Line, policy: &Policy) -> Result<Vec<Problem>> {
+    pub fn lint(&self, line: &CommandLine, policy: &Policy) -> Result<Vec<Problem>> {
         let renderer = Renderer::offline(line);
         let install = renderer.run(&self.helm, &self.namespace);
         let install = install.map_err(|error| self.masked(error, line, &Facts::default()))?.objects(None);
@@ -24,23 +24,25 @@ impl Sources {
 
         let mut copy = self.copy_chart(&renderer, None)?;
         let as_upgrade = renderer.clone().with("is-upgrade", "true");
-        let render = |copy: &mut crate::helm::copy::ChartCopy, given: &Given| {
+        let render = |copy: &mut crate::helm::copy::ChartCopy, given: &CopyInput| {
             // A chart may refuse an upgrade for want of objects that only a real cluster has.
             let upgrade = copy.render((&self.helm, &as_upgrade), given, None, &install);
             upgrade.or_else(|_| copy.render((&self.helm, &renderer), given, None, &install))
         };
         let installed = install.resources().into_iter().map(|object| (object.id.to_string(), object.stored_tree()));
         let now = Timestamp::now();
-        let fresh = Given { cluster: Some(installed.collect()), clock: Some(now.to_string()), ..Given::default() };
+        let fresh =
+            CopyInput { cluster: Some(installed.collect()), clock: Some(now.to_string()), ..CopyInput::default() };
         let upgrade = render(&mut copy, &fresh)?;
 
         // Each further render differs from that one in one thing.
-        let mut same = Given { results: same_results(&upgrade.log).results, ..fresh.clone() };
+        let mut same = CopyInput { results: same_results(&upgrade.log).results, ..fresh.clone() };
         same.results.values_mut().for_each(|returned| returned.args = None);
         let redrawn = render(&mut copy, &fresh)?.objects;
-        let later = render(&mut copy, &Given { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
-        let reordered = render(&mut copy, &Given { reverses_maps: true, ..same.clone() })?.objects;
-        let next_revision = render(&mut copy, &Given { revision: Some(2), ..same.clone() })?.objects;
+        let later =
+            render(&mut copy, &CopyInput { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
+        let reordered = render(&mut copy, &CopyInput { reverses_maps: true, ..same.clone() })?.objects;
+        let next_revision = render(&mut copy, &CopyInput { revision: Some(2), ..same.clone() })?.objects;
         copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"), copy.files.metadata("")));
         let bumped = render(&mut copy, &same)?.objects;
         let (upgrade, templates) = (&upgrade.objects, &copy.templates);

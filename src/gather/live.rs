@@ -6,36 +6,36 @@ use serde_json::Value;
 
 use super::Sources;
 use crate::cluster::{self, live::Live};
-use crate::manifest::patch::{Answer, Write};
+use crate::manifest::patch::{DryRunAnswer, Write};
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
-use crate::verdict::facts::{Facts, Patched, Seen};
+use crate::verdict::facts::{Facts, LiveObject, PatchResult};
 use crate::verdict::{namespaces_with_scaling, patches_to_try};
 
 impl Sources {
-    pub(super) fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+    pub(super) fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)> {
         let take = |it: &&Object| self.live_ahead.borrow_mut().remove(&(it.id.clone(), it.api_version.clone()));
         let known = Vec::from_iter(objects.iter().map(take));
         let unread = objects.iter().zip(&known).filter(|(_, live)| live.is_none()).map(|(object, _)| *object);
         let mut answers = self.ask_for(&Vec::from_iter(unread)).into_iter();
         let seen = |(object, live): (&&Object, Option<Value>)| match live {
-            Some(live) => Some((object.id.clone(), Seen::Found(live.into()))),
+            Some(live) => Some((object.id.clone(), LiveObject::Found(live.into()))),
             None => answers.next(),
         };
         objects.iter().zip(known).filter_map(seen).collect()
     }
 
-    fn ask_for(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+    fn ask_for(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)> {
         if objects.is_empty() {
             return Vec::new();
         }
         let answers =
             self.cluster().map_or_else(|error| vec![Err(error); objects.len()], |cluster| cluster.read(objects));
         let seen = |(object, answer): (&&Object, Live)| match answer {
-            Ok(live) => (object.id.clone(), live.map_or(Seen::Missing, |live| Seen::Found(live.into()))),
+            Ok(live) => (object.id.clone(), live.map_or(LiveObject::Missing, |live| LiveObject::Found(live.into()))),
             Err(error) => {
                 self.note_failed_read(&object.id.to_string(), &error);
-                (object.id.clone(), Seen::Unreadable(error.to_string()))
+                (object.id.clone(), LiveObject::Unreadable(error.to_string()))
             }
         };
         objects.iter().zip(answers).map(seen).collect()
@@ -56,8 +56,8 @@ impl Sources {
         namespaces_with_scaling(facts, release, runs).into_iter().flat_map(listed).collect()
     }
 
-    pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
-        let unknown = |error: cluster::Error| vec![Answer::Unknown(error.to_string()); writes.len()];
+    pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer> {
+        let unknown = |error: cluster::Error| vec![DryRunAnswer::Unknown(error.to_string()); writes.len()];
         self.cluster().map_or_else(unknown, |cluster| cluster.try_writes(writes))
     }
 }
@@ -66,17 +66,17 @@ impl Sources {
 pub(super) fn patched(
     facts: &Facts,
     release: &Release,
-    ask: impl FnOnce(&[Write]) -> Vec<Answer>,
-) -> HashMap<Id, Patched> {
+    ask: impl FnOnce(&[Write]) -> Vec<DryRunAnswer>,
+) -> HashMap<Id, PatchResult> {
     let patches = patches_to_try(facts, release);
     let answers = ask(&patches).into_iter().map(|answer| match answer {
-        Answer::Stored(patched) => Patched::To(patched),
-        Answer::Refused(404, _) | Answer::Unserved => Patched::Unknown("the object vanished".into()),
-        Answer::Refused(422, _) => Patched::Rejected,
-        Answer::Refused(status, _) => {
-            Patched::Unknown(format!("a dry-run patch would tell, but the API server answered {status}"))
+        DryRunAnswer::Stored(patched) => PatchResult::To(patched),
+        DryRunAnswer::Refused(404, _) | DryRunAnswer::Unserved => PatchResult::Unknown("the object vanished".into()),
+        DryRunAnswer::Refused(422, _) => PatchResult::Rejected,
+        DryRunAnswer::Refused(status, _) => {
+            PatchResult::Unknown(format!("a dry-run patch would tell, but the API server answered {status}"))
         }
-        Answer::Unknown(error) => Patched::Unknown(format!("a dry-run patch would tell, but {error}")),
+        DryRunAnswer::Unknown(error) => PatchResult::Unknown(format!("a dry-run patch would tell, but {error}")),
     });
     patches.iter().map(|patch| patch.object.id.clone()).zip(answers).collect()
 }

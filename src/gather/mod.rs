@@ -1,12 +1,11 @@
 //! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
 
 mod ahead;
-mod asked;
 mod check;
+mod check_result;
 mod definitions;
 mod facts;
 mod fingerprint;
-mod gathered;
 mod harmless;
 mod last_check;
 mod lint;
@@ -16,6 +15,7 @@ mod outside;
 mod past;
 mod pin;
 mod quick;
+mod real;
 mod replay;
 mod rollback;
 mod ruled;
@@ -35,16 +35,16 @@ use crate::cluster::{self, Cluster};
 use crate::helm::chart_files::CrdFile;
 use crate::helm::{self, Helm};
 use crate::manifest::Id;
-use crate::manifest::release::{Listed, RecordError, Release, Status};
+use crate::manifest::release::{ListedRevision, RecordError, Release, Status};
 use crate::mask::Masker;
-use crate::plan::Definitions;
+use crate::plan::CrdComparison;
 use crate::settings::{Driver, Settings};
 use crate::verdict::ruling::HISTORY_CHANGED;
 pub use check::NothingToRenew;
+pub use check_result::CheckResult;
 pub use facts::{IfRefused, RefusedByHelm, RenderMode, Request};
-pub use gathered::Gathered;
 pub use outside::judged;
-pub use rollback::Mended;
+pub use rollback::RollbackRepair;
 
 /// The error for a release, or a revision of one, that is not stored.
 #[derive(Debug, derive_more::Display)]
@@ -63,7 +63,7 @@ pub struct Sources {
     pub namespace: String,
     cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
     /// Files under `crds/`, and how they compare with the cluster's.
-    compared_ahead: RefCell<Option<(Vec<CrdFile>, Definitions)>>,
+    compared_ahead: RefCell<Option<(Vec<CrdFile>, CrdComparison)>>,
     /// The live objects that were read ahead of need, by their identity and `apiVersion`. Each serves one read.
     live_ahead: RefCell<HashMap<(Id, String), Value>>,
     /// Which renders served, and why, for `--debug`.
@@ -195,9 +195,9 @@ impl Sources {
         self.latest(namespace, name)?.with_context(|| NotStored::release(namespace, name))
     }
 
-    fn listed(&self, namespace: &str, name: &str) -> Result<Vec<Listed>> {
+    fn listed(&self, namespace: &str, name: &str) -> Result<Vec<ListedRevision>> {
         let directly = |cluster: &Cluster, resource: &str| Ok(cluster.revisions(resource, namespace, name)?);
-        let unstamped = |revision| Listed { revision, stored_as: None };
+        let unstamped = |revision| ListedRevision { revision, stored_as: None };
         self.read_records(directly, |helm| {
             Ok(helm::records::revisions(helm, namespace, name)?.into_iter().map(unstamped).collect())
         })
@@ -213,12 +213,12 @@ impl Sources {
     }
 
     /// Returns the newest revision as the list of records shows it now.
-    pub fn newest(&self, name: &str) -> Result<Option<Listed>> {
+    pub fn newest(&self, name: &str) -> Result<Option<ListedRevision>> {
         Ok(self.listed(&self.namespace, name)?.into_iter().max())
     }
 
     /// Fails unless the newest revision is still the one that was judged.
-    pub fn ensure_newest(&self, name: &str, judged: &Option<Listed>) -> Result<()> {
+    pub fn ensure_newest(&self, name: &str, judged: &Option<ListedRevision>) -> Result<()> {
         let newest = self.newest(name).context("the release's revisions could not be listed again")?;
         anyhow::ensure!(newest == *judged, HISTORY_CHANGED);
         Ok(())

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 use super::Sources;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::render::{Renderer, template_as_upgrade};
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Partners, Role};
@@ -18,7 +18,7 @@ pub const PRESUMPTION: &str = "this is rendered from the stored values with a `l
 
 impl Sources {
     /// The stored values serve unless the line gives any.
-    pub(super) fn render_as_operator(&self, line: &Line, deployed: &Release) -> Result<(Renderer, Release)> {
+    pub(super) fn render_as_operator(&self, line: &CommandLine, deployed: &Release) -> Result<(Renderer, Release)> {
         let served = self.cluster()?.capabilities().context("cannot ask the cluster what it serves")?;
         let (renderer, values) = template_as_upgrade(&self.helm, line, Some(deployed), RenderedBy::NoCluster)?;
         let renderer = renderer.with("kube-version", &served.version).with("api-versions", &served.apis.join(","));

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::Sources;
-use crate::chart::{Given, Templates};
+use crate::chart::{CopyInput, Templates};
 use crate::cluster;
-use crate::draws::Render;
-use crate::manifest::patch::{Answer, Write};
-use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Manifest, Object, Seen};
-use crate::plan::Definitions;
+use crate::manifest::patch::{DryRunAnswer, Write};
+use crate::manifest::release::{ListedRevision, Release};
+use crate::manifest::{Id, LiveObject, Manifest, Object};
+use crate::plan::CrdComparison;
+use crate::random_values::CopyRender;
 use crate::verdict::facts::Facts;
 use crate::verdict::{Assessment, judge};
 
@@ -22,15 +22,15 @@ const MOST_EARLIER: usize = 32;
 
 /// How a further render differs from the upgrade's own.
 #[derive(Clone, Copy)]
-pub enum Variant<'a> {
+pub enum RenderVariant<'a> {
     Same,
     /// It has these values in place of the user's.
     Values(&'a Map<String, Value>),
     WithoutPostRenderer,
 }
 
-pub trait Cluster {
-    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)>;
+pub trait ClusterReader {
+    fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)>;
     /// Another revision of the same release, unless it was pruned.
     fn revision(&self, of: &Release, number: u32) -> Option<Release>;
     fn now(&self) -> Timestamp {
@@ -38,13 +38,13 @@ pub trait Cluster {
     }
 }
 
-pub trait Outside: Cluster {
+pub trait HelmAndCluster: ClusterReader {
     /// The deployed release, Helm's own render, and the live objects.
     fn facts(&self) -> Result<Facts>;
     /// Renders the chart itself once more.
-    fn render_chart(&self, facts: &Facts, variant: Variant) -> Result<Manifest>;
+    fn render_chart(&self, facts: &Facts, variant: RenderVariant) -> Result<Manifest>;
     /// Returns `None` if the chart makes no call that is logged.
-    fn render_copy(&self, facts: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>>;
+    fn render_copy(&self, facts: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>>;
     fn has_post_renderer(&self) -> bool;
     /// Lists the objects of the kind that this CRD defines, each by its namespace and name.
     fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>>;
@@ -56,13 +56,13 @@ pub trait Outside: Cluster {
     fn edits_hooks(&self) -> bool;
     /// Those of the namespaces in which a workload has been scaled.
     fn autoscalers(&self, facts: &Facts) -> Vec<Value>;
-    fn try_writes(&self, writes: &[Write]) -> Vec<Answer>;
-    fn definitions(&self, facts: &Facts) -> Definitions;
-    fn newest(&self) -> Result<Option<Listed>>;
+    fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer>;
+    fn definitions(&self, facts: &Facts) -> CrdComparison;
+    fn newest(&self) -> Result<Option<ListedRevision>>;
 }
 
 /// The judgement, with the earlier revisions that a deployed checksum needs.
-pub fn judged(cluster: &impl Cluster, facts: Facts) -> Result<Assessment> {
+pub fn judged(cluster: &impl ClusterReader, facts: Facts) -> Result<Assessment> {
     let mut assessment = judge(facts)?;
     while let Some(revision) = assessment.wants_revision() {
         let mut facts = assessment.facts;
@@ -75,8 +75,8 @@ pub fn judged(cluster: &impl Cluster, facts: Facts) -> Result<Assessment> {
     Ok(assessment)
 }
 
-impl Cluster for Sources {
-    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+impl ClusterReader for Sources {
+    fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)> {
         self.read(objects)
     }
 

@@ -3,26 +3,26 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::asked::Asked;
 use super::check::check;
-use super::gathered::Gathered;
+use super::check_result::CheckResult;
+use super::real::RealHelmAndCluster;
 use super::replay::{Replayed, Replayer};
 use super::{Request, Sources, operator};
 use crate::audit::pin::{self, Pinning};
-use crate::draws::Scope;
 use crate::helm::chart_files;
 use crate::helm::line::{Flag, VALUES_FLAGS};
 use crate::helm::render::Renderer;
 use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, overlay};
-use crate::manifest::{Manifest, Seen};
-use crate::verdict::facts::{Facts, Question, Upgrade};
+use crate::manifest::{LiveObject, Manifest};
+use crate::random_values::ReplayPurpose;
+use crate::verdict::facts::{Facts, Question, UpgradeOptions};
 use crate::{helm, interrupt};
 
 impl Sources {
     /// There is no pinning where no log shows what the chart generates.
-    pub fn assess_and_pin(&self, request: &Request) -> Result<(Gathered, Option<Pinning>)> {
-        let asked = Asked::new(self, request);
+    pub fn assess_and_pin(&self, request: &Request) -> Result<(CheckResult, Option<Pinning>)> {
+        let asked = RealHelmAndCluster::new(self, request);
         let mut gathered = check(&asked, &request.intent)?;
         let mut pinning = match gathered.as_deployed.as_ref().zip(asked.renderer.get()) {
             Some((replayed, renderer)) => Some(self.pin(replayed, renderer)?),
@@ -49,7 +49,7 @@ impl Sources {
         let values = helm::values::merged(&self.helm, &request.line.only(&VALUES_FLAGS))?;
         let rendered = Release { values, ..renderer.run(&self.helm, &self.namespace)? };
         let mut facts = Facts {
-            question: Question::Upgrade(Upgrade::default()),
+            question: Question::Upgrade(UpgradeOptions::default()),
             old: Manifest::parse("", &self.namespace, None),
             new: rendered.objects(None),
             rendered: Some(rendered),
@@ -59,19 +59,19 @@ impl Sources {
         let lasting = facts.new.objects.iter().filter(|object| object.outlives_an_upgrade());
         facts.live = self.read(&Vec::from_iter(lasting.map(AsRef::as_ref))).into_iter().collect();
         for (id, seen) in facts.live.iter().filter(|(id, _)| id.has_data()) {
-            if let Seen::Unreadable(why) = seen {
+            if let LiveObject::Unreadable(why) = seen {
                 bail!("cannot read {id}: {why}");
             }
         }
         let is_deployed = facts.live.values().any(|seen| seen.object().is_some());
         ensure!(is_deployed, "the cluster has none of the chart's objects; check the release's name and the namespace");
 
-        let asked = Asked::new(self, request);
+        let asked = RealHelmAndCluster::new(self, request);
         let renderer = asked.renderer.get_or_init(|| renderer);
         let Some(mut replayer) = Replayer::start(&asked, &facts, &request.intent)? else {
             return Ok((facts, Pinning::default()));
         };
-        let replayed = replayer.replay(Scope::Verdict, true)?;
+        let replayed = replayer.replay(ReplayPurpose::Verdict, true)?;
         let pinning = self.pin(&replayed, renderer)?;
         Ok((replayed.facts, pinning))
     }

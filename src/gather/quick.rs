@@ -2,12 +2,12 @@
 
 use super::Sources;
 use crate::cluster;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::quick::{self, OrWhyNot, require};
 use crate::helm::render::{Renderer, release_in};
-use crate::helm::{Running, records};
+use crate::helm::{RunningHelm, records};
 use crate::manifest::release::Release;
-use crate::manifest::{Manifest, Object, Seen};
+use crate::manifest::{LiveObject, Manifest, Object};
 use crate::verdict::facts::Facts;
 
 const FAILED: &str = "it failed";
@@ -15,13 +15,13 @@ const UNSERVED: &str = "the cluster may not serve a kind of the release";
 
 pub struct QuickRender {
     pub renderer: Renderer,
-    running: Running,
+    running: RunningHelm,
     /// Helm's own word on the release, where it might read another cluster than the plugin does.
-    status: Option<Running>,
+    status: Option<RunningHelm>,
 }
 
 impl Sources {
-    pub(super) fn start_quick(&self, line: &Line, deployed: Option<&Release>) -> OrWhyNot<QuickRender> {
+    pub(super) fn start_quick(&self, line: &CommandLine, deployed: Option<&Release>) -> OrWhyNot<QuickRender> {
         let deployed = deployed.ok_or("the release is not installed")?;
         let renderer = Renderer::dry_run(line).seeded(quick::seed(deployed, line)?);
         let running = renderer.start(&self.helm).map_err(|_| FAILED)?;
@@ -59,9 +59,9 @@ impl Sources {
         let live = self.read(&created);
         for (_, seen) in &live {
             match seen {
-                Seen::Missing => {}
-                Seen::Found(_) => return Err("an object that is new to the release exists already"),
-                Seen::Unreadable(_) => require(may_be_unreadable, "a new object could not be read")?,
+                LiveObject::Missing => {}
+                LiveObject::Found(_) => return Err("an object that is new to the release exists already"),
+                LiveObject::Unreadable(_) => require(may_be_unreadable, "a new object could not be read")?,
             }
         }
         facts.live.extend(live);

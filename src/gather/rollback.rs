@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Sources;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::interrupt;
 use crate::manifest::release::{ApplyMethod, Release, Status};
 use crate::manifest::{Id, Path};
@@ -12,7 +12,7 @@ use crate::plan::rollback::{self, Protected};
 use crate::verdict::facts::Facts;
 
 #[derive(Default)]
-pub struct Mended {
+pub struct RollbackRepair {
     /// The revision to which the plugin rolled back after Helm's own rollback had failed, and how that ended.
     pub finished: Option<(u32, Result<()>)>,
     /// The fields that had lost their value, and how the patch of each ended.
@@ -21,8 +21,8 @@ pub struct Mended {
 
 impl Sources {
     /// Mends the rollback that followed the failed upgrade of `line`. It does nothing if there was none.
-    pub fn mend_rollback(&self, line: &Line, facts: &Facts, plan: &Plan) -> Result<Mended> {
-        let mut mended = Mended::default();
+    pub fn mend_rollback(&self, line: &CommandLine, facts: &Facts, plan: &Plan) -> Result<RollbackRepair> {
+        let mut mended = RollbackRepair::default();
         let Some(failed) = facts.rendered.as_ref().filter(|_| facts.installed().is_some()) else { return Ok(mended) };
         // Helm also rolls back when it is cancelled, and then this is part of ending cleanly.
         interrupt::acknowledge();
@@ -54,7 +54,7 @@ impl Sources {
     }
 
     /// Rolls back without waiting, so that the fields are soon patched back.
-    fn roll_back(&self, line: &Line, target: &Release, method: ApplyMethod) -> Result<()> {
+    fn roll_back(&self, line: &CommandLine, target: &Release, method: ApplyMethod) -> Result<()> {
         let mut args = line.only(&["no-hooks", "timeout", "history-max"]).args();
         if method == ApplyMethod::ServerSide {
             args.push("--force-conflicts".into());

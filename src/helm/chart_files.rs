@@ -13,13 +13,13 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::Helm;
-use super::line::Line;
+use super::line::CommandLine;
 use crate::chart::bytes;
-use crate::draws::as_text;
 use crate::interrupt;
 use crate::manifest::definition::is_in_crds;
 use crate::manifest::release::{Release, prints_a_rendered_file};
 use crate::manifest::{documents, yaml};
+use crate::random_values::as_text;
 
 /// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
 pub const LOCATING: [&str; 13] = [
@@ -43,7 +43,7 @@ const MAX_DEPTH: usize = 64;
 const ROOMY_ARCHIVE_BYTES: usize = 4 << 20;
 
 /// Returns the chart's path if Helm takes it from this machine. Helm 3 does so even if `--repo` is given.
-pub fn local_chart<'a>(helm: &Helm, line: &'a Line) -> Option<&'a Path> {
+pub fn local_chart<'a>(helm: &Helm, line: &'a CommandLine) -> Option<&'a Path> {
     let path = Path::new(line.release_and_chart().ok()?.1);
     let names_a_repository = line.value("repo").is_some_and(|url| !url.is_empty());
     let is_local = path.exists() && (!names_a_repository || helm.version().is_ok_and(|version| !version.is_helm_4()));
@@ -51,7 +51,7 @@ pub fn local_chart<'a>(helm: &Helm, line: &'a Line) -> Option<&'a Path> {
 }
 
 /// Whether Helm picks the chart's version from a repository, so that it could pick another next time.
-pub fn resolves_a_version(helm: &Helm, line: &Line) -> bool {
+pub fn resolves_a_version(helm: &Helm, line: &CommandLine) -> bool {
     let names_a_tag = |chart: &str| {
         chart.starts_with("oci://") && chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
     };
@@ -59,7 +59,7 @@ pub fn resolves_a_version(helm: &Helm, line: &Line) -> bool {
 }
 
 /// The chart that `line` names, as a folder or archive on this machine.
-pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf> {
+pub fn locate(helm: &Helm, line: &CommandLine, version: Option<&str>) -> Result<PathBuf> {
     if let Some(path) = local_chart(helm, line) {
         return Ok(path.canonicalize()?);
     }
@@ -77,7 +77,7 @@ pub fn locate(helm: &Helm, line: &Line, version: Option<&str>) -> Result<PathBuf
 }
 
 /// Returns the name and version of the chart that `line` names, as in `web-1.0.0`. `helm template` prints neither.
-pub fn label(helm: &Helm, line: &Line) -> Result<String> {
+pub fn label(helm: &Helm, line: &CommandLine) -> Result<String> {
     let files = ChartFiles::read(&locate(helm, line, None)?)?;
     Ok(format!("{}-{}", files.name, as_text(&files.metadata("")["version"])))
 }

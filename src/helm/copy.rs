@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::chart_files::{self, ChartFiles};
 use super::render::{Renderer, Verb};
-use super::{Failure, Helm, Running};
-use crate::chart::{Given, Log, Outlet, REAL_DOT, Rewriter, Templates, other_results, without_log};
-use crate::draws::Render;
+use super::{Failure, Helm, RunningHelm};
+use crate::chart::{CopyInput, Log, Outlet, REAL_DOT, Rewriter, Templates, other_results, without_log};
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, walk, yaml};
 use crate::mask::{Age, Masker};
+use crate::random_values::CopyRender;
 
 /// How deeply `tpl` may nest in text that `tpl` evaluates. Each level may cost a render. The texts of deeper levels
 /// run as they are, and stay in [`Log::texts`].
@@ -53,7 +53,7 @@ fn texts_in_values(release: &Release) -> Vec<&str> {
 }
 
 /// Returns Helm's message about the copy as it would read for the chart, and with no secret that only we gave it.
-fn cause(error: &anyhow::Error, given: &Given) -> String {
+fn cause(error: &anyhow::Error, given: &CopyInput) -> String {
     let mut masker = Masker::default();
     for result in given.results.values() {
         walk("", &result.value, &mut |_, value| {
@@ -106,7 +106,7 @@ impl ChartCopy {
     }
 
     /// The copy stays in a private folder until the command ends, as it holds what is given back.
-    pub fn start(&self, helm: &Helm, renderer: &Renderer, given: &Given) -> Result<Running> {
+    pub fn start(&self, helm: &Helm, renderer: &Renderer, given: &CopyInput) -> Result<RunningHelm> {
         let outlet = if renderer.verb == Verb::Upgrade { Outlet::Notes } else { Outlet::Comment };
         let added = self.rewriter.added_files(given, outlet);
         let replaced = self.replaced.iter().chain(added.iter().map(|(path, text)| (path, text)));
@@ -120,11 +120,11 @@ impl ChartCopy {
     pub fn render(
         &mut self,
         (helm, renderer): (&Helm, &Renderer),
-        given: &Given,
-        started: Option<Running>,
+        given: &CopyInput,
+        started: Option<RunningHelm>,
         like: &Manifest,
-    ) -> Result<Render> {
-        let run = |copy: &Self, given: &Given, started: Option<Running>| {
+    ) -> Result<CopyRender> {
+        let run = |copy: &Self, given: &CopyInput, started: Option<RunningHelm>| {
             let running = started.map_or_else(|| copy.start(helm, renderer, given), Ok)?;
             let rendered = renderer.finish(helm, running, &like.namespace);
             let release = rendered.map_err(|error| match Failure::is_broken_off(&error) {
@@ -150,7 +150,7 @@ impl ChartCopy {
             (release, log) = run(self, given, None)?;
         }
         self.rewriter.labels.decide(&log);
-        Ok(Render { objects: release.objects(Some(like)), release, log })
+        Ok(CopyRender { objects: release.objects(Some(like)), release, log })
     }
 
     fn with_log_apart(&self, mut release: Release, renderer: &Renderer) -> Result<(Release, Log)> {

@@ -8,11 +8,11 @@ use lazy_regex::{regex, regex_captures};
 use serde_json::Value;
 
 use super::Helm;
-use super::line::Line;
+use super::line::CommandLine;
 use crate::interrupt;
 
 /// The flags that name such values, if there are any.
-pub fn flags(line: &Line) -> Option<Vec<String>> {
+pub fn flags(line: &CommandLine) -> Option<Vec<String>> {
     let is_downloaded = |entry: &&str| entry.contains("://") && !regex!("(^|=)(https?|file)://").is_match(entry);
     let of_flag = |flag| {
         let names = [flag];

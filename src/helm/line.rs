@@ -125,9 +125,9 @@ enum Word {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Line(Vec<Word>);
+pub struct CommandLine(Vec<Word>);
 
-impl Line {
+impl CommandLine {
     /// `own_valued` names further flags that take a value.
     pub fn parse(args: &[String], own_valued: &[&str]) -> Self {
         let takes_value = |name: &str| {
@@ -303,8 +303,8 @@ fn flags_in(word: &str, takes_value: &impl Fn(&str) -> bool) -> Vec<Flag> {
 mod tests {
     use super::*;
 
-    fn line(text: &str) -> Line {
-        Line::parse(&text.split(' ').map(str::to_owned).collect::<Vec<_>>(), &[])
+    fn line(text: &str) -> CommandLine {
+        CommandLine::parse(&text.split(' ').map(str::to_owned).collect::<Vec<_>>(), &[])
     }
 
     #[test]

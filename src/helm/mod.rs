@@ -25,9 +25,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 
 use crate::settings::Settings;
-use line::Line;
+use line::CommandLine;
 pub use pipes::NoFolder;
-pub use process::{Failure, Relay, Running};
+pub use process::{Failure, Relay, RunningHelm};
 
 const OLDEST: Version = Version(3, 14, 0);
 
@@ -101,7 +101,7 @@ impl Helm {
     }
 
     /// Reads the pipes that `line` names, and points it at copies that can be read again.
-    pub fn buffer_pipes(&mut self, line: &mut Line) -> Result<()> {
+    pub fn buffer_pipes(&mut self, line: &mut CommandLine) -> Result<()> {
         self.stdin = pipes::buffer(line)?;
         Ok(())
     }
@@ -111,17 +111,17 @@ impl Helm {
     }
 
     /// Starts a call of our own, with its output captured.
-    pub fn start(&self, verb: &'static str, args: impl IntoIterator<Item = String>) -> Result<Running> {
-        Running::start(self.own_call(verb, args), verb, self.stdin.clone(), self.settings.helm_timeout())
+    pub fn start(&self, verb: &'static str, args: impl IntoIterator<Item = String>) -> Result<RunningHelm> {
+        RunningHelm::start(self.own_call(verb, args), verb, self.stdin.clone(), self.settings.helm_timeout())
     }
 
     /// The same on the memory driver. The record holds secrets, so a pipe carries it.
-    fn start_seeded(&self, verb: &'static str, args: Vec<String>, seed: Arc<[u8]>) -> Result<Running> {
+    fn start_seeded(&self, verb: &'static str, args: Vec<String>, seed: Arc<[u8]>) -> Result<RunningHelm> {
         let (reader, mut writer) = std::io::pipe()?;
         rustix::io::fcntl_setfd(&reader, rustix::io::FdFlags::empty())?;
         let mut command = self.own_call(verb, args);
         command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", format!("/dev/fd/{}", reader.as_raw_fd()));
-        let running = Running::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())?;
+        let running = RunningHelm::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())?;
         std::thread::spawn(move || writer.write_all(&seed));
         Ok(running)
     }
@@ -142,7 +142,12 @@ impl Helm {
     }
 
     /// Runs the real upgrade on the user's terminal, and returns its exit code.
-    pub fn upgrade(&self, line: &Line, variables: &[(&str, std::ffi::OsString)], relay: Option<Relay>) -> Result<u8> {
+    pub fn upgrade(
+        &self,
+        line: &CommandLine,
+        variables: &[(&str, std::ffi::OsString)],
+        relay: Option<Relay>,
+    ) -> Result<u8> {
         let mut command = command(&self.program);
         command.arg("upgrade").args(line.args()).envs(variables.iter().cloned());
         process::run_attached(command, self.stdin.clone(), relay)

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use super::line::{Flag, Line};
+use super::line::{CommandLine, Flag};
 use crate::interrupt;
 
 /// Nothing has been read that Helm could not still read itself.
@@ -16,7 +16,7 @@ use crate::interrupt;
 pub struct NoFolder(io::Error);
 
 /// Copies each pipe to a private file, and returns standard input if the line reads it.
-pub fn buffer(line: &mut Line) -> Result<Option<Arc<[u8]>>> {
+pub fn buffer(line: &mut CommandLine) -> Result<Option<Arc<[u8]>>> {
     let mut reads_stdin = false;
     for flag in line.flags_mut() {
         let Some(value) = flag.value.clone() else { continue };

@@ -15,13 +15,13 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::line::{Flag, Line};
+use super::line::{CommandLine, Flag};
 use super::{Helm, Version, chart_files, plugins};
 use crate::interrupt;
 use crate::manifest::Id;
-use crate::manifest::release::Listed;
+use crate::manifest::release::ListedRevision;
 use crate::plan::Plan;
-use crate::plan::orders::Orders;
+use crate::plan::orders::PostRenderOrders;
 use crate::verdict::facts::Facts;
 
 const PLUGIN: &str = "nochange-hold";
@@ -38,10 +38,10 @@ pub const MISREADS_JOINED_SEPARATORS: Range<Version> = Version(4, 0, 0)..Version
 pub struct Handover {
     pub release: String,
     /// The newest revision at the time of the check.
-    pub judged_from: Option<Listed>,
+    pub judged_from: Option<ListedRevision>,
     /// Helm's global flags, which say where the release is.
     pub settings: BTreeMap<String, String>,
-    orders: Orders,
+    orders: PostRenderOrders,
     /// Helm takes one post-renderer, so ours runs the user's.
     before: Option<PostRenderer>,
 }
@@ -68,16 +68,16 @@ pub enum Ending {
 
 /// An upgrade that is ready to run with its edits.
 pub struct EditedUpgrade {
-    pub line: Line,
+    pub line: CommandLine,
     pub variables: Vec<(&'static str, OsString)>,
     folder: PathBuf,
 }
 
 impl EditedUpgrade {
-    pub fn prepare(helm: &Helm, line: &Line, facts: &Facts, plan: &Plan) -> Result<Self> {
+    pub fn prepare(helm: &Helm, line: &CommandLine, facts: &Facts, plan: &Plan) -> Result<Self> {
         let version = helm.version()?;
         let takes_plugin = version.is_helm_4();
-        let orders = Orders::new(plan, facts, takes_plugin);
+        let orders = PostRenderOrders::new(plan, facts, takes_plugin);
         let plugin_folders = if takes_plugin { plugins::folders(helm)? } else { Vec::new() };
         let before = users_post_renderer(line, takes_plugin.then_some(&plugin_folders))?;
         let folder = interrupt::scratch_folder()?;
@@ -119,7 +119,7 @@ impl EditedUpgrade {
     }
 }
 
-fn users_post_renderer(line: &Line, plugin_folders: Option<&Vec<PathBuf>>) -> Result<Option<PostRenderer>> {
+fn users_post_renderer(line: &CommandLine, plugin_folders: Option<&Vec<PathBuf>>) -> Result<Option<PostRenderer>> {
     let Some(name) = line.value("post-renderer").filter(|name| !name.is_empty()) else { return Ok(None) };
     let (mut command, variables) = match plugin_folders {
         None => (vec![name.to_owned()], HashMap::new()),

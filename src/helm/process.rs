@@ -36,7 +36,7 @@ fn call(verb: &str) -> String {
 }
 
 /// A Helm call under way. Dropping it ends it.
-pub struct Running {
+pub struct RunningHelm {
     child: Child,
     verb: &'static str,
     limit: Duration,
@@ -45,7 +45,7 @@ pub struct Running {
     stderr: mpsc::Receiver<std::io::Result<Vec<u8>>>,
 }
 
-impl Running {
+impl RunningHelm {
     pub(super) fn start(
         mut command: Command,
         verb: &'static str,
@@ -75,7 +75,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningHelm {
     fn drop(&mut self) {
         interrupt::forget(&self.child);
         let _ = self.child.kill();

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Helm;
 use super::chart_files::local_chart;
-use super::line::{Line, VALUES_FLAGS};
+use super::line::{CommandLine, VALUES_FLAGS};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::{Manifest, Object, emit, walk, yaml};
 use crate::settings::Driver;
@@ -24,7 +24,7 @@ pub fn require(condition: bool, otherwise: &'static str) -> OrWhyNot {
 }
 
 /// Helm's children inherit the memory driver, and one that calls Helm would see no releases.
-pub fn suits(helm: &Helm, line: &Line) -> OrWhyNot {
+pub fn suits(helm: &Helm, line: &CommandLine) -> OrWhyNot {
     require(helm.settings.allows_quick_render, "HELM_NOCHANGE_QUICK turns it off")?;
     require(helm.settings.driver != Driver::Other, "the release is not stored in Secrets or ConfigMaps")?;
     require(line.value("post-renderer").is_none_or(str::is_empty), "the command has a post-renderer")?;
@@ -50,7 +50,7 @@ pub fn is_script(helm: &Helm) -> bool {
 }
 
 /// The parts of the record that an upgrade's render depends on, as the memory driver reads them.
-pub fn seed(deployed: &Release, line: &Line) -> OrWhyNot<Arc<[u8]>> {
+pub fn seed(deployed: &Release, line: &CommandLine) -> OrWhyNot<Arc<[u8]>> {
     require(deployed.is_deployed(), "the newest revision is not deployed")?;
     require(deployed.stored_as.is_some(), "the plugin could not read the record itself")?;
     require(deployed.namespace == deployed.stored_in, "the record is not in the release's namespace")?;
@@ -76,7 +76,7 @@ pub fn seed(deployed: &Release, line: &Line) -> OrWhyNot<Arc<[u8]>> {
 }
 
 /// Requires that Helm rendered from the seed, and that every document can be read.
-pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &Line) -> OrWhyNot {
+pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &CommandLine) -> OrWhyNot {
     let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
     let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);
     require(is_echo, "Helm did not echo the revision and the values of the record")?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::render::release_in;
-use super::{Helm, Running};
+use super::{Helm, RunningHelm};
 use crate::manifest::release::Release;
 
 /// One revision, or the newest. `helm status` gives the manifest, hooks and values in one call.
@@ -21,7 +21,7 @@ pub fn get(helm: &Helm, namespace: &str, name: &str, revision: Option<u32>) -> R
 }
 
 /// Asks Helm for the newest revision, as it finds that by its own reading of the kubeconfig.
-pub fn start_status(helm: &Helm, namespace: &str, name: &str) -> Result<Running> {
+pub fn start_status(helm: &Helm, namespace: &str, name: &str) -> Result<RunningHelm> {
     helm.start("status", ["--output=json", "-n", namespace, "--", name].map(str::to_owned))
 }
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use super::chart_files::{LOCATING, resolves_a_version};
-use super::line::{Flag, Line, VALUES_FLAGS};
-use super::{Failure, Helm, Running, values};
+use super::line::{CommandLine, Flag, VALUES_FLAGS};
+use super::{Failure, Helm, RunningHelm, values};
 use crate::interrupt;
 use crate::manifest::documents;
 use crate::manifest::release::{Release, overlay};
@@ -40,7 +40,7 @@ const NOT_FOR_TEMPLATE: [&str; 16] = [
 #[derive(Clone)]
 pub struct Renderer {
     pub(super) verb: Verb,
-    pub line: Line,
+    pub line: CommandLine,
     /// For a quick render, the record that Helm is given in place of the stored one.
     pub seed: Option<Arc<[u8]>>,
     /// Argo CD tells no install from an upgrade, and runs the hooks of both in each sync.
@@ -55,14 +55,14 @@ pub(super) enum Verb {
 }
 
 impl Renderer {
-    pub fn dry_run(line: &Line) -> Self {
+    pub fn dry_run(line: &CommandLine) -> Self {
         let renderer =
             Self { verb: Verb::Upgrade, line: line.without(&NOT_FOR_RENDERS), seed: None, reruns_install_hooks: false };
         renderer.with("disable-openapi-validation", "true").with("output", "json").with("dry-run", "server")
     }
 
     /// `helm template` with no cluster.
-    pub fn offline(line: &Line) -> Self {
+    pub fn offline(line: &CommandLine) -> Self {
         Self {
             verb: Verb::Template,
             line: line.without(&NOT_FOR_RENDERS).without(&NOT_FOR_TEMPLATE),
@@ -72,7 +72,7 @@ impl Renderer {
     }
 
     /// `helm template` that is told what the cluster serves, and whose `lookup` finds nothing.
-    pub fn as_argo_cd(line: &Line, version: &str, apis: &[String]) -> Self {
+    pub fn as_argo_cd(line: &CommandLine, version: &str, apis: &[String]) -> Self {
         let renderer = Self { reruns_install_hooks: true, ..Self::offline(line) };
         renderer.with("kube-version", version).with("api-versions", &apis.join(","))
     }
@@ -115,14 +115,14 @@ impl Renderer {
         Ok(if reuses { renderer } else { renderer.with("reset-values", "true") })
     }
 
-    pub fn start(&self, helm: &Helm) -> Result<Running> {
+    pub fn start(&self, helm: &Helm) -> Result<RunningHelm> {
         match &self.seed {
             Some(seed) => helm.start_seeded(self.verb.into(), self.line.args(), seed.clone()),
             None => helm.start(self.verb.into(), self.line.args()),
         }
     }
 
-    pub fn finish(&self, helm: &Helm, running: Running, namespace: &str) -> Result<Release> {
+    pub fn finish(&self, helm: &Helm, running: RunningHelm, namespace: &str) -> Result<Release> {
         let stdout = running.finish().map_err(|failure| match failure {
             Failure::Exited { .. } if self.seed.is_none() => helm.blame_version(failure.into()),
             _ => failure.into(),
@@ -148,7 +148,7 @@ impl Renderer {
 
 /// `helm template` ends each hook with a newline of its own, which a `|+` scalar would keep.
 fn without_hook_padding(text: &str) -> String {
-    let document = |text: crate::manifest::Text| {
+    let document = |text: crate::manifest::DocumentText| {
         let padded = text.body.contains("helm.sh/hook") && text.body.ends_with("\n\n");
         format!("---\n# Source: {}\n{}", text.source, &text.body[..text.body.len() - usize::from(padded)])
     };
@@ -166,7 +166,7 @@ pub fn release_in(mut stdout: Vec<u8>) -> Result<Release> {
 /// `helm template` made to act as an upgrade of `deployed`, and the user values that this would store.
 pub fn template_as_upgrade(
     helm: &Helm,
-    line: &Line,
+    line: &CommandLine,
     deployed: Option<&Release>,
     rendered_by: RenderedBy,
 ) -> Result<(Renderer, Map<String, Value>)> {

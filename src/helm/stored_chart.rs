@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::line::Line;
+use super::line::CommandLine;
 use super::render::Renderer;
 use super::{Helm, values};
 use crate::manifest::Manifest;
@@ -33,6 +33,6 @@ pub fn render(helm: &Helm, release: &Release, folder: &std::path::Path) -> Resul
     values::write(&values, &release.values)?;
 
     let words = ["--values", &values, "--namespace", &release.namespace, "--", &release.name, &archive];
-    let renderer = Renderer::offline(&Line::parse(&words.map(str::to_owned), &[]));
+    let renderer = Renderer::offline(&CommandLine::parse(&words.map(str::to_owned), &[]));
     Ok(renderer.with("is-upgrade", &(release.revision > 1).to_string()).run(helm, &release.namespace)?.objects(None))
 }

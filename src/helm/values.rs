@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Helm;
 use super::chart_files::LOCATING;
-use super::line::Line;
+use super::line::CommandLine;
 use crate::interrupt;
 use crate::manifest::{documents, yaml};
 
@@ -23,7 +23,7 @@ pub fn write(file: impl AsRef<Path>, values: &Map<String, Value>) -> io::Result<
 }
 
 /// Returns the defaults of the chart that the line names.
-pub fn defaults(helm: &Helm, line: &Line) -> Result<Map<String, Value>> {
+pub fn defaults(helm: &Helm, line: &CommandLine) -> Result<Map<String, Value>> {
     let words = ["values".to_owned()].into_iter().chain(line.only(&LOCATING).args());
     let printed = helm.start("show", words.chain(["--".into(), line.release_and_chart()?.1.into()]))?.finish()?;
     let text = String::from_utf8(printed)?;
@@ -32,7 +32,7 @@ pub fn defaults(helm: &Helm, line: &Line) -> Result<Map<String, Value>> {
 }
 
 /// The user's values as Helm merges them, from a chart that prints nothing else.
-pub fn merged(helm: &Helm, flags: &Line) -> Result<Map<String, Value>> {
+pub fn merged(helm: &Helm, flags: &CommandLine) -> Result<Map<String, Value>> {
     if flags.flags().next().is_none() {
         return Ok(Map::new());
     }

@@ -3,26 +3,26 @@
 use lazy_regex::regex;
 use serde_json::Value;
 
-use super::loss::{Cause, Loss};
+use super::loss::{Loss, LossCause};
 use super::places::{Changes, Place, holds, lasting, successor};
-use super::upgrade::Upgrade;
-use crate::draws::pattern::layers;
-use crate::draws::{DISTINCTIVE, as_text};
+use super::upgrade::PlannedUpgrade;
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Manifest, Path, Step};
 use crate::mask::{Secrecy, Spelling, credentials_in};
+use crate::random_values::pattern::layers;
+use crate::random_values::{DISTINCTIVE, as_text};
 
 /// A value of the deployed revision that the masks would hide.
-struct Given {
+struct GivenSecret {
     key: Path,
     value: Value,
     /// Its secret parts.
     secrets: Vec<String>,
 }
 
-pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
+pub fn losses(upgrade: &PlannedUpgrade, changes: &Changes) -> Vec<Loss> {
     let Some((old, new)) = upgrade.facts.installed().zip(upgrade.facts.rendered.as_ref()) else { return Vec::new() };
     let [old_values, new_values] = [old, new].map(|release| Value::from(release.values.clone()));
     let mut given = Vec::new();
@@ -35,11 +35,11 @@ pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
     given.retain(|it| !it.secrets.iter().all(|secret| changes.moves(secret)));
     // People copy a chart's values.yaml, and give their secrets in a second file on top of it.
     let defaults = Value::from(new.chart.as_ref().map(|chart| chart.values.clone()).unwrap_or_default());
-    let is_missing = |it: &Given| match it.key.get(&new_values) {
+    let is_missing = |it: &GivenSecret| match it.key.get(&new_values) {
         Some(value) if !value.is_null() && value != "" => *value != it.value && it.key.get(&defaults) == Some(value),
         _ => true,
     };
-    let (missing, mut still_given): (Vec<Given>, Vec<Given>) = given.into_iter().partition(is_missing);
+    let (missing, mut still_given): (Vec<GivenSecret>, Vec<GivenSecret>) = given.into_iter().partition(is_missing);
     still_given.retain(|it| it.key.get(&new_values) == Some(&it.value));
 
     let mut losses = ignored(upgrade, changes, &still_given, new);
@@ -49,7 +49,7 @@ pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
     losses
 }
 
-fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<Given>) {
+fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<GivenSecret>) {
     match value {
         Value::Object(map) => map.iter().for_each(|(name, child)| {
             key.within(Step::Key(name.as_str().into()), |key| {
@@ -69,7 +69,7 @@ fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<Give
             let secrets = if is_known { Vec::new() } else { credentials_in(secrecy, &text) };
             if !secrets.is_empty() {
                 let secrets = secrets.into_iter().map(str::to_owned).collect();
-                found.push(Given { key: key.clone(), value: value.clone(), secrets });
+                found.push(GivenSecret { key: key.clone(), value: value.clone(), secrets });
             }
         }
         _ => {}
@@ -78,7 +78,7 @@ fn collect(key: &mut Path, secrecy: Secrecy, value: &Value, found: &mut Vec<Give
 
 /// Adds the values that no name in the values shows to be secret, such as `jwt.key`, if they fill a Secret's key that is
 /// secret by its own name.
-fn add_by_their_field(key: &mut Path, value: &Value, changes: &Changes, found: &mut Vec<Given>) {
+fn add_by_their_field(key: &mut Path, value: &Value, changes: &Changes, found: &mut Vec<GivenSecret>) {
     match value {
         Value::Object(map) => map.iter().for_each(|(name, child)| {
             key.within(Step::Key(name.as_str().into()), |key| add_by_their_field(key, child, changes, found));
@@ -90,7 +90,7 @@ fn add_by_their_field(key: &mut Path, value: &Value, changes: &Changes, found: &
                     && credentials_in(place.secrecy, text) == [text.trim()]
             };
             if changes.places.iter().any(fills) {
-                found.push(Given { key: key.clone(), value: value.clone(), secrets: vec![text.clone()] });
+                found.push(GivenSecret { key: key.clone(), value: value.clone(), secrets: vec![text.clone()] });
             }
         }
         _ => {}
@@ -98,7 +98,12 @@ fn add_by_their_field(key: &mut Path, value: &Value, changes: &Changes, found: &
 }
 
 /// Returns the fields that a render with the missing secrets put back leaves as they are deployed.
-fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old, new]: [&Value; 2]) -> Vec<Loss> {
+fn forgotten(
+    upgrade: &PlannedUpgrade,
+    changes: &Changes,
+    mut missing: Vec<GivenSecret>,
+    [old, new]: [&Value; 2],
+) -> Vec<Loss> {
     let mut restored = new.clone();
     missing.retain(|it| put_back(&it.key, old, &mut restored));
     let suspects = Vec::from_iter(changes.places.iter().filter(|place| {
@@ -117,14 +122,15 @@ fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old
             return Vec::new();
         }
         let why = "the chart does not render with the secrets that the deployed revision was given";
-        return vec![Loss::of_object(&first.object.id, Cause::Unchecked(why.into()))];
+        return vec![Loss::of_object(&first.object.id, LossCause::Unchecked(why.into()))];
     };
     let (objects, mut holding, mut following) = (lasting(&render), Vec::new(), Vec::new());
     for place in suspects {
         let Some(restored) = place.text_in(&objects) else {
             // The forgotten values may also have named the object, as `fullnameOverride` does.
-            let is_renamed =
-                |it: &&Given| it.is_in(&place.recorded) && it.fills_another_object(&render, upgrade.applied, changes);
+            let is_renamed = |it: &&GivenSecret| {
+                it.is_in(&place.recorded) && it.fills_another_object(&render, upgrade.applied, changes)
+            };
             let lost = Vec::from_iter(missing.iter().filter(is_renamed));
             holding.extend((!lost.is_empty()).then(|| loss(place, lost)));
             continue;
@@ -134,7 +140,7 @@ fn forgotten(upgrade: &Upgrade, changes: &Changes, mut missing: Vec<Given>, [old
         if place.applied.is_none() && is_named_in(&upgrade.facts.old) && !is_named_in(&render) {
             continue;
         }
-        let loses = |it: &&Given| {
+        let loses = |it: &&GivenSecret| {
             it.is_in(&place.recorded) && it.is_in(&restored) && !place.applied.as_ref().is_some_and(|new| it.is_in(new))
         };
         let lost = Vec::from_iter(missing.iter().filter(loses));
@@ -153,9 +159,9 @@ fn is_named_by_pods(manifest: &Manifest, id: &Id) -> bool {
     objects.any(|object| PodTemplate::of(&object.id, &object.tree()).is_some_and(|template| template.needs(id)))
 }
 
-fn loss(place: &Place, given: Vec<&Given>) -> Loss {
+fn loss(place: &Place, given: Vec<&GivenSecret>) -> Loss {
     let keys = given.iter().map(|it| it.key.to_string()).collect();
-    Loss::of_field(&place.object.id, &place.path, Cause::Forgotten { keys, becomes: place.becomes() })
+    Loss::of_field(&place.object.id, &place.path, LossCause::Forgotten { keys, becomes: place.becomes() })
 }
 
 /// Copies one value of `old` into `values`, and tells whether that was possible. An item that the user has taken out of
@@ -179,7 +185,7 @@ fn put_back(key: &Path, old: &Value, values: &mut Value) -> bool {
 }
 
 /// Returns the fields that stay under a new chart, and get a default or nothing in place of a secret that is still given.
-fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release) -> Vec<Loss> {
+fn ignored(upgrade: &PlannedUpgrade, changes: &Changes, given: &[GivenSecret], new: &Release) -> Vec<Loss> {
     // Another of the user's secrets may take the place on purpose. A user's name such as `admin` is a common default.
     let (mut by_user, mut losses) = (Vec::new(), Vec::new());
     collect(&mut Path::default(), Secrecy::default(), &new.values.clone().into(), &mut by_user);
@@ -193,16 +199,17 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
     };
     let has_same_values = upgrade.facts.installed().is_some_and(|old| old.values == new.values);
     for place in changes.places.iter().filter(|place| place.is_for_credentials && (is_new_chart || has_same_values)) {
-        let ignoring = |lost: &Given| {
-            let cause = Cause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
+        let ignoring = |lost: &GivenSecret| {
+            let cause = LossCause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
             Loss::of_field(&place.object.id, &place.path, cause)
         };
         let Some(applied) = &place.applied else {
             // The key may have been renamed, together with the key in the values that fills it.
             let mut new_keys = changes.new_secret_keys.iter().filter(|(id, _)| *id == place.object.id);
             let has_other_value = new_keys.any(|(_, text)| !is_by_user(text) && !is_reference(text));
-            let is_lost =
-                |it: &&Given| it.secrets.iter().any(|secret| place.recorded.trim() == secret && !changes.stays(secret));
+            let is_lost = |it: &&GivenSecret| {
+                it.secrets.iter().any(|secret| place.recorded.trim() == secret && !changes.stays(secret))
+            };
             if has_other_value {
                 losses.extend(given.iter().find(is_lost).map(ignoring));
             }
@@ -218,7 +225,7 @@ fn ignored(upgrade: &Upgrade, changes: &Changes, given: &[Given], new: &Release)
             next.is_empty()
                 || !(is_generated || is_derived || is_by_user(next) || regex!("^[0-9a-f]{32,}$").is_match(next))
         };
-        let is_lost = |it: &&Given| {
+        let is_lost = |it: &&GivenSecret| {
             it.secrets
                 .iter()
                 .any(|secret| holds(&place.recorded, secret) && !holds(applied, secret) && is_default(secret))
@@ -233,7 +240,7 @@ fn is_reference(text: &str) -> bool {
     text.starts_with(['$', '/', '{'])
 }
 
-impl Given {
+impl GivenSecret {
     /// Tells whether the upgrade applies an object that would have held this secret, and applies the secret nowhere.
     fn fills_another_object(&self, restored: &Manifest, applied: &Manifest, changes: &Changes) -> bool {
         let applied = lasting(applied);

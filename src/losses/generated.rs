@@ -3,16 +3,16 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::loss::{Cause, Loss};
+use super::loss::{Loss, LossCause};
 use super::places::{Changes, Place, holds, lasting, successor};
-use super::upgrade::Upgrade;
+use super::upgrade::PlannedUpgrade;
 use crate::chart::fixed_files;
-use crate::draws::pattern::layers;
-use crate::draws::{Written, differ_only_in_defaults, pem, with_old_defaults};
 use crate::manifest::release::Release;
 use crate::mask::{credentials_in, unescaped};
+use crate::random_values::pattern::layers;
+use crate::random_values::{WrittenTexts, differ_only_in_defaults, pem, with_old_defaults};
 
-pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
+pub fn losses(upgrade: &PlannedUpgrade, changes: &Changes) -> Vec<Loss> {
     let (facts, generates_anew) = (upgrade.facts, !upgrade.generated.new_values.is_empty());
     let Some((old, new)) = facts.installed().zip(facts.rendered.as_ref()) else { return Vec::new() };
     let wraps = differ_only_in_defaults(Some(old), Some(new));
@@ -41,7 +41,7 @@ pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
         };
         let mut values = secrets_of(upgrade, place).into_iter().filter(leaves);
         if values.any(|value| !is_meant(&value)) && upgrade.outside.may_draw() {
-            let cause = Cause::GeneratedLeaves { is_generated_anew: generates_anew };
+            let cause = LossCause::GeneratedLeaves { is_generated_anew: generates_anew };
             losses.push(Loss::of_field(&place.object.id, &place.path, cause));
         }
     }
@@ -50,7 +50,7 @@ pub fn losses(upgrade: &Upgrade, changes: &Changes) -> Vec<Loss> {
 
 /// Tells whether the user's new values have taken the value out. They have if its place is still there in `control`,
 /// which is the field's text with the old values.
-fn is_removed_by_values(upgrade: &Upgrade, place: &Place, value: &str, control: &str) -> bool {
+fn is_removed_by_values(upgrade: &PlannedUpgrade, place: &Place, value: &str, control: &str) -> bool {
     let Some(applied) = &place.applied else { return true };
     let (before, next) = (successor(&place.live, value, control), successor(&place.live, value, applied));
     if holds(control, value) || (before.is_some() && before != next && !next.is_some_and(|it| is_new(upgrade, it))) {
@@ -65,7 +65,7 @@ fn is_removed_by_values(upgrade: &Upgrade, place: &Place, value: &str, control: 
 
 /// Returns the values in a field that are secret by their name or their look. In a Secret, it is enough for a value to be
 /// as long as one that the chart now generates.
-fn secrets_of<'p>(upgrade: &Upgrade, place: &'p Place) -> Vec<&'p str> {
+fn secrets_of<'p>(upgrade: &PlannedUpgrade, place: &'p Place) -> Vec<&'p str> {
     let is_like_a_new_one = upgrade.generated.new_values.iter().any(|new| new.len() == place.live.len());
     match credentials_in(place.secrecy, &place.live) {
         none if none.is_empty() && is_like_a_new_one && place.object.id.is_secret() => vec![&place.live],
@@ -73,13 +73,13 @@ fn secrets_of<'p>(upgrade: &Upgrade, place: &'p Place) -> Vec<&'p str> {
     }
 }
 
-fn is_new(upgrade: &Upgrade, text: &str) -> bool {
+fn is_new(upgrade: &PlannedUpgrade, text: &str) -> bool {
     let forms = [layers(text), layers(&unescaped(text))].concat();
     forms.iter().any(|form| upgrade.generated.new_values.iter().any(|new| holds(form, new.trim())))
 }
 
 /// Tells whether what becomes of the value's place makes its leaving a loss, and not a change that somebody meant.
-fn is_lost(upgrade: &Upgrade, place: &Place, value: &str, is_same_chart: bool, origins: &Origins) -> bool {
+fn is_lost(upgrade: &PlannedUpgrade, place: &Place, value: &str, is_same_chart: bool, origins: &Origins) -> bool {
     let (facts, generated, id) = (upgrade.facts, upgrade.generated, &place.object.id);
     let generates_anew = !generated.new_values.is_empty();
     let lookups = generated.lookups.iter().filter(|(file, _)| place.object.may_be_from(file));
@@ -110,8 +110,8 @@ fn is_lost(upgrade: &Upgrade, place: &Place, value: &str, is_same_chart: bool, o
 
 /// Where a deployed value can have come from, other than a random function.
 struct Origins {
-    in_values: Written,
-    in_chart: Written,
+    in_values: WrittenTexts,
+    in_chart: WrittenTexts,
     /// The template files that could draw nothing.
     fixed: HashSet<String>,
 }
@@ -123,10 +123,10 @@ impl Origins {
             chart.templates.iter().map(|file| (format!("{}/{}", chart.metadata.name, file.name), file.text()))
         });
         let fixed = fixed_files(&Vec::from_iter(templates));
-        Self { in_values: Written::by_user([old]), in_chart: Written::in_chart(Some(old)), fixed }
+        Self { in_values: WrittenTexts::by_user([old]), in_chart: WrittenTexts::in_chart(Some(old)), fixed }
     }
 
-    fn may_have_generated(&self, upgrade: &Upgrade, place: &Place, value: &str) -> bool {
+    fn may_have_generated(&self, upgrade: &PlannedUpgrade, place: &Place, value: &str) -> bool {
         let is_in_a_name = upgrade.facts.old.objects.iter().any(|object| holds(&object.id.name, value));
         !is_in_a_name
             && !self.fixed.contains(&*place.object.source)
@@ -136,7 +136,7 @@ impl Origins {
 }
 
 /// Tells whether the text is a private key whose certificate is deployed too.
-fn has_certificate(upgrade: &Upgrade, text: &str) -> bool {
+fn has_certificate(upgrade: &PlannedUpgrade, text: &str) -> bool {
     let data = upgrade.facts.old.objects.iter().filter(|object| object.id.has_data()).flat_map(|object| object.data());
     let texts = Vec::from_iter(data.map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned()));
     let certificates = || texts.iter().flat_map(|text| pem::blocks(text));

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::loss::{Cause, Loss};
-use super::upgrade::Upgrade;
+use super::loss::{Loss, LossCause};
+use super::upgrade::PlannedUpgrade;
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Object, Path, definition};
 
-pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let (deleted, users) = (upgrade.deleted(), Users::of(upgrade));
     let mut losses = Vec::new();
     for object in &deleted {
@@ -15,8 +15,8 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
             hook.id == object.id && upgrade.facts.applies(hook) && hook.hook_events.contains(&"post-upgrade".into())
         });
         let cause = match users.of_object(&object.id, None) {
-            Some(user) if !is_created_again => Some(Cause::InUse(user.clone())),
-            _ if object.id.is("", "Namespace") => Some(Cause::Namespace),
+            Some(user) if !is_created_again => Some(LossCause::InUse(user.clone())),
+            _ if object.id.is("", "Namespace") => Some(LossCause::Namespace),
             _ => with_objects(upgrade, object, &deleted),
         };
         losses.extend(cause.map(|cause| Loss::of_object(&object.id, cause)));
@@ -30,7 +30,7 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
             let path = Path::of(&["data", &key]);
             let goes = path.get(&staying).is_none() && live.is_none_or(|live| path.get(live).is_some());
             if let (true, Some(user)) = (goes, users.of_object(&old.id, Some(&key))) {
-                losses.push(Loss::of_field(&old.id, &path, Cause::InUse(user.clone())));
+                losses.push(Loss::of_field(&old.id, &path, LossCause::InUse(user.clone())));
             }
         }
     }
@@ -41,7 +41,7 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
 struct Users<'a>(HashMap<(Id, Option<String>), &'a Id>);
 
 impl<'a> Users<'a> {
-    fn of(upgrade: &Upgrade<'a>) -> Self {
+    fn of(upgrade: &PlannedUpgrade<'a>) -> Self {
         let mut users = HashMap::new();
         for workload in upgrade.applied.resources().into_iter().filter(|it| it.canonical.contains("\"containers\":[")) {
             let tree = workload.tree();
@@ -63,7 +63,7 @@ impl<'a> Users<'a> {
 }
 
 /// Deleting a CRD deletes all its objects. Those that the upgrade deletes anyway are no further loss.
-fn with_objects(upgrade: &Upgrade, object: &Object, deleted: &[&Object]) -> Option<Cause> {
+fn with_objects(upgrade: &PlannedUpgrade, object: &Object, deleted: &[&Object]) -> Option<LossCause> {
     let (group, kind) = definition::defined_by(object)?;
     let live = upgrade.facts.live_object(&object.id).cloned().unwrap_or_else(|| object.tree());
     let goes_anyway = |(namespace, name): &&(String, String)| {
@@ -73,7 +73,9 @@ fn with_objects(upgrade: &Upgrade, object: &Object, deleted: &[&Object]) -> Opti
     };
     match upgrade.outside.objects_of(&live).map(|objects| objects.iter().filter(|it| !goes_anyway(it)).count()) {
         Ok(0) => None,
-        Ok(count) => Some(Cause::Definition(count)),
-        Err(why) => Some(Cause::Unchecked(format!("the upgrade deletes it, and its objects cannot be listed: {why}"))),
+        Ok(count) => Some(LossCause::Definition(count)),
+        Err(why) => {
+            Some(LossCause::Unchecked(format!("the upgrade deletes it, and its objects cannot be listed: {why}")))
+        }
     }
 }

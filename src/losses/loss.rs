@@ -9,12 +9,12 @@ pub struct Loss {
     pub id: Id,
     /// An empty path stands for the whole object.
     pub path: Path,
-    pub cause: Cause,
-    pub standing: Standing,
+    pub cause: LossCause,
+    pub standing: Consequence,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum Consequence {
     Stops,
     /// It would stop the upgrade, and a flag or rule lets it go.
     Allowed,
@@ -26,7 +26,7 @@ pub enum Standing {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Cause {
+pub enum LossCause {
     /// These keys of the deployed values held a secret, and are missing or empty now.
     Forgotten {
         keys: Vec<String>,
@@ -73,23 +73,23 @@ pub enum Becomes {
 }
 
 impl Loss {
-    pub fn of_field(id: &Id, path: &Path, cause: Cause) -> Self {
+    pub fn of_field(id: &Id, path: &Path, cause: LossCause) -> Self {
         let standing = match cause {
-            Cause::ClaimDeleted | Cause::Unchecked(_) => Standing::Warns,
-            _ => Standing::Stops,
+            LossCause::ClaimDeleted | LossCause::Unchecked(_) => Consequence::Warns,
+            _ => Consequence::Stops,
         };
         Self { id: id.clone(), path: path.clone(), cause, standing }
     }
 
-    pub fn of_object(id: &Id, cause: Cause) -> Self {
+    pub fn of_object(id: &Id, cause: LossCause) -> Self {
         Self::of_field(id, &Path::default(), cause)
     }
 
     /// Tells whether a secret is what goes, so that `--renew` can stand for the user's consent.
     pub fn is_of_a_secret(&self) -> bool {
         match self.cause {
-            Cause::Forgotten { .. } | Cause::Ignored { .. } | Cause::GeneratedLeaves { .. } => true,
-            Cause::InUse(_) => self.id.is_secret(),
+            LossCause::Forgotten { .. } | LossCause::Ignored { .. } | LossCause::GeneratedLeaves { .. } => true,
+            LossCause::InUse(_) => self.id.is_secret(),
             _ => false,
         }
     }

@@ -15,16 +15,16 @@ mod storage;
 mod tests;
 mod upgrade;
 
-pub use loss::{Becomes, Cause, Loss, Standing};
+pub use loss::{Becomes, Consequence, Loss, LossCause};
 pub use places::holds;
-pub use upgrade::{Generated, Outside, Upgrade};
+pub use upgrade::{FurtherEvidence, GeneratedValues, PlannedUpgrade};
 
-use crate::draws::{Instruction, Keep, Outcome, Reason};
 use crate::plan::Intent;
+use crate::random_values::{FateReason, Instruction, Keep, Outcome};
 use places::Changes;
 
 /// Returns all that the upgrade would lose, each with whether it stops the upgrade.
-pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
+pub fn find(upgrade: &PlannedUpgrade, intent: &Intent) -> Vec<Loss> {
     let changes = Changes::of(upgrade);
     let by_rule = [
         managed::losses(upgrade),
@@ -40,16 +40,16 @@ pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
             losses.push(loss);
         }
     }
-    for loss in losses.iter_mut().filter(|loss| loss.standing == Standing::Stops) {
+    for loss in losses.iter_mut().filter(|loss| loss.standing == Consequence::Stops) {
         let is_renewed =
             intent.instruction(upgrade.facts, &loss.id, &loss.path).is_some_and(|it| it != Instruction::Keep);
         loss.standing = match loss.cause {
-            _ if intent.allows(upgrade.facts, &loss.id, &loss.path) => Standing::Allowed,
-            _ if is_renewed && loss.is_of_a_secret() => Standing::Allowed,
-            Cause::Managed(_) if intent.is_ahead_of_time => Standing::Warns,
-            _ if intent.keep == Keep::Off => Standing::Unguarded,
-            Cause::Refused(_) if intent.is_ahead_of_time => Standing::Foreseen,
-            _ => Standing::Stops,
+            _ if intent.allows(upgrade.facts, &loss.id, &loss.path) => Consequence::Allowed,
+            _ if is_renewed && loss.is_of_a_secret() => Consequence::Allowed,
+            LossCause::Managed(_) if intent.is_ahead_of_time => Consequence::Warns,
+            _ if intent.keep == Keep::Off => Consequence::Unguarded,
+            LossCause::Refused(_) if intent.is_ahead_of_time => Consequence::Foreseen,
+            _ => Consequence::Stops,
         };
     }
     losses
@@ -58,8 +58,8 @@ pub fn find(upgrade: &Upgrade, intent: &Intent) -> Vec<Loss> {
 /// Tells whether an earlier loss already names this one's field or its object. The first rule then decides, so that one
 /// flag settles the field. A mere warning never stands in for a stop.
 fn covers(earlier: &Loss, loss: &Loss) -> bool {
-    let is_refusal = |loss: &Loss| matches!(loss.cause, Cause::Refused(_));
-    let is_as_grave = earlier.standing == Standing::Stops || loss.standing != Standing::Stops;
+    let is_refusal = |loss: &Loss| matches!(loss.cause, LossCause::Refused(_));
+    let is_as_grave = earlier.standing == Consequence::Stops || loss.standing != Consequence::Stops;
     earlier.id == loss.id
         && (earlier.path == loss.path || earlier.path.is_empty())
         && is_refusal(earlier) == is_refusal(loss)
@@ -68,11 +68,11 @@ fn covers(earlier: &Loss, loss: &Loss) -> bool {
 
 /// Tells whether the field's fate already stops the upgrade or replaces its value. A new bcrypt hash only follows its
 /// password, so it does not settle whether that may change.
-fn has_a_fate(upgrade: &Upgrade, loss: &Loss) -> bool {
+fn has_a_fate(upgrade: &PlannedUpgrade, loss: &Loss) -> bool {
     let mut fates = upgrade.fates.iter().filter(|fate| fate.is_at(&loss.id, &loss.path));
     fates.any(|fate| match fate.outcome {
         Outcome::Kept => false,
-        Outcome::Replaced(Reason::OtherInput) => matches!(loss.cause, Cause::GeneratedLeaves { .. }),
+        Outcome::Replaced(FateReason::OtherInput) => matches!(loss.cause, LossCause::GeneratedLeaves { .. }),
         _ => true,
     })
 }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::loss::Becomes;
-use super::upgrade::Upgrade;
-use crate::draws::{DISTINCTIVE, each_scalar, is_for_credentials};
+use super::upgrade::PlannedUpgrade;
 use crate::manifest::{Id, Manifest, Object, Path, Role};
 use crate::mask::{Secrecy, names_a_secret};
+use crate::random_values::{DISTINCTIVE, each_scalar, is_for_credentials};
 
 /// A deployed field that the upgrade changes or removes. A Secret's base64 is undone in all its texts.
 pub struct Place<'a> {
@@ -50,7 +50,7 @@ pub fn lasting(manifest: &Manifest) -> HashMap<&Id, &Object> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn of(upgrade: &Upgrade<'a>) -> Self {
+    pub fn of(upgrade: &PlannedUpgrade<'a>) -> Self {
         let (facts, mut changes) = (upgrade.facts, Self::default());
         let (old, new) = (lasting(&facts.old), lasting(upgrade.applied));
         let is_same = |id: &Id| old.get(id).zip(new.get(id)).is_some_and(|(old, new)| old.canonical == new.canonical);
@@ -116,7 +116,7 @@ impl<'a> Changes<'a> {
 
 /// Tells whether the text holds the value. A short one has to be a word of its own, since it stands in others by chance.
 pub fn holds(text: &str, value: &str) -> bool {
-    if value.len() < DISTINCTIVE { crate::draws::pattern::has_word(text, value) } else { text.contains(value) }
+    if value.len() < DISTINCTIVE { crate::random_values::pattern::has_word(text, value) } else { text.contains(value) }
 }
 
 /// Returns what stands in `new` where `old` has the value: the whole field, or the rest of the line that begins alike.

@@ -1,12 +1,12 @@
 //! The rule "Helm would fail halfway": the API server would refuse one object, after Helm has applied others.
 
-use super::loss::{Cause, Loss, Standing};
-use super::upgrade::Upgrade;
+use super::loss::{Consequence, Loss, LossCause};
+use super::upgrade::PlannedUpgrade;
 use crate::manifest::Object;
 use crate::manifest::workload::PodTemplate;
 use crate::plan::refusal::Refusal;
 
-pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let event = if upgrade.facts.installed().is_some() { "pre-upgrade" } else { "pre-install" };
     let runs_a_pod_first = |hook: &Object| {
         hook.hook_events.iter().any(|own| own == event) && PodTemplate::of(&hook.id, &hook.tree()).is_some()
@@ -22,8 +22,8 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
             Refusal::Invalid(words) => !words.contains("already allocated"),
             Refusal::Conflict(_) | Refusal::Immutable(_) => true,
         };
-        let standing = if is_certain && !may_be_cleared { Standing::Stops } else { Standing::Warns };
-        losses.push(Loss { standing, ..Loss::of_object(id, Cause::Refused(refusal.clone())) });
+        let standing = if is_certain && !may_be_cleared { Consequence::Stops } else { Consequence::Warns };
+        losses.push(Loss { standing, ..Loss::of_object(id, LossCause::Refused(refusal.clone())) });
     }
     losses
 }

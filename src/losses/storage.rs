@@ -1,7 +1,7 @@
 //! The rule "storage is left behind": a renamed StatefulSet would start with empty volumes.
 
-use super::loss::{Cause, Loss};
-use super::upgrade::Upgrade;
+use super::loss::{Loss, LossCause};
+use super::upgrade::PlannedUpgrade;
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Manifest, Object};
 
@@ -59,7 +59,7 @@ fn mounting<'m>(manifest: &'m Manifest, claim: &Claim) -> Vec<&'m Id> {
     workloads.filter(mounts).map(|workload| &workload.id).collect()
 }
 
-pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
+pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let (old, new) = (claims(&upgrade.facts.old), claims(upgrade.applied));
     let is_in = |claim: &Claim, others: &[Claim]| others.iter().any(|other| other.is_same_storage(claim));
     let coming = new.iter().find(|claim| !is_in(claim, &old));
@@ -75,14 +75,14 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
         let is_still_mounted = !mounting(upgrade.applied, claim).is_empty();
         let stays = |workload: &&Id| successor(upgrade, workload).is_some();
         let cause = match (coming, mounting(&upgrade.facts.old, claim).into_iter().find(stays)) {
-            _ if hook.is_some_and(|hook| is_deleted || upgrade.facts.applies(hook)) => Cause::ClaimBecomesHook,
+            _ if hook.is_some_and(|hook| is_deleted || upgrade.facts.applies(hook)) => LossCause::ClaimBecomesHook,
             _ if is_still_mounted && !is_deleted => continue,
-            (Some(coming), _) => Cause::ClaimReplaced { by: coming.owner.id.clone() },
-            (None, Some(workload)) if is_deleted => Cause::ClaimUnmounted(workload.clone()),
+            (Some(coming), _) => LossCause::ClaimReplaced { by: coming.owner.id.clone() },
+            (None, Some(workload)) if is_deleted => LossCause::ClaimUnmounted(workload.clone()),
             (None, _) if claim.is_template() && upgrade.applied.resources().iter().any(|it| it.id == *id) => {
-                Cause::TemplateLeaves
+                LossCause::TemplateLeaves
             }
-            (None, None) if is_deleted => Cause::ClaimDeleted,
+            (None, None) if is_deleted => LossCause::ClaimDeleted,
             _ => continue,
         };
         losses.push(Loss::of_object(id, cause));
@@ -90,7 +90,7 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
     if let Some(coming) = coming {
         let replaced = outside_claims_given_up(upgrade, &old, coming);
         losses.extend(
-            replaced.iter().map(|id| Loss::of_object(id, Cause::ClaimReplaced { by: coming.owner.id.clone() })),
+            replaced.iter().map(|id| Loss::of_object(id, LossCause::ClaimReplaced { by: coming.owner.id.clone() })),
         );
     }
     losses
@@ -98,7 +98,7 @@ pub fn losses(upgrade: &Upgrade) -> Vec<Loss> {
 
 /// Returns the workload that goes on for a deployed one. That is the same object, or a new one of its kind from its
 /// template, as when a forgotten values file had set `fullnameOverride`.
-fn successor<'a>(upgrade: &Upgrade<'a>, workload: &Id) -> Option<&'a Object> {
+fn successor<'a>(upgrade: &PlannedUpgrade<'a>, workload: &Id) -> Option<&'a Object> {
     let (old, new) = (upgrade.facts.old.resources(), upgrade.applied.resources_beyond(&upgrade.facts.old));
     let source = &old.iter().find(|object| object.id == *workload)?.source;
     let is_renamed =
@@ -107,7 +107,7 @@ fn successor<'a>(upgrade: &Upgrade<'a>, workload: &Id) -> Option<&'a Object> {
 }
 
 /// Returns the claims outside the release that a workload gives up for a new one, as when `existingClaim` is forgotten.
-fn outside_claims_given_up(upgrade: &Upgrade, own: &[Claim], coming: &Claim) -> Vec<Id> {
+fn outside_claims_given_up(upgrade: &PlannedUpgrade, own: &[Claim], coming: &Claim) -> Vec<Id> {
     let mut found = Vec::new();
     for old in upgrade.facts.old.resources().into_iter().filter(|object| object.canonical.contains("claimName")) {
         let Some(new) = successor(upgrade, &old.id) else { continue };

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::*;
-use crate::manifest::{Manifest, Seen};
+use crate::manifest::{LiveObject, Manifest};
 use crate::plan::refusal::{Refusal, Refusals};
 use crate::verdict::facts::Facts;
 use crate::verdict::tests::facts::{secret, upgrade};
@@ -19,7 +19,7 @@ type Chart = fn(&Value) -> String;
 /// A chart that is a function of its values, in a cluster where every CRD has the object `prod/knob`.
 struct Scripted(Chart);
 
-impl Outside for Scripted {
+impl FurtherEvidence for Scripted {
     fn render_with(&self, values: &Map<String, Value>) -> Result<Manifest, String> {
         match self.0(&values.clone().into()).as_str() {
             REFUSED => Err("the chart refuses these values".into()),
@@ -39,7 +39,7 @@ impl Outside for Scripted {
 struct Case {
     facts: Facts,
     chart: Chart,
-    generated: Generated,
+    generated: GeneratedValues,
     refusals: Refusals,
     intent: Intent,
 }
@@ -48,7 +48,13 @@ impl Case {
     fn of(old: &[&str], new: &[&str]) -> Self {
         let intent = Intent { keep: Keep::On, ..Intent::default() };
         let facts = upgrade(&old.join("\n---\n"), &new.join("\n---\n"));
-        Self { facts, chart: |_| String::new(), generated: Generated::default(), refusals: Refusals::default(), intent }
+        Self {
+            facts,
+            chart: |_| String::new(),
+            generated: GeneratedValues::default(),
+            refusals: Refusals::default(),
+            intent,
+        }
     }
 
     fn of_values(chart: Chart, old: Value, new: Value) -> Self {
@@ -72,7 +78,7 @@ impl Case {
         let Self { facts, generated, refusals, .. } = self;
         let outside = &Scripted(self.chart);
         let upgrade =
-            Upgrade { facts, applied: &facts.new, fates: &[], generated, refusals, outside, can_render: true };
+            PlannedUpgrade { facts, applied: &facts.new, fates: &[], generated, refusals, outside, can_render: true };
         let line = |loss: Loss| {
             let cause = String::from_iter(format!("{:?}", loss.cause).chars().take_while(char::is_ascii_alphabetic));
             format!("{:?} {} {} {cause}", loss.standing, loss.id, loss.path).replace("  ", " ")
@@ -212,7 +218,7 @@ fn what_pods_name_is_not_deleted() {
         assert_eq!(Case::of(&[old], &new).losses(), expected, "{old} {new:?}");
     }
     let mut gone = Case::of(&[auth], &[&whole]);
-    gone.facts.live.values_mut().for_each(|seen| *seen = Seen::Missing);
+    gone.facts.live.values_mut().for_each(|seen| *seen = LiveObject::Missing);
     assert_eq!(gone.losses(), "");
 }
 

@@ -4,26 +4,26 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use crate::chart::Kind;
-use crate::draws::{Decision, Fate, Located, Render, texts_of};
-use crate::manifest::{Id, Manifest, Object, Path, Seen};
+use crate::chart::CallKind;
+use crate::manifest::{Id, LiveObject, Manifest, Object, Path};
 use crate::plan::refusal::Refusals;
+use crate::random_values::{CopyRender, Decision, Fate, LocatedValues, texts_of};
 use crate::verdict::facts::Facts;
 
-pub struct Upgrade<'a> {
+pub struct PlannedUpgrade<'a> {
     pub facts: &'a Facts,
     /// What Helm will apply, with everything kept and held.
     pub applied: &'a Manifest,
     pub fates: &'a [Fate],
-    pub generated: &'a Generated,
+    pub generated: &'a GeneratedValues,
     pub refusals: &'a Refusals,
-    pub outside: &'a dyn Outside,
+    pub outside: &'a dyn FurtherEvidence,
     /// Whether a render with other values means anything. It does not for a chart that helmfile has rendered.
     pub can_render: bool,
 }
 
 /// The questions that a rule asks only once it has a suspicion, since each costs a render or a request.
-pub trait Outside {
+pub trait FurtherEvidence {
     /// Renders the new chart with these values in place of the user's.
     fn render_with(&self, values: &Map<String, Value>) -> Result<Manifest, String>;
     /// Lists the objects of the kind that this live CRD defines, each by its namespace and name.
@@ -34,7 +34,7 @@ pub trait Outside {
 
 /// What the new chart generates.
 #[derive(Default)]
-pub struct Generated {
+pub struct GeneratedValues {
     /// The fields that differ from one render to the next.
     pub moving: HashSet<(Id, Path)>,
     /// The values that it generates for credentials which the release does not have yet.
@@ -43,11 +43,11 @@ pub struct Generated {
     pub lookups: Vec<(String, [String; 2])>,
 }
 
-impl Generated {
-    pub fn of(located: &Located, decision: &Decision, replay: &Render) -> Self {
+impl GeneratedValues {
+    pub fn of(located: &LocatedValues, decision: &Decision, replay: &CopyRender) -> Self {
         let calls = replay.calls_by_id();
-        let new = decision.new.iter().filter(|draw| located.kind(**draw) != Kind::Salted);
-        let lookups = replay.log.of_kind(Kind::Lookup).map(|call| {
+        let new = decision.new.iter().filter(|draw| located.kind(**draw) != CallKind::Salted);
+        let lookups = replay.log.of_kind(CallKind::Lookup).map(|call| {
             let arguments = call.arguments();
             let text = |at: usize| arguments.get(at).and_then(Value::as_str).unwrap_or_default().to_owned();
             (call.file().to_owned(), [text(1), text(3)])
@@ -64,7 +64,7 @@ impl Generated {
 
     /// Returns what two renders by Helm show, where there is no log.
     pub fn between(facts: &Facts, again: &Manifest) -> Self {
-        let located = Located::of(Render::without_log(facts.new.clone()), again);
+        let located = LocatedValues::of(CopyRender::without_log(facts.new.clone()), again);
         let mut generated = Self::default();
         for (field, deployed) in located.fields.iter().zip(located.texts_in(&facts.old)) {
             let object = located.object(field);
@@ -85,7 +85,7 @@ impl Generated {
     }
 }
 
-impl<'a> Upgrade<'a> {
+impl<'a> PlannedUpgrade<'a> {
     /// Returns the deployed objects that the cluster has, and that the new release lacks. Hooks are not among them.
     pub(super) fn leaving(&self) -> Vec<&'a Object> {
         let staying: HashSet<&Id> = self.applied.resources().into_iter().map(|object| &object.id).collect();
@@ -102,8 +102,8 @@ impl<'a> Upgrade<'a> {
     /// Tells whether the cluster has the object. One that could not be read may well be there.
     pub(super) fn exists(&self, id: &Id) -> bool {
         match self.facts.live.get(id) {
-            Some(Seen::Missing) => false,
-            Some(Seen::Found(live)) => live["metadata"]["deletionTimestamp"].is_null(),
+            Some(LiveObject::Missing) => false,
+            Some(LiveObject::Found(live)) => live["metadata"]["deletionTimestamp"].is_null(),
             _ => true,
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Object;
-use super::diff::{Difference, Items, differences};
+use super::diff::{Difference, ItemMatching, differences};
 
 /// The group and the kind, if the object is a definition.
 pub fn defined_by(object: &Object) -> Option<(String, String)> {
@@ -25,7 +25,7 @@ pub fn differs(wanted: &Object, live: &Value) -> bool {
     let counts = |it: &Difference| {
         it.path.starts_with(&["versions"]) || (it.old.is_some() && it.path.last_key() != Some("caBundle"))
     };
-    differences(&wanted, &live, Items::ByName).iter().any(counts)
+    differences(&wanted, &live, ItemMatching::ByName).iter().any(counts)
 }
 
 /// The server stores no empty field of a schema.

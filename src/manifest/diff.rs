@@ -22,12 +22,12 @@ impl Difference {
 
 /// How the items of two lists find each other.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Items {
+pub enum ItemMatching {
     ByName,
     ByPosition,
 }
 
-pub fn differences(old: &Value, new: &Value, items: Items) -> Vec<Difference> {
+pub fn differences(old: &Value, new: &Value, items: ItemMatching) -> Vec<Difference> {
     let mut walk = Walk { items, found: Vec::new() };
     walk.field(&mut Path::default(), Some(old), Some(new));
     walk.found
@@ -46,7 +46,7 @@ pub fn is_string_map(key: &str) -> bool {
 }
 
 struct Walk {
-    items: Items,
+    items: ItemMatching,
     found: Vec<Difference>,
 }
 
@@ -74,7 +74,7 @@ impl Walk {
     }
 
     fn list(&mut self, path: &mut Path, old: &[Value], new: &[Value]) {
-        if self.items == Items::ByName && self.named_list(path, old, new).is_some() {
+        if self.items == ItemMatching::ByName && self.named_list(path, old, new).is_some() {
             return;
         }
         if old.len() != new.len() {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Manifest, Object, Text, emit, yaml};
+use super::{DocumentText, Manifest, Object, emit, yaml};
 
 impl Manifest {
     /// Reads a file's text. Unlike in Helm's output, every document has to be readable.
     pub fn from_file(text: &str, namespace: &str, known: Option<&Manifest>) -> Result<Self, yaml::Error> {
         let mut manifest = match json_as_yaml(text) {
             Some(documents) => {
-                let texts = documents.iter().map(|body| Text { body, ..Text::default() });
+                let texts = documents.iter().map(|body| DocumentText { body, ..DocumentText::default() });
                 Self::from_documents(texts, namespace, known)
             }
             None => Self::parse(text, namespace, known),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Id, Manifest, Object, Text, emit};
+use super::{DocumentText, Id, Manifest, Object, emit};
 
 pub const LABELS: [&str; 2] = ["helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"];
 
@@ -48,6 +48,6 @@ pub fn as_the_chart_wrote(stored: &Manifest, rendered: &Manifest) -> Manifest {
             }
         })
         .collect();
-    let documents = texts.iter().map(|(source, body)| Text { source, body, ..Text::default() });
+    let documents = texts.iter().map(|(source, body)| DocumentText { source, body, ..DocumentText::default() });
     Manifest::from_documents(documents, &stored.namespace, None)
 }

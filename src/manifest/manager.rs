@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::release::{Owner, Release};
+use super::release::{OwnerReference, Release};
 use super::{Id, Manifest, flux};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Manager {
 impl Manager {
     /// Returns who wrote this revision, unless that was a person or a pipeline. `objects` are those of the revision.
     pub fn of(release: &Release, objects: &Manifest) -> Option<Self> {
-        let Some(Owner { api_version, kind, name, .. }) = release.controller.clone() else {
+        let Some(OwnerReference { api_version, kind, name, .. }) = release.controller.clone() else {
             return flux::helm_release(objects).map(Self::Flux);
         };
         let group = api_version.split_once('/').map_or("", |(group, _)| group).to_owned();

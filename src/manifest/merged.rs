@@ -3,15 +3,16 @@
 
 use lazy_regex::regex;
 
-use super::{Document, Manifest, Text, documents, emit, yaml};
+use super::{Document, DocumentText, Manifest, documents, emit, yaml};
 
 /// The stream as Helm will store it. One from Helm 3 is read as it is.
 pub fn parse(stream: &str, namespace: &str) -> Manifest {
-    let unmarked =
-        |text: Text<'_>| without_annotation(text.body).unwrap_or_else(|| (text.source.into(), text.body.into()));
+    let unmarked = |text: DocumentText<'_>| {
+        without_annotation(text.body).unwrap_or_else(|| (text.source.into(), text.body.into()))
+    };
     let texts: Vec<(String, String)> = documents(stream).map(unmarked).collect();
     Manifest::from_documents(
-        texts.iter().map(|(source, body)| Text { source, body, ..Text::default() }),
+        texts.iter().map(|(source, body)| DocumentText { source, body, ..DocumentText::default() }),
         namespace,
         None,
     )

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use address::Address;
-pub use object::{DATA_BLOCKS, Id, Object, Role, Seen, decode_data, fold_string_data, hook_events};
+pub use object::{DATA_BLOCKS, Id, LiveObject, Object, Role, decode_data, fold_string_data, hook_events};
 pub use pair::{Pair, Partners, pair, pair_by_template};
 pub use path::{Path, Step};
 pub use position::{Judged, Logged, Position, Recorded};
@@ -61,7 +61,7 @@ impl Manifest {
     }
 
     pub fn from_documents<'a>(
-        documents: impl Iterator<Item = Text<'a>>,
+        documents: impl Iterator<Item = DocumentText<'a>>,
         namespace: &str,
         known: Option<&Manifest>,
     ) -> Self {
@@ -86,7 +86,7 @@ impl Manifest {
         manifest
     }
 
-    fn read(&mut self, text: &Text) -> Document {
+    fn read(&mut self, text: &DocumentText) -> Document {
         let mut document = Document {
             source: text.source.into(),
             text: text.body.into(),
@@ -162,7 +162,7 @@ impl Manifest {
 
 /// One document's text, apart from the `# Source:` line that Helm puts above it.
 #[derive(Default)]
-pub struct Text<'a> {
+pub struct DocumentText<'a> {
     /// All that stands before the body in the stream.
     pub head: &'a str,
     pub source: &'a str,
@@ -171,7 +171,7 @@ pub struct Text<'a> {
 }
 
 /// Splits as Helm does, at every line that starts with `---`. Nothing is trimmed: it may be data.
-pub fn documents(text: &str) -> impl Iterator<Item = Text<'_>> {
+pub fn documents(text: &str) -> impl Iterator<Item = DocumentText<'_>> {
     let starts = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|newline| newline + 1);
     let (mut start, mut lines) = (0, 0);
     starts.chain([text.len()]).map(move |end| {
@@ -187,7 +187,7 @@ pub fn documents(text: &str) -> impl Iterator<Item = Text<'_>> {
         let head = &whole[..whole.len() - body.len()];
         let lines_before = lines + count(head);
         lines += count(whole);
-        Text { head, source: source.trim_end(), body, lines_before }
+        DocumentText { head, source: source.trim_end(), body, lines_before }
     })
 }
 

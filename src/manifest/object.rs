@@ -108,13 +108,13 @@ pub enum Role {
 
 /// What the cluster answered when it was asked for an object.
 #[derive(Clone)]
-pub enum Seen {
+pub enum LiveObject {
     Found(Arc<Value>),
     Missing,
     Unreadable(String),
 }
 
-impl Seen {
+impl LiveObject {
     pub fn object(&self) -> Option<&Value> {
         if let Self::Found(live) = self { Some(live) } else { None }
     }

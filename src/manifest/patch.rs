@@ -8,7 +8,7 @@ use super::release::Release;
 use super::{Id, Object, Path};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Verb {
+pub enum WriteVerb {
     Create,
     Replace,
     Apply { force: bool },
@@ -18,13 +18,13 @@ pub enum Verb {
 
 pub struct Write<'a> {
     pub object: &'a Object,
-    pub verb: Verb,
+    pub verb: WriteVerb,
     pub body: Value,
 }
 
 /// What the dry run of a write came to.
 #[derive(Clone)]
-pub enum Answer {
+pub enum DryRunAnswer {
     Stored(Value),
     /// The HTTP status, and the server's `Status`, which can quote the object.
     Refused(u16, Value),
@@ -33,7 +33,7 @@ pub enum Answer {
 }
 
 impl<'a> Write<'a> {
-    pub fn whole(verb: Verb, object: &'a Object, release: &Release) -> Self {
+    pub fn whole(verb: WriteVerb, object: &'a Object, release: &Release) -> Self {
         let mut body = as_applied(object.tree(), release);
         // The address names the namespace, and a cluster-scoped kind has none.
         Path::of(&["metadata", "namespace"]).set(&mut body, None);
@@ -42,7 +42,7 @@ impl<'a> Write<'a> {
 
     /// The patch of client-side apply. For a built-in kind it also holds what is in place already, to the same effect.
     pub fn patch(old: &Object, new: &'a Object, release: &Release) -> Self {
-        let verb = if new.id.is_built_in() { Verb::StrategicMerge } else { Verb::Merge };
+        let verb = if new.id.is_built_in() { WriteVerb::StrategicMerge } else { WriteVerb::Merge };
         let (mut write, mut old) = (Self::whole(verb, new, release), old.tree());
         Path::of(&["metadata", "namespace"]).set(&mut old, None);
         into_patch(&new.id, &mut Vec::new(), &old, &mut write.body);

@@ -8,7 +8,7 @@ use base64::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Manifest, Text, documents};
+use super::{DocumentText, Manifest, documents};
 
 const MAX_RECORD_BYTES: u64 = 128 << 20;
 
@@ -49,7 +49,7 @@ pub struct Release {
     pub labels: Option<BTreeMap<String, String>>,
     /// The record's controlling owner, where it was read directly.
     #[serde(skip)]
-    pub controller: Option<Owner>,
+    pub controller: Option<OwnerReference>,
     /// The namespace of the record, which under Flux need not be the release's own.
     #[serde(skip)]
     pub stored_in: String,
@@ -103,7 +103,7 @@ pub enum ApplyMethod {
 /// An entry of the `ownerReferences` of a release's record.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Owner {
+pub struct OwnerReference {
     pub api_version: String,
     pub kind: String,
     pub name: String,
@@ -224,7 +224,7 @@ fn settled(values: Map<String, Value>, depth: usize) -> Map<String, Value> {
 
 /// A revision, as a list of the records shows it.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedRevision {
     pub revision: u32,
     pub stored_as: Option<String>,
 }
@@ -255,7 +255,11 @@ impl Release {
 
     /// The manifest and the hooks, as one set of objects.
     pub fn objects(&self, known: Option<&Manifest>) -> Manifest {
-        let hooks = self.hooks.iter().map(|hook| Text { source: &hook.path, body: &hook.manifest, ..Text::default() });
+        let hooks = self.hooks.iter().map(|hook| DocumentText {
+            source: &hook.path,
+            body: &hook.manifest,
+            ..DocumentText::default()
+        });
         Manifest::from_documents(documents(&self.manifest).chain(hooks), &self.namespace, known)
     }
 

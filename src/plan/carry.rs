@@ -10,21 +10,21 @@ use crate::verdict::{Assessment, left_to_controllers, will_be_targeted};
 const RECORD: &str = "# helm nochange carried the live value in place of ";
 
 #[derive(Clone, Default)]
-pub struct Carried {
+pub struct ControllerFields {
     pub edits: Vec<Edit>,
     /// The fields of controllers that the upgrade sets back all the same.
-    pub overwritten: Vec<(Id, Path, Why)>,
+    pub overwritten: Vec<(Id, Path, WhySetBack)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Why {
+pub enum WhySetBack {
     NotKeeping,
     /// The release's record would hold it.
     SecretData,
     NoController,
 }
 
-impl Carried {
+impl ControllerFields {
     pub fn of(assessment: &Assessment, keeps: bool) -> Self {
         let (facts, mut carried) = (&assessment.facts, Self::default());
         let sides = assessment.changes.iter().filter_map(|change| change.pair.both());
@@ -36,10 +36,12 @@ impl Carried {
                 let whole = Path(path.0[..unnamed.map_or(path.0.len(), |at| at + 1)].to_vec());
                 let Some(own) = path.get(&tree).filter(|_| whole.get(&before) == whole.get(&tree)) else { continue };
                 let why = match path.keys()[..] {
-                    ["data", ..] if new.id.is_secret() => Why::SecretData,
-                    ["spec", "replicas"] if !will_be_targeted(&new.id, facts) => Why::NoController,
-                    ["rules"] if new.id.kind == "ClusterRole" && tree["aggregationRule"].is_null() => Why::NoController,
-                    _ if !keeps => Why::NotKeeping,
+                    ["data", ..] if new.id.is_secret() => WhySetBack::SecretData,
+                    ["spec", "replicas"] if !will_be_targeted(&new.id, facts) => WhySetBack::NoController,
+                    ["rules"] if new.id.kind == "ClusterRole" && tree["aggregationRule"].is_null() => {
+                        WhySetBack::NoController
+                    }
+                    _ if !keeps => WhySetBack::NotKeeping,
                     _ => {
                         let comments =
                             vec![format!("{RECORD}{}", json!([new.id.to_string(), steps(&path, &tree), own]))];

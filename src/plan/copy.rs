@@ -8,11 +8,11 @@ use lazy_regex::regex;
 use super::edit::Edit;
 use super::named::is_checksum;
 use crate::chart::functions::{digests, sha256};
-use crate::draws::pattern::{Finder, layers};
-use crate::draws::pem::{self, Flaw, require};
-use crate::draws::{DISTINCTIVE, Fate, Outcome, Past, Reason, Recovered};
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Spelling, secrets_in};
+use crate::random_values::pattern::{Finder, layers};
+use crate::random_values::pem::{self, Flaw, require};
+use crate::random_values::{DISTINCTIVE, DeployedState, Fate, FateReason, Outcome, RecoveredValues};
 
 /// Each try of a password against a bcrypt hash takes a twentieth of a second.
 const MOST_PASSWORDS: usize = 24;
@@ -32,7 +32,7 @@ struct Moved<'a> {
     deployed: Option<String>,
     is_named: bool,
     /// Why the deployed value cannot stay.
-    objection: Option<Reason>,
+    objection: Option<FateReason>,
 }
 
 /// The deployed value by the fresh one.
@@ -89,8 +89,8 @@ fn bcrypt_in(text: &str) -> Option<&str> {
 
 /// `recovered` has the fields in which the render differs from the record. `is_named` is told the fresh value too.
 pub fn fields(
-    recovered: &Recovered,
-    past: &Past,
+    recovered: &RecoveredValues,
+    past: &DeployedState,
     is_named: &dyn Fn(&Id, &Path, &str) -> bool,
 ) -> Result<(Vec<Edit>, Vec<Fate>), FreezesSettings> {
     let (located, mut swaps) = (recovered.located, Swaps::default());
@@ -103,9 +103,9 @@ pub fn fields(
             let (fresh, old) = (plain(&field.text), deployed.text.as_ref().map(plain));
             let is_named = is_named(&object.id, path, &fresh) && old.is_some();
             let objection = match old.as_ref().filter(|_| is_named) {
-                _ if deployed.is_deleted => Some(Reason::Deleted),
-                Some(old) if past.in_values.contains(old) || past.in_chart.contains(old) => Some(Reason::Withdrawn),
-                old => old.and_then(|old| unseen_hook_with(past, recovered, old)).map(Reason::Hook),
+                _ if deployed.is_deleted => Some(FateReason::Deleted),
+                Some(old) if past.in_values.contains(old) || past.in_chart.contains(old) => Some(FateReason::Withdrawn),
+                old => old.and_then(|old| unseen_hook_with(past, recovered, old)).map(FateReason::Hook),
             };
             Moved { object, path, stored: &field.text, fresh, deployed: old, is_named, objection }
         })
@@ -142,9 +142,9 @@ pub fn fields(
         let stored = if field.stored == field.fresh { text.clone() } else { Spelling::Base64.spell(&text) };
         let is_kept = text != field.fresh || field.deployed.as_ref() == Some(&text);
         edits.extend(is_kept.then(|| Edit::of_stored_text(field.object, field.path, field.stored, &stored)));
-        let replaced = Outcome::Replaced(field.objection.clone().unwrap_or(Reason::OtherInput));
+        let replaced = Outcome::Replaced(field.objection.clone().unwrap_or(FateReason::OtherInput));
         let is_told = field.deployed.is_some()
-            && (text != field.fresh || field.is_named || matches!(field.objection, Some(Reason::Chain(_))));
+            && (text != field.fresh || field.is_named || matches!(field.objection, Some(FateReason::Chain(_))));
         fates.extend(
             is_told.then(|| Fate::new(&field.object.id, field.path, if is_kept { Outcome::Kept } else { replaced })),
         );
@@ -154,7 +154,7 @@ pub fn fields(
 }
 
 /// A deployed hook that holds the value, and that the calling tool shows to no post-renderer.
-fn unseen_hook_with(past: &Past, recovered: &Recovered, value: &str) -> Option<Id> {
+fn unseen_hook_with(past: &DeployedState, recovered: &RecoveredValues, value: &str) -> Option<Id> {
     let (blocks, shown) = (blocks_in(value), &recovered.located.render.objects.objects);
     let finder = Finder::new(blocks.iter().map(String::as_str).chain([value]).filter(|it| it.len() >= DISTINCTIVE));
     let mut hooks =
@@ -164,7 +164,7 @@ fn unseen_hook_with(past: &Past, recovered: &Recovered, value: &str) -> Option<I
 }
 
 /// A chain stays if a rule names any part of it, and all of it is admitted.
-fn swap_chains(moved: &mut [Moved], past: &Past, swaps: &mut Swaps) {
+fn swap_chains(moved: &mut [Moved], past: &DeployedState, swaps: &mut Swaps) {
     let mut deployed: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for field in &*moved {
         let [fresh, old] = [&field.fresh, field.deployed.as_deref().unwrap_or_default()].map(blocks_in);
@@ -191,7 +191,7 @@ fn swap_chains(moved: &mut [Moved], past: &Past, swaps: &mut Swaps) {
             tied.try_for_each(|other| require(is_tied(old(block)?, old(other)?), Flaw::Unrelated))
         };
         let objection = fields.iter().find_map(|field| field.objection.clone());
-        match objection.or_else(|| chain.iter().try_for_each(admit).err().map(Reason::Chain)) {
+        match objection.or_else(|| chain.iter().try_for_each(admit).err().map(FateReason::Chain)) {
             _ if !fields.iter().any(|field| field.is_named) => {}
             None => swaps.0.extend(chain.iter().filter_map(|block| Some(((*block).clone(), old(block).ok()?.clone())))),
             objection => fields.into_iter().for_each(|field| field.objection.clone_from(&objection)),
@@ -200,7 +200,7 @@ fn swap_chains(moved: &mut [Moved], past: &Past, swaps: &mut Swaps) {
 }
 
 /// A bcrypt hash stays while it verifies against a value in the render. One of a kept password follows that.
-fn swap_hashes(moved: &[Moved], recovered: &Recovered, swaps: &mut Swaps) {
+fn swap_hashes(moved: &[Moved], recovered: &RecoveredValues, swaps: &mut Swaps) {
     let secrets = recovered.located.render.objects.objects.iter().filter(|object| object.id.is_secret());
     let values = secrets.flat_map(|secret| secret.data()).filter_map(|(_, value)| String::from_utf8(value).ok());
     let mut passwords: Vec<String> = values.filter(|value| value.len() <= 72 && bcrypt_in(value).is_none()).collect();

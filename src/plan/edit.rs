@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{self, Document, Id, Manifest, Object, Path, Text, emit, hook_events, yaml};
+use crate::manifest::{self, Document, DocumentText, Id, Manifest, Object, Path, emit, hook_events, yaml};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Edit {
@@ -66,17 +66,17 @@ pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
         edit_document(is_concerned.then_some(&document.text)?, &manifest.namespace, edits)
     };
     let texts: Vec<Option<String>> = manifest.documents.iter().map(edited).collect();
-    let documents = manifest.documents.iter().zip(&texts).map(|(document, edited)| Text {
+    let documents = manifest.documents.iter().zip(&texts).map(|(document, edited)| DocumentText {
         source: &document.source,
         body: edited.as_deref().unwrap_or(&document.text),
-        ..Text::default()
+        ..DocumentText::default()
     });
     Manifest::from_documents(documents, &manifest.namespace, Some(manifest))
 }
 
 /// Documents without an edit keep their bytes.
 pub fn apply(stream: &str, namespace: &str, edits: &[Edit]) -> String {
-    let edited = |document: Text| {
+    let edited = |document: DocumentText| {
         format!(
             "{}{}",
             document.head,

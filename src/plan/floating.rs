@@ -4,14 +4,14 @@
 //! reproduces a checksum over a kept password, and would prevent it.
 
 use super::edit::Edit;
-use crate::chart::Kind;
-use crate::draws::Located;
+use crate::chart::CallKind;
 use crate::manifest::{Logged, Partners};
+use crate::random_values::LocatedValues;
 use crate::verdict::facts::Facts;
 
 /// Returns the edits that give each checksum in such a pod template its fresh value. `deployed` has the deployed text of
 /// each located field. A credential in the template stays as it is.
-pub fn restarts(facts: &Facts, located: &Located, deployed: &[Option<String>]) -> Vec<Edit> {
+pub fn restarts(facts: &Facts, located: &LocatedValues, deployed: &[Option<String>]) -> Vec<Edit> {
     let (in_judged, judged) =
         (Partners::<Logged>::new(&located.render.objects, &facts.new), located.texts_in(&facts.new));
     let mut edits = Vec::new();
@@ -20,7 +20,7 @@ pub fn restarts(facts: &Facts, located: &Located, deployed: &[Option<String>]) -
         let is_reproduced = deployed.as_ref() == Some(&judged) && judged != field.text;
         let is_named = facts.policy.rules.instruction(facts.release_name(), &object.id, &field.path).is_some();
         let is_checksum =
-            field.draws().iter().all(|draw| located.kind(*draw) == Kind::Hash) && !field.is_for_credentials;
+            field.draws().iter().all(|draw| located.kind(*draw) == CallKind::Hash) && !field.is_for_credentials;
         if is_reproduced && is_checksum && !is_named && facts.pulls_anew_for(object, &field.path) {
             edits.push(Edit::of_stored_text(object, &field.path, &judged, &field.text));
         }

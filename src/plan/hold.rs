@@ -15,9 +15,9 @@ use serde_json::Value;
 
 use super::edit::Edit;
 use crate::manifest::workload::{PodTemplate, mentions};
-use crate::manifest::{Id, Manifest, Object, Path, Role, Seen};
+use crate::manifest::{Id, LiveObject, Manifest, Object, Path, Role};
 use crate::verdict::facts::Facts;
-use crate::verdict::ruling::{Hashed, Proof, Rule};
+use crate::verdict::ruling::{HashedText, Proof, Rule};
 use crate::verdict::{Assessment, Change, Finding};
 
 #[derive(Debug, Default)]
@@ -66,7 +66,7 @@ impl Planner<'_> {
         }
         // A Job's pod template cannot change, so nothing restarts it. One that is gone is created as the chart has it now.
         let is_job = new.id.is("batch", "Job");
-        if is_job && matches!(self.facts.live.get(&new.id), Some(Seen::Missing)) {
+        if is_job && matches!(self.facts.live.get(&new.id), Some(LiveObject::Missing)) {
             return None;
         }
         if self.facts.base.is_some() && !self.is_live_as_deployed(&new.id, &moved) {
@@ -126,7 +126,7 @@ fn is_changed(assessment: &Assessment, change: &Change) -> bool {
 struct Pod<'a> {
     workload: &'a Id,
     template: &'a PodTemplate<'a>,
-    checksums: &'a [(Option<Proof>, &'a Hashed)],
+    checksums: &'a [(Option<Proof>, &'a HashedText)],
     rendered: &'a Manifest,
 }
 

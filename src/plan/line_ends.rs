@@ -3,11 +3,16 @@
 //! Whether that value ends in a newline depends on the version of Helm, and on whether a post-renderer ran.
 
 use super::edit::Edit;
-use crate::draws::{Decision, OldChart, Outcome, Recovered, text_in};
 use crate::manifest::{Logged, Manifest, Partners};
+use crate::random_values::{Decision, OldChart, Outcome, RecoveredValues, text_in};
 
 /// Returns the edits that give each such value in `judged` its deployed bytes, if it is kept.
-pub fn as_deployed(recovered: &Recovered, decision: &Decision, old_chart: &OldChart, judged: &Manifest) -> Vec<Edit> {
+pub fn as_deployed(
+    recovered: &RecoveredValues,
+    decision: &Decision,
+    old_chart: &OldChart,
+    judged: &Manifest,
+) -> Vec<Edit> {
     let located = recovered.located;
     let in_judged = Partners::<Logged>::new(&located.render.objects, judged);
     let edit = |at| {

@@ -14,4 +14,4 @@ pub mod rollback;
 pub mod schedules;
 mod whole;
 
-pub use whole::{Definitions, Intent, OtherRenders, Plan};
+pub use whole::{CrdComparison, Intent, OtherRenders, Plan};

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::edit::Edit;
 use crate::chart::functions::sha256;
-use crate::draws::{Fate, Instruction, Outcome, Reason};
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{DATA_BLOCKS, Id, Object, Pair, Path, Role, pair};
+use crate::random_values::{Fate, FateReason, Instruction, Outcome};
 use crate::verdict::facts::Facts;
 
 /// Whether the field is a digest in the annotations of a pod template.
@@ -23,7 +23,7 @@ pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
     for (old, new) in
         pairs.iter().filter_map(Pair::both).filter(|(old, new)| is_rolled_out && old.canonical != new.canonical)
     {
-        for moved in differences(&old.stored_tree(), &new.stored_tree(), Items::ByName) {
+        for moved in differences(&old.stored_tree(), &new.stored_tree(), ItemMatching::ByName) {
             let is_named =
                 facts.policy.rules.instruction(facts.release_name(), &new.id, &moved.path) == Some(Instruction::Keep);
             let are_digests = |(old, new): &(&str, &str)| {
@@ -39,7 +39,7 @@ pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
             let digest = if changed.is_empty() { deployed } else { &next[..deployed.len()] };
             edits.push(Edit::new(new, moved.path.clone(), fresh.into(), digest.into()));
             let outcome =
-                changed.first().map_or(Outcome::Kept, |(id, _)| Outcome::Replaced(Reason::Covers((*id).clone())));
+                changed.first().map_or(Outcome::Kept, |(id, _)| Outcome::Replaced(FateReason::Covers((*id).clone())));
             fates.push(Fate::new(&new.id, &moved.path, outcome));
         }
     }

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::Plan;
 use super::edit::{self, Edit};
-use crate::draws::{Origin, text_in};
-use crate::manifest::diff::{Difference, Items, differences};
-use crate::manifest::{self, Id, Judged, Manifest, Object, Partners, Path, Position, Role, Text, merged};
+use crate::manifest::diff::{Difference, ItemMatching, differences};
+use crate::manifest::{self, DocumentText, Id, Judged, Manifest, Object, Partners, Path, Position, Role, merged};
+use crate::random_values::{WhyVarying, text_in};
 use crate::verdict::facts::Facts;
 
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub struct PostRenderOrders {
     namespace: String,
     /// Each with its template file.
     documents: Vec<(String, String)>,
@@ -70,10 +70,10 @@ fn spacing_undone((judged, arrived): (&Object, &Object)) -> Vec<Edit> {
         let (judged, moved) = difference.old.zip(difference.new)?;
         (unspaced(&judged)? == unspaced(&moved)?).then(|| Edit::new(arrived, difference.path, moved, judged))
     };
-    differences(&judged.tree(), &arrived.tree(), Items::ByPosition).into_iter().filter_map(undo).collect()
+    differences(&judged.tree(), &arrived.tree(), ItemMatching::ByPosition).into_iter().filter_map(undo).collect()
 }
 
-impl Orders {
+impl PostRenderOrders {
     /// `facts.new` is the judged manifest.
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
         let (judged, mut evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
@@ -83,7 +83,7 @@ impl Orders {
         let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
         let unsettled = |(at, object): (Position<Judged>, &Object)| {
             let mut origins = evidence.origins.get(&at).into_iter().flatten();
-            if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, it)| *it != Origin::Chance) {
+            if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, it)| *it != WhyVarying::Chance) {
                 return None;
             }
             let others = renders.iter().map(|partners| Some(differing_places(object, partners.object(at)?)));
@@ -124,7 +124,8 @@ impl Orders {
 
     /// The stream to apply, or an object that Helm did not render as it was judged.
     pub fn carry_out(&self, stream: &str) -> Result<String, Id> {
-        let texts = self.documents.iter().map(|(source, body)| Text { source, body, ..Text::default() });
+        let texts =
+            self.documents.iter().map(|(source, body)| DocumentText { source, body, ..DocumentText::default() });
         let judged = Manifest::from_documents(texts, &self.namespace, None);
         let arrived = merged::parse(stream, &self.namespace);
         let partners = Partners::<Judged>::new(&judged, &arrived);
@@ -166,7 +167,7 @@ impl Orders {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::draws::Evidence;
+    use crate::random_values::ReplayEvidence;
     use crate::verdict::tests::facts::{secret, upgrade};
 
     const HOOK: &str =
@@ -181,11 +182,14 @@ mod tests {
     }
 
     /// Returns the orders to keep the password `kept`, in a release that also has a hook.
-    fn orders(plan: &Plan, is_for_helm_4: bool) -> Orders {
+    fn orders(plan: &Plan, is_for_helm_4: bool) -> PostRenderOrders {
         let [kept, plain, fresh] = ["kept", "plain", "fresh"].map(|word| format!("{}---\n{HOOK}", auth(word, "app")));
         let [plain, fresh] = [plain, fresh].map(|text| Manifest::parse(&text, "prod", None));
-        let facts = Facts { replay: Some(Evidence { plain, fresh, ..Evidence::default() }), ..upgrade(&kept, &kept) };
-        Orders::new(plan, &facts, is_for_helm_4)
+        let facts = Facts {
+            replay: Some(ReplayEvidence { plain, fresh, ..ReplayEvidence::default() }),
+            ..upgrade(&kept, &kept)
+        };
+        PostRenderOrders::new(plan, &facts, is_for_helm_4)
     }
 
     fn passwords(stream: &str) -> Vec<String> {
@@ -220,7 +224,7 @@ mod tests {
             )
         };
         let judged = config("a\n  b\n", "first");
-        let orders = Orders::new(&Plan::default(), &upgrade(&judged, &judged), true);
+        let orders = PostRenderOrders::new(&Plan::default(), &upgrade(&judged, &judged), true);
         let applied = orders.carry_out(&config("a\n\n  b", "second")).unwrap();
         assert_eq!(manifest::yaml::parse(&applied), manifest::yaml::parse(&config("a\n  b\n", "second")));
     }

@@ -1,6 +1,6 @@
 //! Whether a spurious upgrade can run so that it changes nothing but the release's record and version labels.
 
-use super::carry::Carried;
+use super::carry::ControllerFields;
 use super::hold::Holds;
 use crate::manifest::Role;
 use crate::manifest::workload::PodTemplate;
@@ -8,7 +8,7 @@ use crate::verdict::ruling::Rule;
 use crate::verdict::{Assessment, Change, Finding};
 
 /// `applied` judges the render with the kept values in it.
-pub fn objection(applied: &Assessment, holds: &Holds, carried: &Carried) -> Option<String> {
+pub fn objection(applied: &Assessment, holds: &Holds, carried: &ControllerFields) -> Option<String> {
     if let Some((id, path, _)) = carried.overwritten.first() {
         return Some(format!("it would undo what a controller set in {path} of {id}"));
     }

@@ -6,17 +6,17 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 use super::Plan;
-use crate::manifest::patch::{Answer, Verb, Write};
+use crate::manifest::patch::{DryRunAnswer, Write, WriteVerb};
 use crate::manifest::release::ApplyMethod;
 use crate::manifest::workload::mentions;
-use crate::manifest::{Id, Manifest, Object, Role, Seen, definition};
+use crate::manifest::{Id, LiveObject, Manifest, Object, Role, definition};
 use crate::verdict::facts::{Facts, RenderedBy};
 use crate::verdict::{Assessment, Change};
 
 #[derive(Clone, Default)]
 pub struct Refusals {
     pub refused: Vec<(Id, Refusal)>,
-    pub unasked: Vec<(Id, Unasked)>,
+    pub unasked: Vec<(Id, WhyNotAsked)>,
     /// The conflicts of an upgrade that may yet be given `--force-conflicts`.
     pub unless_forced: Vec<(Id, Refusal)>,
 }
@@ -33,7 +33,7 @@ pub enum Refusal {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Unasked {
+pub enum WhyNotAsked {
     /// The upgrade itself creates or changes this first.
     Needs(Id),
     NoNamespace,
@@ -49,7 +49,7 @@ impl Refusals {
     }
 
     /// `ask` makes the dry runs.
-    pub fn of(assessment: &Assessment, plan: &Plan, ask: impl FnOnce(&[Write]) -> Vec<Answer>) -> Self {
+    pub fn of(assessment: &Assessment, plan: &Plan, ask: impl FnOnce(&[Write]) -> Vec<DryRunAnswer>) -> Self {
         let (facts, mut found) = (&assessment.facts, Self::default());
         let applied: Manifest = super::edit::applied(&facts.new, &plan.edits());
         let is_written = |change: &&Change| {
@@ -65,7 +65,7 @@ impl Refusals {
         let mut writes = Vec::new();
         for object in &objects {
             let write = match definitions.iter().find(|((group, kind), _)| object.id.is(group, kind)) {
-                Some((_, definition)) => Err(Unasked::Needs((*definition).clone())),
+                Some((_, definition)) => Err(WhyNotAsked::Needs((*definition).clone())),
                 None => write_for(object, facts),
             };
             match write {
@@ -84,34 +84,34 @@ impl Refusals {
     }
 }
 
-fn write_for<'a>(object: &'a Object, facts: &Facts) -> Result<Write<'a>, Unasked> {
+fn write_for<'a>(object: &'a Object, facts: &Facts) -> Result<Write<'a>, WhyNotAsked> {
     let asked = facts.upgrade().zip(facts.rendered.as_ref()).filter(|_| !facts.is_rendered_by(RenderedBy::Fallback));
-    let (flags, release) = asked.ok_or(Unasked::NoDryRun)?;
+    let (flags, release) = asked.ok_or(WhyNotAsked::NoDryRun)?;
     let whole = |verb| Write::whole(verb, object, release);
     if flags.apply_method.unwrap_or(release.method()) == ApplyMethod::ServerSide {
-        return Ok(whole(Verb::Apply { force: flags.has("force-conflicts") }));
+        return Ok(whole(WriteVerb::Apply { force: flags.has("force-conflicts") }));
     }
     Ok(match facts.live.get(&object.id) {
-        None | Some(Seen::Missing) => whole(Verb::Create),
-        Some(Seen::Unreadable(why)) => return Err(Unasked::Failed(why.clone())),
-        Some(Seen::Found(live)) if flags.has("force") || flags.has("force-replace") => {
-            let mut write = whole(Verb::Replace);
+        None | Some(LiveObject::Missing) => whole(WriteVerb::Create),
+        Some(LiveObject::Unreadable(why)) => return Err(WhyNotAsked::Failed(why.clone())),
+        Some(LiveObject::Found(live)) if flags.has("force") || flags.has("force-replace") => {
+            let mut write = whole(WriteVerb::Replace);
             write.body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
             write
         }
-        Some(Seen::Found(_)) => {
+        Some(LiveObject::Found(_)) => {
             let old = facts.old.objects.iter().rfind(|old| old.id == object.id && old.role() == Role::Resource);
             Write::patch(old.map_or(object, AsRef::as_ref), object, release)
         }
     })
 }
 
-fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Unasked> {
+fn meaning(answer: DryRunAnswer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, WhyNotAsked> {
     let (status, said) = match answer {
-        Answer::Stored(_) => return Ok(None),
-        Answer::Unserved => return Err(Unasked::Unserved),
-        Answer::Unknown(why) => return Err(Unasked::Failed(why)),
-        Answer::Refused(status, said) => (status, said),
+        DryRunAnswer::Stored(_) => return Ok(None),
+        DryRunAnswer::Unserved => return Err(WhyNotAsked::Unserved),
+        DryRunAnswer::Unknown(why) => return Err(WhyNotAsked::Failed(why)),
+        DryRunAnswer::Refused(status, said) => (status, said),
     };
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let (message, causes) = (text(&said["message"]), said["details"]["causes"].as_array().into_iter().flatten());
@@ -123,7 +123,7 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
                 && message.to_lowercase().contains(&new.id.kind.to_lowercase())
         };
         if let Some(needed) = facts.new.resources_beyond(&facts.old).into_iter().find(is_needed) {
-            return Err(Unasked::Needs(needed.id.clone()));
+            return Err(WhyNotAsked::Needs(needed.id.clone()));
         }
     }
     let owners = causes.clone().filter(|cause| cause["reason"] == "FieldManagerConflict").map(|cause| {
@@ -138,7 +138,7 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
             owners.retain(|(_, manager)| !takes_over || manager != "helm");
             return Ok((!owners.is_empty()).then_some(Refusal::Conflict(owners)));
         }
-        404 if said["details"]["kind"] == "namespaces" => return Err(Unasked::NoNamespace),
+        404 if said["details"]["kind"] == "namespaces" => return Err(WhyNotAsked::NoNamespace),
         400..500 if message.contains("denied the request") || message.contains("denied request") || status == 403 => {
             Refusal::Admission(message)
         }
@@ -160,7 +160,7 @@ fn meaning(answer: Answer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, Un
         {
             Refusal::Invalid(format!("in {}", without_values(&found[1]).trim_start_matches('.')))
         }
-        _ => return Err(Unasked::Failed(format!("the API server answered {status}"))),
+        _ => return Err(WhyNotAsked::Failed(format!("the API server answered {status}"))),
     }))
 }
 
@@ -219,7 +219,7 @@ mod tests {
             (500, r#"failed calling webhook "a""#, false),
             (429, "slow down", false),
         ] {
-            let answer = Answer::Refused(status, json!({"message": message}));
+            let answer = DryRunAnswer::Refused(status, json!({"message": message}));
             assert_eq!(meaning(answer, &pod, &facts).is_ok(), is_refusal, "{message}");
         }
     }

@@ -6,8 +6,8 @@
 use serde_json::{Value, json};
 
 use super::Plan;
-use crate::draws::Outcome;
 use crate::manifest::{Id, Manifest, Object, Path, Role, Step};
+use crate::random_values::Outcome;
 use crate::verdict::facts::Facts;
 use crate::verdict::manager_of;
 

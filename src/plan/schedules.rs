@@ -6,19 +6,19 @@ use jiff::{SignedDuration, Timestamp};
 use lazy_regex::regex;
 
 use super::edit::Edit;
-use crate::chart::{Given, Kind};
-use crate::draws::{Past, Render, same_results, text_in, texts_of};
+use crate::chart::{CallKind, CopyInput};
 use crate::manifest::{Manifest, Object, Path};
+use crate::random_values::{CopyRender, DeployedState, same_results, text_in, texts_of};
 
 /// A shift that changes the second, the minute, the hour, the day, the weekday and the month.
 const SHIFT: SignedDuration = SignedDuration::from_secs(((32 * 24 + 1) * 60 + 1) * 60 + 1);
 
 /// Returns the edits that give each such schedule in `judged` its deployed text, if another time would render that.
 pub fn as_deployed<E>(
-    render: &Render,
-    past: &Past,
+    render: &CopyRender,
+    past: &DeployedState,
     judged: &Manifest,
-    render_at: impl FnOnce(&Given) -> Result<Render, E>,
+    render_at: impl FnOnce(&CopyInput) -> Result<CopyRender, E>,
 ) -> Result<Vec<Edit>, E> {
     let path = Path::of(&["spec", "schedule"]);
     let schedule = |manifest: &Manifest, job: &Object| {
@@ -38,7 +38,7 @@ pub fn as_deployed<E>(
     }
     let now = render.log.clock().and_then(|clock| clock.parse::<Timestamp>().ok());
     let Some(now) = now.filter(|_| !changed.is_empty()) else { return Ok(Vec::new()) };
-    let later = render_at(&Given { clock: Some((now + SHIFT).to_string()), ..same_results(&render.log) })?;
+    let later = render_at(&CopyInput { clock: Some((now + SHIFT).to_string()), ..same_results(&render.log) })?;
 
     let edit = |(job, old, new): (&std::sync::Arc<Object>, String, String)| {
         let [first, second] = [schedule(&render.objects, job)?, schedule(&later.objects, job)?];
@@ -50,8 +50,8 @@ pub fn as_deployed<E>(
     Ok(changed.into_iter().filter_map(edit).collect())
 }
 
-fn without_times(render: &Render, text: &str) -> String {
-    let calls = render.log.calls.iter().filter(|call| matches!(call.kind, Kind::Time | Kind::ShiftedTime));
+fn without_times(render: &CopyRender, text: &str) -> String {
+    let calls = render.log.calls.iter().filter(|call| matches!(call.kind, CallKind::Time | CallKind::ShiftedTime));
     calls.flat_map(texts_of).fold(text.to_owned(), |text, time| text.replacen(&time, "\0", 1))
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::carry::Carried;
+use super::carry::ControllerFields;
 use super::edit::Edit;
 use super::hold::Holds;
 use super::record;
-use crate::draws::{Fate, Instruction, Instructions, Keep, Scope};
 use crate::manifest::{Address, Id, Judged, Manifest, Path, Position};
+use crate::random_values::{Fate, Instruction, Instructions, Keep, ReplayPurpose};
 use crate::verdict::Assessment;
 use crate::verdict::facts::Facts;
 
@@ -55,11 +55,11 @@ impl Intent {
     }
 
     /// Runs `work` with the instructions for the fields of this upgrade.
-    pub fn instructing<T>(&self, facts: &Facts, scope: Scope, work: impl FnOnce(&Instructions) -> T) -> T {
+    pub fn instructing<T>(&self, facts: &Facts, scope: ReplayPurpose, work: impl FnOnce(&Instructions) -> T) -> T {
         work(&Instructions {
             scope,
             // The verdict asks whether anything has to change, which does not depend on `--keep`.
-            keep: if scope == Scope::Verdict { Keep::On } else { self.keep },
+            keep: if scope == ReplayPurpose::Verdict { Keep::On } else { self.keep },
             of_field: &|id, path| self.instruction(facts, id, path),
             allows: &|id, path| self.allows(facts, id, path),
             runs_hooks: facts.runs_hooks(),
@@ -71,7 +71,7 @@ impl Intent {
 pub struct Plan {
     pub fates: Vec<Fate>,
     pub holds: Holds,
-    pub carried: Carried,
+    pub carried: ControllerFields,
     /// The comments that say which kept values somebody wrote by hand.
     pub marks: Vec<Edit>,
     /// Whether the judged manifest has anything kept or sorted, and so is not one that Helm would render.
@@ -100,7 +100,7 @@ pub struct OtherRenders {
 impl Plan {
     /// The plan for `--record`, or why the upgrade would change more than the record.
     pub fn for_recording(self, applied: &Assessment) -> Result<Self, String> {
-        let (holds, carried) = (Holds::of(applied), Carried::of(applied, true));
+        let (holds, carried) = (Holds::of(applied), ControllerFields::of(applied, true));
         record::objection(applied, &holds, &carried).map_or(Ok(Self { holds, carried, records: true, ..self }), Err)
     }
 
@@ -120,7 +120,7 @@ impl Plan {
 
 /// What is left for the user to apply: the CRDs under `crds/`, which no upgrade touches.
 #[derive(Clone, Default)]
-pub struct Definitions {
+pub struct CrdComparison {
     /// The names of those that the cluster has otherwise, or lacks.
     pub stale: Vec<String>,
     /// Why one could not be read.

@@ -1,7 +1,7 @@
 //! Causes and cures, in words for someone who is new to Helm.
 
 use crate::verdict::Finding;
-use crate::verdict::ruling::{Cause, Rule};
+use crate::verdict::ruling::{ChurnCause, Rule};
 
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
 pub const WHERE_LOOKUP_FAILS: &str = "`lookup` finds nothing under Argo CD or an operator's default dry run";
@@ -23,66 +23,70 @@ impl Advice {
     }
 }
 
-pub fn cause(cause: Cause, is_digest: bool) -> &'static str {
+pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
     match (cause, is_digest) {
-        (Cause::VersionLabel, false) => "the chart writes its version into a label",
-        (Cause::VersionLabel, true) => "the hashed text holds a version label, so each version gives another digest",
-        (Cause::Formatting, _) => {
+        (ChurnCause::VersionLabel, false) => "the chart writes its version into a label",
+        (ChurnCause::VersionLabel, true) => {
+            "the hashed text holds a version label, so each version gives another digest"
+        }
+        (ChurnCause::Formatting, _) => {
             "the hashed text is written another way, such as with other quotes, and means the same"
         }
-        (Cause::DrawnTwiceAtInstall, _) => {
+        (ChurnCause::DrawnTwiceAtInstall, _) => {
             "the install most likely drew the password twice, and hashed the one that it did not deploy"
         }
-        (Cause::DrawnEveryRender, false) => "the chart draws a random value each time that it is rendered",
-        (Cause::DrawnEveryRender, true) => "the hashed text holds a value that the chart draws anew on every render",
-        (Cause::Clock, _) => "the chart uses the time at which it is rendered",
-        (Cause::MapOrder, _) => "the chart lists a map with `keys` or `values`, whose order is random",
-        (Cause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
-        (Cause::ChartVersion, _) => "the chart writes its own version into this field, so each version changes it",
-        (Cause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
-        (Cause::TextInNoObject, _) => {
+        (ChurnCause::DrawnEveryRender, false) => "the chart draws a random value each time that it is rendered",
+        (ChurnCause::DrawnEveryRender, true) => {
+            "the hashed text holds a value that the chart draws anew on every render"
+        }
+        (ChurnCause::Clock, _) => "the chart uses the time at which it is rendered",
+        (ChurnCause::MapOrder, _) => "the chart lists a map with `keys` or `values`, whose order is random",
+        (ChurnCause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
+        (ChurnCause::ChartVersion, _) => "the chart writes its own version into this field, so each version changes it",
+        (ChurnCause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
+        (ChurnCause::TextInNoObject, _) => {
             "the digest covers values, or an object outside the release, and that text changed"
         }
-        (Cause::TypedByUser, _) => "you gave this value, in your old or your new values",
-        (Cause::Unknown, _) => "unknown: the text behind the deployed digest could not be found",
+        (ChurnCause::TypedByUser, _) => "you gave this value, in your old or your new values",
+        (ChurnCause::Unknown, _) => "unknown: the text behind the deployed digest could not be found",
     }
 }
 
-pub fn cure_for(cause: Cause, is_digest: bool, pin: &Advice) -> Option<String> {
+pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &Advice) -> Option<String> {
     let cure = match (cause, is_digest, pin) {
-        (Cause::DrawnEveryRender | Cause::Clock, _, Advice::Proved(key)) => {
+        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, Advice::Proved(key)) => {
             return Some(format!("set {key} as `helm nochange pin` writes it; a render proved that this pins it"));
         }
-        (Cause::DrawnEveryRender | Cause::Clock, _, Advice::Untried(key)) => {
+        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, Advice::Untried(key)) => {
             return Some(format!("set {key} in your values, which should pin it"));
         }
-        (Cause::VersionLabel | Cause::Formatting, true, _) => HASH_THE_DATA,
-        (Cause::VersionLabel, false, _) => {
+        (ChurnCause::VersionLabel | ChurnCause::Formatting, true, _) => HASH_THE_DATA,
+        (ChurnCause::VersionLabel, false, _) => {
             "have the chart keep version labels out of pod templates, where they restart pods"
         }
-        (Cause::DrawnTwiceAtInstall, ..) => {
+        (ChurnCause::DrawnTwiceAtInstall, ..) => {
             "give the password in your values, or have the chart draw it once for both uses"
         }
-        (Cause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
-        (Cause::DrawnEveryRender, false, _) => {
+        (ChurnCause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
+        (ChurnCause::DrawnEveryRender, false, _) => {
             return Some(format!(
                 "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"
             ));
         }
-        (Cause::Clock, ..) => {
+        (ChurnCause::Clock, ..) => {
             return Some(format!("drop `now` from the template, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"));
         }
-        (Cause::MapOrder, ..) => SORT_THE_KEYS,
-        (Cause::Revision, ..) => {
+        (ChurnCause::MapOrder, ..) => SORT_THE_KEYS,
+        (ChurnCause::Revision, ..) => {
             "drop `.Release.Revision` from the template, unless it is meant to act on every upgrade"
         }
-        (Cause::ChartVersion, ..) => {
+        (ChurnCause::ChartVersion, ..) => {
             "have the chart leave its version out of this field, unless the application needs it"
         }
-        (Cause::CoveredObjectChanged | Cause::TextInNoObject | Cause::TypedByUser, ..) => {
+        (ChurnCause::CoveredObjectChanged | ChurnCause::TextInNoObject | ChurnCause::TypedByUser, ..) => {
             "none needed: the upgrade delivers this change"
         }
-        (Cause::Formatting | Cause::Unknown, ..) => return None,
+        (ChurnCause::Formatting | ChurnCause::Unknown, ..) => return None,
     };
     Some(cure.to_owned())
 }
@@ -97,7 +101,7 @@ pub fn cure(finding: &Finding, pin: &Advice, is_managed: bool) -> Option<String>
     let ruling = &finding.ruling;
     let (cause, is_digest) = (ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some());
     match (cause, pin) {
-        (Cause::DrawnEveryRender, Advice::NoKey) if is_managed && !is_digest => {
+        (ChurnCause::DrawnEveryRender, Advice::NoKey) if is_managed && !is_digest => {
             Some("have the chart take this value from the values, so that you can pin it".into())
         }
         _ => cure_for(cause, is_digest, pin),

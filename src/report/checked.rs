@@ -23,7 +23,7 @@ enum Said {
 /// What earlier releases did not write has a default.
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
-pub struct Checked {
+pub struct ReportLine {
     verdict: Said,
     pub(super) release: Option<String>,
     #[serde(default)]
@@ -106,7 +106,7 @@ pub(super) enum State {
     Unchanged,
 }
 
-impl Checked {
+impl ReportLine {
     pub fn of(report: &Report) -> serde_json::Result<Self> {
         serde_json::from_slice(&serde_json::to_vec(report)?)
     }

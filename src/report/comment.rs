@@ -7,7 +7,7 @@ use std::io::{Result, Write};
 use lazy_regex::regex;
 
 use super::Report;
-use super::checked::{Checked, Failing, State};
+use super::checked::{Failing, ReportLine, State};
 use super::details::Details;
 use super::display::{count, some_of};
 use super::markdown::{code, in_html, plain};
@@ -24,7 +24,7 @@ const SCOPE: &str = "Only releases that reached the plugin are listed. One that 
 
 /// The report on one release. In little `room` it is its heading alone.
 pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) -> Result<()> {
-    let release = Checked::of(report)?;
+    let release = ReportLine::of(report)?;
     let about =
         [release.context.clone().or(release.cluster.clone()).map(|place| format!("on {place}")), Some(release.chart())];
     let about: Vec<String> = about.into_iter().flatten().filter(|part| !part.is_empty()).collect();
@@ -40,13 +40,13 @@ pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) 
 }
 
 pub struct Comment {
-    releases: Vec<Checked>,
+    releases: Vec<ReportLine>,
     notes: Vec<String>,
 }
 
 /// The last word on each release, as that of its upgrade after its diff. A skip never hides a change.
-fn once_each(releases: Vec<Checked>) -> Vec<Checked> {
-    let (mut kept, mut positions) = (Vec::<Checked>::new(), HashMap::new());
+fn once_each(releases: Vec<ReportLine>) -> Vec<ReportLine> {
+    let (mut kept, mut positions) = (Vec::<ReportLine>::new(), HashMap::new());
     for release in releases {
         let at = release.identity().map_or(kept.len(), |identity| *positions.entry(identity).or_insert(kept.len()));
         match kept.get_mut(at) {
@@ -61,11 +61,11 @@ fn once_each(releases: Vec<Checked>) -> Vec<Checked> {
 }
 
 /// The name of each release's context, with the cluster's where that name stands for several.
-fn places(releases: &[Checked]) -> Vec<String> {
+fn places(releases: &[ReportLine]) -> Vec<String> {
     let mut clusters: HashMap<_, Vec<_>> = HashMap::new();
     releases.iter().for_each(|release| clusters.entry(&release.context).or_default().push(&release.cluster));
     clusters.values_mut().for_each(Vec::dedup);
-    let place = |release: &Checked| match (&release.context, &release.cluster) {
+    let place = |release: &ReportLine| match (&release.context, &release.cluster) {
         (Some(context), Some(cluster)) if clusters[&release.context].len() > 1 => format!("{context} ({cluster})"),
         (context, cluster) => context.clone().or(cluster.clone()).unwrap_or_default(),
     };
@@ -73,7 +73,7 @@ fn places(releases: &[Checked]) -> Vec<String> {
 }
 
 /// `place` is given if the comment is about several clusters.
-fn row(release: &Checked, place: Option<&str>) -> String {
+fn row(release: &ReportLine, place: Option<&str>) -> String {
     let objects = release.objects().into_iter().filter(|(_, objects)| !objects.is_empty());
     let objects = objects.map(|(verb, objects)| format!("**{verb} {}:** {}", objects.len(), plain(&some_of(objects))));
     let credentials = release.credentials().iter().map(|field| {
@@ -108,7 +108,7 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     usize::MAX
 }
 
-fn tally(releases: &[Checked]) -> String {
+fn tally(releases: &[ReportLine]) -> String {
     let counts = <State as strum::VariantArray>::VARIANTS
         .iter()
         .map(|state| (releases.iter().filter(|release| release.state() == *state).count(), state));
@@ -120,14 +120,14 @@ fn tally(releases: &[Checked]) -> String {
 }
 
 impl Comment {
-    pub fn new(releases: Vec<Checked>, notes: Vec<String>) -> Self {
+    pub fn new(releases: Vec<ReportLine>, notes: Vec<String>) -> Self {
         Self { releases: once_each(releases), notes }
     }
 
     /// Returns the names of the releases that are in one of these states.
     pub fn failing(&self, states: &[Failing]) -> Option<String> {
         let failing = self.releases.iter().filter(|release| states.iter().any(|state| release.fails_on(*state)));
-        Some(some_of(failing.map(Checked::name))).filter(|names| !names.is_empty())
+        Some(some_of(failing.map(ReportLine::name))).filter(|names| !names.is_empty())
     }
 
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {

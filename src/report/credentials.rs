@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::Report;
 use super::kept::GeneratedField;
-use crate::draws::Outcome;
 use crate::losses::holds;
 use crate::manifest::{Id, Path};
 use crate::mask::{Masker, Secrecy, credentials_in};
-use crate::verdict::ruling::Cause;
+use crate::random_values::Outcome;
+use crate::verdict::ruling::ChurnCause;
 use crate::verdict::{Change, Finding, Verdict};
 
 impl<'a> Report<'a> {
@@ -35,13 +35,13 @@ impl<'a> Report<'a> {
                 false
             }
             // A time under a name such as `passwordMtime` is no secret.
-            _ if finding.ruling.cause() == Some(Cause::Clock) => false,
+            _ if finding.ruling.cause() == Some(ChurnCause::Clock) => false,
             _ if !finding.alters_object() || is_metadata || !change.pair.object().is_applied_by_upgrade() => false,
             (Some(old), new) if id.is_secret() && id.is_data(path) => {
                 let [secrecy, _] = self.secrecies(change, finding);
                 let new = new.as_ref().map(|new| id.text_at(path, new)).unwrap_or_default();
                 let old = id.text_at(path, old);
-                let is_generated = finding.ruling.cause() == Some(Cause::DrawnEveryRender);
+                let is_generated = finding.ruling.cause() == Some(ChurnCause::DrawnEveryRender);
                 let is_lost = |secret: &str| holds(&old, secret) && (secret == old.trim() || !holds(&new, secret));
                 is_generated
                     || credentials_in(secrecy, &old).into_iter().any(is_lost)

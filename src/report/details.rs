@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use lazy_regex::regex_captures;
 
-use super::checked::{Checked, Found, State};
+use super::checked::{Found, ReportLine, State};
 use super::display::{self, HIDDEN_CHANGE, Shown, clip, count};
 use super::kept::GeneratedField;
 use super::markdown::{block, code, plain};
@@ -24,7 +24,7 @@ pub(super) struct Details {
 
 impl Details {
     /// With `explains`, the differences that do not count are shown too, and each has its cure.
-    pub fn of(release: &Checked, explains: bool) -> Self {
+    pub fn of(release: &ReportLine, explains: bool) -> Self {
         let error = release.error.as_ref();
         let mut parts = Vec::from_iter(error.map(|error| message("Error", error)));
         // An upgrade that has stopped gives the same causes as its error.
@@ -52,7 +52,7 @@ impl Details {
     }
 
     /// A skip needs none, unless it comes with a warning or with drift.
-    pub fn are_needed(release: &Checked) -> bool {
+    pub fn are_needed(release: &ReportLine) -> bool {
         release.state() < State::Recorded || !release.warnings.is_empty() || release.has_noted_drift()
     }
 
@@ -86,7 +86,7 @@ fn message(title: &str, text: &str) -> String {
     if rest.is_empty() { first } else { format!("{first}\n{}", block("text", &rest.join("\n"))) }
 }
 
-fn effects(release: &Checked) -> [(&'static str, Vec<String>); 6] {
+fn effects(release: &ReportLine) -> [(&'static str, Vec<String>); 6] {
     let names = |names: &[String]| names.iter().map(|name| code(name)).collect();
     let field = |field: &GeneratedField| {
         let reason = field.reason.as_ref().map(|reason| format!(" ({})", plain(reason))).unwrap_or_default();
@@ -103,7 +103,7 @@ fn effects(release: &Checked) -> [(&'static str, Vec<String>); 6] {
 }
 
 /// Images first, then the other changes, and last the contents of new objects, which are the first to be cut.
-fn diff(release: &Checked, findings: Vec<&Found>, explains: bool) -> Vec<String> {
+fn diff(release: &ReportLine, findings: Vec<&Found>, explains: bool) -> Vec<String> {
     let image = |found: &Found| {
         let is_image = found.path.ends_with(".image") && found.reason.is_empty();
         let [old, new] = [&found.old, &found.new].map(|value| value.as_ref()?.as_str().map(str::to_owned));

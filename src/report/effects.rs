@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::Report;
 use super::display::{count, shell_word, some_of};
-use crate::losses::{Cause, Standing};
+use crate::losses::{Consequence, LossCause};
 use crate::manifest::{Id, Object, Path};
-use crate::plan::Definitions;
-use crate::plan::carry::Why;
+use crate::plan::CrdComparison;
+use crate::plan::carry::WhySetBack;
 use crate::plan::edit::Edit;
-use crate::plan::refusal::{Refusal, Refusals, Unasked};
+use crate::plan::refusal::{Refusal, Refusals, WhyNotAsked};
 use crate::verdict::Deletion;
 
 /// An admission webhook may answer with pages.
@@ -42,16 +42,16 @@ impl Row {
 }
 
 impl Report<'_> {
-    pub fn add_answers(&mut self, refusals: &Refusals, definitions: &Definitions) {
+    pub fn add_answers(&mut self, refusals: &Refusals, definitions: &CrdComparison) {
         (self.refusals, self.definitions) = (refusals.clone(), definitions.clone());
         if let Some((_, why)) = refusals.unasked.first() {
             let objects = some_of(refusals.unasked.iter().map(|(id, _)| self.label(id)));
             let why = match why {
-                Unasked::Needs(id) => format!("the upgrade first has to apply {}", self.label(id)),
-                Unasked::NoNamespace => "the namespace does not exist yet".into(),
-                Unasked::Unserved => "the cluster does not serve the kind yet".into(),
-                Unasked::NoDryRun => "Helm's own dry run did not serve".into(),
-                Unasked::Failed(why) => why.clone(),
+                WhyNotAsked::Needs(id) => format!("the upgrade first has to apply {}", self.label(id)),
+                WhyNotAsked::NoNamespace => "the namespace does not exist yet".into(),
+                WhyNotAsked::Unserved => "the cluster does not serve the kind yet".into(),
+                WhyNotAsked::NoDryRun => "Helm's own dry run did not serve".into(),
+                WhyNotAsked::Failed(why) => why.clone(),
             };
             let others = if refusals.unasked.windows(2).all(|two| two[0].1 == two[1].1) { "" } else { "for one, " };
             self.notes.push(format!("the API server could not be asked whether it accepts {objects}: {others}{why}"));
@@ -85,8 +85,8 @@ impl Report<'_> {
             reason: Some(self.reason(refusal)),
             stops: Some(self.losses.iter().any(|loss| {
                 loss.id == *id
-                    && matches!(loss.cause, Cause::Refused(_))
-                    && matches!(loss.standing, Standing::Stops | Standing::Foreseen)
+                    && matches!(loss.cause, LossCause::Refused(_))
+                    && matches!(loss.standing, Consequence::Stops | Consequence::Foreseen)
             })),
             ..Row::of(id)
         };
@@ -113,11 +113,11 @@ impl Report<'_> {
         }
         for (why, remark) in [
             (
-                Why::NotKeeping,
+                WhySetBack::NotKeeping,
                 if self.is_unedited { "only the wrapper can prevent that" } else { "without --keep=false that stays" },
             ),
-            (Why::SecretData, "a Secret's data is never copied into the release"),
-            (Why::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
+            (WhySetBack::SecretData, "a Secret's data is never copied into the release"),
+            (WhySetBack::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
         ] {
             let fields = overwritten.iter().filter(|(.., it)| *it == why);
             let fields = some_of(fields.map(|(id, path, _)| self.set_back(id, path)));
@@ -158,7 +158,7 @@ impl Report<'_> {
     }
 
     fn stale_definitions(&self) -> Option<String> {
-        let Definitions { stale, show, are_run_together, context, .. } = &self.definitions;
+        let CrdComparison { stale, show, are_run_together, context, .. } = &self.definitions;
         let show = Vec::from_iter(show.iter().map(|word| shell_word(&self.masker.text(word)))).join(" ");
         // Helm 3 prints one file after the other, with nothing between them.
         let split = if *are_run_together { r#" | awk '/^apiVersion:/ {print "---"} 1'"# } else { "" };

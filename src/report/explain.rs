@@ -9,7 +9,7 @@ use super::display::{printable, some_of};
 use super::history::History;
 use super::{Checksum, Entry, Report, advice, text};
 use crate::verdict::Change;
-use crate::verdict::ruling::{Cause, Rule};
+use crate::verdict::ruling::{ChurnCause, Rule};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     text::headline(report, out)?;
@@ -106,7 +106,7 @@ fn hashed_text(entry: &Entry, checksum: &Checksum, out: &mut dyn Write) -> Resul
     };
     row("covers", &covers, out)?;
     if !checksum.moved.is_empty() {
-        let how = if entry.cause == Some(Cause::Formatting) { " in formatting alone," } else { "" };
+        let how = if entry.cause == Some(ChurnCause::Formatting) { " in formatting alone," } else { "" };
         row("moved since", &format!("the hashed text differs{how} at {}", some_of(checksum.moved.clone())), out)?;
     }
     let mut lines = checksum.text.unwrap_or_default().lines().enumerate();

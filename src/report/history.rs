@@ -12,14 +12,14 @@ use super::managed::{self, Patient};
 use super::markdown::{plain, table};
 use super::snippets::Snippet;
 use super::summary::{in_words, short_path};
-use super::{Target, text};
+use super::{ClusterTarget, text};
 use crate::audit::history::{Harm, Moved, Tally, main_cause};
 use crate::audit::managed::{Habits, Loop, Trigger, trigger};
 use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, Status};
 use crate::mask::Masker;
 use crate::verdict::Assessment;
-use crate::verdict::ruling::Changed;
+use crate::verdict::ruling::WhyChanged;
 
 #[derive(Default)]
 pub struct History {
@@ -37,7 +37,7 @@ pub struct History {
     /// Why Flux wrote each revision that could be judged.
     triggers: Vec<Option<Trigger>>,
     pub(super) looping: Option<Loop>,
-    target: Target,
+    target: ClusterTarget,
 }
 
 #[derive(Clone, Serialize)]
@@ -77,7 +77,7 @@ impl Serialize for History {
 }
 
 impl History {
-    pub fn new(release: &str, namespace: &str, target: Target) -> Self {
+    pub fn new(release: &str, namespace: &str, target: ClusterTarget) -> Self {
         let (release, namespace) = (release.to_owned(), namespace.to_owned());
         Self { release, stored_in: namespace.clone(), namespace, target, ..Self::default() }
     }
@@ -227,7 +227,7 @@ fn cause(upgrade: &Assessment) -> String {
     let what = match change {
         None => first.ruling.to_string(),
         Some(change) if first.path().is_empty() => format!("{} {}", change.id(), first.ruling.name()),
-        Some(change) if let Some(why @ Changed::LastNewline) = first.ruling.why_changed() => {
+        Some(change) if let Some(why @ WhyChanged::LastNewline) = first.ruling.why_changed() => {
             format!("{} {} {why}", change.id(), short_path(first))
         }
         Some(change) => format!("{} {}", change.id(), short_path(first)),

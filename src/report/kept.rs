@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Report;
 use super::display::some_of;
 use super::summary::Section;
-use crate::draws::pem::Flaw;
-use crate::draws::{Fate, Outcome, Reason};
 use crate::manifest::{Id, Path};
 use crate::plan::Plan;
+use crate::random_values::pem::Flaw;
+use crate::random_values::{Fate, FateReason, Outcome};
 
 #[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize, PartialEq)]
@@ -40,8 +40,10 @@ impl GeneratedField {
 
     pub fn of(fate: &Fate) -> Self {
         Self {
-            reason: fate.reason().map(Reason::to_string),
-            asked: fate.reason().map(|reason| matches!(reason, Reason::Flag | Reason::Rule | Reason::Allowed(_))),
+            reason: fate.reason().map(FateReason::to_string),
+            asked: fate
+                .reason()
+                .map(|reason| matches!(reason, FateReason::Flag | FateReason::Rule | FateReason::Allowed(_))),
             ..Self::at(&fate.id, &fate.path)
         }
     }
@@ -51,7 +53,7 @@ impl GeneratedField {
     }
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for FateReason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::Flag => "--renew names it, or a value that belongs with it",
@@ -99,7 +101,7 @@ impl fmt::Display for Reason {
 }
 
 impl Fate {
-    pub(super) fn reason(&self) -> Option<&Reason> {
+    pub(super) fn reason(&self) -> Option<&FateReason> {
         if let Outcome::Replaced(reason) | Outcome::Stops(reason) = &self.outcome { Some(reason) } else { None }
     }
 }

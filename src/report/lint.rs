@@ -9,7 +9,7 @@ use super::advice::{self, WHERE_LOOKUP_FAILS};
 use super::display::{count, printable};
 use super::markdown::table;
 use crate::audit::lint::{Churn, Problem};
-use crate::verdict::ruling::Cause;
+use crate::verdict::ruling::ChurnCause;
 
 const KINDS: [(Churn, &str); 4] = [
     (Churn::ImmutableVersion, "Makes the upgrade to any other version fail"),
@@ -31,7 +31,7 @@ struct Row {
     object: String,
     path: String,
     template: String,
-    cause: Cause,
+    cause: ChurnCause,
     fix: String,
 }
 
@@ -41,8 +41,8 @@ fn fix(problem: &Problem) -> String {
         (Churn::ImmutableVersion, _) => {
             "keep versions out of this field, which cannot change once it is installed".into()
         }
-        _ if problem.cause == Cause::MapOrder => advice::SORT_THE_KEYS.into(),
-        _ if problem.cause == Cause::Revision => {
+        _ if problem.cause == ChurnCause::MapOrder => advice::SORT_THE_KEYS.into(),
+        _ if problem.cause == ChurnCause::Revision => {
             "drop `.Release.Revision`, unless this is meant to change in every upgrade; it keeps an operator upgrading"
                 .into()
         }
@@ -58,7 +58,7 @@ fn fix(problem: &Problem) -> String {
         (Churn::EveryRender, None) if !problem.is_digest => {
             format!("take it from the values, or read the deployed value back with `lookup`; {WHERE_LOOKUP_FAILS}")
         }
-        (Churn::FirstUpgrade, _) if problem.cause == Cause::DrawnTwiceAtInstall => {
+        (Churn::FirstUpgrade, _) if problem.cause == ChurnCause::DrawnTwiceAtInstall => {
             "draw the password once, for both the Secret and its checksum".into()
         }
         _ => advice::cure_for(problem.cause, problem.is_digest, &advice::Advice::NoKey)

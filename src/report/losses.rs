@@ -2,9 +2,9 @@
 
 use super::Report;
 use super::display::{count, some_of};
-use crate::draws::{Fate, Instruction, Outcome, Reason};
-use crate::losses::{Becomes, Cause, Loss, Standing};
+use crate::losses::{Becomes, Consequence, Loss, LossCause};
 use crate::plan::Intent;
+use crate::random_values::{Fate, FateReason, Instruction, Outcome};
 
 impl Report<'_> {
     pub fn add_losses(&mut self, losses: &[Loss]) {
@@ -13,8 +13,10 @@ impl Report<'_> {
 
     pub(super) fn sentence(&self, loss: &Loss) -> String {
         match &loss.cause {
-            Cause::Refused(_) => format!("the API server would refuse {}: {}", self.label(&loss.id), self.why(loss)),
-            Cause::Managed(_) => self.why(loss),
+            LossCause::Refused(_) => {
+                format!("the API server would refuse {}: {}", self.label(&loss.id), self.why(loss))
+            }
+            LossCause::Managed(_) => self.why(loss),
             _ => format!("{}: {}", self.place(&loss.id, &loss.path), self.why(loss)),
         }
     }
@@ -27,30 +29,30 @@ impl Report<'_> {
         };
         let is_deleted = self.assessment.deleted().any(|id| *id == loss.id);
         match &loss.cause {
-            Cause::Forgotten { keys, becomes } => format!(
+            LossCause::Forgotten { keys, becomes } => format!(
                 "{}, because the values of revision {} set {}, and yours do not",
                 outcome(becomes),
                 self.assessment.facts.installed_revision(),
                 some_of(keys.iter().cloned())
             ),
-            Cause::Ignored { key, becomes } => {
+            LossCause::Ignored { key, becomes } => {
                 format!("{}, because the new chart no longer fills it from {key} in your values", outcome(becomes))
             }
-            Cause::GeneratedLeaves { is_generated_anew: true } => {
+            LossCause::GeneratedLeaves { is_generated_anew: true } => {
                 "a secret in it goes while the chart generates a new one, so it may have been moved or renamed".into()
             }
-            Cause::GeneratedLeaves { .. } => {
+            LossCause::GeneratedLeaves { .. } => {
                 "a secret in it goes although the chart is the same, and no other field gets it".into()
             }
-            Cause::InUse(user) => format!("it is deleted, and the pods of {} still name it", self.label(user)),
-            Cause::Namespace => "it is deleted, and with it all that is in that namespace".into(),
-            Cause::Definition(objects) => {
+            LossCause::InUse(user) => format!("it is deleted, and the pods of {} still name it", self.label(user)),
+            LossCause::Namespace => "it is deleted, and with it all that is in that namespace".into(),
+            LossCause::Definition(objects) => {
                 format!("it is deleted, and with it {} of that kind", count(*objects, "object"))
             }
-            Cause::ClaimReplaced { by } if *by == loss.id => {
+            LossCause::ClaimReplaced { by } if *by == loss.id => {
                 "its claim template gets another name, so its pods start with empty volumes".into()
             }
-            Cause::ClaimReplaced { by } => format!(
+            LossCause::ClaimReplaced { by } => format!(
                 "{}, while {} comes with empty storage",
                 match loss.id.kind == "StatefulSet" {
                     true => "its volume claims are no longer used",
@@ -59,17 +61,17 @@ impl Report<'_> {
                 },
                 self.label(by)
             ),
-            Cause::TemplateLeaves => "it loses a claim template, so its pods go on without that storage".into(),
-            Cause::ClaimBecomesHook => "it becomes a hook, so Helm deletes the deployed claim".into(),
-            Cause::ClaimUnmounted(workload) => {
+            LossCause::TemplateLeaves => "it loses a claim template, so its pods go on without that storage".into(),
+            LossCause::ClaimBecomesHook => "it becomes a hook, so Helm deletes the deployed claim".into(),
+            LossCause::ClaimUnmounted(workload) => {
                 format!("it is deleted, and {} goes on without it", self.label(workload))
             }
-            Cause::ClaimDeleted => "it is deleted, and the data in its volumes may go with it".into(),
-            Cause::Refused(refusal) => self.reason(refusal),
-            Cause::Managed(manager) => {
+            LossCause::ClaimDeleted => "it is deleted, and the data in its volumes may go with it".into(),
+            LossCause::Refused(refusal) => self.reason(refusal),
+            LossCause::Managed(manager) => {
                 format!("the release is managed by {manager}, which would upgrade it back and generate its values anew")
             }
-            Cause::Unchecked(why) => format!("losses were not looked for, because {}", self.masker.message(why)),
+            LossCause::Unchecked(why) => format!("losses were not looked for, because {}", self.masker.message(why)),
         }
     }
 
@@ -78,7 +80,7 @@ impl Report<'_> {
         let facts = &self.assessment.facts;
         let is_unasked = |fate: &&Fate| {
             let is_renewed = intent.instruction(facts, &fate.id, &fate.path).is_some_and(|it| it != Instruction::Keep);
-            fate.outcome == Outcome::Replaced(Reason::NotKeeping)
+            fate.outcome == Outcome::Replaced(FateReason::NotKeeping)
                 && !is_renewed
                 && !intent.allows(facts, &fate.id, &fate.path)
         };
@@ -88,15 +90,15 @@ impl Report<'_> {
         let losses = self
             .losses
             .iter()
-            .filter(|it| it.standing == Standing::Unguarded && !matches!(it.cause, Cause::Refused(_)));
+            .filter(|it| it.standing == Consequence::Unguarded && !matches!(it.cause, LossCause::Refused(_)));
         replaced.chain(losses.map(|loss| self.sentence(loss))).collect()
     }
 
     pub(super) fn loss_warnings(&self) -> Vec<String> {
         let warning = |loss: &Loss| match loss.standing {
-            Standing::Stops => None,
-            Standing::Allowed => Some(format!("{}; you have allowed that", self.sentence(loss))),
-            Standing::Unguarded | Standing::Foreseen | Standing::Warns => Some(self.sentence(loss)),
+            Consequence::Stops => None,
+            Consequence::Allowed => Some(format!("{}; you have allowed that", self.sentence(loss))),
+            Consequence::Unguarded | Consequence::Foreseen | Consequence::Warns => Some(self.sentence(loss)),
         };
         self.losses.iter().filter_map(warning).collect()
     }

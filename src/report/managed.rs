@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::Target;
+use super::ClusterTarget;
 use super::display::{kubectl, shell_word};
 use super::snippets::Snippet;
 use crate::audit::managed::{Habits, Loop, Trigger};
@@ -53,11 +53,11 @@ pub struct Patient<'a> {
     pub habits: Habits,
     /// Whether its newest revision is deployed, so that an earlier failure is over.
     pub is_deployed: bool,
-    pub target: &'a Target,
+    pub target: &'a ClusterTarget,
 }
 
 /// Returns the start of a command that patches this custom resource.
-pub fn patching(id: &Id, target: &Target) -> String {
+pub fn patching(id: &Id, target: &ClusterTarget) -> String {
     let kubectl = kubectl(target.context.as_deref(), &id.namespace);
     format!("{kubectl} patch {}.{} {} --type merge", id.kind.to_lowercase(), id.group, shell_word(&id.name))
 }

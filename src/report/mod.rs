@@ -34,25 +34,25 @@ use serde_json::Value;
 
 use crate::audit::pin::Pinning;
 use crate::audit::pinning::pinning_key;
-use crate::draws::{Fate, Outcome};
-use crate::losses::{Loss, Standing};
+use crate::losses::{Consequence, Loss};
 use crate::manifest::diff::Difference;
 use crate::manifest::manager::Manager;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::mask::{Masker, Secrecy};
-use crate::plan::Definitions;
-use crate::plan::carry::Carried;
+use crate::plan::CrdComparison;
+use crate::plan::carry::ControllerFields;
 use crate::plan::refusal::Refusals;
+use crate::random_values::{Fate, Outcome};
 use crate::verdict::facts::{Facts, Question, RenderedBy};
-use crate::verdict::ruling::{Cause, Ground, Proof};
+use crate::verdict::ruling::{ChurnCause, Proof, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::Advice;
-pub use checked::{Checked, Failing};
+pub use checked::{Failing, ReportLine};
 pub use display::{kubectl, printable, shell_word};
 use snippets::Snippet;
 pub use stop::{ALLOW_VARIABLE, RENEW_VARIABLE, variable_for};
-pub use target::Target;
+pub use target::ClusterTarget;
 
 pub const SCHEMA_VERSION: u32 = 1;
 const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
@@ -65,7 +65,7 @@ pub struct Report<'a> {
     /// The secrets in the deployed values, once they have been asked for.
     given_secrets: OnceCell<HashSet<String>>,
     pub verdict: Verdict,
-    pub target: Target,
+    pub target: ClusterTarget,
     /// The workloads that keep their pod template.
     pub held: Vec<Id>,
     /// What becomes of each generated credential.
@@ -73,9 +73,9 @@ pub struct Report<'a> {
     losses: Vec<Loss>,
     /// Why the copy of the chart did not render, masked.
     copy_failure: Option<String>,
-    carried: Carried,
+    carried: ControllerFields,
     refusals: Refusals,
-    definitions: Definitions,
+    definitions: CrdComparison,
     records: bool,
     /// Whether the user asked for edits that the upgrade will not make.
     is_unedited: bool,
@@ -108,7 +108,7 @@ pub struct Entry<'a> {
     new: Option<Value>,
     /// Of an object that is added.
     contents: Option<Value>,
-    cause: Option<Cause>,
+    cause: Option<ChurnCause>,
     cure: Option<String>,
     #[serde(skip_serializing_if = "str::is_empty")]
     template: &'a str,
@@ -143,14 +143,14 @@ impl<'a> Report<'a> {
             trees: RefCell::default(),
             given_secrets: OnceCell::new(),
             verdict: assessment.verdict(),
-            target: Target::default(),
+            target: ClusterTarget::default(),
             held: Vec::new(),
             fates: Vec::new(),
             losses: Vec::new(),
             copy_failure: None,
-            carried: Carried::default(),
+            carried: ControllerFields::default(),
             refusals: Refusals::default(),
-            definitions: Definitions::default(),
+            definitions: CrdComparison::default(),
             records: false,
             is_unedited: false,
             pinning: None,
@@ -297,7 +297,7 @@ impl Serialize for Entries<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let report = self.0;
         out.collect_seq(report.assessment.findings().map(|(change, finding)| {
-            let added = change.filter(|_| matches!(finding.ruling.ground(), Some(Ground::Added(_))));
+            let added = change.filter(|_| matches!(finding.ruling.why_real(), Some(WhyReal::Added(_))));
             let contents = added.map(|change| report.mask_object(change.id(), &change.pair.object().stored_tree()));
             Entry { contents, ..report.entry(change, finding) }
         }))
@@ -330,8 +330,8 @@ impl Serialize for Report<'_> {
         map.serialize_entry("renewed", &self.fields(Outcome::is_renewed))?;
         map.serialize_entry("replaced", &self.fields(|outcome| matches!(outcome, Outcome::Replaced(_))))?;
         map.serialize_entry("changedCredentials", &self.changed_credentials())?;
-        map.serialize_entry("stops", &self.stop_entries(Standing::Stops))?;
-        map.serialize_entry("allowed", &self.stop_entries(Standing::Allowed))?;
+        map.serialize_entry("stops", &self.stop_entries(Consequence::Stops))?;
+        map.serialize_entry("allowed", &self.stop_entries(Consequence::Allowed))?;
         map.serialize_entry("carried", &self.carried())?;
         map.serialize_entry("refusals", &self.refusals())?;
         map.serialize_entry("staleCrds", &self.definitions.stale)?;

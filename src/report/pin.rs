@@ -10,12 +10,12 @@ use super::display::{count, printable, shell_word, some_of};
 use super::managed::patching;
 use super::markdown::{plain, table};
 use super::snippets::{self, Snippet};
-use super::{Target, text};
+use super::{ClusterTarget, text};
 use crate::audit::pin::{Pin, Pinning, Unpinned};
-use crate::draws::Origin;
 use crate::manifest::manager::Manager;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Path, emit};
+use crate::random_values::WhyVarying;
 
 /// The tool that is to read the values and the exceptions.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -117,7 +117,7 @@ impl Pinned {
         release: &Release,
         tool: Tool,
         file: Option<String>,
-        manager: Option<(&Manager, &Target)>,
+        manager: Option<(&Manager, &ClusterTarget)>,
     ) -> Self {
         let pinned = pinning.generated.iter().filter_map(|(id, path)| {
             let pin = pinning.pin_of(id, path)?;
@@ -141,7 +141,7 @@ impl Pinned {
                 Unpinned::HashOfGivenValue => {
                     "it is a hash of a value that you give, and would outlast a change of that".into()
                 }
-                Unpinned::Moves(Origin::MapOrder) => {
+                Unpinned::Moves(WhyVarying::MapOrder) => {
                     "it follows the order of `keys`; the chart needs `sortAlpha` there".into()
                 }
                 Unpinned::Moves(_) => "it follows a value that is still drawn anew, or is drawn itself".into(),

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::Report;
-use super::checked::{Checked, Found};
+use super::checked::{Found, ReportLine};
 use super::display::{self, HIDDEN_CHANGE, Shown};
-use crate::manifest::{Position, Seen};
+use crate::manifest::{LiveObject, Position};
 use crate::review::changes::is_left_by_failed_try;
 use crate::verdict::{Finding, Verdict};
 
@@ -15,13 +15,13 @@ const ABOUT_THE_CLUSTER: [&str; 2] = ["drift", "ownership"];
 
 impl Report<'_> {
     /// Returns why the review does not cover this upgrade, if it does not. A skip always passes. The text is masked.
-    pub fn unreviewed(&self, review: &[Checked]) -> serde_json::Result<Option<String>> {
+    pub fn unreviewed(&self, review: &[ReportLine]) -> serde_json::Result<Option<String>> {
         if self.verdict != Verdict::Real {
             return Ok(None);
         }
-        let today: Checked = serde_json::from_str(&self.masker.output(&serde_json::to_string(self)?))?;
+        let today: ReportLine = serde_json::from_str(&self.masker.output(&serde_json::to_string(self)?))?;
         let is_usable =
-            |line: &&Checked| line.name() == today.name() && line.error.is_none() && line.fingerprint.is_some();
+            |line: &&ReportLine| line.name() == today.name() && line.error.is_none() && line.fingerprint.is_some();
         let lines = Vec::from_iter(review.iter().filter(is_usable));
         let Some(last) = lines.iter().rfind(|line| line.cluster == today.cluster).or(lines.last()) else {
             return Ok(Some(format!("the review has no line with a fingerprint for the release {}", today.name())));
@@ -38,7 +38,7 @@ impl Report<'_> {
             return Ok(Some(listing("it differs from the review", differences(last, &today))));
         };
         let mut unread = self.assessment.facts.watched();
-        unread.retain(|object| matches!(self.assessment.facts.live.get(&object.id), Some(Seen::Unreadable(_))));
+        unread.retain(|object| matches!(self.assessment.facts.live.get(&object.id), Some(LiveObject::Unreadable(_))));
         Ok(match unread.first() {
             Some(object) => Some(format!(
                 "{} cannot be read, so drift since the review cannot be ruled out",
@@ -49,7 +49,7 @@ impl Report<'_> {
         })
     }
 
-    fn unlisted_drift(&self, line: &Checked, today: &Checked) -> Vec<String> {
+    fn unlisted_drift(&self, line: &ReportLine, today: &ReportLine) -> Vec<String> {
         let facts = &self.assessment.facts;
         let failed = facts.base.as_ref().and(facts.deployed.as_ref()).map(|failed| failed.objects(None));
         let mut left_by_failed_try = Vec::new();
@@ -91,8 +91,8 @@ fn is_masked(value: &Option<Value>) -> bool {
 }
 
 /// Returns a line for each change of the manifest that only one side has.
-fn differences(reviewed: &Checked, today: &Checked) -> Vec<String> {
-    let counts = |release: &Checked, found: &Found| {
+fn differences(reviewed: &ReportLine, today: &ReportLine) -> Vec<String> {
+    let counts = |release: &ReportLine, found: &Found| {
         found.real
             && !release.is_about_release(found)
             && !ABOUT_THE_CLUSTER.contains(&&*found.rule)
@@ -132,11 +132,11 @@ fn is_drawn(found: &Found) -> bool {
     matches!(found.cause.as_deref(), Some("drawn-every-render" | "clock"))
 }
 
-fn place(release: &Checked, found: &Found) -> String {
+fn place(release: &ReportLine, found: &Found) -> String {
     format!("{} {}", release.label(found), if found.path.is_empty() { &found.reason } else { &found.path })
 }
 
-fn describe(release: &Checked, found: &Found) -> String {
+fn describe(release: &ReportLine, found: &Found) -> String {
     let values = match display::change(found.old.as_ref(), found.new.as_ref(), display::Extent::Excerpt) {
         _ if found.old.is_none() && found.new.is_none() => return place(release, found),
         Shown::Hidden => HIDDEN_CHANGE.to_owned(),

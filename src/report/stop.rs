@@ -3,10 +3,10 @@
 use super::Report;
 use super::display::shell_word;
 use super::kept::GeneratedField;
-use crate::draws::{Fate, Outcome, Reason};
-use crate::losses::{Cause, Loss, Standing};
+use crate::losses::{Consequence, Loss, LossCause};
 use crate::manifest::{Address, Id, Path};
 use crate::plan::refusal::Refusal;
+use crate::random_values::{Fate, FateReason, Outcome};
 use crate::verdict::rules_file;
 
 pub const RENEW_VARIABLE: &str = "HELM_NOCHANGE_RENEW";
@@ -32,18 +32,18 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(cause: &Cause) -> Self {
+    fn of(cause: &LossCause) -> Self {
         match cause {
-            Cause::Forgotten { .. } | Cause::Ignored { .. } | Cause::Unchecked(_) => Self::ForgottenSecret,
-            Cause::GeneratedLeaves { .. } => Self::GeneratedSecret,
-            Cause::InUse(_) | Cause::Namespace | Cause::Definition(_) => Self::InUse,
-            Cause::ClaimReplaced { .. }
-            | Cause::ClaimBecomesHook
-            | Cause::TemplateLeaves
-            | Cause::ClaimUnmounted(_)
-            | Cause::ClaimDeleted => Self::Storage,
-            Cause::Refused(_) => Self::Refused,
-            Cause::Managed(_) => Self::Managed,
+            LossCause::Forgotten { .. } | LossCause::Ignored { .. } | LossCause::Unchecked(_) => Self::ForgottenSecret,
+            LossCause::GeneratedLeaves { .. } => Self::GeneratedSecret,
+            LossCause::InUse(_) | LossCause::Namespace | LossCause::Definition(_) => Self::InUse,
+            LossCause::ClaimReplaced { .. }
+            | LossCause::ClaimBecomesHook
+            | LossCause::TemplateLeaves
+            | LossCause::ClaimUnmounted(_)
+            | LossCause::ClaimDeleted => Self::Storage,
+            LossCause::Refused(_) => Self::Refused,
+            LossCause::Managed(_) => Self::Managed,
         }
     }
 
@@ -74,7 +74,7 @@ impl Report<'_> {
     /// Returns what stops the upgrade, with the ways on. It is masked already, and names objects as they are named.
     pub fn stop(&self) -> Option<String> {
         let fates = Vec::from_iter(self.fates.iter().filter(|fate| fate.stops()));
-        let losses = Vec::from_iter(self.losses.iter().filter(|loss| loss.standing == Standing::Stops));
+        let losses = Vec::from_iter(self.losses.iter().filter(|loss| loss.standing == Consequence::Stops));
         let mut lines = Vec::new();
         for kind in <Kind as strum::VariantArray>::VARIANTS.iter().copied() {
             let own = Vec::from_iter(losses.iter().copied().filter(|loss| Kind::of(&loss.cause) == kind));
@@ -101,10 +101,10 @@ impl Report<'_> {
     }
 
     /// Returns the JSON's entries for what stops the upgrade, or for what a flag or rule has let go.
-    pub(super) fn stop_entries(&self, standing: Standing) -> Vec<GeneratedField> {
+    pub(super) fn stop_entries(&self, standing: Consequence) -> Vec<GeneratedField> {
         let is_wanted = |fate: &&Fate| match fate.outcome {
-            Outcome::Stops(_) => standing == Standing::Stops,
-            Outcome::Replaced(Reason::Allowed(_)) => standing == Standing::Allowed,
+            Outcome::Stops(_) => standing == Consequence::Stops,
+            Outcome::Replaced(FateReason::Allowed(_)) => standing == Consequence::Allowed,
             _ => false,
         };
         let of_fates =
@@ -155,7 +155,7 @@ impl Report<'_> {
         }
         let places = fates.iter().map(|fate| (&fate.id, &fate.path));
         lines.extend(self.giving("To keep them, give the deployed values in your values.", places));
-        if fates.iter().any(|fate| matches!(fate.reason(), Some(Reason::NotFound | Reason::TextChanges))) {
+        if fates.iter().any(|fate| matches!(fate.reason(), Some(FateReason::NotFound | FateReason::TextChanges))) {
             lines.push("Or edit the live field to the chart's new text, with the deployed value in it.".into());
         }
         let release = self.assessment.facts.release_name();
@@ -171,7 +171,7 @@ impl Report<'_> {
         let becomes_hook = |id: &Id| facts.new.objects.iter().any(|hook| hook.id == *id && facts.applies(hook));
         let is_deleted = |id: &Id| self.assessment.deleted().any(|deleted| deleted == id) && !becomes_hook(id);
         let deleted = losses.iter().filter(|loss| is_deleted(&loss.id)).map(|loss| self.annotating(&loss.id));
-        let has = |is_it: fn(&Cause) -> bool| losses.iter().any(|loss| is_it(&loss.cause));
+        let has = |is_it: fn(&LossCause) -> bool| losses.iter().any(|loss| is_it(&loss.cause));
         let mut lines = Vec::new();
         match kind {
             Kind::Credential => {}
@@ -183,10 +183,10 @@ impl Report<'_> {
                 ));
             }
             Kind::ForgottenSecret => {
-                if has(|cause| matches!(cause, Cause::Ignored { .. })) {
+                if has(|cause| matches!(cause, LossCause::Ignored { .. })) {
                     lines.push("To keep them, give them under the keys that the new chart reads.".into());
                 }
-                if has(|cause| matches!(cause, Cause::Forgotten { .. })) {
+                if has(|cause| matches!(cause, LossCause::Forgotten { .. })) {
                     let context = self.target.context.iter().map(|it| format!(" --kube-context {}", shell_word(it)));
                     let (context, namespace) = (String::from_iter(context), shell_word(&facts.old.namespace));
                     let command = format!(
@@ -201,7 +201,7 @@ impl Report<'_> {
                 }
             }
             Kind::GeneratedSecret => {
-                if has(|cause| *cause == Cause::GeneratedLeaves { is_generated_anew: false }) {
+                if has(|cause| *cause == LossCause::GeneratedLeaves { is_generated_anew: false }) {
                     lines.extend(with_commands("To have Helm leave the object in the cluster, run:", deleted));
                 }
                 let sentence = if lines.is_empty() {
@@ -228,7 +228,7 @@ impl Report<'_> {
                     "To keep the data in use, give the values under which the chart mounts the deployed claims.".into(),
                 );
                 let claims = losses.iter().filter(|it| {
-                    it.id.kind != "StatefulSet" && it.cause != Cause::ClaimBecomesHook && is_deleted(&it.id)
+                    it.id.kind != "StatefulSet" && it.cause != LossCause::ClaimBecomesHook && is_deleted(&it.id)
                 });
                 let sentence = "To have Helm at least leave the claim in the cluster, run:";
                 lines.extend(with_commands(sentence, claims.map(|loss| self.annotating(&loss.id))));
@@ -244,12 +244,12 @@ impl Report<'_> {
         for Loss { id, cause, .. } in losses {
             let holds_data = self.may_hold_data(id);
             match cause {
-                Cause::Refused(Refusal::Conflict(_)) => lines.push(match self.target.is_under_helmfile {
+                LossCause::Refused(Refusal::Conflict(_)) => lines.push(match self.target.is_under_helmfile {
                     true => "To take those fields over, run helmfile with --sync-args=--force-conflicts".to_owned(),
                     false => "To take those fields over, add --force-conflicts".to_owned(),
                 }),
-                Cause::Refused(Refusal::Immutable(_)) if !holds_data => deletes.push(self.deleting(id)),
-                Cause::Refused(Refusal::Immutable(_)) => lines.push(format!(
+                LossCause::Refused(Refusal::Immutable(_)) if !holds_data => deletes.push(self.deleting(id)),
+                LossCause::Refused(Refusal::Immutable(_)) => lines.push(format!(
                     "Deleting {} could lose its data, so give the values under which that field stays as it is deployed.",
                     self.label(id)
                 )),

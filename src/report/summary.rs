@@ -61,7 +61,7 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn release_reasons(&self) -> impl Iterator<Item = String> {
-        self.assessment.about_release.iter().filter_map(|finding| finding.ruling.ground()).map(ToString::to_string)
+        self.assessment.about_release.iter().filter_map(|finding| finding.ruling.why_real()).map(ToString::to_string)
     }
 
     pub(super) fn restarts(&self) -> Vec<Restart<'a>> {

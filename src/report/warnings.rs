@@ -2,10 +2,10 @@
 
 use super::Report;
 use super::display::{kubectl, shell_word, some_of};
-use crate::draws::{Outcome, Reason};
 use crate::manifest::Id;
 use crate::manifest::release::Release;
-use crate::verdict::ruling::Changed;
+use crate::random_values::{FateReason, Outcome};
+use crate::verdict::ruling::WhyChanged;
 use crate::verdict::{Finding, Verdict, rules_file};
 
 const PENDING: &str = "another operation on the release is in progress, or was cut off; Helm refuses to upgrade until it ends or is rolled back";
@@ -44,7 +44,7 @@ impl Report<'_> {
 
     /// For an upgrade that keeps nothing.
     pub fn replaced(&self) -> Option<String> {
-        let replaced = self.fates.iter().filter(|fate| fate.outcome == Outcome::Replaced(Reason::NotKeeping));
+        let replaced = self.fates.iter().filter(|fate| fate.outcome == Outcome::Replaced(FateReason::NotKeeping));
         let fields = some_of(replaced.map(|fate| format!("{} of {}", fate.path, self.label(&fate.id))));
         let cure = if self.is_unedited {
             "only the wrapper can keep those (`helm nochange shim env` sets it up)"
@@ -59,7 +59,8 @@ impl Report<'_> {
     fn not_pulled(&self) -> Vec<String> {
         let (facts, restarts, mut warnings) = (&self.assessment.facts, self.restarts(), Vec::new());
         for change in self.changes().filter(|change| restarts.iter().all(|it| it.change.id() != change.id())) {
-            let is_kept = |finding: &&Finding| matches!(finding.ruling.why_changed(), Some(Changed::FloatingImage(_)));
+            let is_kept =
+                |finding: &&Finding| matches!(finding.ruling.why_changed(), Some(WhyChanged::FloatingImage(_)));
             let Some(finding) = change.findings.iter().find(is_kept) else { continue };
             let rule =
                 rules_file::entry(facts.release_name(), change.id(), finding.path(), &[]).replace("\n  ", "\n    ");

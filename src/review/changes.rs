@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::starting_point;
-use crate::draws::{Fate, Outcome};
 use crate::manifest::{Judged, Manifest, Object, Partners, Path, Position, Role};
-use crate::verdict::facts::{Facts, Part, Policy, Question, StoredValues, Strictness, Upgrade};
-use crate::verdict::{Assessment, Change, Compared, Finding, Unreadable, judge};
+use crate::random_values::{Fate, Outcome};
+use crate::verdict::facts::{Facts, OptionalPart, Policy, Question, StoredValues, Strictness, UpgradeOptions};
+use crate::verdict::{Assessment, Change, ComparedWith, Finding, Unreadable, judge};
 
 pub struct Reviewed {
     /// The object in the judged manifest, unless it is removed.
@@ -19,11 +19,12 @@ pub struct Reviewed {
 /// Judges the manifests once more, without what the commands count differently. That is drift, flags, stored values and
 /// test hooks. A value that is only drawn anew is left out too, unless it is a credential.
 pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
-    let mut left_out = vec![Part::Drift, Part::Tests];
-    left_out.extend((!facts.runs_hooks()).then_some(Part::Hooks));
+    let mut left_out = vec![OptionalPart::Drift, OptionalPart::Tests];
+    left_out.extend((!facts.runs_hooks()).then_some(OptionalPart::Hooks));
     let policy = Policy { strictness: Strictness::Excusing, left_out, ..facts.policy.clone() };
     let rendered_by = facts.upgrade().map(|upgrade| upgrade.rendered_by).unwrap_or_default();
-    let question = Question::Upgrade(Upgrade { values: StoredValues::Ignore, rendered_by, ..Upgrade::default() });
+    let question =
+        Question::Upgrade(UpgradeOptions { values: StoredValues::Ignore, rendered_by, ..UpgradeOptions::default() });
     let mut neutral = Facts { policy, question, ..facts.clone() };
     if starting_point(facts).is_none() {
         (neutral.deployed, neutral.old) = (None, Manifest::parse("", &facts.new.namespace, None));
@@ -37,7 +38,7 @@ pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
                 && !fates.iter().any(|fate| fate.is_at(change.id(), path) && fate.outcome != Outcome::Kept)
         };
         for finding in &change.findings {
-            if finding.is_real() && finding.compared == Compared::Manifests && !is_only_redrawn(finding.path()) {
+            if finding.is_real() && finding.compared == ComparedWith::Manifests && !is_only_redrawn(finding.path()) {
                 let (position, path) = (change.pair.new.as_ref().map(|_| position), finding.path().clone());
                 reviewed.push(Reviewed { position, path, fixed: fixed_part(change, finding) });
             }

@@ -12,9 +12,9 @@ pub mod stand_ins;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::draws::{Fate, Outcome};
 use crate::manifest::definition::is_in_crds;
 use crate::manifest::release::Release;
+use crate::random_values::{Fate, Outcome};
 use crate::verdict::facts::Facts;
 
 /// The hash covers secrets, so it has to be slow to guess. A bcrypt hash of this cost takes about 60 ms.

@@ -6,8 +6,8 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::starting_point;
-use crate::chart::{Call, Given, Kind, Log, Returned};
-use crate::draws::{DISTINCTIVE, pem, texts_of};
+use crate::chart::{Call, CallKind, CopyInput, GivenResult, Log};
+use crate::random_values::{DISTINCTIVE, pem, texts_of};
 use crate::verdict::facts::Facts;
 
 const CLOCK: &str = "2001-02-03T04:05:06Z";
@@ -16,23 +16,23 @@ const GENERATED: &str = "generated";
 /// Returns what the first such render is given. Its log then shows the draws.
 ///
 /// A failed try raises the revision, and leaves objects that `lookup` would find. The next try has to render alike.
-pub fn at_first(facts: &Facts) -> Given {
+pub fn at_first(facts: &Facts) -> CopyInput {
     let is_install = starting_point(facts).is_none();
     let added = if is_install { facts.new.resources() } else { facts.new.resources_beyond(&facts.old) };
-    Given {
+    CopyInput {
         clock: Some(CLOCK.into()),
         revision: Some(if is_install { 1 } else { 2 }),
         unseen: added.iter().map(|object| object.id.to_string()).collect(),
-        ..Given::default()
+        ..CopyInput::default()
     }
 }
 
 /// Adds a stand-in for each draw of the log, and tells whether any was missing.
-pub fn add_for_draws(given: &mut Given, log: &Log) -> bool {
+pub fn add_for_draws(given: &mut CopyInput, log: &Log) -> bool {
     let known = given.results.len();
     for call in &log.calls {
         if let Some(value) = stand_in(call) {
-            given.results.entry(call.id.clone()).or_insert(Returned { value: value.into(), args: None });
+            given.results.entry(call.id.clone()).or_insert(GivenResult { value: value.into(), args: None });
         }
     }
     given.results.len() > known
@@ -41,14 +41,14 @@ pub fn add_for_draws(given: &mut Given, log: &Log) -> bool {
 fn stand_in(call: &Call) -> Option<String> {
     let drawn = call.result.as_str().unwrap_or_default();
     // A step after a draw follows from its operands.
-    Some(match Kind::of(&call.site.function)? {
-        Kind::Text if call.site.function == "uuidv4" => "00000000-0000-4000-8000-000000000000".into(),
-        Kind::Text if call.site.function == "randBytes" => drawn.replace(|c| c != '=', "A"),
-        Kind::Text if call.site.function == "randNumeric" => "1".repeat(drawn.len()),
-        Kind::Text => "x".repeat(drawn.len()),
-        Kind::Number => call.arguments().first()?.to_string(),
-        Kind::Salted => format!("$2a$10${}", "x".repeat(53)),
-        Kind::Shuffle | Kind::Cipher => GENERATED.into(),
+    Some(match CallKind::of(&call.site.function)? {
+        CallKind::Text if call.site.function == "uuidv4" => "00000000-0000-4000-8000-000000000000".into(),
+        CallKind::Text if call.site.function == "randBytes" => drawn.replace(|c| c != '=', "A"),
+        CallKind::Text if call.site.function == "randNumeric" => "1".repeat(drawn.len()),
+        CallKind::Text => "x".repeat(drawn.len()),
+        CallKind::Number => call.arguments().first()?.to_string(),
+        CallKind::Salted => format!("$2a$10${}", "x".repeat(53)),
+        CallKind::Shuffle | CallKind::Cipher => GENERATED.into(),
         _ => return None,
     })
 }
@@ -56,8 +56,12 @@ fn stand_in(call: &Call) -> Option<String> {
 /// Returns the arguments of the calls whose stand-in does not show them, such as the password behind a bcrypt hash and
 /// the hosts of a certificate.
 pub fn hidden_inputs(log: &Log) -> Vec<Value> {
-    let hides =
-        |call: &&Call| matches!(call.kind, Kind::Salted | Kind::Shuffle | Kind::Cipher | Kind::Key | Kind::Certificate);
+    let hides = |call: &&Call| {
+        matches!(
+            call.kind,
+            CallKind::Salted | CallKind::Shuffle | CallKind::Cipher | CallKind::Key | CallKind::Certificate
+        )
+    };
     let inputs = log.calls.iter().filter(hides).map(|call| json!([call.site.function, call.arguments()]));
     without_generated_blocks(inputs.collect(), log)
 }
@@ -83,7 +87,7 @@ pub fn without_generated_blocks(mut values: Vec<Value>, log: &Log) -> Vec<Value>
         }
     }
     let generated: HashSet<String> =
-        log.of_kind(Kind::Key).chain(log.of_kind(Kind::Certificate)).flat_map(texts_of).collect();
+        log.of_kind(CallKind::Key).chain(log.of_kind(CallKind::Certificate)).flat_map(texts_of).collect();
     if !generated.is_empty() {
         values.iter_mut().for_each(|value| replace_in(value, &generated));
     }
@@ -93,6 +97,6 @@ pub fn without_generated_blocks(mut values: Vec<Value>, log: &Log) -> Vec<Value>
 /// Returns the template files in which two renders may agree by chance, although a third differs.
 pub fn unsteady_files(log: &Log) -> HashSet<String> {
     let is_short = |call: &Call| call.kind.is_drawn() && texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
-    let calls = log.calls.iter().filter(|call| call.kind == Kind::MapOrder || is_short(call));
+    let calls = log.calls.iter().filter(|call| call.kind == CallKind::MapOrder || is_short(call));
     calls.map(|call| call.file().to_owned()).collect()
 }

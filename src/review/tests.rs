@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{changes, fingerprint};
-use crate::verdict::facts::{Facts, Part, Strictness};
+use crate::verdict::facts::{Facts, OptionalPart, Strictness};
 use crate::verdict::tests::facts::{secret, upgrade};
 use crate::verdict::tests::{CONFIG, bumped, edited, joined};
 
@@ -31,7 +31,8 @@ fn it_follows_every_real_change_and_each_secret_value() {
 fn it_follows_neither_noise_nor_what_only_one_command_counts() {
     let new = edited(CONFIG, "info", "debug");
     let mut other = upgrade(CONFIG, &bumped(&new)).with_values(json!({}), json!({"unused": 1}));
-    (other.policy.strictness, other.policy.left_out) = (Strictness::Strict, vec![Part::Drift, Part::KeptObjects]);
+    (other.policy.strictness, other.policy.left_out) =
+        (Strictness::Strict, vec![OptionalPart::Drift, OptionalPart::KeptObjects]);
     assert_eq!(of(&other), of(&upgrade(CONFIG, &new)));
 }
 

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::case::Inputs;
-use super::facts::{Facts, Question, RenderedBy, Upgrade};
+use super::facts::{Facts, Question, RenderedBy, UpgradeOptions};
 use super::finding::{Change, Finding};
-use super::ruling::{Cause, Changed, Ground, Rule, Ruling};
+use super::ruling::{ChurnCause, Rule, Ruling, WhyChanged, WhyReal};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Role, flux};
@@ -51,14 +51,17 @@ impl Assessment {
     /// An upgrade that could not be judged is real.
     pub fn of_doubt(name: &str, namespace: &str, reason: String) -> Self {
         let facts = Facts {
-            question: Question::Upgrade(Upgrade { rendered_by: RenderedBy::Nothing, ..Upgrade::default() }),
+            question: Question::Upgrade(UpgradeOptions {
+                rendered_by: RenderedBy::Nothing,
+                ..UpgradeOptions::default()
+            }),
             rendered: Some(Release { name: name.to_owned(), namespace: namespace.to_owned(), ..Release::default() }),
             ..Facts::default()
         };
         Self {
             facts,
             changes: Vec::new(),
-            about_release: vec![Finding::whole(Ruling::Real(Ground::Unverified(reason)))],
+            about_release: vec![Finding::whole(Ruling::Real(WhyReal::Unverified(reason)))],
         }
     }
 
@@ -93,7 +96,7 @@ impl Assessment {
     pub fn wants_charts_text(&self) -> bool {
         let is_whole = |manifest: &Manifest| manifest.unreadable().next().is_none() && flux::has_labelled(manifest);
         let sides = [&self.facts.old, &self.facts.new];
-        self.any(|finding| matches!(finding.ruling.why_changed(), Some(Changed::Checksum(..))))
+        self.any(|finding| matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..))))
             && !self.any(|finding| finding.path().last_key().is_some_and(|key| flux::LABELS.contains(&key)))
             && sides.into_iter().all(|side| is_whole(side) && !side.objects.iter().any(|object| object.is_in_list()))
     }
@@ -105,7 +108,7 @@ impl Assessment {
         self.any(is_open).then(|| oldest.revision - 1)
     }
 
-    pub fn made_real(mut self, ground: Ground) -> Self {
+    pub fn made_real(mut self, ground: WhyReal) -> Self {
         self.about_release.push(Finding::whole(Ruling::Real(ground)));
         self
     }
@@ -145,7 +148,7 @@ impl Assessment {
         let only_drawn = |id: &Id| !meant.contains(id);
         let rides_along = |finding: &Finding| match finding.ruling.checksum() {
             Some((_, hashed)) if !hashed.covers.is_empty() => {
-                (finding.is_volatile() || hashed.cause == Cause::CoveredObjectChanged)
+                (finding.is_volatile() || hashed.cause == ChurnCause::CoveredObjectChanged)
                     && hashed.covers.iter().all(only_drawn)
             }
             _ => finding.is_volatile(),

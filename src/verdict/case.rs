@@ -12,7 +12,7 @@ use crate::manifest::workload::{PodTemplate, Selectors, names_label};
 use crate::manifest::{Judged, Object, Path, Position, flux, walk};
 
 #[derive(Clone, Copy)]
-pub struct Field<'a> {
+pub struct ChangedField<'a> {
     pub difference: &'a Difference,
     pub old: &'a Object,
     pub new: &'a Object,
@@ -22,7 +22,7 @@ pub struct Field<'a> {
     pub labelled_versions: &'a OnceCell<Option<(String, String)>>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> ChangedField<'a> {
     pub fn path(&self) -> &'a Path {
         &self.difference.path
     }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::rules_file::Rules;
-use crate::draws::Evidence;
-pub use crate::manifest::Seen;
+pub use crate::manifest::LiveObject;
 use crate::manifest::manager::Manager;
-use crate::manifest::release::{ApplyMethod, Chart, Listed, Release, Status};
+use crate::manifest::release::{ApplyMethod, Chart, ListedRevision, Release, Status};
 use crate::manifest::workload::{PodTemplate, mentions, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_have_secrets};
+use crate::random_values::ReplayEvidence;
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -25,15 +25,15 @@ pub struct Facts {
     /// The last deployed revision, if a later one has failed. Helm patches from it.
     pub base: Option<Release>,
     pub rendered: Option<Release>,
-    pub live: HashMap<Id, Seen>,
+    pub live: HashMap<Id, LiveObject>,
     /// The server's answers to dry runs of the patches that the upgrade would send.
-    pub patched: HashMap<Id, Patched>,
+    pub patched: HashMap<Id, PatchResult>,
     /// The HorizontalPodAutoscalers in the cluster, where someone has scaled a workload.
     pub autoscalers: Vec<Value>,
     /// The revisions before the deployed one, as far as they were asked for, the newest first. `None` is pruned.
     pub earlier: Vec<Option<(Release, Manifest)>>,
     /// If `new` is a replay of the chart: what its log shows.
-    pub replay: Option<Evidence>,
+    pub replay: Option<ReplayEvidence>,
 }
 
 /// What the two sides are.
@@ -47,7 +47,7 @@ pub enum Question {
     Revisions,
     /// An upgrade that has run. The earlier revision's status and the stored values count too.
     PastUpgrade,
-    Upgrade(Upgrade),
+    Upgrade(UpgradeOptions),
 }
 
 /// What the user asks to be looked at, and to be excused.
@@ -55,7 +55,7 @@ pub enum Question {
 pub struct Policy {
     pub rules: Arc<Rules>,
     pub strictness: Strictness,
-    pub left_out: Vec<Part>,
+    pub left_out: Vec<OptionalPart>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,7 +66,7 @@ pub enum Strictness {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub enum OptionalPart {
     Hooks,
     Tests,
     /// Objects that leave the chart but stay in the cluster, by `helm.sh/resource-policy: keep`.
@@ -76,7 +76,7 @@ pub enum Part {
 
 /// The parts of an upgrade's command line that bear on the verdict, and how it was rendered.
 #[derive(Clone, Default)]
-pub struct Upgrade {
+pub struct UpgradeOptions {
     /// The switches that are on, such as `force` or `no-hooks`.
     pub switches: Vec<String>,
     pub labels: Vec<(String, String)>,
@@ -115,14 +115,14 @@ pub enum RenderedBy {
 }
 
 #[derive(Clone)]
-pub enum Patched {
+pub enum PatchResult {
     To(Value),
     /// The server takes the object for invalid once it is patched.
     Rejected,
     Unknown(String),
 }
 
-impl Upgrade {
+impl UpgradeOptions {
     pub fn has(&self, switch: &str) -> bool {
         self.switches.iter().any(|on| on == switch)
     }
@@ -134,15 +134,15 @@ impl Upgrade {
 }
 
 impl Policy {
-    pub fn covers(&self, part: Part) -> bool {
+    pub fn covers(&self, part: OptionalPart) -> bool {
         !self.left_out.contains(&part)
     }
 
     pub(super) fn includes(&self, pair: &Pair) -> bool {
         match pair.object().role() {
-            Role::Hook => self.covers(Part::Hooks),
-            Role::Test => self.covers(Part::Hooks) && self.covers(Part::Tests),
-            Role::Resource => self.covers(Part::KeptObjects) || pair.new.is_some() || !pair.object().is_kept(),
+            Role::Hook => self.covers(OptionalPart::Hooks),
+            Role::Test => self.covers(OptionalPart::Hooks) && self.covers(OptionalPart::Tests),
+            Role::Resource => self.covers(OptionalPart::KeptObjects) || pair.new.is_some() || !pair.object().is_kept(),
         }
     }
 }
@@ -158,7 +158,7 @@ impl Facts {
         Self { question, deployed: Some(earlier), rendered: Some(later), ..Self::of_manifests(old, new, policy) }
     }
 
-    pub fn upgrade(&self) -> Option<&Upgrade> {
+    pub fn upgrade(&self) -> Option<&UpgradeOptions> {
         if let Question::Upgrade(upgrade) = &self.question { Some(upgrade) } else { None }
     }
 
@@ -191,8 +191,8 @@ impl Facts {
     }
 
     /// Returns the newest revision as a list of the records shows it.
-    pub fn listed(&self) -> Option<Listed> {
-        self.deployed.as_ref().map(|it| Listed { revision: it.revision, stored_as: it.stored_as.clone() })
+    pub fn listed(&self) -> Option<ListedRevision> {
+        self.deployed.as_ref().map(|it| ListedRevision { revision: it.revision, stored_as: it.stored_as.clone() })
     }
 
     /// Returns what to do about a release that Helm refuses to upgrade because its newest revision is pending.
@@ -255,7 +255,7 @@ impl Facts {
     /// Whether the live objects are compared with the deployed manifest.
     pub fn watches_drift(&self) -> bool {
         self.upgrade().is_some()
-            && self.policy.covers(Part::Drift)
+            && self.policy.covers(OptionalPart::Drift)
             && self.installed().is_some_and(Release::is_deployed)
     }
 
@@ -266,7 +266,7 @@ impl Facts {
     }
 
     pub fn runs_hooks(&self) -> bool {
-        self.policy.covers(Part::Hooks) && self.upgrade().is_some_and(|flags| !flags.has("no-hooks"))
+        self.policy.covers(OptionalPart::Hooks) && self.upgrade().is_some_and(|flags| !flags.has("no-hooks"))
     }
 
     pub fn applies(&self, object: &Object) -> bool {
@@ -298,7 +298,8 @@ impl Facts {
 
     /// The objects that are new to the release, if the upgrade may take existing ones over.
     pub fn may_take_over(&self) -> Vec<&Object> {
-        let takes = self.policy.covers(Part::Drift) && self.upgrade().is_some_and(|flags| flags.has("take-ownership"));
+        let takes =
+            self.policy.covers(OptionalPart::Drift) && self.upgrade().is_some_and(|flags| flags.has("take-ownership"));
         if takes { self.new.resources_beyond(&self.old) } else { Vec::new() }
     }
 

@@ -3,19 +3,19 @@
 use std::ops::Index;
 
 use super::rules_file::Concern;
-use super::ruling::{Cause, Ground, Rule, Ruling};
+use super::ruling::{ChurnCause, Rule, Ruling, WhyReal};
 use crate::manifest::diff::Difference;
 use crate::manifest::{DATA_BLOCKS, Id, Judged, Pair, Path, Position};
 
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub difference: Difference,
-    pub compared: Compared,
+    pub compared: ComparedWith,
     pub ruling: Ruling,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Compared {
+pub enum ComparedWith {
     Manifests,
     /// The old value is the live one, which this field manager wrote.
     WithCluster(Option<Box<str>>),
@@ -27,7 +27,7 @@ pub enum Compared {
 
 impl Finding {
     pub fn new(difference: Difference, ruling: Ruling) -> Self {
-        Self { difference, compared: Compared::Manifests, ruling }
+        Self { difference, compared: ComparedWith::Manifests, ruling }
     }
 
     /// About a whole object, or the release.
@@ -40,7 +40,7 @@ impl Finding {
     }
 
     pub fn is_real(&self) -> bool {
-        self.ruling.ground().is_some()
+        self.ruling.why_real().is_some()
     }
 
     pub fn is_note(&self) -> bool {
@@ -48,11 +48,11 @@ impl Finding {
     }
 
     pub fn is_drift(&self) -> bool {
-        matches!(self.ruling, Ruling::Real(Ground::Drift(_)))
+        matches!(self.ruling, Ruling::Real(WhyReal::Drift(_)))
     }
 
     pub fn is_doubt(&self) -> bool {
-        matches!(self.ruling, Ruling::Real(Ground::Unverified(_)))
+        matches!(self.ruling, Ruling::Real(WhyReal::Unverified(_)))
     }
 
     pub fn falls_under(&self, rule: Rule) -> bool {
@@ -60,24 +60,24 @@ impl Finding {
     }
 
     pub fn manager(&self) -> Option<&str> {
-        if let Compared::WithCluster(manager) = &self.compared { manager.as_deref() } else { None }
+        if let ComparedWith::WithCluster(manager) = &self.compared { manager.as_deref() } else { None }
     }
 
     /// Whether the API server would store something else here than it does now.
     pub fn alters_object(&self) -> bool {
         !self.is_note()
-            && self.compared != Compared::WithUnappliedRender
+            && self.compared != ComparedWith::WithUnappliedRender
             && !matches!(self.ruling.rule(), Some(Rule::Formatting | Rule::Equivalent))
     }
 
     /// Whether the value is another one on every render.
     pub fn is_volatile(&self) -> bool {
-        matches!(self.ruling.cause(), Some(Cause::DrawnEveryRender | Cause::Clock))
+        matches!(self.ruling.cause(), Some(ChurnCause::DrawnEveryRender | ChurnCause::Clock))
     }
 
     /// Whether it would be found again after the upgrade, and an ignore rule could name it and nothing more.
     pub fn suits_an_ignore_rule(&self) -> bool {
-        let varies = self.is_volatile() || self.ruling.cause() == Some(Cause::Revision);
+        let varies = self.is_volatile() || self.ruling.cause() == Some(ChurnCause::Revision);
         // A rule for a generated password would also hide one that the user sets later.
         let is_data = self.path().keys().first().is_some_and(|key| DATA_BLOCKS.contains(key))
             || self.path().last_key() == Some("caBundle");
@@ -86,9 +86,9 @@ impl Finding {
 
     pub fn concern(&self) -> Concern {
         match self.compared {
-            Compared::Manifests | Compared::WithUnappliedRender => Concern::Manifests,
-            Compared::WithCluster(_) => Concern::Drift,
-            Compared::WithNothing => Concern::Missing,
+            ComparedWith::Manifests | ComparedWith::WithUnappliedRender => Concern::Manifests,
+            ComparedWith::WithCluster(_) => Concern::Drift,
+            ComparedWith::WithNothing => Concern::Missing,
         }
     }
 }

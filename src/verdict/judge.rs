@@ -3,21 +3,21 @@
 use std::cell::OnceCell;
 
 use super::assessment::{Assessment, Verdict};
-use super::case::{Case, Field};
+use super::case::{Case, ChangedField};
 use super::facts::{Facts, Question, Strictness};
 use super::finding::{Change, Finding};
 use super::rules::checksum::{self, Prover, Searched};
 use super::rules::{
     drift, equivalent, flux_label, hooks, ignored, objects, regenerated, release, variation, version_label,
 };
-use super::ruling::{Changed, Ground, Rule, Ruling};
-use crate::manifest::diff::{Difference, Items, differences};
+use super::ruling::{Rule, Ruling, WhyChanged, WhyReal};
+use crate::manifest::diff::{Difference, ItemMatching, differences};
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{self, Judged, Pair, Position, Role, yaml};
 
 /// The rules for a field, in their order. The first that has a ruling decides.
-fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
-    type FieldRule<'r> = &'r dyn Fn(&Field, &Case) -> Option<Ruling>;
+fn rule_on(field: &ChangedField, case: &Case, checksums: &Prover) -> Ruling {
+    type FieldRule<'r> = &'r dyn Fn(&ChangedField, &Case) -> Option<Ruling>;
     let rules: &[FieldRule] = &[
         &ignored::rule,
         &equivalent::rule,
@@ -29,7 +29,7 @@ fn rule_on(field: &Field, case: &Case, checksums: &Prover) -> Ruling {
         &|field, _| checksums.rule(field),
         &variation::rule,
     ];
-    rules.iter().find_map(|rule| rule(field, case)).unwrap_or(Ruling::changed(Changed::Unexplained))
+    rules.iter().find_map(|rule| rule(field, case)).unwrap_or(Ruling::changed(WhyChanged::Unexplained))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +65,7 @@ fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
         overrule(&mut assessment, checksum::under_changed_values);
     }
     if assessment.findings().any(|(_, finding)| {
-        matches!(finding.ruling.ground(), Some(Ground::Changed(_) | Ground::Added(_) | Ground::Removed(_)))
+        matches!(finding.ruling.why_real(), Some(WhyReal::Changed(_) | WhyReal::Added(_) | WhyReal::Removed(_)))
     }) {
         // The values may be what changed the objects, so nothing shows that they are unused.
         assessment.about_release.retain(|finding| !finding.falls_under(Rule::UnusedValues));
@@ -75,7 +75,7 @@ fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
     }
     if assessment.facts.policy.strictness == Strictness::Strict {
         overrule(&mut assessment, |ruling| match ruling {
-            Ruling::Excused(excuse) => Some(Ruling::Real(Ground::Strict(excuse.clone()))),
+            Ruling::Excused(excuse) => Some(Ruling::Real(WhyReal::Strict(excuse.clone()))),
             Ruling::Real(_) | Ruling::Note(_) => None,
         });
     }
@@ -143,12 +143,18 @@ fn compare(case: &Case, checksums: &Prover, position: Position<Judged>, pair: &P
     let template = PodTemplate::of(&new.id, &tree);
     let labelled_versions = &OnceCell::new();
     let finding = |difference: Difference| {
-        let field =
-            Field { difference: &difference, old, new, position, template: template.as_ref(), labelled_versions };
+        let field = ChangedField {
+            difference: &difference,
+            old,
+            new,
+            position,
+            template: template.as_ref(),
+            labelled_versions,
+        };
         let ruling = rule_on(&field, case, checksums);
         Finding::new(difference, ruling)
     };
-    let items = if new.role() == Role::Test { Items::ByPosition } else { Items::ByName };
+    let items = if new.role() == Role::Test { ItemMatching::ByPosition } else { ItemMatching::ByName };
     findings.extend(differences(&old.stored_tree(), &tree, items).into_iter().map(finding));
     findings.extend(equivalent::secret_encoding(old, new));
     findings.shrink_to_fit();

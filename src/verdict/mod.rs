@@ -15,7 +15,7 @@ mod unmet;
 
 pub use assessment::{Assessment, Deletion, Restart, Verdict};
 pub use case::Inputs;
-pub use finding::{Change, Compared, Finding};
+pub use finding::{Change, ComparedWith, Finding};
 pub use judge::{Unreadable, judge};
 pub use rules::checksum::count_reproduced;
 pub use rules::drift::{left_to_controllers, manager_of, namespaces_with_scaling, patches_to_try, will_be_targeted};

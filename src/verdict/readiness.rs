@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::facts::{Facts, Seen};
-use super::ruling::Ground;
+use super::facts::{Facts, LiveObject};
+use super::ruling::WhyReal;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
 
@@ -20,18 +20,18 @@ pub fn unread(facts: &Facts) -> Vec<&Object> {
     awaited.filter(|object| !facts.live.contains_key(&object.id)).collect()
 }
 
-pub(super) fn grounds(facts: &Facts) -> Vec<Ground> {
+pub(super) fn grounds(facts: &Facts) -> Vec<WhyReal> {
     let Some(wait) = Wait::of(facts) else { return Vec::new() };
     let ground = |Object { id, .. }: &Object| {
-        let unknown = |why: &str| Some(Ground::Unverified(format!("{id} may not be ready: {why}")));
+        let unknown = |why: &str| Some(WhyReal::Unverified(format!("{id} may not be ready: {why}")));
         let obstacle = match facts.live.get(id) {
-            Some(Seen::Found(live)) => wait.obstacle(id, live),
+            Some(LiveObject::Found(live)) => wait.obstacle(id, live),
             // Otherwise this is for the drift rule, which the user can tell that an object may be missing.
-            Some(Seen::Missing) => (wait.needs(id) && !facts.watches_drift()).then(|| "it does not exist".into()),
-            Some(Seen::Unreadable(problem)) => return unknown(problem),
+            Some(LiveObject::Missing) => (wait.needs(id) && !facts.watches_drift()).then(|| "it does not exist".into()),
+            Some(LiveObject::Unreadable(problem)) => return unknown(problem),
             None => return unknown("it was not read"),
         };
-        Some(Ground::NotReady(id.clone(), obstacle?))
+        Some(WhyReal::NotReady(id.clone(), obstacle?))
     };
     wait.objects(facts).filter_map(ground).collect()
 }

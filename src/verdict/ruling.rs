@@ -4,15 +4,15 @@ use derive_more::Display;
 use serde::Serialize;
 use strum::{EnumDiscriminants, IntoStaticStr};
 
-use crate::draws::Origin;
 use crate::manifest::Id;
+use crate::random_values::WhyVarying;
 
 pub const HISTORY_CHANGED: &str = "the release's history changed during the check";
 
 #[derive(Debug, Clone, Display)]
 pub enum Ruling {
     Excused(Excuse),
-    Real(Ground),
+    Real(WhyReal),
     /// Drift that does not count, as when no upgrade would repair it, so that the upgrade would repeat for ever.
     Note(String),
 }
@@ -33,7 +33,7 @@ pub enum Excuse {
     FluxLabel,
     Hook(&'static str),
     #[display("{_0}")]
-    Checksum(Proof, Box<Hashed>),
+    Checksum(Proof, Box<HashedText>),
     #[display("{_0}, and the chart renders it as deployed once it is given its earlier results")]
     Regenerated(Variation),
     /// The place and the reason of the user's rule.
@@ -65,11 +65,11 @@ impl Variation {
 impl Ruling {
     /// The reason, for an upgrade that has run.
     pub fn in_the_past(&self) -> String {
-        match self.ground() {
-            Some(Ground::Added(variation)) => format!("was created{}", Variation::of_a_name(variation.as_ref())),
-            Some(Ground::Removed(Removal::Deleted)) => "was deleted".into(),
-            Some(Ground::Removed(Removal::Left)) => "left the release, and stayed in the cluster".into(),
-            Some(Ground::Removed(Removal::Hook)) => "no longer runs".into(),
+        match self.why_real() {
+            Some(WhyReal::Added(variation)) => format!("was created{}", Variation::of_a_name(variation.as_ref())),
+            Some(WhyReal::Removed(Removal::Deleted)) => "was deleted".into(),
+            Some(WhyReal::Removed(Removal::Left)) => "left the release, and stayed in the cluster".into(),
+            Some(WhyReal::Removed(Removal::Hook)) => "no longer runs".into(),
             _ => self.to_string(),
         }
     }
@@ -78,8 +78,8 @@ impl Ruling {
 /// The variants are the grounds' names in the JSON.
 #[derive(Debug, Clone, Display, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Ground {
-    Changed(Changed),
+pub enum WhyReal {
+    Changed(WhyChanged),
     #[display("would be created{}", Variation::of_a_name(_0.as_ref()))]
     Added(Option<Variation>),
     Removed(Removal),
@@ -102,7 +102,7 @@ pub enum Ground {
 
 /// Why no rule excuses a field.
 #[derive(Debug, Clone, Display)]
-pub enum Changed {
+pub enum WhyChanged {
     #[display("")]
     Unexplained,
     #[display("")]
@@ -116,9 +116,9 @@ pub enum Changed {
     FloatingImage(Variation),
     GuardedLabel(Objection),
     #[display("{_0}")]
-    GuardedChecksum(Objection, Proof, Box<Hashed>),
+    GuardedChecksum(Objection, Proof, Box<HashedText>),
     #[display("{_0}")]
-    Checksum(&'static str, Option<Box<Hashed>>),
+    Checksum(&'static str, Option<Box<HashedText>>),
 }
 
 /// Why a label or an annotation matters although its rule would excuse it.
@@ -151,12 +151,12 @@ pub enum Variation {
     ChartVersion,
 }
 
-impl From<Origin> for Variation {
-    fn from(origin: Origin) -> Self {
+impl From<WhyVarying> for Variation {
+    fn from(origin: WhyVarying) -> Self {
         match origin {
-            Origin::Chance => Self::Drawn,
-            Origin::Clock => Self::Clock,
-            Origin::MapOrder => Self::MapOrder,
+            WhyVarying::Chance => Self::Drawn,
+            WhyVarying::Clock => Self::Clock,
+            WhyVarying::MapOrder => Self::MapOrder,
         }
     }
 }
@@ -182,12 +182,12 @@ pub enum Proof {
 
 /// What is known of the text behind a digest.
 #[derive(Debug, Clone, Default)]
-pub struct Hashed {
+pub struct HashedText {
     pub text: String,
     /// The template file and line of the call, where a log showed it.
     pub computed_at: Option<String>,
     pub covers: Vec<Id>,
-    pub cause: Cause,
+    pub cause: ChurnCause,
     /// The comments that a hold leaves in the manifest, so that the next check can account for the deployed digest.
     /// There are none if the text is more than whole objects: that check could then not prove the new digest.
     pub hold_records: Vec<String>,
@@ -200,7 +200,7 @@ pub struct Hashed {
 /// Why a field moved.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum ChurnCause {
     VersionLabel,
     Formatting,
     DrawnTwiceAtInstall,
@@ -217,21 +217,21 @@ pub enum Cause {
 }
 
 impl Ruling {
-    pub fn changed(why: Changed) -> Self {
-        Self::Real(Ground::Changed(why))
+    pub fn changed(why: WhyChanged) -> Self {
+        Self::Real(WhyReal::Changed(why))
     }
 
-    pub fn ground(&self) -> Option<&Ground> {
+    pub fn why_real(&self) -> Option<&WhyReal> {
         if let Self::Real(ground) = self { Some(ground) } else { None }
     }
 
-    pub fn why_changed(&self) -> Option<&Changed> {
-        if let Ground::Changed(why) = self.ground()? { Some(why) } else { None }
+    pub fn why_changed(&self) -> Option<&WhyChanged> {
+        if let WhyReal::Changed(why) = self.why_real()? { Some(why) } else { None }
     }
 
     /// What excuses it, or under `--strict` what would.
     fn excuse(&self) -> Option<&Excuse> {
-        if let Self::Excused(excuse) | Self::Real(Ground::Strict(excuse)) = self { Some(excuse) } else { None }
+        if let Self::Excused(excuse) | Self::Real(WhyReal::Strict(excuse)) = self { Some(excuse) } else { None }
     }
 
     pub fn rule(&self) -> Option<Rule> {
@@ -240,40 +240,40 @@ impl Ruling {
 
     /// The name of its rule or ground.
     pub fn name(&self) -> &'static str {
-        self.rule().map(Into::into).or(self.ground().map(Into::into)).unwrap_or("drift")
+        self.rule().map(Into::into).or(self.why_real().map(Into::into)).unwrap_or("drift")
     }
 
-    pub fn checksum(&self) -> Option<(Option<Proof>, &Hashed)> {
+    pub fn checksum(&self) -> Option<(Option<Proof>, &HashedText)> {
         match (self.excuse(), self.why_changed()) {
-            (Some(Excuse::Checksum(proof, hashed)), _) | (_, Some(Changed::GuardedChecksum(_, proof, hashed))) => {
+            (Some(Excuse::Checksum(proof, hashed)), _) | (_, Some(WhyChanged::GuardedChecksum(_, proof, hashed))) => {
                 Some((Some(*proof), hashed))
             }
-            (_, Some(Changed::Checksum(_, hashed))) => Some((None, hashed.as_deref()?)),
+            (_, Some(WhyChanged::Checksum(_, hashed))) => Some((None, hashed.as_deref()?)),
             _ => None,
         }
     }
 
     fn variation(&self) -> Option<&Variation> {
-        match (self.excuse(), self.ground()) {
+        match (self.excuse(), self.why_real()) {
             (Some(Excuse::Regenerated(variation)), _)
-            | (_, Some(Ground::Changed(Changed::Varies(variation) | Changed::FloatingImage(variation))))
-            | (_, Some(Ground::Added(Some(variation)))) => Some(variation),
+            | (_, Some(WhyReal::Changed(WhyChanged::Varies(variation) | WhyChanged::FloatingImage(variation))))
+            | (_, Some(WhyReal::Added(Some(variation)))) => Some(variation),
             _ => None,
         }
     }
 
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<ChurnCause> {
         Some(match (self.checksum(), self.variation(), self.why_changed()) {
             (Some((_, hashed)), ..) => hashed.cause,
-            (_, Some(Variation::Drawn), _) => Cause::DrawnEveryRender,
-            (_, Some(Variation::MapOrder), _) => Cause::MapOrder,
-            (_, Some(Variation::Clock), _) => Cause::Clock,
-            (_, Some(Variation::Revision), _) => Cause::Revision,
-            (_, Some(Variation::ChartVersion), _) => Cause::ChartVersion,
-            (.., Some(Changed::TypedData | Changed::TypedMetadata)) => Cause::TypedByUser,
-            (.., Some(Changed::Checksum(..))) => Cause::Unknown,
-            (.., Some(Changed::GuardedLabel(_))) => Cause::VersionLabel,
-            _ => return (self.rule() == Some(Rule::VersionLabel)).then_some(Cause::VersionLabel),
+            (_, Some(Variation::Drawn), _) => ChurnCause::DrawnEveryRender,
+            (_, Some(Variation::MapOrder), _) => ChurnCause::MapOrder,
+            (_, Some(Variation::Clock), _) => ChurnCause::Clock,
+            (_, Some(Variation::Revision), _) => ChurnCause::Revision,
+            (_, Some(Variation::ChartVersion), _) => ChurnCause::ChartVersion,
+            (.., Some(WhyChanged::TypedData | WhyChanged::TypedMetadata)) => ChurnCause::TypedByUser,
+            (.., Some(WhyChanged::Checksum(..))) => ChurnCause::Unknown,
+            (.., Some(WhyChanged::GuardedLabel(_))) => ChurnCause::VersionLabel,
+            _ => return (self.rule() == Some(Rule::VersionLabel)).then_some(ChurnCause::VersionLabel),
         })
     }
 }

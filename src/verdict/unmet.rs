@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::assessment::Assessment;
 use super::finding::{Change, Finding};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
-use crate::manifest::{Id, Object, Role, Seen};
+use crate::manifest::{Id, LiveObject, Object, Role};
 
 /// Parts of the annotations that ask a controller to restart a workload when its configuration changes.
 const RELOADERS: [&str; 2] = ["reloader.stakater.com/", "wave.pusher.com/"];
@@ -58,8 +58,10 @@ impl Assessment {
             };
             facts.new.resources().into_iter().find(needs_it).map(|workload| &workload.id)
         };
-        let absent =
-            facts.new_install_hooks().into_iter().filter(|it| !matches!(facts.live.get(&it.id), Some(Seen::Found(_))));
+        let absent = facts
+            .new_install_hooks()
+            .into_iter()
+            .filter(|it| !matches!(facts.live.get(&it.id), Some(LiveObject::Found(_))));
         absent.filter_map(|hook| Some((&hook.id, user_of(hook)?))).collect()
     }
 }

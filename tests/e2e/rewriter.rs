@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use helm_nochange::for_benchmarks::{Line, Manifest, Settings};
-use helm_nochange::for_tests::{Call, ChartCopy, Given, Helm, Log, Renderer, Returned, clean_up};
+use helm_nochange::for_benchmarks::{CommandLine, Manifest, Settings};
+use helm_nochange::for_tests::{Call, ChartCopy, CopyInput, GivenResult, Helm, Log, Renderer, clean_up};
 
 use crate::grammar::{CLOCK, LATIN_1, UUID, VALUES, Writer};
 use crate::site::IS_OLDEST_HELM;
@@ -58,7 +58,7 @@ impl Chart {
     }
 
     fn renderer(&self) -> Renderer {
-        Renderer::offline(&Line::parse(&["web".to_owned(), self.path().display().to_string()], &[]))
+        Renderer::offline(&CommandLine::parse(&["web".to_owned(), self.path().display().to_string()], &[]))
     }
 
     fn rendered_by_helm(&self) -> String {
@@ -70,7 +70,7 @@ impl Chart {
     }
 
     /// Returns the manifest and the log of a copy of this chart.
-    fn render(&self, copy: &mut ChartCopy, given: &Given) -> anyhow::Result<(String, Log)> {
+    fn render(&self, copy: &mut ChartCopy, given: &CopyInput) -> anyhow::Result<(String, Log)> {
         // Cleaning up removes the scratch folders of every thread.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
@@ -105,9 +105,13 @@ fn result_in_twin(call: &Call) -> Option<String> {
 }
 
 /// Returns what gives each random call in the log the result that it has in the twin.
-fn given_as_in_twin(log: &Log) -> Given {
-    let result = |call: &Call| Some((call.id.clone(), Returned { value: result_in_twin(call)?.into(), args: None }));
-    Given { results: log.calls.iter().filter_map(result).collect(), clock: Some(CLOCK.to_owned()), ..Given::default() }
+fn given_as_in_twin(log: &Log) -> CopyInput {
+    let result = |call: &Call| Some((call.id.clone(), GivenResult { value: result_in_twin(call)?.into(), args: None }));
+    CopyInput {
+        results: log.calls.iter().filter_map(result).collect(),
+        clock: Some(CLOCK.to_owned()),
+        ..CopyInput::default()
+    }
 }
 
 fn ids(log: &Log) -> BTreeSet<&str> {
@@ -126,7 +130,7 @@ fn the_copy_of_seeded_templates_renders_as_their_twin_once_it_is_given_every_dra
         let expected = chart_of_seeds(seeds, true).rendered_by_helm();
         let chart = chart_of_seeds(seeds, false);
         let mut copy = chart.copy();
-        let (_, log) = chart.render(&mut copy, &Given::default()).unwrap();
+        let (_, log) = chart.render(&mut copy, &CopyInput::default()).unwrap();
         assert_eq!(log.texts, Vec::<String>::new(), "seeds {seeds:?}");
 
         let given = given_as_in_twin(&log);
@@ -155,7 +159,7 @@ fn an_item_goes_by_its_name_unless_that_is_made_from_a_draw_or_the_time() {
         {{- range list (now | date "2006") }}{{ randAlpha 9 }}{{ end }}"#,
     );
     let mut copy = chart.copy();
-    let [first, second] = [(); 2].map(|()| chart.render(&mut copy, &Given::default()).unwrap().1);
+    let [first, second] = [(); 2].map(|()| chart.render(&mut copy, &CopyInput::default()).unwrap().1);
     assert_eq!(ids(&first), ids(&second));
     let items = Vec::from_iter(first.calls.iter().filter_map(|call| Some((call.item()?, call.is_by_position()))));
     assert_eq!(items, [("ann", false), ("bob", false), ("cy", false), ("0", true), ("0", true), ("0", true)]);
@@ -172,7 +176,7 @@ fn text_for_tpl_is_logged_ten_levels_deep_and_reported_below_that() {
         for level in 2..=levels {
             chart.write(&format!("files/{level}"), &format!(r#"{{{{ include "level" (list . {}) }}}}"#, level - 1));
         }
-        let (_, log) = chart.render(&mut chart.copy(), &Given::default()).unwrap();
+        let (_, log) = chart.render(&mut chart.copy(), &CopyInput::default()).unwrap();
         assert_eq!((log.calls.len(), log.texts.len()), if is_logged { (1, 0) } else { (0, 1) });
     }
 }
@@ -181,9 +185,10 @@ fn text_for_tpl_is_logged_ten_levels_deep_and_reported_below_that() {
 fn a_step_whose_result_is_not_utf_8_survives_being_given_its_logged_result() {
     let chart = Chart::printing(r#"{{ randAlpha 9 | printf "\xe9%s" | b64enc }} {"#);
     let mut copy = chart.copy();
-    let (first, log) = chart.render(&mut copy, &Given::default()).unwrap();
-    let results = log.calls.iter().map(|call| (call.id.clone(), Returned { value: call.as_given(), args: None }));
-    let (again, _) = chart.render(&mut copy, &Given { results: results.collect(), ..Given::default() }).unwrap();
+    let (first, log) = chart.render(&mut copy, &CopyInput::default()).unwrap();
+    let results = log.calls.iter().map(|call| (call.id.clone(), GivenResult { value: call.as_given(), args: None }));
+    let (again, _) =
+        chart.render(&mut copy, &CopyInput { results: results.collect(), ..CopyInput::default() }).unwrap();
     assert_eq!((log.calls.len(), again), (2, first));
 }
 
@@ -195,9 +200,9 @@ fn a_failed_copy_names_helms_cause_and_line_but_no_value_that_was_given_back() {
         {{- if contains " " $word }}{{ cat "refused:" $word (b64enc $word) (upper $word) | fail }}{{ end }}"#,
     );
     let mut copy = chart.copy();
-    let (_, log) = chart.render(&mut copy, &Given::default()).unwrap();
-    let results = [(log.calls[0].id.clone(), Returned { value: "pale Ferret 806".into(), args: None })].into();
-    let error = chart.render(&mut copy, &Given { results, ..Given::default() }).unwrap_err().to_string();
+    let (_, log) = chart.render(&mut copy, &CopyInput::default()).unwrap();
+    let results = [(log.calls[0].id.clone(), GivenResult { value: "pale Ferret 806".into(), args: None })].into();
+    let error = chart.render(&mut copy, &CopyInput { results, ..CopyInput::default() }).unwrap_err().to_string();
     assert!(error.contains("app/templates/a.yaml:4:"), "{error}");
     assert!(error.ends_with("refused: (hidden) (hidden) (hidden)"), "{error}");
 }

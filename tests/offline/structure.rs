@@ -110,11 +110,11 @@ fn data_flows_one_way() {
     for (from, to) in imports(1) {
         let allowed: &[&str] = match from.as_str() {
             "mask" | "settings" | "interrupt" | "manifest" | "chart" => &[],
-            "draws" => &["manifest", "mask", "chart"],
-            "verdict" => &["manifest", "mask", "chart", "draws"],
-            "plan" | "audit" => &["manifest", "mask", "chart", "draws", "verdict"],
-            "truth" | "losses" | "review" => &["manifest", "mask", "chart", "draws", "verdict", "plan"],
-            "report" => &["manifest", "mask", "draws", "verdict", "plan", "losses", "review", "audit"],
+            "random_values" => &["manifest", "mask", "chart"],
+            "verdict" => &["manifest", "mask", "chart", "random_values"],
+            "plan" | "audit" => &["manifest", "mask", "chart", "random_values", "verdict"],
+            "cross_check" | "losses" | "review" => &["manifest", "mask", "chart", "random_values", "verdict", "plan"],
+            "report" => &["manifest", "mask", "random_values", "verdict", "plan", "losses", "review", "audit"],
             "cluster" => &["manifest", "settings", "interrupt"],
             _ => continue,
         };
@@ -126,7 +126,8 @@ fn data_flows_one_way() {
 fn the_core_does_no_io() {
     let outside = ["fs", "env", "net", "process", "thread", "stdin", "stdout", "stderr", "now", "tokio", "kube"];
     for (name, module) in modules().iter().filter(|(name, _)| {
-        ["manifest", "chart", "draws", "verdict", "plan", "truth", "losses", "review", "audit"].contains(&&*name[0])
+        ["manifest", "chart", "random_values", "verdict", "plan", "cross_check", "losses", "review", "audit"]
+            .contains(&&*name[0])
     }) {
         let reaching = module.paths.iter().find(|path| path.iter().any(|part| outside.contains(&part.as_str())));
         assert_eq!(reaching, None, "{name:?}");

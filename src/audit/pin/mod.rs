@@ -15,10 +15,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use crate::draws::pattern::layers;
-use crate::draws::{Origin, Reason, pem};
 use crate::manifest::release::overlay;
 use crate::manifest::{Id, Path};
+use crate::random_values::pattern::layers;
+use crate::random_values::{FateReason, WhyVarying, pem};
 use candidates::ValuesKey;
 pub use search::search;
 
@@ -51,10 +51,10 @@ impl Pin {
 pub enum Unpinned {
     NoKey,
     NotDeployed,
-    NotKept(Reason),
+    NotKept(FateReason),
     /// It would go on verifying the old value after a change.
     HashOfGivenValue,
-    Moves(Origin),
+    Moves(WhyVarying),
 }
 
 #[derive(Default)]

@@ -8,12 +8,12 @@ use serde_json::{Map, Value};
 
 use super::candidates::{self, Candidates, ValuesKey};
 use super::{Pin, Pinning, Unpinned, probe, values_of};
-use crate::chart::Kind;
-use crate::draws::{Decision, DrawId, Field, Located, Origin, Outcome, pem};
-use crate::manifest::diff::{Difference, Items, differences};
+use crate::chart::CallKind;
+use crate::manifest::diff::{Difference, ItemMatching, differences};
 use crate::manifest::workload::rolls_pods;
 use crate::manifest::{Id, Manifest, Object, Path, Position, Role, pair};
 use crate::mask::secrets_in;
+use crate::random_values::{Decision, LocatedValues, LoggedValueId, MovingField, Outcome, WhyVarying, pem};
 use crate::verdict::facts::Facts;
 
 const MOST_RENDERS: usize = 60;
@@ -23,7 +23,7 @@ type Render<'r> = &'r dyn Fn(&Map<String, Value>) -> Option<Manifest>;
 
 /// A generated field that may stay as it is deployed.
 struct Goal<'a> {
-    place: &'a Field,
+    place: &'a MovingField,
     object: &'a Object,
     wanted: String,
     candidates: Candidates,
@@ -45,7 +45,7 @@ fn text_in(manifest: &Manifest, object: &Object, path: &Path) -> Option<String> 
 }
 
 struct Search<'a> {
-    located: &'a Located,
+    located: &'a LocatedValues,
     deployed: &'a [Option<String>],
     decision: &'a Decision,
     goals: Vec<Goal<'a>>,
@@ -57,7 +57,7 @@ struct Search<'a> {
 /// `facts` has the replay, and `deployed` the deployed text of each located field.
 pub fn search(
     facts: &Facts,
-    (located, deployed, decision): (&Located, &[Option<String>], &Decision),
+    (located, deployed, decision): (&LocatedValues, &[Option<String>], &Decision),
     render: Render,
 ) -> Pinning {
     let replayed = located.texts_in(&facts.new);
@@ -88,17 +88,17 @@ pub fn search(
     search.conclude()
 }
 
-fn draws_of(located: &Located, field: &Field) -> Vec<DrawId> {
-    field.draws().into_iter().filter(|draw| located.kind(*draw) != Kind::Hash).collect()
+fn draws_of(located: &LocatedValues, field: &MovingField) -> Vec<LoggedValueId> {
+    field.draws().into_iter().filter(|draw| located.kind(*draw) != CallKind::Hash).collect()
 }
 
 /// No key may take such a field's text. It is still pinned if it follows from the keys of other fields.
-fn hashes_a_given_value(located: &Located, field: &Field) -> bool {
+fn hashes_a_given_value(located: &LocatedValues, field: &MovingField) -> bool {
     field.pattern.slots().iter().any(|slot| {
         let input = located.call(slot.draw).input();
         let inside = &located[slot.draw].inputs;
-        let is_salted =
-            located.kind(slot.draw) == Kind::Salted || (located.kind(slot.draw) == Kind::Hash && !inside.is_empty());
+        let is_salted = located.kind(slot.draw) == CallKind::Salted
+            || (located.kind(slot.draw) == CallKind::Hash && !inside.is_empty());
         is_salted && inside.iter().all(|draw| located[*draw].text != input)
     })
 }
@@ -226,13 +226,14 @@ impl<'a> Search<'a> {
     /// A key whose certificate is still drawn anew would be worse than neither. So would a password that is pinned in
     /// one field and drawn for another.
     fn drop_half_pinned(&mut self) {
-        let with_chain =
-            |draw: DrawId| self.decision.groups.iter().find(|it| it.contains(&draw)).cloned().unwrap_or(vec![draw]);
+        let with_chain = |draw: LoggedValueId| {
+            self.decision.groups.iter().find(|it| it.contains(&draw)).cloned().unwrap_or(vec![draw])
+        };
         let related =
             |goal: &Goal| BTreeSet::from_iter(draws_of(self.located, goal.place).into_iter().flat_map(with_chain));
         loop {
             let is_half = |pin: &Pin| {
-                let pinned: BTreeSet<DrawId> =
+                let pinned: BTreeSet<LoggedValueId> =
                     self.goals.iter().filter(|it| pin.fields.contains(&it.field())).flat_map(related).collect();
                 self.open().map(related).any(|open| !open.is_empty() && open.is_subset(&pinned))
             };
@@ -260,12 +261,13 @@ impl<'a> Search<'a> {
             pinning.generated.push((object.id.clone(), path.clone()));
             let text = object.id.text_at(path, &place.text.as_str().into());
             let is_file = text.trim().contains('\n') && pem::blocks(&text).next().is_none_or(|block| block.start() > 0);
-            let is_inside_text = draws_of(self.located, place).iter().any(|it| self.located.kind(*it) == Kind::Text)
-                && place
-                    .pattern
-                    .fixed_text()
-                    .split('\0')
-                    .any(|text| text.contains(char::is_alphabetic) && text.contains([' ', ',', ';']));
+            let is_inside_text =
+                draws_of(self.located, place).iter().any(|it| self.located.kind(*it) == CallKind::Text)
+                    && place
+                        .pattern
+                        .fixed_text()
+                        .split('\0')
+                        .any(|text| text.contains(char::is_alphabetic) && text.contains([' ', ',', ';']));
             let has_settings = is_file || (is_inside_text && secrets_in(&text).is_empty());
             pinning.files.extend(has_settings.then(|| (object.id.clone(), path.clone())));
             let settled = renders
@@ -274,7 +276,7 @@ impl<'a> Search<'a> {
                 .filter(|[one, other]| one == other);
             let why = match (place.is_for_credentials, settled) {
                 _ if pinning.key_of(&object.id, path).is_some() => continue,
-                _ if self.located.origin(place) == Origin::MapOrder => Unpinned::Moves(Origin::MapOrder),
+                _ if self.located.origin(place) == WhyVarying::MapOrder => Unpinned::Moves(WhyVarying::MapOrder),
                 (true, Some(_)) if deployed.is_none() => continue,
                 (true, _) if deployed.is_none() => Unpinned::NotDeployed,
                 (true, _) if hashes_a_given_value(self.located, place) => Unpinned::HashOfGivenValue,
@@ -306,6 +308,6 @@ impl<'a> Search<'a> {
 fn fields_between(one: &Object, other: &Object) -> Vec<Difference> {
     match one.canonical == other.canonical {
         true => Vec::new(),
-        false => differences(&one.stored_tree(), &other.stored_tree(), Items::ByName),
+        false => differences(&one.stored_tree(), &other.stored_tree(), ItemMatching::ByName),
     }
 }

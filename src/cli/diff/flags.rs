@@ -10,11 +10,11 @@ use regex::Regex;
 
 use crate::cli::files::read_text;
 use crate::cli::options::{Editing, Judging, Rendering};
-use crate::helm::line::{Flag, Line};
+use crate::helm::line::{CommandLine, Flag};
 use crate::plan::Intent;
 use crate::report::helm_diff::{Layout, Options};
 use crate::settings::is_true;
-use crate::verdict::facts::{Part, Policy};
+use crate::verdict::facts::{OptionalPart, Policy};
 
 /// helm-diff's switches in the environment are on only when they are exactly `true`.
 pub fn is_set(variable: &str) -> bool {
@@ -69,8 +69,11 @@ pub struct Showing {
 
 impl Showing {
     /// Like helm-diff, it leaves out test hooks, objects that stay in the cluster, and `also`.
-    pub fn policy(&self, also: &[Option<Part>]) -> Result<Policy> {
-        let own = [(!self.include_tests).then_some(Part::Tests), (!self.judging.strict).then_some(Part::KeptObjects)];
+    pub fn policy(&self, also: &[Option<OptionalPart>]) -> Result<Policy> {
+        let own = [
+            (!self.include_tests).then_some(OptionalPart::Tests),
+            (!self.judging.strict).then_some(OptionalPart::KeptObjects),
+        ];
         Ok(Policy { left_out: own.iter().chain(also).flatten().copied().collect(), ..self.judging.policy()? })
     }
 
@@ -159,7 +162,7 @@ fn switches(all: &[(&str, bool)]) -> impl Iterator<Item = String> {
 
 impl Templating {
     /// Helm merges values by the kind of flag first, so only the order within each kind has to be kept.
-    pub fn line(&self, more: Vec<String>, release: &str, chart: &str) -> Line {
+    pub fn line(&self, more: Vec<String>, release: &str, chart: &str) -> CommandLine {
         let repeated = [
             ("values", &self.values),
             ("set", &self.set),
@@ -175,7 +178,7 @@ impl Templating {
         args.extend(
             switches(&[("enable-dns", self.enable_dns)]).chain(more).chain(["--", release, chart].map(str::to_owned)),
         );
-        Line::parse(&args, &[])
+        CommandLine::parse(&args, &[])
     }
 }
 
@@ -345,7 +348,7 @@ impl UpgradeFlags {
     }
 
     /// It always has `--install`, so that a missing release shows in the record and not in an error's text.
-    pub fn line(&self) -> Line {
+    pub fn line(&self) -> CommandLine {
         let own = [
             ("install", true),
             ("devel", self.devel),

@@ -1,6 +1,6 @@
 //! `diff`: helm-diff's subcommands, with our judge behind them.
 
-mod compared;
+mod comparisons;
 mod flags;
 mod go_regex;
 mod upgrade;
@@ -15,8 +15,8 @@ use crate::gather::NotStored;
 use crate::report::{helm_diff, text};
 use crate::settings::Settings;
 use crate::verdict::Verdict;
-use crate::verdict::facts::Part;
-use compared::{Compared, NEWEST};
+use crate::verdict::facts::OptionalPart;
+use comparisons::{DiffResult, NEWEST};
 use flags::{Local, Showing};
 pub use upgrade::is_run_by_shim;
 pub use words::parse;
@@ -74,7 +74,7 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
     // Scripts look for Helm's words.
     let compared = compare(console, &command, showing, settings)
         .map_err(|error| if error.is::<NotStored>() { error.context("release: not found") } else { error })?;
-    let Some(Compared { gathered, charts }) = compared else { return Ok(SUCCESS) };
+    let Some(DiffResult { gathered, charts }) = compared else { return Ok(SUCCESS) };
 
     let mut report = check::report(console, &gathered, showing.shows_secrets());
     let accepted = match &command {
@@ -104,27 +104,31 @@ pub fn run(console: &Console, command: Command, settings: Settings) -> Result<u8
 }
 
 /// Makes the comparison that the subcommand asks for. Returns `None` if there is nothing to compare.
-fn compare(console: &Console, command: &Command, showing: &Showing, settings: Settings) -> Result<Option<Compared>> {
+fn compare(console: &Console, command: &Command, showing: &Showing, settings: Settings) -> Result<Option<DiffResult>> {
     let left_out = match command {
-        Command::Upgrade(args) => [args.no_hooks.then_some(Part::Hooks), (!args.counts_drift()).then_some(Part::Drift)],
+        Command::Upgrade(args) => {
+            [args.no_hooks.then_some(OptionalPart::Hooks), (!args.counts_drift()).then_some(OptionalPart::Drift)]
+        }
         _ => [None, None],
     };
     let policy = showing.policy(&left_out)?;
     Ok(Some(match command {
         Command::Upgrade(args) => upgrade::compare(console, args, policy, settings)?,
-        Command::Local(args) => compared::local(console, args, &policy, settings)?,
+        Command::Local(args) => comparisons::local(console, args, &policy, settings)?,
         Command::Revision { release, first, second: Some(second), .. } => {
-            compared::revisions(release, [*first.min(second), *first.max(second)], &policy, settings)?
+            comparisons::revisions(release, [*first.min(second), *first.max(second)], &policy, settings)?
         }
-        Command::Revision { release, first, .. } => compared::revisions(release, [*first, NEWEST], &policy, settings)?,
+        Command::Revision { release, first, .. } => {
+            comparisons::revisions(release, [*first, NEWEST], &policy, settings)?
+        }
         Command::Rollback { release, revision, .. } => {
             if *revision == NEWEST {
                 console.warn("revision 0 is the newest one here, but `helm rollback` takes it for the one before that");
             }
-            compared::revisions(release, [NEWEST, *revision], &policy, settings)?
+            comparisons::revisions(release, [NEWEST, *revision], &policy, settings)?
         }
         Command::Release { first, second, .. } => {
-            return compared::releases(console, [first, second], &policy, settings);
+            return comparisons::releases(console, [first, second], &policy, settings);
         }
         Command::Version => return Ok(None),
     }))

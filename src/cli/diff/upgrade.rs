@@ -2,21 +2,21 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::compared::Compared;
+use super::comparisons::DiffResult;
 use super::flags::{OF_SERVER_SIDE_APPLY, OFFLINE_ONLY, UpgradeFlags};
 use crate::cli::check;
 use crate::cli::exit::Stop;
 use crate::cli::output::Console;
-use crate::draws::Keep;
-use crate::gather::{Gathered, IfRefused, NotStored, Request, Sources};
+use crate::gather::{CheckResult, IfRefused, NotStored, Request, Sources};
 use crate::helm::chart_files;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::render::Renderer;
 use crate::manifest::Manifest;
 use crate::plan::Intent;
+use crate::random_values::Keep;
 use crate::report::Report;
 use crate::settings::Settings;
-use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, StoredValues, Upgrade};
+use crate::verdict::facts::{Facts, Policy, Question, RenderedBy, StoredValues, UpgradeOptions};
 use crate::verdict::{Verdict, judge};
 
 /// Tells whether Helm started this program as the plugin `diff`. The upgrade that follows is then Helm's own, since the
@@ -26,7 +26,7 @@ pub fn is_run_by_shim() -> bool {
 }
 
 /// Judges the upgrade that the flags describe.
-pub fn compare(console: &Console, args: &UpgradeFlags, policy: Policy, settings: Settings) -> Result<Compared> {
+pub fn compare(console: &Console, args: &UpgradeFlags, policy: Policy, settings: Settings) -> Result<DiffResult> {
     ensure!(
         !args.include_crds,
         "--include-crds is not supported here: no upgrade applies the files under crds/. `diff local` compares them"
@@ -37,7 +37,7 @@ pub fn compare(console: &Console, args: &UpgradeFlags, policy: Policy, settings:
     if line.only(&OF_SERVER_SIDE_APPLY).flags().next().is_some() && !sources.helm.version()?.is_helm_4() {
         line.take(&OF_SERVER_SIDE_APPLY);
     }
-    let mut compared = Compared::from(match args.is_client_dry_run() {
+    let mut compared = DiffResult::from(match args.is_client_dry_run() {
         true => without_cluster(&sources, args, &line, policy)?,
         false => with_cluster(console, &sources, args, &line, policy)?,
     });
@@ -48,7 +48,7 @@ pub fn compare(console: &Console, args: &UpgradeFlags, policy: Policy, settings:
 }
 
 /// Renders an install for `--dry-run=client`, which reads neither the release nor any object.
-fn without_cluster(sources: &Sources, args: &UpgradeFlags, line: &Line, policy: Policy) -> Result<Gathered> {
+fn without_cluster(sources: &Sources, args: &UpgradeFlags, line: &CommandLine, policy: Policy) -> Result<CheckResult> {
     ensure!(
         !args.editing.review.is_given(),
         "--dry-run=client reads nothing from the cluster, so it cannot compare the upgrade with the review of --reviewed"
@@ -56,7 +56,8 @@ fn without_cluster(sources: &Sources, args: &UpgradeFlags, line: &Line, policy: 
     let rendered = Renderer::offline(line).run(&sources.helm, &sources.namespace);
     let rendered = rendered.map_err(|error| sources.masked(error, line, &Facts::default()))?;
     let manifests = Facts::of_manifests(Manifest::parse("", &sources.namespace, None), rendered.objects(None), &policy);
-    let question = Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, ..Upgrade::default() });
+    let question =
+        Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, ..UpgradeOptions::default() });
     Ok(judge(Facts { question, rendered: Some(rendered), ..manifests })?.into())
 }
 
@@ -64,9 +65,9 @@ fn with_cluster(
     console: &Console,
     sources: &Sources,
     args: &UpgradeFlags,
-    whole_line: &Line,
+    whole_line: &CommandLine,
     policy: Policy,
-) -> Result<Gathered> {
+) -> Result<CheckResult> {
     let line = whole_line.without(&OFFLINE_ONLY);
     let counts_values = args.include_values || args.showing.judging.strict;
     let values = if counts_values { StoredValues::Count } else { StoredValues::Ignore };
@@ -100,7 +101,7 @@ fn with_cluster(
 }
 
 /// Warns where `--kube-version` or `--api-versions` asks for another cluster than the one that the render has seen.
-fn warn_of_other_capabilities(console: &Console, sources: &Sources, line: &Line) {
+fn warn_of_other_capabilities(console: &Console, sources: &Sources, line: &CommandLine) {
     const INSTEAD: &str = "Like the real upgrade, this diff uses what the cluster says; --dry-run=client uses the flag";
     let Ok(cluster) = sources.cluster() else { return };
     if let Some(given) = line.value("kube-version")

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::start::{Permit, Run, start_helm};
 use crate::cli::exit::SUCCESS;
-use crate::gather::{Gathered, Mended};
-use crate::helm::line::Line;
+use crate::gather::{CheckResult, RollbackRepair};
+use crate::helm::line::CommandLine;
 use crate::helm::post_renderer::{EditedUpgrade, Ending, MISREADS_JOINED_SEPARATORS};
 
 /// What came of it. Unless Helm ran, nothing was changed, and the text says why.
@@ -21,7 +21,7 @@ pub enum Edited {
 impl Run<'_> {
     /// Tells whether there is an edit to make, a review to hold the render against, or a credential
     /// that another pipeline could generate in the meantime.
-    pub(super) fn needs_post_renderer(&self, Gathered { assessment, plan, .. }: &Gathered) -> bool {
+    pub(super) fn needs_post_renderer(&self, CheckResult { assessment, plan, .. }: &CheckResult) -> bool {
         let facts = &assessment.facts;
         let generates = || match facts.installed() {
             Some(_) => !plan.fates.is_empty() || plan.adds_credential,
@@ -32,7 +32,7 @@ impl Run<'_> {
         plan.edits_anything() || (has_objects && (self.intent.is_reviewed || (self.intent.keeps() && generates())))
     }
 
-    pub(super) fn with_edits(&self, gathered: &Gathered, line: &Line) -> Result<Edited> {
+    pub(super) fn with_edits(&self, gathered: &CheckResult, line: &CommandLine) -> Result<Edited> {
         let (helm, plan) = (&self.sources.helm, &gathered.plan);
         let edited = match EditedUpgrade::prepare(helm, line, &gathered.assessment.facts, plan) {
             Ok(edited) => edited,
@@ -72,8 +72,8 @@ impl Run<'_> {
         })
     }
 
-    fn mend_rollback(&self, Gathered { assessment, plan, .. }: &Gathered, line: &Line) {
-        let Mended { finished, fields } = match self.sources.mend_rollback(line, &assessment.facts, plan) {
+    fn mend_rollback(&self, CheckResult { assessment, plan, .. }: &CheckResult, line: &CommandLine) {
+        let RollbackRepair { finished, fields } = match self.sources.mend_rollback(line, &assessment.facts, plan) {
             Ok(mended) => mended,
             Err(error) => {
                 return self.console.warn(&format!(

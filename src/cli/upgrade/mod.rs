@@ -9,13 +9,13 @@ use super::exit::{SUCCESS, Stop};
 use super::options::Upgrading;
 use super::output::Console;
 use super::{check, panics};
-use crate::draws::{Fate, Keep};
-use crate::gather::{Gathered, RefusedByHelm, Sources};
+use crate::gather::{CheckResult, RefusedByHelm, Sources};
 use crate::helm::NoFolder;
-use crate::helm::line::{Flag, Line};
+use crate::helm::line::{CommandLine, Flag};
 use crate::manifest::emit;
 use crate::manifest::release::Release;
 use crate::plan::Plan;
+use crate::random_values::{Fate, Keep};
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
@@ -39,7 +39,7 @@ enum Attempt {
     Again(String),
 }
 
-pub fn run(console: &Console, options: &Upgrading, mut line: Line, settings: Settings) -> Result<u8> {
+pub fn run(console: &Console, options: &Upgrading, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let (policy, intent) = (options.policy()?, options.intent());
     let prints_data =
         line.value("output").is_some_and(|format| format != "table") || options.judging.report.is_stdout();
@@ -115,7 +115,7 @@ impl Run<'_> {
         outcome
     }
 
-    fn act_on(&self, gathered: &Gathered, is_last: bool) -> Result<Attempt> {
+    fn act_on(&self, gathered: &CheckResult, is_last: bool) -> Result<Attempt> {
         if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds() || self.intent.is_reviewed) {
             return Ok(Attempt::Again(why.clone()));
         }
@@ -156,7 +156,7 @@ impl Run<'_> {
         self.console.append_report(&self.options.judging.report, &report);
     }
 
-    fn upgrade(&self, gathered: &Gathered, report: &mut Report, is_last: bool) -> Result<Attempt> {
+    fn upgrade(&self, gathered: &CheckResult, report: &mut Report, is_last: bool) -> Result<Attempt> {
         self.console.to_log(|out| text::upgrading(report, out));
         if !gathered.refusals.refused.is_empty() {
             // Helm quotes the patch that the server refuses.
@@ -204,7 +204,7 @@ impl Run<'_> {
         Ok(attempt)
     }
 
-    fn record(&self, gathered: &Gathered, report: &mut Report) -> Result<Attempt> {
+    fn record(&self, gathered: &CheckResult, report: &mut Report) -> Result<Attempt> {
         self.console.to_log(|out| text::recording(report, out));
         let mut line = self.line.without(&["no-hooks"]);
         line.prepend(Flag::with_value("no-hooks", "true"));
@@ -220,7 +220,7 @@ impl Run<'_> {
         }
     }
 
-    fn skip(&self, gathered: &Gathered, report: &Report) -> Result<Attempt> {
+    fn skip(&self, gathered: &CheckResult, report: &Report) -> Result<Attempt> {
         let Some(deployed) = &gathered.assessment.facts.deployed else {
             unreachable!("only a deployed release is skipped")
         };

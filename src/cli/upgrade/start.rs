@@ -6,7 +6,7 @@ use crate::cli::options::Upgrading;
 use crate::cli::output::Console;
 use crate::gather::Sources;
 use crate::helm::Relay;
-use crate::helm::line::Line;
+use crate::helm::line::CommandLine;
 use crate::helm::post_renderer::EditedUpgrade;
 use crate::plan::Intent;
 
@@ -15,7 +15,7 @@ pub struct Run<'a> {
     pub options: &'a Upgrading,
     pub intent: Intent,
     pub sources: Sources,
-    pub line: Line,
+    pub line: CommandLine,
 }
 
 /// What lets Helm run. Nothing else starts an upgrade.
@@ -27,7 +27,7 @@ pub enum Permit<'a> {
     DryRun,
 }
 
-pub fn start_helm(console: &Console, sources: &Sources, line: &Line, permit: Permit) -> Result<u8> {
+pub fn start_helm(console: &Console, sources: &Sources, line: &CommandLine, permit: Permit) -> Result<u8> {
     let masking = sources.quotable.take().map(|masker| {
         move |text: &str| console.to_stderr(|out| out.write_all(console.masked(&masker.message(text)).as_bytes()))
     });

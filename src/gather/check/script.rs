@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::chart::{Call, Given, Kind, Log, Site, Templates};
-use crate::draws::Render;
-use crate::gather::outside::{Cluster, Outside, Variant};
-use crate::manifest::patch::{Answer, Write};
-use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Manifest, Object, Seen};
-use crate::plan::Definitions;
+use crate::chart::{Call, CallKind, CallSite, CopyInput, Log, Templates};
+use crate::gather::outside::{ClusterReader, HelmAndCluster, RenderVariant};
+use crate::manifest::patch::{DryRunAnswer, Write};
+use crate::manifest::release::{ListedRevision, Release};
+use crate::manifest::{Id, LiveObject, Manifest, Object};
+use crate::plan::CrdComparison;
+use crate::random_values::CopyRender;
 use crate::verdict::facts::{Facts, Policy};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::{release, upgrade};
@@ -22,8 +22,8 @@ pub type Chart = fn(&mut Run) -> String;
 
 pub struct Run<'a> {
     pub values: &'a Value,
-    pub live: &'a HashMap<Id, Seen>,
-    given: &'a Given,
+    pub live: &'a HashMap<Id, LiveObject>,
+    given: &'a CopyInput,
     random: fastrand::Rng,
     calls: Vec<Call>,
 }
@@ -33,16 +33,17 @@ impl Run<'_> {
     pub fn call(
         &mut self,
         name: &str,
-        kind: Kind,
+        kind: CallKind,
         args: Value,
         mut fresh: impl FnMut(&mut fastrand::Rng) -> Value,
     ) -> Value {
         let (id, args, number) = (format!("\x1f@\x1f{name}\x1f#1"), args.to_string(), self.calls.len());
         let given = self.given.results.get(&id).filter(|given| given.args.as_ref().is_none_or(|own| *own == args));
         let result = given.map_or_else(|| fresh(&mut self.random), |given| given.value.clone());
-        let samples =
-            (0..64).filter(|_| kind == Kind::Text).filter_map(|_| Some(fresh(&mut self.random).as_str()?.to_owned()));
-        let site = Site { kind: Some(kind), function: name.into(), place: String::new(), first_inner: number };
+        let samples = (0..64)
+            .filter(|_| kind == CallKind::Text)
+            .filter_map(|_| Some(fresh(&mut self.random).as_str()?.to_owned()));
+        let site = CallSite { kind: Some(kind), function: name.into(), place: String::new(), first_inner: number };
         self.calls.push(Call {
             id,
             kind,
@@ -57,12 +58,12 @@ impl Run<'_> {
 
     pub fn draw(&mut self, name: &str, length: usize) -> String {
         let fresh = |random: &mut fastrand::Rng| String::from_iter((0..length).map(|_| random.alphanumeric())).into();
-        self.call(name, Kind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
+        self.call(name, CallKind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
     }
 
     /// A number that is given back comes as text.
     pub fn month(&mut self, name: &str) -> String {
-        self.call(name, Kind::Number, json!([1, 13]), |random| random.u8(1..13).into()).to_string().replace('"', "")
+        self.call(name, CallKind::Number, json!([1, 13]), |random| random.u8(1..13).into()).to_string().replace('"', "")
     }
 
     pub fn bcrypt(&mut self, password: &str) -> String {
@@ -72,7 +73,7 @@ impl Run<'_> {
                 .format_for_version(bcrypt::Version::TwoA)
                 .into()
         };
-        self.call("bcrypt", Kind::Salted, json!([password]), fresh).as_str().unwrap().to_owned()
+        self.call("bcrypt", CallKind::Salted, json!([password]), fresh).as_str().unwrap().to_owned()
     }
 
     pub fn value(&self, key: &str) -> Option<String> {
@@ -84,7 +85,7 @@ pub struct Scripted {
     pub chart: Chart,
     pub values: Value,
     pub deployed: Release,
-    pub live: HashMap<Id, Seen>,
+    pub live: HashMap<Id, LiveObject>,
     pub rules: &'static str,
     pub edits_hooks: bool,
     pub copy_renders: bool,
@@ -108,10 +109,10 @@ impl Scripted {
             renders: RefCell::default(),
             seed: Cell::new(0),
         };
-        world.deployed = release(1, &world.run(&Given::default(), &world.values).0, &world.values);
+        world.deployed = release(1, &world.run(&CopyInput::default(), &world.values).0, &world.values);
         let objects = world.deployed.objects(None).objects;
         world.live =
-            objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree().into()))).collect();
+            objects.iter().map(|object| (object.id.clone(), LiveObject::Found(object.stored_tree().into()))).collect();
         world
     }
 
@@ -119,20 +120,23 @@ impl Scripted {
         Self { values, ..self }
     }
 
-    fn values_of(&self, variant: Variant) -> Value {
-        if let Variant::Values(values) = variant { values.clone().into() } else { self.values.clone() }
+    fn values_of(&self, variant: RenderVariant) -> Value {
+        if let RenderVariant::Values(values) = variant { values.clone().into() } else { self.values.clone() }
     }
 
-    fn run(&self, given: &Given, values: &Value) -> (String, Vec<Call>) {
+    fn run(&self, given: &CopyInput, values: &Value) -> (String, Vec<Call>) {
         let random = fastrand::Rng::with_seed(self.seed.replace(self.seed.get() + 1));
         let mut run = Run { values, live: &self.live, given, random, calls: Vec::new() };
         ((self.chart)(&mut run), run.calls)
     }
 }
 
-impl Cluster for Scripted {
-    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
-        objects.iter().map(|it| (it.id.clone(), self.live.get(&it.id).cloned().unwrap_or(Seen::Missing))).collect()
+impl ClusterReader for Scripted {
+    fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)> {
+        objects
+            .iter()
+            .map(|it| (it.id.clone(), self.live.get(&it.id).cloned().unwrap_or(LiveObject::Missing)))
+            .collect()
     }
 
     fn revision(&self, _: &Release, _: u32) -> Option<Release> {
@@ -140,10 +144,10 @@ impl Cluster for Scripted {
     }
 }
 
-impl Outside for Scripted {
+impl HelmAndCluster for Scripted {
     fn facts(&self) -> Result<Facts> {
         self.renders.borrow_mut().push("chart");
-        let facts = upgrade(&self.deployed.manifest, &self.run(&Given::default(), &self.values).0);
+        let facts = upgrade(&self.deployed.manifest, &self.run(&CopyInput::default(), &self.values).0);
         let policy = Policy { rules: Rules::parse("", self.rules)?.into(), ..facts.policy.clone() };
         Ok(Facts {
             policy,
@@ -152,10 +156,10 @@ impl Outside for Scripted {
         })
     }
 
-    fn render_chart(&self, _: &Facts, variant: Variant) -> Result<Manifest> {
+    fn render_chart(&self, _: &Facts, variant: RenderVariant) -> Result<Manifest> {
         self.renders.borrow_mut().push("chart");
         let values = self.values_of(variant);
-        Ok(release(2, &self.run(&Given::default(), &values).0, &values).objects(None))
+        Ok(release(2, &self.run(&CopyInput::default(), &values).0, &values).objects(None))
     }
 
     fn has_post_renderer(&self) -> bool {
@@ -166,14 +170,14 @@ impl Outside for Scripted {
         Ok(Vec::new())
     }
 
-    fn render_copy(&self, _: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>> {
+    fn render_copy(&self, _: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>> {
         let purpose = if given.results.is_empty() { "copy" } else { "replay" };
-        self.renders.borrow_mut().push(if matches!(variant, Variant::Values(_)) { "control" } else { purpose });
+        self.renders.borrow_mut().push(if matches!(variant, RenderVariant::Values(_)) { "control" } else { purpose });
         ensure!(self.copy_renders, "the copy did not render");
         let values = self.values_of(variant);
         let (manifest, calls) = self.run(given, &values);
         let release = release(2, &manifest, &values);
-        Ok(Some(Render { objects: release.objects(None), release, log: Log { calls, ..Log::default() } }))
+        Ok(Some(CopyRender { objects: release.objects(None), release, log: Log { calls, ..Log::default() } }))
     }
 
     fn templates(&self) -> Arc<Templates> {
@@ -192,16 +196,16 @@ impl Outside for Scripted {
         Vec::new()
     }
 
-    fn try_writes(&self, _: &[Write]) -> Vec<Answer> {
+    fn try_writes(&self, _: &[Write]) -> Vec<DryRunAnswer> {
         Vec::new()
     }
 
-    fn definitions(&self, _: &Facts) -> Definitions {
-        Definitions::default()
+    fn definitions(&self, _: &Facts) -> CrdComparison {
+        CrdComparison::default()
     }
 
-    fn newest(&self) -> Result<Option<Listed>> {
+    fn newest(&self) -> Result<Option<ListedRevision>> {
         ensure!(self.newest > 0, "the server answered 500");
-        Ok(Some(Listed { revision: self.newest, stored_as: None }))
+        Ok(Some(ListedRevision { revision: self.newest, stored_as: None }))
     }
 }

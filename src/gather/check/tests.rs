@@ -1,13 +1,13 @@
 use serde_json::json;
 
 use super::script::{Chart, Run, Scripted};
-use super::{Gathered, check};
-use crate::chart::Kind;
+use super::{CheckResult, check};
+use crate::chart::CallKind;
 use crate::chart::functions::sha256;
-use crate::draws::Outcome::{self, Kept, Replaced, Stops};
-use crate::draws::{Keep, Reason};
-use crate::manifest::Seen;
+use crate::manifest::LiveObject;
 use crate::plan::Intent;
+use crate::random_values::Outcome::{self, Kept, Replaced, Stops};
+use crate::random_values::{FateReason, Keep};
 use crate::verdict::tests::facts::secret;
 use crate::verdict::{Assessment, Verdict};
 
@@ -16,7 +16,7 @@ fn password(run: &mut Run) -> String {
     secret("auth", &[("password", &run.value("password").unwrap_or(drawn))])
 }
 
-fn checked(world: &Scripted) -> Gathered {
+fn checked(world: &Scripted) -> CheckResult {
     check(world, &Intent { keep: Keep::On, ..Intent::default() }).unwrap()
 }
 
@@ -51,9 +51,9 @@ fn the_users_values_decide_between_keeping_replacing_and_stopping() {
     for (old, new, expected) in [
         (json!({}), json!({"other": 1}), vec![Kept]),
         (json!({}), json!({"password": "typed"}), vec![]),
-        (json!({"password": "Qm3xT8vLp2Zrh7KdW1nB"}), json!({}), vec![Stops(Reason::Withdrawn)]),
-        (json!({"password": "abc"}), json!({}), vec![Stops(Reason::Withdrawn)]),
-        (json!({}), json!({"length": 32}), vec![Replaced(Reason::OtherKindAsked)]),
+        (json!({"password": "Qm3xT8vLp2Zrh7KdW1nB"}), json!({}), vec![Stops(FateReason::Withdrawn)]),
+        (json!({"password": "abc"}), json!({}), vec![Stops(FateReason::Withdrawn)]),
+        (json!({}), json!({"length": 32}), vec![Replaced(FateReason::OtherKindAsked)]),
     ] {
         assert_eq!(outcomes(&Scripted::installed(password, old.clone()).with(new)), expected, "{old}");
     }
@@ -64,15 +64,15 @@ fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
     let longer: Chart = |run| secret("auth", &[("password", &run.draw("password", 32))]);
     let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.draw("password", 20)))]);
     for (old, new, stop) in
-        [(password as Chart, longer, Reason::NotAdmitted), (digest, digest, Reason::FollowsLostDraw)]
+        [(password as Chart, longer, FateReason::NotAdmitted), (digest, digest, FateReason::FollowsLostDraw)]
     {
         let mut world = upgraded(old, new);
         assert_eq!(outcomes(&world), [Stops(stop)]);
         assert!(checked(&world).plan.fates[0].rule_helps);
         world.rules = "renew: [{path: data.password}]";
-        assert_eq!(outcomes(&world), [Replaced(Reason::Rule)]);
+        assert_eq!(outcomes(&world), [Replaced(FateReason::Rule)]);
         world.rules = "keep: [{path: data.password}]";
-        let Gathered { assessment, plan, .. } = checked(&world);
+        let CheckResult { assessment, plan, .. } = checked(&world);
         let is_as_deployed = assessment.facts.new.objects[0].canonical == assessment.facts.old.objects[0].canonical;
         assert!(is_as_deployed && !plan.stops());
     }
@@ -96,7 +96,7 @@ fn a_short_draw_inside_text_is_kept_whatever_is_drawn() {
     for seed in 1..100 {
         let world = upgraded(chart, chart);
         world.seed.set(seed);
-        let Gathered { assessment: Assessment { facts, .. }, plan, .. } = checked(&world);
+        let CheckResult { assessment: Assessment { facts, .. }, plan, .. } = checked(&world);
         assert_eq!(
             (&facts.new.objects[0].canonical, plan.stops()),
             (&facts.old.objects[0].canonical, false),
@@ -127,11 +127,11 @@ fn the_live_value_is_kept_and_a_deleted_one_does_not_come_back() {
     world.live.clone_from(&rotated.live);
     assert_eq!(checked(&world).assessment.facts.new.objects[0].data()[0].1, b"Qm3xT8vLp2Zrh7KdW1nB");
     world.live.clear();
-    assert_eq!(outcomes(&world), [Replaced(Reason::Deleted)]);
+    assert_eq!(outcomes(&world), [Replaced(FateReason::Deleted)]);
 
     let mut world = upgraded(twice, twice);
     world.live.extend(rotated.live);
-    assert_eq!(outcomes(&world), [Stops(Reason::PlacesDisagree), Stops(Reason::PlacesDisagree)]);
+    assert_eq!(outcomes(&world), [Stops(FateReason::PlacesDisagree), Stops(FateReason::PlacesDisagree)]);
     world.live.retain(|id, _| id.name == "copy");
     assert_eq!(outcomes(&world), [Kept, Kept]);
 }
@@ -140,15 +140,15 @@ fn the_live_value_is_kept_and_a_deleted_one_does_not_come_back() {
 fn a_switch_that_turns_reading_back_off_asks_for_a_new_value() {
     let chart: Chart = |run| {
         let drawn = run.draw("password", 20);
-        run.call("lookup", Kind::Lookup, json!(["v1", "Secret", "prod", "auth"]), |_| "".into());
-        match run.live.values().find_map(Seen::object).filter(|_| run.value("rotate").is_none()) {
+        run.call("lookup", CallKind::Lookup, json!(["v1", "Secret", "prod", "auth"]), |_| "".into());
+        match run.live.values().find_map(LiveObject::object).filter(|_| run.value("rotate").is_none()) {
             Some(live) => live.to_string(),
             None => secret("auth", &[("password", &drawn)]),
         }
     };
     assert_eq!(
         outcomes(&Scripted::installed(chart, json!({})).with(json!({"rotate": "yes"}))),
-        [Replaced(Reason::Switched)]
+        [Replaced(FateReason::Switched)]
     );
 }
 
@@ -160,8 +160,8 @@ fn a_bcrypt_hash_stays_while_it_verifies() {
     };
     for (old, new, expected) in [
         (json!({"word": "first"}), json!({"word": "first", "other": 1}), Kept),
-        (json!({"word": "first"}), json!({"word": "other"}), Replaced(Reason::OtherInput)),
-        (json!({}), json!({"other": 1}), Stops(Reason::FollowsLostDraw)),
+        (json!({"word": "first"}), json!({"word": "other"}), Replaced(FateReason::OtherInput)),
+        (json!({}), json!({"other": 1}), Stops(FateReason::FollowsLostDraw)),
     ] {
         assert_eq!(outcomes(&Scripted::installed(chart, old).with(new)), [expected]);
     }
@@ -171,14 +171,14 @@ fn a_bcrypt_hash_stays_while_it_verifies() {
 fn a_shuffled_text_stays_while_it_has_the_characters_of_its_input() {
     let chart: Chart = |run| {
         let word = run.value("word").unwrap();
-        let shuffled = run.call("shuffle", Kind::Shuffle, json!([word]), |random| {
+        let shuffled = run.call("shuffle", CallKind::Shuffle, json!([word]), |random| {
             let mut letters = Vec::from_iter(word.chars());
             random.shuffle(&mut letters);
             String::from_iter(letters).into()
         });
         secret("auth", &[("password", shuffled.as_str().unwrap())])
     };
-    for (word, expected) in [("lkjihgfedcba", Kept), ("abcdefghijkz", Stops(Reason::FollowsLostDraw))] {
+    for (word, expected) in [("lkjihgfedcba", Kept), ("abcdefghijkz", Stops(FateReason::FollowsLostDraw))] {
         let world = Scripted::installed(chart, json!({"word": "abcdefghijkl"}));
         assert_eq!(outcomes(&world.with(json!({"word": word}))), [expected]);
     }
@@ -188,7 +188,7 @@ fn a_shuffled_text_stays_while_it_has_the_characters_of_its_input() {
 fn the_old_values_gave_a_password_only_if_a_render_with_them_shows_it() {
     let mut world = Scripted::installed(password, json!({}));
     let generated = String::from_utf8(world.deployed.objects(None).objects[0].data().remove(0).1).unwrap();
-    for (key, expected) in [("url", Kept), ("password", Stops(Reason::Withdrawn))] {
+    for (key, expected) in [("url", Kept), ("password", Stops(FateReason::Withdrawn))] {
         world.deployed.values = json!({key: generated}).as_object().unwrap().clone();
         assert_eq!(outcomes(&world), [expected], "{key}");
     }
@@ -209,12 +209,12 @@ fn two_passwords_that_were_made_the_same_by_hand_both_stay() {
 fn a_password_that_the_replay_spells_otherwise_is_not_said_to_be_kept() {
     fn with_slash(run: &mut Run) -> String {
         let fresh = |random: &mut fastrand::Rng| format!("{:08x}/{:08x}", random.u32(..), random.u32(..)).into();
-        run.call("password", Kind::Text, json!([]), fresh).as_str().unwrap().to_owned()
+        run.call("password", CallKind::Text, json!([]), fresh).as_str().unwrap().to_owned()
     }
     let plain: Chart = |run| secret("auth", &[("password", &with_slash(run))]);
     let escaped: Chart = |run| secret("auth", &[("password", &with_slash(run).replace('/', "%2F"))]);
     assert_eq!(outcomes(&upgraded(escaped, escaped)), [Kept]);
-    assert_eq!(outcomes(&upgraded(plain, escaped)), [Stops(Reason::NotFound)]);
+    assert_eq!(outcomes(&upgraded(plain, escaped)), [Stops(FateReason::NotFound)]);
 }
 
 #[test]
@@ -243,14 +243,17 @@ fn a_password_that_a_hook_shares_needs_a_helm_that_edits_hooks() {
     let mut world = upgraded(chart, chart);
     assert_eq!(outcomes(&world), [Kept]);
     world.edits_hooks = false;
-    assert!(matches!(&outcomes(&world)[..], [Stops(Reason::Hook(hook))] if hook.name == "hook"));
+    assert!(matches!(&outcomes(&world)[..], [Stops(FateReason::Hook(hook))] if hook.name == "hook"));
 }
 
 #[test]
 fn with_no_log_nothing_is_guessed() {
     let mut world = Scripted::installed(password, json!({}));
     world.copy_renders = false;
-    assert_eq!((checked(&world).assessment.verdict(), outcomes(&world)), (Verdict::Real, vec![Stops(Reason::NoLog)]));
+    assert_eq!(
+        (checked(&world).assessment.verdict(), outcomes(&world)),
+        (Verdict::Real, vec![Stops(FateReason::NoLog)])
+    );
     assert_eq!(outcomes(&world.with(json!({"password": "typed"}))), []);
 }
 
@@ -259,7 +262,7 @@ fn the_deployed_revision_must_still_be_the_newest_at_the_end() {
     for (newest, is_current) in [(1, true), (2, false), (0, false)] {
         let mut world = Scripted::installed(password, json!({}));
         world.newest = newest;
-        let Gathered { assessment, outdated, .. } = checked(&world);
+        let CheckResult { assessment, outdated, .. } = checked(&world);
         assert_eq!((assessment.verdict() != Verdict::Real, outdated.is_none()), (is_current, is_current));
         assert_eq!(checked(&world.with(json!({"other": 1}))).outdated.is_none(), is_current);
     }

@@ -8,7 +8,7 @@ use crate::manifest::{Manifest, Object, Role, yaml};
 use crate::report::Report;
 use crate::report::display::DiffLine;
 use crate::verdict::facts::{Facts, Question};
-use crate::verdict::ruling::Ground;
+use crate::verdict::ruling::WhyReal;
 use crate::verdict::{Change, Finding, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -100,7 +100,7 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
         let item = |kind, sides| Item::new(kind, change, sides, report, options);
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
         let effects = Effects::on(change, &restarts, report);
-        if has_real(|finding| matches!(finding.ruling.ground(), Some(Ground::Ownership))) {
+        if has_real(|finding| matches!(finding.ruling.why_real(), Some(WhyReal::Ownership))) {
             items.push(item(Kind::Ownership, Sides::of(None, new)));
             if has_real(Finding::is_drift) {
                 items.push(item(Kind::Modify, Sides::of_change(change, &effects)));

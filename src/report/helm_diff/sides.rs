@@ -6,7 +6,7 @@ use super::options::Options;
 use crate::manifest::{Object, Path, Role, decode_data, emit, yaml};
 use crate::report::Report;
 use crate::report::display::{DiffLine, line_diff};
-use crate::verdict::{Change, Compared, Finding, Restart};
+use crate::verdict::{Change, ComparedWith, Finding, Restart};
 
 /// The positions of the two sides in each pair.
 const OLD: usize = 0;
@@ -72,7 +72,7 @@ impl<'a> Sides<'a> {
             let real = change.findings.iter().filter(|finding| finding.is_real());
             real.chain(effects.restarts_for.iter().copied()).any(|finding| finding.path().0.starts_with(&path.0))
         };
-        let excused = change.findings.iter().filter(|it| !it.is_real() && it.compared == Compared::Manifests);
+        let excused = change.findings.iter().filter(|it| !it.is_real() && it.compared == ComparedWith::Manifests);
         for finding in excused.filter(|finding| !is_shown(finding.path())) {
             let path = finding.path();
             if effects.is_held && path.keys().contains(&"template") {

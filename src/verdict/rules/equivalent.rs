@@ -4,11 +4,11 @@ use serde_json::json;
 
 use crate::manifest::diff::Difference;
 use crate::manifest::{Object, Path, Role, quantity};
-use crate::verdict::case::{Case, Field};
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::finding::Finding;
 use crate::verdict::ruling::{Excuse, Ruling};
 
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let Difference { path, old, new } = field.difference;
     let how = match (path.keys().as_slice(), old, new) {
         (["metadata", "namespace"], ..) if field.old.id.namespace == field.new.id.namespace => {

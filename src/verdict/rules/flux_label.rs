@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::manifest::diff::Difference;
 use crate::manifest::flux::LABELS;
-use crate::verdict::case::{Case, Field};
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::ruling::{Excuse, Ruling};
 
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let is_added_by_flux = is_dropped_label(field.difference) && case.is_deployed_by_flux();
     (is_added_by_flux && !LABELS.iter().any(|key| case.selectors().name(key)))
         .then_some(Ruling::Excused(Excuse::FluxLabel))

@@ -2,15 +2,15 @@
 
 use crate::manifest::Role;
 use crate::manifest::workload::PodTemplate;
-use crate::verdict::case::{Case, Field};
-use crate::verdict::ruling::{Changed, Objection, Ruling};
+use crate::verdict::case::{Case, ChangedField};
+use crate::verdict::ruling::{Objection, Ruling, WhyChanged};
 
-pub fn typed(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn typed(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let (old, new) = field.difference.strings()?;
-    (case.is_typed(old) || case.is_typed(new)).then(|| Ruling::changed(Changed::TypedMetadata))
+    (case.is_typed(old) || case.is_typed(new)).then(|| Ruling::changed(WhyChanged::TypedMetadata))
 }
 
-pub fn objection(field: &Field, case: &Case) -> Option<Objection> {
+pub fn objection(field: &ChangedField, case: &Case) -> Option<Objection> {
     let (map, key) = field.metadata_entry().filter(|_| field.new.role() != Role::Test)?;
     let (old, new) = field.difference.strings()?;
     if map == "labels" && [old, new].iter().any(|value| case.selectors().depend_on(key, value)) {

@@ -3,7 +3,7 @@
 use super::variation::at_old_revision;
 use crate::manifest::release::Release;
 use crate::manifest::{Object, Pair, Role, is_in_subchart};
-use crate::verdict::case::{Case, Field};
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::facts::Question;
 use crate::verdict::ruling::{Excuse, Ruling};
 
@@ -27,7 +27,7 @@ pub fn pair_by_revision(case: &Case, mut pairs: Vec<Pair>) -> Vec<Pair> {
 }
 
 /// Excuses that name, also where the hook repeats it in its own or its pods' metadata.
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let is_the_name = field.difference.strings()? == (field.old.id.name.as_str(), field.new.id.name.as_str());
     (is_the_name && field.path().keys().contains(&"metadata") && is_named_by_revision(case, field.old, field.new))
         .then_some(Ruling::Excused(Excuse::Hook("a hook's name that follows the revision")))

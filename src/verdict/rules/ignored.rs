@@ -1,11 +1,11 @@
 //! The rule `ignored`: what the user's rules file names.
 
 use crate::manifest::{Id, Path};
-use crate::verdict::case::{Case, Field};
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Excuse, Ruling};
 
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     at(case, &field.new.id, field.path(), Concern::Manifests)
 }
 

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{hooks, ignored, variation};
-use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::diff::{Difference, ItemMatching, differences};
 use crate::manifest::{Judged, Manifest, Pair, Path, Position, Role, yaml};
 use crate::verdict::case::Case;
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::Finding;
 use crate::verdict::rules_file::Concern;
-use crate::verdict::ruling::{Changed, Excuse, Ground, Removal, Ruling};
+use crate::verdict::ruling::{Excuse, Removal, Ruling, WhyChanged, WhyReal};
 
 pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruling> {
     let object = pair.object();
@@ -21,10 +21,10 @@ pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruli
         }
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
         _ if let Some(ruling) = hooks::for_install_alone(case, object) => return Some(ruling),
-        (None, _) => Ground::Added(variation::of_name(case, position, &object.id)),
-        _ if object.role() != Role::Resource => Ground::Removed(Removal::Hook),
-        _ if case.facts.outlives_the_release(object) => Ground::Removed(Removal::Left),
-        _ => Ground::Removed(Removal::Deleted),
+        (None, _) => WhyReal::Added(variation::of_name(case, position, &object.id)),
+        _ if object.role() != Role::Resource => WhyReal::Removed(Removal::Hook),
+        _ if case.facts.outlives_the_release(object) => WhyReal::Removed(Removal::Left),
+        _ => WhyReal::Removed(Removal::Deleted),
     };
     ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(ground)))
 }
@@ -38,9 +38,9 @@ pub fn envelope(case: &Case, pair: &Pair) -> Vec<Finding> {
         .map(|object| json!({"list": object.envelope.as_deref().map_or(plain.clone(), yaml::from_canonical)}));
     let finding = |difference: Difference| {
         let ignored = ignored::at(case, &pair.object().id, &difference.path, Concern::Manifests);
-        Finding::new(difference, ignored.unwrap_or(Ruling::changed(Changed::Unexplained)))
+        Finding::new(difference, ignored.unwrap_or(Ruling::changed(WhyChanged::Unexplained)))
     };
-    differences(&old, &new, Items::ByName).into_iter().map(finding).collect()
+    differences(&old, &new, ItemMatching::ByName).into_iter().map(finding).collect()
 }
 
 pub fn order(facts: &Facts) -> Option<Ruling> {

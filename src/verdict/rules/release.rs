@@ -6,12 +6,12 @@ mod tests;
 use serde_json::Value;
 
 use super::drift;
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::release::{Release, Status};
-use crate::manifest::{Object, Seen, walk};
-use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Upgrade};
+use crate::manifest::{LiveObject, Object, walk};
+use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, UpgradeOptions};
 use crate::verdict::readiness;
-use crate::verdict::ruling::{Excuse, Ground, HISTORY_CHANGED, Ruling};
+use crate::verdict::ruling::{Excuse, HISTORY_CHANGED, Ruling, WhyReal};
 
 /// Flags that make Helm act on unchanged objects.
 const FORCING: [&str; 3] = ["force", "force-replace", "recreate-pods"];
@@ -20,12 +20,12 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
     let (deployed, Some(rendered)) = (facts.deployed.as_ref(), &facts.rendered) else { return Vec::new() };
     let changed_values = || changed_values(facts.base.as_ref().or(deployed)?, rendered);
     let rulings = match &facts.question {
-        Question::Upgrade(Upgrade { rendered_by: RenderedBy::NoCluster, .. }) => {
+        Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, .. }) => {
             let reason = "--dry-run=client reads nothing from the cluster, so every object shows as added";
-            vec![Ground::Unverified(reason.into())]
+            vec![WhyReal::Unverified(reason.into())]
         }
-        Question::Upgrade(Upgrade { rendered_by: RenderedBy::Caller, .. }) => {
-            vec![Ground::Release("a post-renderer cannot skip an upgrade".into())]
+        Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::Caller, .. }) => {
+            vec![WhyReal::Release("a post-renderer cannot skip an upgrade".into())]
         }
         Question::Upgrade(upgrade) => {
             let values = changed_values().and_then(|keys| match upgrade.values {
@@ -33,7 +33,7 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
                 StoredValues::CountUnlessReset if upgrade.has("reset-values") => {
                     Some(Ruling::Excused(Excuse::UnusedValues(keys)))
                 }
-                _ => Some(Ruling::Real(Ground::Values(keys))),
+                _ => Some(Ruling::Real(WhyReal::Values(keys))),
             });
             let grounds = grounds(facts, upgrade, rendered).into_iter().map(Ruling::Real);
             return grounds.chain(values).chain(doubts(facts, upgrade).map(Ruling::Real)).collect();
@@ -42,48 +42,48 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
             let failed =
                 deployed.filter(|earlier| !matches!(earlier.info.status, Status::Superseded | Status::Deployed));
             let failed = failed.map(|earlier| format!("revision {} was {}", earlier.revision, earlier.info.status));
-            failed.map(Ground::Release).into_iter().chain(changed_values().map(Ground::Values)).collect()
+            failed.map(WhyReal::Release).into_iter().chain(changed_values().map(WhyReal::Values)).collect()
         }
         _ => Vec::new(),
     };
     rulings.into_iter().map(Ruling::Real).collect()
 }
 
-fn grounds(facts: &Facts, upgrade: &Upgrade, rendered: &Release) -> Vec<Ground> {
-    let Some(latest) = &facts.deployed else { return vec![Ground::Release("the release is not installed".into())] };
+fn grounds(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<WhyReal> {
+    let Some(latest) = &facts.deployed else { return vec![WhyReal::Release("the release is not installed".into())] };
     let mut found = Vec::new();
     if !latest.is_deployed() {
         let base = facts.base.as_ref().map(|base| format!(", so Helm starts from revision {}", base.revision));
         let (revision, status) = (latest.revision, &latest.info.status);
-        found.push(Ground::Release(format!(
+        found.push(WhyReal::Release(format!(
             "revision {revision} is {status}, not deployed{}",
             base.unwrap_or_default()
         )));
     } else if rendered.revision != latest.revision + 1 {
-        found.push(Ground::Release(HISTORY_CHANGED.into()));
+        found.push(WhyReal::Release(HISTORY_CHANGED.into()));
     } else if upgrade.rendered_by == RenderedBy::DryRun && latest.first_deployed() != rendered.first_deployed() {
         let reason = "Helm found another release of this name than the plugin did, perhaps in another cluster";
-        found.push(Ground::Release(reason.into()));
+        found.push(WhyReal::Release(reason.into()));
     }
     let forcing = FORCING.into_iter().filter(|flag| upgrade.has(flag));
-    found.extend(forcing.map(|flag| Ground::Flag(format!("--{flag} acts on unchanged objects too"))));
+    found.extend(forcing.map(|flag| WhyReal::Flag(format!("--{flag} acts on unchanged objects too"))));
     for (key, value) in &upgrade.labels {
         // The value `null` removes a label.
         let wanted = Some(value).filter(|value| *value != "null");
         if latest.labels.as_ref().is_none_or(|stored| stored.get(key) != wanted) {
-            found.push(Ground::Flag(format!("--labels sets the release's label {key}")));
+            found.push(WhyReal::Flag(format!("--labels sets the release's label {key}")));
         }
     }
     if upgrade.apply_method.is_some_and(|wanted| wanted != latest.method()) {
-        found.push(Ground::Flag("--server-side switches the release's apply method".into()));
+        found.push(WhyReal::Flag("--server-side switches the release's apply method".into()));
     }
-    found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(Ground::Always));
+    found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(WhyReal::Always));
     found.extend(readiness::grounds(facts));
     found
 }
 
 /// Why the evidence cannot support a skip.
-fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
+fn doubts(facts: &Facts, upgrade: &UpgradeOptions) -> impl Iterator<Item = WhyReal> {
     let has_null = || {
         let mut found = false;
         for (key, value) in facts.rendered.iter().flat_map(|rendered| &rendered.values) {
@@ -105,18 +105,18 @@ fn doubts(facts: &Facts, upgrade: &Upgrade) -> impl Iterator<Item = Ground> {
     });
     let is_unreadable = facts.watches_drift() && facts.old.unreadable().next().is_some();
     let of_drift = is_unreadable.then(|| drift::unverified("a document of the manifest cannot be read"));
-    let of_render = of_render.map(|doubt| Ground::Unverified(doubt.into()));
+    let of_render = of_render.map(|doubt| WhyReal::Unverified(doubt.into()));
     of_render.into_iter().chain(of_drift).chain(unreadable_new_object(facts))
 }
 
 /// Returns a doubt if the cluster did not say whether an object that the upgrade adds is there already.
-fn unreadable_new_object(facts: &Facts) -> Option<Ground> {
+fn unreadable_new_object(facts: &Facts) -> Option<WhyReal> {
     facts.installed()?;
     facts.new.resources_beyond(&facts.old).into_iter().find_map(|Object { id, .. }| match facts.live.get(id)? {
-        Seen::Unreadable(why) => Some(Ground::Unverified(format!(
+        LiveObject::Unreadable(why) => Some(WhyReal::Unverified(format!(
             "{id} may exist already, and Helm has to read it before it upgrades: {why}"
         ))),
-        Seen::Found(_) | Seen::Missing => None,
+        LiveObject::Found(_) | LiveObject::Missing => None,
     })
 }
 
@@ -124,7 +124,7 @@ fn unreadable_new_object(facts: &Facts) -> Option<Ground> {
 fn changed_values(old: &Release, new: &Release) -> Option<String> {
     const NAMED: usize = 5;
     let [old, new] = [old, new].map(|release| Value::Object(release.values.clone()));
-    let changed = differences(&old, &new, Items::ByPosition);
+    let changed = differences(&old, &new, ItemMatching::ByPosition);
     let mut keys: Vec<String> = changed.iter().take(NAMED).map(|difference| difference.path.to_string()).collect();
     if changed.len() > NAMED {
         keys.push(format!("{} more", changed.len() - NAMED));

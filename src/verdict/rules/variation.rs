@@ -3,32 +3,32 @@
 
 use lazy_regex::regex;
 
-use crate::draws::Evidence;
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Judged, Object, Position};
-use crate::verdict::case::{Case, Field, Inputs};
-use crate::verdict::ruling::{Changed, Ruling, Variation};
+use crate::random_values::ReplayEvidence;
+use crate::verdict::case::{Case, ChangedField, Inputs};
+use crate::verdict::ruling::{Ruling, Variation, WhyChanged};
 
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     if let Some((old, new)) = field.difference.strings() {
         let [old, new] = [old, new].map(|text| field.new.id.text_at(field.path(), &text.into()));
         if old != new && old.trim_end_matches('\n') == new.trim_end_matches('\n') {
-            return Some(Ruling::changed(Changed::LastNewline));
+            return Some(Ruling::changed(WhyChanged::LastNewline));
         }
     }
     let is_typed = |value: &Option<serde_json::Value>| {
         value.as_ref().is_some_and(|value| case.is_typed(&field.new.id.text_at(field.path(), value)))
     };
     let is_data = field.new.id.is_data(field.path()) && field.difference.strings().is_some();
-    let typed =
-        (is_data && (is_typed(&field.difference.old) || is_typed(&field.difference.new))).then_some(Changed::TypedData);
-    of_field(field, case).map(Changed::Varies).or(typed).map(Ruling::changed)
+    let typed = (is_data && (is_typed(&field.difference.old) || is_typed(&field.difference.new)))
+        .then_some(WhyChanged::TypedData);
+    of_field(field, case).map(WhyChanged::Varies).or(typed).map(Ruling::changed)
 }
 
-pub fn of_field(field: &Field, case: &Case) -> Option<Variation> {
+pub fn of_field(field: &ChangedField, case: &Case) -> Option<Variation> {
     // A field that is new is a change of the chart, whatever its value follows from.
-    let moves = |replay: &&Evidence| {
+    let moves = |replay: &&ReplayEvidence| {
         field.difference.old.is_some() && !replay.settled.contains(&(field.position, field.path().clone()))
     };
     if let Some(origin) =
@@ -45,7 +45,7 @@ pub fn of_field(field: &Field, case: &Case) -> Option<Variation> {
 }
 
 /// Whether the two values differ by the version of the top chart, or of the chart that the object's label names.
-fn follows_version(field: &Field, case: &Case) -> bool {
+fn follows_version(field: &ChangedField, case: &Case) -> bool {
     let of_release = |release: &Release| Some(release.chart.as_ref()?.metadata.version.clone());
     let of_label = |object: &Object| {
         let label = regex!(r#""(?:helm\.sh/)?chart":"[^"]*?-(v?[0-9]+\.[0-9][^"]*)""#).captures(&object.canonical)?;

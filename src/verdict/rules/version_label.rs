@@ -4,12 +4,12 @@ use lazy_regex::regex;
 
 use super::guards;
 use crate::manifest::Role;
-use crate::verdict::case::{Case, Field};
-use crate::verdict::ruling::{Changed, Excuse, Objection, Ruling};
+use crate::verdict::case::{Case, ChangedField};
+use crate::verdict::ruling::{Excuse, Objection, Ruling, WhyChanged};
 
 pub const KEYS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
-pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
+pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let (("labels", key), (old, new)) = field.metadata_entry().zip(field.difference.strings())? else { return None };
     let same_chart = || chart_name(old).is_some_and(|name| Some(name) == chart_name(new));
     if !KEYS.contains(&key) || (key != "app.kubernetes.io/version" && !same_chart()) {
@@ -17,7 +17,7 @@ pub fn rule(field: &Field, case: &Case) -> Option<Ruling> {
     }
     let named = || (field.new.role() != Role::Test && case.names_label(key)).then_some(Objection::Named);
     guards::typed(field, case)
-        .or_else(|| Some(Ruling::changed(Changed::GuardedLabel(guards::objection(field, case).or_else(named)?))))
+        .or_else(|| Some(Ruling::changed(WhyChanged::GuardedLabel(guards::objection(field, case).or_else(named)?))))
         .or(Some(Ruling::Excused(Excuse::VersionLabel)))
 }
 

@@ -6,10 +6,10 @@ mod pattern;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::draws::Instruction;
 use crate::manifest::outline::{self, Node};
 use crate::manifest::yaml::Error;
 use crate::manifest::{Id, Path, Step, emit};
+use crate::random_values::Instruction;
 use pattern::Pattern;
 
 const VERSION: &str = "1";

@@ -4,9 +4,9 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 pub use crate::chart::functions::sha256;
-use crate::draws::{Evidence, HashCall, Origin};
 use crate::manifest::release::Release;
-use crate::verdict::facts::{Facts, Part, Policy, Question, Seen, Upgrade};
+use crate::random_values::{HashCall, ReplayEvidence, WhyVarying};
+use crate::verdict::facts::{Facts, LiveObject, OptionalPart, Policy, Question, UpgradeOptions};
 use crate::verdict::{Assessment, Finding, judge};
 
 pub fn release(revision: u32, manifest: &str, values: &Value) -> Release {
@@ -19,18 +19,19 @@ pub fn release(revision: u32, manifest: &str, values: &Value) -> Release {
 
 /// The first upgrade after an install, with no values, in a cluster that holds the deployed objects.
 pub fn upgrade(old: &str, new: &str) -> Facts {
-    let policy = Policy { left_out: vec![Part::Drift], ..Policy::default() };
+    let policy = Policy { left_out: vec![OptionalPart::Drift], ..Policy::default() };
     let [old, new] = [(1, old), (2, new)].map(|(revision, manifest)| release(revision, manifest, &json!({})));
-    let facts = Facts::of_releases(Question::Upgrade(Upgrade::default()), old, new, &policy);
-    let live = facts.old.objects.iter().map(|object| (object.id.clone(), Seen::Found(object.stored_tree().into())));
+    let facts = Facts::of_releases(Question::Upgrade(UpgradeOptions::default()), old, new, &policy);
+    let live =
+        facts.old.objects.iter().map(|object| (object.id.clone(), LiveObject::Found(object.stored_tree().into())));
     Facts { live: live.collect(), ..facts }
 }
 
 impl Facts {
     /// As a replay that hashed `text`, which holds a value of this origin.
-    pub fn logged(self, text: &str, varies_by: Option<Origin>) -> Self {
+    pub fn logged(self, text: &str, varies_by: Option<WhyVarying>) -> Self {
         let hashes = vec![HashCall { input: text.into(), result: sha256(text), varies_by, ..HashCall::default() }];
-        Self { replay: Some(Evidence { hashes, ..Evidence::default() }), ..self }
+        Self { replay: Some(ReplayEvidence { hashes, ..ReplayEvidence::default() }), ..self }
     }
 
     pub fn with_values(mut self, old: Value, new: Value) -> Self {

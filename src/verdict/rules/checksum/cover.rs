@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::manifest::diff::{Difference, Items, differences};
+use crate::manifest::diff::{Difference, ItemMatching, differences};
 use crate::manifest::{
     self, DATA_BLOCKS, Id, Judged, Object, Path, Position, decode_data, fold_string_data, walk, yaml,
 };
@@ -114,7 +114,7 @@ impl<'a> Coverage<'a> {
                 [old, new].map(|it| it.as_ref().filter(|it| it.is_string()).map(|it| id.text_at(path, it)));
             old.zip(new).is_some_and(|(old, new)| old.trim_end_matches('\n') == new.trim_end_matches('\n'))
         };
-        let found = differences(rendered, hashed, Items::ByName);
+        let found = differences(rendered, hashed, ItemMatching::ByName);
         found.iter().all(|it| is_trimmed(it) || (it.new.is_some() && is_ignored(&it.path)))
     }
 

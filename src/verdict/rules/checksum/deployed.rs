@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::put_back::with_labels_of;
 use super::search;
 use crate::chart::functions::sha256;
-use crate::draws::words;
 use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Object, Recorded, Role, is_in_subchart, walk};
 use crate::mask::Spelling;
-use crate::verdict::case::{Case, Field};
+use crate::random_values::words;
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::ruling::Proof;
 
 /// So many characters that stand nowhere in the chart or the values make a value a generated one.
@@ -35,7 +35,7 @@ pub fn hold_record(digest: &str, covered: &[&Object]) -> String {
 
 /// A deployed digest, and what is known of the new one in its place.
 pub struct Claim<'a> {
-    pub field: &'a Field<'a>,
+    pub field: &'a ChangedField<'a>,
     pub digest: &'a str,
     /// The text behind the new digest, and the rendered objects that it is made of.
     pub text: &'a str,

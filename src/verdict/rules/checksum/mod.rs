@@ -20,12 +20,12 @@ use std::collections::HashSet;
 
 use super::variation::{self, at_old_revision};
 use super::{guards, version_label};
-use crate::draws::{HashCall, Origin};
 use crate::manifest::{Judged, Manifest, Object, Position, Recorded};
-use crate::verdict::case::{Case, Field};
+use crate::random_values::{HashCall, WhyVarying};
+use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::facts::Facts;
 use crate::verdict::finding::{Change, Finding};
-use crate::verdict::ruling::{Cause, Changed, Excuse, Hashed, Objection, Proof, Rule, Ruling};
+use crate::verdict::ruling::{ChurnCause, Excuse, HashedText, Objection, Proof, Rule, Ruling, WhyChanged};
 use base64::prelude::*;
 use cover::{Cover, Coverage};
 use deployed::{Account, Claim, DigestHistory, hold_record};
@@ -61,13 +61,13 @@ pub fn count_reproduced<'a>(manifest: &Manifest, digests: impl Iterator<Item = &
 
 /// Whether the ruling could change once those on other objects are known.
 pub fn is_open(finding: &Finding) -> bool {
-    matches!(finding.ruling.why_changed(), Some(Changed::Checksum(..)))
+    matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..)))
 }
 
 /// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
 pub fn under_changed_values(ruling: &Ruling) -> Option<Ruling> {
     let (Some(proof @ (Proof::LostDraw | Proof::DrawnAnew)), hashed) = ruling.checksum()? else { return None };
-    Some(Ruling::changed(Changed::GuardedChecksum(Objection::ValuesChanged, proof, Box::new(hashed.clone()))))
+    Some(Ruling::changed(WhyChanged::GuardedChecksum(Objection::ValuesChanged, proof, Box::new(hashed.clone()))))
 }
 
 /// The texts of each manifest that hash to the digests in question.
@@ -95,7 +95,7 @@ impl Searched {
 
 /// What became of one digest whose text was found.
 struct Reading {
-    hashed: Hashed,
+    hashed: HashedText,
     proof: Option<Proof>,
 }
 
@@ -121,44 +121,44 @@ impl<'a> Prover<'a> {
         }
     }
 
-    pub fn rule(&self, field: &Field) -> Option<Ruling> {
+    pub fn rule(&self, field: &ChangedField) -> Option<Ruling> {
         let digests = field.metadata_entry().and(field.difference.strings()).and_then(digests)?;
         if let Some(typed) = guards::typed(field, self.case) {
             return Some(typed);
         }
         let objection = guards::objection(field, self.case);
         if self.changes.is_empty() {
-            return Some(Ruling::changed(Changed::Checksum("", None)));
+            return Some(Ruling::changed(WhyChanged::Checksum("", None)));
         }
         let Some(Reading { hashed, proof }) = self.weakest(field, &digests) else {
             let why = match variation::of_field(field, self.case) {
-                Some(variation) => Changed::Varies(variation),
+                Some(variation) => WhyChanged::Varies(variation),
                 // Nothing says that this is a digest at all.
-                None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => Changed::Unexplained,
-                None => Changed::Checksum(self.why_unproved(&Hashed::default()), None),
+                None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => WhyChanged::Unexplained,
+                None => WhyChanged::Checksum(self.why_unproved(&HashedText::default()), None),
             };
             return Some(Ruling::changed(why));
         };
         Some(match (proof, objection) {
             (Some(proof), None) => Ruling::Excused(Excuse::Checksum(proof, hashed.into())),
             (Some(proof), Some(objection)) => {
-                Ruling::changed(Changed::GuardedChecksum(objection, proof, hashed.into()))
+                Ruling::changed(WhyChanged::GuardedChecksum(objection, proof, hashed.into()))
             }
             (None, _) => {
-                let why = Changed::Checksum(self.why_unproved(&hashed), Some(hashed.into()));
+                let why = WhyChanged::Checksum(self.why_unproved(&hashed), Some(hashed.into()));
                 Ruling::changed(why)
             }
         })
     }
 
-    fn why_unproved(&self, hashed: &Hashed) -> &'static str {
+    fn why_unproved(&self, hashed: &HashedText) -> &'static str {
         match hashed.cause {
-            Cause::CoveredObjectChanged => "a checksum of an object that really changes",
-            Cause::TextInNoObject => "a checksum of text that is in no object of the release",
-            Cause::DrawnEveryRender => "a checksum of text that differs on every render",
-            Cause::Clock => "a checksum of the time",
-            Cause::MapOrder => "a checksum of text in the random order of a map",
-            Cause::Revision => "a checksum of the release's revision",
+            ChurnCause::CoveredObjectChanged => "a checksum of an object that really changes",
+            ChurnCause::TextInNoObject => "a checksum of text that is in no object of the release",
+            ChurnCause::DrawnEveryRender => "a checksum of text that differs on every render",
+            ChurnCause::Clock => "a checksum of the time",
+            ChurnCause::MapOrder => "a checksum of text in the random order of a map",
+            ChurnCause::Revision => "a checksum of the release's revision",
             _ if !hashed.covers.is_empty() => {
                 "the new digest is of objects with no real change, but nothing shows what the deployed one is of"
             }
@@ -168,7 +168,7 @@ impl<'a> Prover<'a> {
     }
 
     /// A value with several digests is as good as its weakest.
-    fn weakest(&self, field: &Field, digests: &[Digest]) -> Option<Reading> {
+    fn weakest(&self, field: &ChangedField, digests: &[Digest]) -> Option<Reading> {
         let readings = digests.iter().map(|digest| self.read(field, *digest));
         let mut readings: Vec<Reading> = readings.collect::<Option<_>>()?;
         readings.sort_by_key(|reading| match reading.proof {
@@ -186,7 +186,7 @@ impl<'a> Prover<'a> {
         Some(weakest)
     }
 
-    fn read(&self, field: &Field, digest: Digest) -> Option<Reading> {
+    fn read(&self, field: &ChangedField, digest: Digest) -> Option<Reading> {
         // A few digits could be those of another call by chance.
         let gave_it = |call: &&HashCall| {
             call.result.starts_with(digest.new)
@@ -215,19 +215,19 @@ impl<'a> Prover<'a> {
     }
 
     /// The findings of the covered objects, but for the digest in question.
-    fn covered_findings(&self, field: &Field, covered: &[Position<Judged>]) -> Vec<&'a Finding> {
+    fn covered_findings(&self, field: &ChangedField, covered: &[Position<Judged>]) -> Vec<&'a Finding> {
         let changes = self.changes;
         let findings = covered.iter().flat_map(|at| changes[*at].findings.iter().map(move |finding| (*at, finding)));
         let others = findings.filter(|(at, finding)| (*at, finding.path()) != (field.position, field.path()));
         others.map(|(_, finding)| finding).collect()
     }
 
-    fn hashed(&self, text: &str, covered: &[Position<Judged>], call: Option<&HashCall>) -> Hashed {
-        Hashed {
+    fn hashed(&self, text: &str, covered: &[Position<Judged>], call: Option<&HashCall>) -> HashedText {
+        HashedText {
             text: text.to_owned(),
             computed_at: call.map(|call| call.place.clone()),
             covers: covered.iter().map(|at| self.changes[*at].id().clone()).collect(),
-            ..Hashed::default()
+            ..HashedText::default()
         }
     }
 
@@ -243,7 +243,7 @@ impl<'a> Prover<'a> {
     /// `text` hashes to the new digest.
     fn of_text(
         &self,
-        field: &Field,
+        field: &ChangedField,
         digest: Digest,
         text: &str,
         cover: Option<&Cover>,
@@ -252,16 +252,17 @@ impl<'a> Prover<'a> {
         let covered = cover.map_or(&[][..], |cover| &cover.objects);
         let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, call));
         let origin = self.case.facts.replay.as_ref().and_then(|replay| replay.origin(field.position, field.path()));
-        let varies_by = call.and_then(|call| call.varies_by).or(origin.filter(|origin| *origin == Origin::MapOrder));
+        let varies_by =
+            call.and_then(|call| call.varies_by).or(origin.filter(|origin| *origin == WhyVarying::MapOrder));
         let varies = varies_by.map(|origin| match origin {
-            Origin::Chance => Cause::DrawnEveryRender,
-            Origin::Clock => Cause::Clock,
-            Origin::MapOrder => Cause::MapOrder,
+            WhyVarying::Chance => ChurnCause::DrawnEveryRender,
+            WhyVarying::Clock => ChurnCause::Clock,
+            WhyVarying::MapOrder => ChurnCause::MapOrder,
         });
         if findings.iter().any(|finding| finding.is_real()) {
             let only_varies = findings.iter().all(|finding| !finding.is_real() || finding.is_volatile());
-            let cause = varies.filter(|_| only_varies).unwrap_or(Cause::CoveredObjectChanged);
-            return Reading { hashed: Hashed { cause, ..hashed }, proof: None };
+            let cause = varies.filter(|_| only_varies).unwrap_or(ChurnCause::CoveredObjectChanged);
+            return Reading { hashed: HashedText { cause, ..hashed }, proof: None };
         }
         let new_side_suffices = cover.is_some_and(|cover| self.names_its_objects(cover));
         let put_back = self.put_back.get_or_init(|| PutBack::new(self.changes));
@@ -274,13 +275,13 @@ impl<'a> Prover<'a> {
         let objects = self.objects(covered);
         let hold_records = Vec::from_iter(new_side_suffices.then(|| hold_record(digest.old, &objects)));
         if let Some(moved) = moved {
-            let hashed = Hashed { cause: self.cause_of_move(&moved), hold_records, moved, ..hashed };
+            let hashed = HashedText { cause: self.cause_of_move(&moved), hold_records, moved, ..hashed };
             return Reading { hashed, proof: Some(Proof::BothSides) };
         }
         let is_hashed = |value: &str| cover.is_some_and(|cover| !cover.single_value) || is_spelled(text, value);
         let has_draw = || objects.iter().any(|object| self.history.has_generated_value(object, is_hashed));
         let claim = Claim { field, digest: digest.old, text, covered: &objects };
-        let is_drawn = varies_by == Some(Origin::Chance);
+        let is_drawn = varies_by == Some(WhyVarying::Chance);
         let account = match new_side_suffices {
             // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
             true if is_drawn && self.case.inputs.is_some_and(|it| it.same_chart == Some(true)) => {
@@ -295,23 +296,27 @@ impl<'a> Prover<'a> {
         };
         let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
         let (proof, cause) = match account {
-            Account::Proved(_) if is_drawn => (Some(Proof::DrawnAnew), Cause::DrawnEveryRender),
-            Account::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall),
-            Account::Proved(proof) => (Some(proof), if has_label { Cause::VersionLabel } else { Cause::Unknown }),
-            _ if follows_revision() => (None, Cause::Revision),
-            _ => (None, varies.unwrap_or(if cover.is_some() { Cause::Unknown } else { Cause::TextInNoObject })),
+            Account::Proved(_) if is_drawn => (Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender),
+            Account::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall),
+            Account::Proved(proof) => {
+                (Some(proof), if has_label { ChurnCause::VersionLabel } else { ChurnCause::Unknown })
+            }
+            _ if follows_revision() => (None, ChurnCause::Revision),
+            _ => {
+                (None, varies.unwrap_or(if cover.is_some() { ChurnCause::Unknown } else { ChurnCause::TextInNoObject }))
+            }
         };
         let needs_earlier = matches!(account, Account::NeedsEarlier);
-        Reading { hashed: Hashed { cause, hold_records, needs_earlier, ..hashed }, proof }
+        Reading { hashed: HashedText { cause, hold_records, needs_earlier, ..hashed }, proof }
     }
 
-    fn cause_of_move(&self, moved: &[String]) -> Cause {
+    fn cause_of_move(&self, moved: &[String]) -> ChurnCause {
         let has_moved = |key: &&str| moved.iter().any(|moved| moved == key);
         let findings = self.changes.iter().flat_map(|change| &change.findings);
         let labels = findings.filter(|finding| finding.falls_under(Rule::VersionLabel));
         let is_label = version_label::KEYS.iter().any(has_moved)
             && labels.filter_map(|finding| finding.path().last_key()).any(|key| has_moved(&key));
-        if is_label { Cause::VersionLabel } else { Cause::Formatting }
+        if is_label { ChurnCause::VersionLabel } else { ChurnCause::Formatting }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::search::hashes_to;
-use crate::manifest::diff::{Items, differences};
+use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::{Judged, Object, Position, folder_of};
 use crate::verdict::finding::Change;
 use crate::verdict::rules::{flux_label, version_label};
@@ -83,7 +83,7 @@ impl<'a> PutBack<'a> {
 
 /// `text` with the version labels of `old` in place of those of `new`, if the two objects differ in nothing else.
 pub fn with_labels_of(old: &Object, new: &Object, text: String) -> Option<String> {
-    let found = differences(&old.stored_tree(), &new.stored_tree(), Items::ByName);
+    let found = differences(&old.stored_tree(), &new.stored_tree(), ItemMatching::ByName);
     // The chart hashed its text before Flux labelled it.
     found.iter().filter(|difference| !flux_label::is_dropped_label(difference)).try_fold(text, |text, difference| {
         let [.., "labels", key] = difference.path.keys()[..] else { return None };

@@ -1,8 +1,8 @@
 use serde_json::json;
 
-use crate::draws::Origin;
+use crate::random_values::WhyVarying;
 use crate::verdict::facts::Facts;
-use crate::verdict::ruling::{Cause, Proof};
+use crate::verdict::ruling::{ChurnCause, Proof};
 use crate::verdict::tests::facts::{secret, sha256, upgrade};
 use crate::verdict::tests::{CONFIG, WORKLOAD, bumped, edited, joined};
 
@@ -16,7 +16,7 @@ fn logged([old, new]: [(&str, &str); 2]) -> Facts {
 }
 
 #[track_caller]
-fn expect(facts: Facts, proof: Option<Proof>, cause: Cause) {
+fn expect(facts: Facts, proof: Option<Proof>, cause: ChurnCause) {
     let assessment = facts.judged();
     let finding = assessment.at("digest");
     let found = (finding.ruling.checksum().and_then(|(proof, _)| proof), finding.ruling.cause(), finding.is_real());
@@ -28,15 +28,15 @@ fn logged_text_is_excused_once_the_deployed_lines_are_put_back() {
     let (next, quoted) = (bumped(CONFIG), edited(CONFIG, "info", "'info'"));
     let changed = edited(&next, "info", "debug");
     for (objects, salt, proof, cause) in [
-        (&next, "salt", Some(Proof::BothSides), Cause::VersionLabel),
-        (&quoted, "salt", Some(Proof::BothSides), Cause::Formatting),
-        (&next, "pepper", None, Cause::TextInNoObject),
-        (&changed, "salt", None, Cause::TextInNoObject),
+        (&next, "salt", Some(Proof::BothSides), ChurnCause::VersionLabel),
+        (&quoted, "salt", Some(Proof::BothSides), ChurnCause::Formatting),
+        (&next, "pepper", None, ChurnCause::TextInNoObject),
+        (&changed, "salt", None, ChurnCause::TextInNoObject),
     ] {
         let text = format!("{salt}\n{objects}");
         expect(logged([(CONFIG, &format!("salt\n{CONFIG}")), (objects, &text)]), proof, cause);
     }
-    expect(logged([(CONFIG, CONFIG), (&changed, &changed)]), None, Cause::CoveredObjectChanged);
+    expect(logged([(CONFIG, CONFIG), (&changed, &changed)]), None, ChurnCause::CoveredObjectChanged);
 }
 
 #[test]
@@ -67,15 +67,15 @@ fn the_new_side_covers_whole_objects_or_data_blocks_and_nothing_more() {
 fn text_with_a_draw_in_it_is_excused_if_it_is_an_object_with_no_change() {
     let auth = secret("auth", &[("password", "Qm3xT8vL"), ("user", "ops")]);
     let facts = |text: &str, holds| logged([(&auth, "another draw"), (&auth, text)]).logged(text, Some(holds));
-    expect(facts(&auth, Origin::Chance), Some(Proof::DrawnAnew), Cause::DrawnEveryRender);
-    expect(facts(&edited(&auth, "b3Bz", "ZGV2"), Origin::Chance), None, Cause::DrawnEveryRender);
-    expect(facts("z8NbV3yH", Origin::Chance), None, Cause::DrawnEveryRender);
-    expect(facts("2029-05-11T10:58:59Z", Origin::Clock), None, Cause::Clock);
+    expect(facts(&auth, WhyVarying::Chance), Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender);
+    expect(facts(&edited(&auth, "b3Bz", "ZGV2"), WhyVarying::Chance), None, ChurnCause::DrawnEveryRender);
+    expect(facts("z8NbV3yH", WhyVarying::Chance), None, ChurnCause::DrawnEveryRender);
+    expect(facts("2029-05-11T10:58:59Z", WhyVarying::Clock), None, ChurnCause::Clock);
 }
 
 #[test]
 fn a_digest_of_the_revision_is_named_so() {
-    expect(logged([(CONFIG, "r1"), (CONFIG, "r2")]), None, Cause::Revision);
+    expect(logged([(CONFIG, "r1"), (CONFIG, "r2")]), None, ChurnCause::Revision);
 }
 
 #[test]
@@ -107,19 +107,19 @@ const DRAWN: &str = "Qm3xT8vLp2Zr";
 fn a_lost_draw_needs_a_value_that_stands_nowhere_in_the_inputs() {
     let lost = |objects: &str| upgrade(&side(objects, &sha256("lost")), &side(objects, &sha256(objects)));
     let with = |value: &str| secret("auth", &[("password", value)]);
-    expect(lost(&with(DRAWN)), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
-    expect(lost(&edited(CONFIG, "info", DRAWN)), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
-    expect(lost(CONFIG), None, Cause::Unknown);
-    expect(lost(&edited(CONFIG, "info", &format!("\"a\\n{DRAWN}{DRAWN}\""))), None, Cause::Unknown);
+    expect(lost(&with(DRAWN)), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
+    expect(lost(&edited(CONFIG, "info", DRAWN)), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
+    expect(lost(CONFIG), None, ChurnCause::Unknown);
+    expect(lost(&edited(CONFIG, "info", &format!("\"a\\n{DRAWN}{DRAWN}\""))), None, ChurnCause::Unknown);
     for value in [DRAWN, &format!("db://app:{DRAWN}@prod/web"), "UW0zeFQ4dkxwMlpy"] {
         let values = json!({"password": DRAWN});
-        expect(lost(&with(value)).with_values(values.clone(), values), None, Cause::Unknown);
+        expect(lost(&with(value)).with_values(values.clone(), values), None, ChurnCause::Unknown);
     }
     let mut as_default = lost(&with(DRAWN));
     for release in [&mut as_default.deployed, &mut as_default.rendered] {
         release.as_mut().unwrap().chart.as_mut().unwrap().values.insert("password".into(), DRAWN.into());
     }
-    expect(as_default, None, Cause::Unknown);
+    expect(as_default, None, ChurnCause::Unknown);
 }
 
 #[test]
@@ -130,8 +130,8 @@ fn only_the_copy_shows_that_a_subcharts_value_is_not_written_in_it() {
     let mut facts = logged([(&objects, "lost"), (&objects, &text)]);
     facts.replay.as_mut().unwrap().templates =
         [("web/charts/db/values.yaml".into(), format!("password: {DRAWN}"))].into();
-    expect(facts, None, Cause::Unknown);
-    expect(logged([(&objects, "lost"), (&objects, &text)]), Some(Proof::LostDraw), Cause::DrawnTwiceAtInstall);
+    expect(facts, None, ChurnCause::Unknown);
+    expect(logged([(&objects, "lost"), (&objects, &text)]), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
 }
 
 #[test]
@@ -169,9 +169,9 @@ fn a_held_digest_is_shown_by_the_earlier_revisions() {
     let next = bumped(CONFIG);
     let facts =
         |first: &str| upgrade(&side(&next, &sha256(CONFIG)), &side(&next, &sha256(&next))).after(2, &[Some(first)]);
-    expect(facts(&side(CONFIG, &sha256(CONFIG))), Some(Proof::Held), Cause::Unknown);
-    expect(facts(&side(&edited(CONFIG, "info", "debug"), &sha256(CONFIG))), None, Cause::Unknown);
-    expect(facts(&side(&next, &sha256(CONFIG))), None, Cause::Unknown);
+    expect(facts(&side(CONFIG, &sha256(CONFIG))), Some(Proof::Held), ChurnCause::Unknown);
+    expect(facts(&side(&edited(CONFIG, "info", "debug"), &sha256(CONFIG))), None, ChurnCause::Unknown);
+    expect(facts(&side(&next, &sha256(CONFIG))), None, ChurnCause::Unknown);
 }
 
 #[test]
@@ -181,6 +181,6 @@ fn every_object_that_holds_the_hashed_data_is_covered() {
     let old = joined(&[CONFIG, &twin("debug")]);
     let searched = upgrade(&side(&old, &sha256("level: debug")), &side(&objects, &sha256("level: info")));
     for facts in [searched, logged([(&old, "level: debug"), (&objects, "level: info")])] {
-        expect(facts, None, Cause::CoveredObjectChanged);
+        expect(facts, None, ChurnCause::CoveredObjectChanged);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::owners::{self, Owner};
-use crate::manifest::diff::{Items, differences, item_names};
+use crate::manifest::diff::{ItemMatching, differences, item_names};
 use crate::manifest::patch::clears_other_keys;
 use crate::manifest::{Id, Path, Step};
 
@@ -22,7 +22,7 @@ fn unwanted(path: &mut Path, wanted: Option<&Value>, live: &Value, fields: &Valu
     if owners::is_whole(fields) {
         // In other values that are one piece, what the manifest lacks may be the server's default.
         let has_no_defaults = path.last_key().is_some_and(|key| key.ends_with("elector") || key == "tolerations");
-        let has_more = || differences(wanted, live, Items::ByPosition).iter().any(|it| it.old.is_none());
+        let has_more = || differences(wanted, live, ItemMatching::ByPosition).iter().any(|it| it.old.is_none());
         let is_filled = wanted.is_null() && !live.is_null() && !owners::is_whole(live);
         return found.extend((has_no_defaults && (is_filled || has_more())).then(|| path.clone()));
     }
@@ -46,7 +46,7 @@ fn unwanted(path: &mut Path, wanted: Option<&Value>, live: &Value, fields: &Valu
 pub fn of_others(id: &Id, wanted: &Value, live: &Value, others: &[Owner]) -> Vec<Path> {
     let mut found = Vec::new();
     if !others.is_empty() {
-        for difference in differences(wanted, live, Items::ByName).into_iter().filter(|it| it.old.is_none()) {
+        for difference in differences(wanted, live, ItemMatching::ByName).into_iter().filter(|it| it.old.is_none()) {
             let (path, parent) = (&difference.path, Path(difference.path.0[..difference.path.0.len() - 1].to_vec()));
             let is_cleared = clears_other_keys(id, &parent.keys()) && !parent.get(wanted).is_some_and(owners::is_whole);
             if is_cleared && others.iter().any(|owner| owner.owns(live, path)) {

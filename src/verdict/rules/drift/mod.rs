@@ -20,15 +20,15 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::ignored;
-use crate::manifest::diff::{Difference, Items, differences};
-use crate::manifest::patch::{Verb, Write, as_applied, ownership};
+use crate::manifest::diff::{Difference, ItemMatching, differences};
+use crate::manifest::patch::{Write, WriteVerb, as_applied, ownership};
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Object, Path, Role};
 use crate::verdict::case::Case;
-use crate::verdict::facts::{Facts, Patched, Seen};
-use crate::verdict::finding::{Change, Compared, Finding};
-use crate::verdict::ruling::{Ground, Ruling};
+use crate::verdict::facts::{Facts, LiveObject, PatchResult};
+use crate::verdict::finding::{Change, ComparedWith, Finding};
+use crate::verdict::ruling::{Ruling, WhyReal};
 use owners::Owner;
 pub use owners::manager_of;
 pub use scaling::will_be_targeted;
@@ -41,13 +41,13 @@ pub fn findings(case: &Case) -> HashMap<(Role, Id), Vec<Finding>> {
     let whole = |compared, ground| vec![Finding { compared, ..Finding::whole(Ruling::Real(ground)) }];
     for object in facts.watched() {
         let findings = match facts.live.get(&object.id) {
-            Some(Seen::Found(live)) if object.role() == Role::Hook => edited_hook_data(object, live),
-            Some(Seen::Found(live)) => {
+            Some(LiveObject::Found(live)) if object.role() == Role::Hook => edited_hook_data(object, live),
+            Some(LiveObject::Found(live)) => {
                 Comparison::new(object, live, release, facts).findings(facts.patched.get(&object.id))
             }
-            Some(Seen::Missing) => whole(Compared::WithNothing, Ground::Drift(MISSING.into())),
-            Some(Seen::Unreadable(problem)) => whole(Compared::WithCluster(None), unverified(problem)),
-            None => whole(Compared::WithCluster(None), unverified("the object was not read")),
+            Some(LiveObject::Missing) => whole(ComparedWith::WithNothing, WhyReal::Drift(MISSING.into())),
+            Some(LiveObject::Unreadable(problem)) => whole(ComparedWith::WithCluster(None), unverified(problem)),
+            None => whole(ComparedWith::WithCluster(None), unverified("the object was not read")),
         };
         found.insert((object.role(), object.id.clone()), findings);
     }
@@ -93,23 +93,23 @@ fn overwritten_by(added: &Difference, live: &Value) -> Vec<Finding> {
     let finding = |inside: Difference| {
         let path = Path([added.path.0.clone(), inside.path.0].concat());
         let manager = manager_of(live, &path).filter(|_| inside.old.is_some() && inside.new.is_some())?;
-        let ruling = Ruling::Real(Ground::Drift(format!("set in the cluster by {manager}")));
+        let ruling = Ruling::Real(WhyReal::Drift(format!("set in the cluster by {manager}")));
         let difference = Difference { path, old: inside.old, new: inside.new };
-        Some(Finding { difference, compared: Compared::WithCluster(Some(manager.into())), ruling })
+        Some(Finding { difference, compared: ComparedWith::WithCluster(Some(manager.into())), ruling })
     };
-    differences(now, new, Items::ByName).into_iter().filter_map(finding).collect()
+    differences(now, new, ItemMatching::ByName).into_iter().filter_map(finding).collect()
 }
 
 /// The upgrade creates the hook anew, with the chart's data. An empty value is there for others to fill.
 fn edited_hook_data(hook: &Object, live: &Value) -> Vec<Finding> {
-    let all = differences(live, &hook.stored_tree(), Items::ByName).into_iter();
+    let all = differences(live, &hook.stored_tree(), ItemMatching::ByName).into_iter();
     let is_set = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
     let edited =
         all.filter(|difference| hook.id.is_data(&difference.path) && difference.new.as_ref().is_some_and(is_set));
     let ruling =
-        Ruling::Real(Ground::Drift("changed in the cluster, and the upgrade would create the hook anew".into()));
+        Ruling::Real(WhyReal::Drift("changed in the cluster, and the upgrade would create the hook anew".into()));
     edited
-        .map(|difference| Finding { difference, compared: Compared::WithCluster(None), ruling: ruling.clone() })
+        .map(|difference| Finding { difference, compared: ComparedWith::WithCluster(None), ruling: ruling.clone() })
         .collect()
 }
 
@@ -144,15 +144,15 @@ pub fn patches_to_try<'a>(facts: &'a Facts, release: &Release) -> Vec<Write<'a>>
         let live = facts.live_object(&object.id).filter(|_| is_server_side || object.id.is_built_in())?;
         Comparison::new(object, live, release, facts).suspects.first()?;
         Some(match is_server_side {
-            true => Write::whole(Verb::Apply { force: true }, object, release),
+            true => Write::whole(WriteVerb::Apply { force: true }, object, release),
             false => Write::patch(object, object, release),
         })
     };
     facts.watched().into_iter().filter(|object| object.role() == Role::Resource).filter_map(patch).collect()
 }
 
-pub fn unverified(problem: &str) -> Ground {
-    Ground::Unverified(format!("drift cannot be ruled out: {problem} (--no-drift skips this check)"))
+pub fn unverified(problem: &str) -> WhyReal {
+    WhyReal::Unverified(format!("drift cannot be ruled out: {problem} (--no-drift skips this check)"))
 }
 
 /// A live object beside what the release says of it.
@@ -240,22 +240,22 @@ impl<'a> Comparison<'a> {
             || ownership(self.release).iter().any(is_added_by_helm)
     }
 
-    fn findings(&self, patched: Option<&Patched>) -> Vec<Finding> {
+    fn findings(&self, patched: Option<&PatchResult>) -> Vec<Finding> {
         let is_repaired =
-            |path: &&Path| !matches!(patched, Some(Patched::To(to)) if path.get(to) == path.get(self.live));
+            |path: &&Path| !matches!(patched, Some(PatchResult::To(to)) if path.get(to) == path.get(self.live));
         let finding = |path: &Path| {
             let manager = self.owner(path).map(|owner| owner.manager);
             let what =
                 format!("changed in the cluster{}", manager.map(|name| format!(" by {name}")).unwrap_or_default());
-            let drift = |reason| Ruling::Real(Ground::Drift(reason));
+            let drift = |reason| Ruling::Real(WhyReal::Drift(reason));
             let ruling = match patched {
                 _ if !self.would_be_patched(path) => {
                     Ruling::Note(format!("{what}; under client-side apply an upgrade leaves a custom resource so"))
                 }
-                Some(Patched::Unknown(problem)) => {
+                Some(PatchResult::Unknown(problem)) => {
                     drift(format!("{what}, it seems: {problem} (--no-drift skips this check)"))
                 }
-                Some(Patched::Rejected) => drift(format!("{what}, and the server may refuse to change it back")),
+                Some(PatchResult::Rejected) => drift(format!("{what}, and the server may refuse to change it back")),
                 _ => drift(what),
             };
             self.finding(path, manager, ruling)
@@ -266,15 +266,15 @@ impl<'a> Comparison<'a> {
     /// For an object that is new to the release but exists already: what taking it over would change.
     fn takeover(&self) -> Vec<Finding> {
         let ground = |path: &Path| match ownership(self.release).iter().any(|(owned, _)| owned == path) {
-            true => Ground::Ownership,
-            false => Ground::Drift("differs in the object that is taken over".into()),
+            true => WhyReal::Ownership,
+            false => WhyReal::Drift("differs in the object that is taken over".into()),
         };
         self.suspects.iter().map(|path| self.finding(path, None, Ruling::Real(ground(path)))).collect()
     }
 
     fn finding(&self, path: &Path, manager: Option<&str>, ruling: Ruling) -> Finding {
         let [old, new] = [self.live, &self.wanted].map(|tree| path.get(tree).cloned());
-        let compared = Compared::WithCluster(manager.map(Into::into));
+        let compared = ComparedWith::WithCluster(manager.map(Into::into));
         Finding { difference: Difference { path: path.clone(), old, new }, compared, ruling }
     }
 }

@@ -4,7 +4,7 @@ use super::patches_to_try;
 use crate::manifest::release::ApplyMethod;
 use crate::manifest::{Path, yaml};
 use crate::verdict::Verdict;
-use crate::verdict::facts::{Facts, Patched, Policy, Question, Seen, Upgrade};
+use crate::verdict::facts::{Facts, LiveObject, PatchResult, Policy, Question, UpgradeOptions};
 use crate::verdict::tests::facts::upgrade;
 use crate::verdict::tests::{CONFIG, WORKLOAD, edited, joined};
 
@@ -18,7 +18,7 @@ fn facts(kind: &str, wanted: &str, live: &str, managers: &[Value]) -> Facts {
     let mut facts = Facts { policy: Policy::default(), ..upgrade(&object(wanted), &object(wanted)) };
     let mut live = super::as_applied(yaml::parse(&object(live)).unwrap(), facts.rendered.as_ref().unwrap());
     live["metadata"]["managedFields"] = managers.into();
-    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(live.clone().into()));
+    facts.live.values_mut().for_each(|seen| *seen = LiveObject::Found(live.clone().into()));
     facts
 }
 
@@ -122,10 +122,10 @@ fn it_matters_who_wrote_a_field() {
 #[test]
 fn the_servers_answer_settles_a_suspect() {
     for (answer, reason) in [
-        (Patched::To(json!({"spec": {"a": 2}})), None),
-        (Patched::To(json!({"spec": {"a": 1}})), Some("changed in the cluster")),
-        (Patched::Rejected, Some("changed in the cluster, and the server may refuse to change it back")),
-        (Patched::Unknown("no".into()), Some("changed in the cluster, it seems: no (--no-drift skips this check)")),
+        (PatchResult::To(json!({"spec": {"a": 2}})), None),
+        (PatchResult::To(json!({"spec": {"a": 1}})), Some("changed in the cluster")),
+        (PatchResult::Rejected, Some("changed in the cluster, and the server may refuse to change it back")),
+        (PatchResult::Unknown("no".into()), Some("changed in the cluster, it seems: no (--no-drift skips this check)")),
     ] {
         let mut facts = facts(DEPLOYMENT, "{a: 1}", "{a: 2}", &[]);
         facts.patched.insert(facts.old.objects[0].id.clone(), answer);
@@ -156,7 +156,7 @@ fn client_side_apply_repairs_no_custom_resource_but_for_helms_own_labels() {
     assert!(assessment.at("spec.a").is_note() && assessment.verdict() == Verdict::Identical);
 
     let mut facts = facts(WIDGET, "{a: 1}", "{a: 1}", &[]);
-    let Some(Seen::Found(live)) = facts.live.values_mut().next() else { panic!("it is live") };
+    let Some(LiveObject::Found(live)) = facts.live.values_mut().next() else { panic!("it is live") };
     let live = std::sync::Arc::make_mut(live);
     Path::of(&["metadata", "labels"]).set(live, None);
     assert_eq!(drifted(facts), r#"metadata.labels["app.kubernetes.io/managed-by"]"#);
@@ -164,9 +164,11 @@ fn client_side_apply_repairs_no_custom_resource_but_for_helms_own_labels() {
 
 #[test]
 fn an_object_that_is_missing_or_was_not_read_is_never_unchanged() {
-    for (seen, name) in
-        [(Some(Seen::Missing), "drift"), (Some(Seen::Unreadable("no".into())), "unverified"), (None, "unverified")]
-    {
+    for (seen, name) in [
+        (Some(LiveObject::Missing), "drift"),
+        (Some(LiveObject::Unreadable("no".into())), "unverified"),
+        (None, "unverified"),
+    ] {
         let mut facts = facts(DEPLOYMENT, "{a: 1}", "{a: 1}", &[]);
         facts.live = seen.map(|seen| (facts.old.objects[0].id.clone(), seen)).into_iter().collect();
         let assessment = facts.judged();
@@ -177,8 +179,12 @@ fn an_object_that_is_missing_or_was_not_read_is_never_unchanged() {
 #[test]
 fn taking_an_object_over_shows_its_ownership_and_its_fields() {
     let mut facts = Facts { old: Default::default(), ..facts(DEPLOYMENT, "{a: 1}", "{a: 1}", &[]) };
-    facts.live.values_mut().for_each(|seen| *seen = Seen::Found(json!({"metadata": {}, "spec": {"a": 2}}).into()));
-    facts.question = Question::Upgrade(Upgrade { switches: vec!["take-ownership".into()], ..Upgrade::default() });
+    facts
+        .live
+        .values_mut()
+        .for_each(|seen| *seen = LiveObject::Found(json!({"metadata": {}, "spec": {"a": 2}}).into()));
+    facts.question =
+        Question::Upgrade(UpgradeOptions { switches: vec!["take-ownership".into()], ..UpgradeOptions::default() });
     let assessment = facts.judged();
     assert_eq!(["spec.a", "release-name\"]"].map(|path| assessment.at(path).ruling.name()), ["drift", "ownership"]);
 }
@@ -207,7 +213,7 @@ fn a_hook_is_watched_if_it_lasts_runs_again_and_is_referred_to() {
     ] {
         let hook = edited(CONFIG, "name: web", &format!("name: settings\n  annotations: {{{annotations}}}"));
         let manifest = joined(&[&hook, workload]);
-        for seen in [Seen::Missing, Seen::Found(json!({"data": {"level": "edited"}}).into())] {
+        for seen in [LiveObject::Missing, LiveObject::Found(json!({"data": {"level": "edited"}}).into())] {
             let mut facts = Facts { policy: Policy::default(), ..upgrade(&manifest, &manifest) };
             facts.live.insert(facts.old.objects[0].id.clone(), seen);
             assert_eq!(facts.judged().changes[0].is_real(), is_watched, "{annotations}");

@@ -1,12 +1,12 @@
 use serde_json::json;
 
 use crate::manifest::release::{ApplyMethod, Status};
-use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Strictness, Upgrade};
+use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, Strictness, UpgradeOptions};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::upgrade;
 use crate::verdict::tests::{CONFIG, bumped};
 
-fn flags(facts: &mut Facts) -> &mut Upgrade {
+fn flags(facts: &mut Facts) -> &mut UpgradeOptions {
     let Question::Upgrade(upgrade) = &mut facts.question else { panic!("it is an upgrade") };
     upgrade
 }
@@ -57,7 +57,7 @@ fn stored_values_count_unless_they_are_always_reset() {
         (StoredValues::Ignore, "wait", ""),
     ] {
         let mut facts = upgrade(CONFIG, CONFIG).with_values(json!({}), json!({"a": 1}));
-        *flags(&mut facts) = Upgrade { values, switches: vec![switch.into()], ..Upgrade::default() };
+        *flags(&mut facts) = UpgradeOptions { values, switches: vec![switch.into()], ..UpgradeOptions::default() };
         assert_eq!(grounds(facts), expected);
     }
 }

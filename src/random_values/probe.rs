@@ -6,15 +6,15 @@ use serde_json::Value;
 
 use super::decide::same_results;
 use super::index::CallId;
-use super::locate::{Located, Render};
+use super::locate::{CopyRender, LocatedValues};
 use super::results::texts_of;
-use crate::chart::{Call, Given, Kind, Returned};
+use crate::chart::{Call, CallKind, CopyInput, GivenResult};
 
 /// Each probe at least halves the calls that share a series, so this many tell thousands of coin tosses apart.
 const MOST_PROBES: usize = 16;
 
 /// Returns what the next probe is given, or `None` if the series so far tell all short draws apart.
-pub fn next_probe(located: &Located, probes: &[Render]) -> Option<Given> {
+pub fn next_probe(located: &LocatedValues, probes: &[CopyRender]) -> Option<CopyInput> {
     let series = located.series(probes);
     let mut owners: HashMap<&[String], HashSet<usize>> = HashMap::new();
     let mut has_unmoved = false;
@@ -46,7 +46,7 @@ pub fn next_probe(located: &Located, probes: &[Render]) -> Option<Given> {
         let choices = Vec::from_iter(other_results(call).chain(first));
         let turn = taken.entry(own).or_insert(probes.len());
         if let Some(choice) = choices.get(*turn % choices.len().max(1)) {
-            given.results.insert(call.id.clone(), Returned { value: choice.as_str().into(), args: None });
+            given.results.insert(call.id.clone(), GivenResult { value: choice.as_str().into(), args: None });
         }
         *turn += 1;
     }
@@ -54,13 +54,13 @@ pub fn next_probe(located: &Located, probes: &[Render]) -> Option<Given> {
 }
 
 /// Adds to `given` another result for each short draw that it leaves open, so that none repeats `replay` by chance.
-pub fn with_other_results(mut given: Given, located: &Located, replay: &Render) -> Given {
+pub fn with_other_results(mut given: CopyInput, located: &LocatedValues, replay: &CopyRender) -> CopyInput {
     let replayed = replay.calls_by_id();
     for at in located.short_calls().filter(|at| located.render.log.first_operand(at.0) == at.0) {
         let call = &located[at];
         let last = replayed.get(&*call.id).map(|call| texts_of(call)).unwrap_or_default();
         if let Some(other) = other_results(call).chain(texts_of(call)).find(|text| !last.contains(text)) {
-            given.results.entry(call.id.clone()).or_insert(Returned { value: other.into(), args: None });
+            given.results.entry(call.id.clone()).or_insert(GivenResult { value: other.into(), args: None });
         }
     }
     given
@@ -69,8 +69,10 @@ pub fn with_other_results(mut given: Given, located: &Located, replay: &Render) 
 /// Returns results that the call could have had in place of its own, each once.
 fn other_results(call: &Call) -> impl Iterator<Item = String> {
     let results: Vec<String> = match call.arguments().iter().filter_map(Value::as_i64).collect::<Vec<_>>()[..] {
-        [least, end] if call.kind == Kind::Number => (least..end).take(64).map(|number| number.to_string()).collect(),
-        _ if call.kind == Kind::Shuffle => vec![call.input(), call.input().chars().rev().collect()],
+        [least, end] if call.kind == CallKind::Number => {
+            (least..end).take(64).map(|number| number.to_string()).collect()
+        }
+        _ if call.kind == CallKind::Shuffle => vec![call.input(), call.input().chars().rev().collect()],
         _ => call.samples.to_vec(),
     };
     let mut seen: HashSet<String> = texts_of(call).into_iter().chain([String::new()]).collect();

@@ -6,11 +6,11 @@ use std::ops::Index;
 use serde_json::Value;
 
 use super::admit::InputChecks;
-use super::index::{CallId, DrawId, FieldId};
+use super::index::{CallId, FieldId, LoggedValueId};
 use super::pattern::{Finder, Pattern};
 use super::results::{as_text, texts_of};
 use super::{DISTINCTIVE, short};
-use crate::chart::{Call, Kind, Log};
+use crate::chart::{Call, CallKind, Log};
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
 use crate::manifest::{Logged, Manifest, Object, Partners, Path, Position, Role, Step};
@@ -18,13 +18,13 @@ use crate::mask::{Secrecy, secrets_in};
 
 /// A render of the copy.
 #[derive(Clone)]
-pub struct Render {
+pub struct CopyRender {
     pub release: Release,
     pub objects: Manifest,
     pub log: Log,
 }
 
-impl Render {
+impl CopyRender {
     /// Returns a render of the chart itself, which logs nothing.
     pub fn without_log(objects: Manifest) -> Self {
         Self { release: Release::default(), objects, log: Log::default() }
@@ -36,17 +36,17 @@ impl Render {
 }
 
 /// One text that a call gave. A certificate gives two.
-pub struct Draw {
+pub struct LoggedValue {
     pub call: CallId,
     pub text: String,
     /// The fields that it stands in.
     pub fields: Vec<FieldId>,
     /// For a digest, a bcrypt hash or a shuffle: the draws in the text that it was made from.
-    pub inputs: Vec<DrawId>,
+    pub inputs: Vec<LoggedValueId>,
 }
 
 /// A field that is another one in another render.
-pub struct Field {
+pub struct MovingField {
     /// That of its object.
     pub position: Position<Logged>,
     pub path: Path,
@@ -59,17 +59,17 @@ pub struct Field {
     pub is_for_credentials: bool,
 }
 
-pub struct Located {
-    pub render: Render,
+pub struct LocatedValues {
+    pub render: CopyRender,
     /// The further renders that show where the short draws stand.
-    pub probes: Vec<Render>,
-    pub draws: Vec<Draw>,
-    pub fields: Vec<Field>,
+    pub probes: Vec<CopyRender>,
+    pub draws: Vec<LoggedValue>,
+    pub fields: Vec<MovingField>,
     /// The objects that have another name in each render.
     pub renamed: HashSet<Position<Logged>>,
     pub(super) input_checks: InputChecks,
     short_calls: Vec<CallId>,
-    draws_by_call: HashMap<String, Vec<DrawId>>,
+    draws_by_call: HashMap<String, Vec<LoggedValueId>>,
 }
 
 /// The text of a field that holds a string or a number.
@@ -108,8 +108,8 @@ pub fn is_for_credentials(object: &Object, path: &Path, secrecy: Secrecy, text: 
     object.id.is_data(path) || (!is_metadata && is_secret())
 }
 
-impl Field {
-    pub fn draws(&self) -> Vec<DrawId> {
+impl MovingField {
+    pub fn draws(&self) -> Vec<LoggedValueId> {
         self.pattern.slots().iter().map(|slot| slot.draw).collect()
     }
 
@@ -127,14 +127,14 @@ impl Field {
     }
 }
 
-impl Located {
+impl LocatedValues {
     /// Only fields that differ from those of `other` are searched. No short draw is found until there are probes.
-    pub fn of(render: Render, other: &Manifest) -> Self {
+    pub fn of(render: CopyRender, other: &Manifest) -> Self {
         let (mut draws, mut draws_by_call) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (at, call) in render.log.calls.iter().enumerate() {
             for text in texts_of(call) {
-                draws_by_call.entry(call.id.clone()).or_default().push(DrawId(draws.len()));
-                draws.push(Draw { call: CallId(at), text, fields: Vec::new(), inputs: Vec::new() });
+                draws_by_call.entry(call.id.clone()).or_default().push(LoggedValueId(draws.len()));
+                draws.push(LoggedValue { call: CallId(at), text, fields: Vec::new(), inputs: Vec::new() });
             }
         }
         let (probes, fields, renamed, input_checks, short_calls) = Default::default();
@@ -146,7 +146,7 @@ impl Located {
     }
 
     /// Searches again, now for the short draws too.
-    pub fn with_probes(mut self, probes: Vec<Render>, other: &Manifest) -> Self {
+    pub fn with_probes(mut self, probes: Vec<CopyRender>, other: &Manifest) -> Self {
         if !probes.is_empty() {
             self.probes = probes;
             self.search(other);
@@ -155,8 +155,8 @@ impl Located {
     }
 
     /// Returns each short call's result in the first render, and then in each of `probes`.
-    pub(super) fn series(&self, probes: &[Render]) -> BTreeMap<CallId, Vec<String>> {
-        let logs = Vec::from_iter([&self.render].into_iter().chain(probes).map(Render::calls_by_id));
+    pub(super) fn series(&self, probes: &[CopyRender]) -> BTreeMap<CallId, Vec<String>> {
+        let logs = Vec::from_iter([&self.render].into_iter().chain(probes).map(CopyRender::calls_by_id));
         let series = |at: &CallId| {
             let results = logs.iter().map(|log| log.get(&*self[*at].id).and_then(|call| texts_of(call).pop()));
             (*at, results.map(Option::unwrap_or_default).collect())
@@ -165,7 +165,7 @@ impl Located {
     }
 
     /// Fills in the fields and what stands in them, and returns all draws that any field holds.
-    fn search(&mut self, other: &Manifest) -> HashSet<DrawId> {
+    fn search(&mut self, other: &Manifest) -> HashSet<LoggedValueId> {
         let series = self.series(&self.probes);
         let texts = self.draws.iter().map(|draw| series.get(&draw.call).cloned().unwrap_or(vec![draw.text.clone()]));
         let finder = Finder::of_series(texts);
@@ -173,17 +173,17 @@ impl Located {
         let found = self.fields.iter().flat_map(|field| finder.found_in_renders(&field.text, &field.probed)).collect();
         let chosen = self.choose_units(&found);
 
-        let probed_logs = Vec::from_iter(self.probes.iter().map(Render::calls_by_id));
+        let probed_logs = Vec::from_iter(self.probes.iter().map(CopyRender::calls_by_id));
         for draw in &mut self.draws {
             let call = &self.render.log.calls[draw.call.0];
             draw.fields.clear();
-            if matches!(call.kind, Kind::Hash | Kind::Salted | Kind::Shuffle) {
+            if matches!(call.kind, CallKind::Hash | CallKind::Salted | CallKind::Shuffle) {
                 let probed: Option<Vec<_>> = probed_logs.iter().map(|log| Some(log.get(&*call.id)?.input())).collect();
                 draw.inputs = finder.found_in_renders(&call.input(), &probed.unwrap_or_default());
             }
         }
         for (at, (field, secrecy)) in self.fields.iter_mut().zip(secrecies).enumerate() {
-            let is_wanted = |draw: DrawId| chosen[self.draws[draw.0].call.0];
+            let is_wanted = |draw: LoggedValueId| chosen[self.draws[draw.0].call.0];
             field.pattern = finder.pattern_in_renders(&field.text, &field.probed, &is_wanted);
             let object = &self.render.objects.objects[field.position.index()];
             field.is_for_credentials =
@@ -200,11 +200,11 @@ impl Located {
 
     /// Lists the fields that differ in `other` or in a probe, and returns what the place of each says about it.
     fn collect_fields(&mut self, other: &Manifest, finder: &Finder) -> Vec<Secrecy> {
-        let Render { objects, log, .. } = &self.render;
+        let CopyRender { objects, log, .. } = &self.render;
         let (mut fields, mut secrecies, mut renamed) = (Vec::new(), Vec::new(), HashSet::new());
         // Two renders may well read the same time, so a time is sought in the fields that agree too.
-        let timed: HashSet<&str> = log.of_kind(Kind::Clock).map(Call::file).collect();
-        let is_time = |draw: &DrawId| self.kind(*draw).is_time() && self[*draw].text.len() >= DISTINCTIVE;
+        let timed: HashSet<&str> = log.of_kind(CallKind::Clock).map(Call::file).collect();
+        let is_time = |draw: &LoggedValueId| self.kind(*draw).is_time() && self[*draw].text.len() >= DISTINCTIVE;
         let others = [other].into_iter().chain(self.probes.iter().map(|probe| &probe.objects));
         let others = Vec::from_iter(others.map(|other| Partners::new(objects, other)));
         for (position, object) in objects.with_positions() {
@@ -222,7 +222,7 @@ impl Located {
                 if moves || (is_timed && finder.found_in(&text).iter().any(is_time)) {
                     let probed: Option<Vec<String>> = trees[1..].iter().map(|tree| text_in(tree, path)).collect();
                     let (path, probed, pattern) = (path.clone(), probed.unwrap_or_default(), Pattern::default());
-                    fields.push(Field { position, path, text, probed, pattern, is_for_credentials: false });
+                    fields.push(MovingField { position, path, text, probed, pattern, is_for_credentials: false });
                     secrecies.push(secrecy);
                 }
             });
@@ -233,13 +233,13 @@ impl Located {
 
     /// Returns for each call whether its result is one to give back. That is the narrowest that is found, unless a
     /// wider step gave the same text by chance, or also holds a draw that is not found.
-    fn choose_units(&self, found: &HashSet<DrawId>) -> Vec<bool> {
+    fn choose_units(&self, found: &HashSet<LoggedValueId>) -> Vec<bool> {
         let log = &self.render.log;
         let mut chosen = vec![false; log.calls.len()];
         found.iter().for_each(|draw| chosen[self[*draw].call.0] = true);
         let mut is_hidden: Vec<bool> =
             log.calls.iter().zip(&chosen).map(|(call, is)| call.kind.is_drawn() && !is).collect();
-        for step in (0..chosen.len()).filter(|at| log.calls[*at].kind == Kind::Text) {
+        for step in (0..chosen.len()).filter(|at| log.calls[*at].kind == CallKind::Text) {
             let operands = log.first_operand(step)..step;
             let is_same = |at: usize| as_text(&log.calls[at].result) == as_text(&log.calls[step].result);
             if operands.is_empty() {
@@ -258,8 +258,8 @@ impl Located {
         (0..self.render.log.calls.len()).map(CallId)
     }
 
-    pub fn draw_ids(&self) -> impl Iterator<Item = DrawId> + use<> {
-        (0..self.draws.len()).map(DrawId)
+    pub fn draw_ids(&self) -> impl Iterator<Item = LoggedValueId> + use<> {
+        (0..self.draws.len()).map(LoggedValueId)
     }
 
     pub fn field_ids(&self) -> impl Iterator<Item = FieldId> + use<> {
@@ -271,36 +271,36 @@ impl Located {
         self.short_calls.iter().copied()
     }
 
-    pub fn call(&self, draw: DrawId) -> &Call {
+    pub fn call(&self, draw: LoggedValueId) -> &Call {
         &self[self[draw].call]
     }
 
-    pub fn kind(&self, draw: DrawId) -> Kind {
+    pub fn kind(&self, draw: LoggedValueId) -> CallKind {
         self.call(draw).kind
     }
 
-    pub fn object(&self, field: &Field) -> &Object {
+    pub fn object(&self, field: &MovingField) -> &Object {
         &self.render.objects.objects[field.position.index()]
     }
 
-    pub fn fields_of(&self, draw: DrawId) -> impl Iterator<Item = &Field> {
+    pub fn fields_of(&self, draw: LoggedValueId) -> impl Iterator<Item = &MovingField> {
         self[draw].fields.iter().map(|at| &self[*at])
     }
 
     /// Tells whether the draw is part of an object's name. It then has to be new with the object.
-    pub fn is_in_a_name(&self, draw: DrawId) -> bool {
+    pub fn is_in_a_name(&self, draw: LoggedValueId) -> bool {
         self.fields_of(draw).any(|field| field.path.keys() == ["metadata", "name"])
     }
 
     /// Returns this render's draw from the call that made `draw` in `other`.
-    pub fn same_draw(&self, other: &Self, draw: DrawId) -> Option<DrawId> {
+    pub fn same_draw(&self, other: &Self, draw: LoggedValueId) -> Option<LoggedValueId> {
         let id = &other.call(draw).id;
         let part = other.draws_by_call[id].iter().position(|own| *own == draw)?;
         self.draws_by_call.get(id)?.get(part).copied()
     }
 
     /// The draws that stand somewhere, by their text. A key may be the result of two calls.
-    pub fn shown(&self) -> HashMap<&str, DrawId> {
+    pub fn shown(&self) -> HashMap<&str, LoggedValueId> {
         let shown = self.draw_ids().filter(|draw| !self[*draw].fields.is_empty());
         shown.map(|draw| (self[draw].text.as_str(), draw)).collect()
     }
@@ -308,7 +308,7 @@ impl Located {
     /// Returns the text that each field has in another render.
     pub fn texts_in(&self, other: &Manifest) -> Vec<Option<String>> {
         let partners = Partners::new(&self.render.objects, other);
-        let of_object = |fields: &[Field]| {
+        let of_object = |fields: &[MovingField]| {
             let tree = partners.object(fields[0].position).map(|it| it.stored_tree()).unwrap_or_default();
             fields.iter().map(|field| text_in(&tree, &field.path)).collect::<Vec<_>>()
         };
@@ -316,7 +316,7 @@ impl Located {
     }
 }
 
-impl Index<CallId> for Located {
+impl Index<CallId> for LocatedValues {
     type Output = Call;
 
     fn index(&self, call: CallId) -> &Call {
@@ -324,18 +324,18 @@ impl Index<CallId> for Located {
     }
 }
 
-impl Index<DrawId> for Located {
-    type Output = Draw;
+impl Index<LoggedValueId> for LocatedValues {
+    type Output = LoggedValue;
 
-    fn index(&self, draw: DrawId) -> &Draw {
+    fn index(&self, draw: LoggedValueId) -> &LoggedValue {
         &self.draws[draw.0]
     }
 }
 
-impl Index<FieldId> for Located {
-    type Output = Field;
+impl Index<FieldId> for LocatedValues {
+    type Output = MovingField;
 
-    fn index(&self, field: FieldId) -> &Field {
+    fn index(&self, field: FieldId) -> &MovingField {
         &self.fields[field.0]
     }
 }

@@ -7,7 +7,7 @@ use lazy_regex::regex;
 use serde_json::{Map, Value};
 
 use super::DISTINCTIVE;
-use crate::chart::{Call, Kind};
+use crate::chart::{Call, CallKind};
 use crate::manifest::release::{Release, overlay};
 use crate::manifest::walk;
 use crate::mask::Spelling;
@@ -24,15 +24,15 @@ const FEWEST_DIGITS_OF_A_TIME: usize = 8;
 pub fn could_draw(call: &Call, value: &str) -> bool {
     let fresh = call.result.as_str().unwrap_or_default();
     match call.kind {
-        Kind::Text => is_like(value, &call.samples),
-        Kind::Number => {
+        CallKind::Text => is_like(value, &call.samples),
+        CallKind::Number => {
             let bounds: Vec<i64> = call.arguments().iter().filter_map(Value::as_i64).collect();
             let number = value.parse().ok().filter(|number: &i64| number.to_string() == value);
             matches!((number, &bounds[..]), (Some(number), [least, end]) if (*least..*end).contains(&number))
         }
-        Kind::Salted => regex!(r"^\$2[abxy]\$[0-9]{2}\$[./A-Za-z0-9]{53}$").is_match(value),
-        Kind::Shuffle => value.len() == fresh.len(),
-        Kind::Time => {
+        CallKind::Salted => regex!(r"^\$2[abxy]\$[0-9]{2}\$[./A-Za-z0-9]{53}$").is_match(value),
+        CallKind::Shuffle => value.len() == fresh.len(),
+        CallKind::Time => {
             let layout = |time| regex!("[0-9]+|[A-Za-z]+").replace_all(time, "0").replace("  ", " ");
             let is_fine = |time: &str| time.bytes().filter(u8::is_ascii_digit).count() >= FEWEST_DIGITS_OF_A_TIME;
             is_fine(value) && is_fine(fresh) && layout(value) == layout(fresh)
@@ -56,11 +56,11 @@ impl InputChecks {
             characters
         };
         match call.kind {
-            Kind::Salted => {
+            CallKind::Salted => {
                 let verify = |(password, hash): &(String, String)| bcrypt::verify(password, hash).unwrap_or(false);
                 *self.verified.borrow_mut().entry((call.input(), value.to_owned())).or_insert_with_key(verify)
             }
-            Kind::Shuffle => sorted(&call.input()) == sorted(value),
+            CallKind::Shuffle => sorted(&call.input()) == sorted(value),
             _ => true,
         }
     }
@@ -119,13 +119,13 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Texts that somebody wrote down, in values or in a chart, without their white space.
 #[derive(Default)]
-pub struct Written {
+pub struct WrittenTexts {
     whole: HashSet<String>,
     /// The same texts with a line for each, so that one search covers them all.
     joined: String,
 }
 
-impl Written {
+impl WrittenTexts {
     /// Returns what the user gave to these revisions.
     pub fn by_user<'r>(releases: impl IntoIterator<Item = &'r Release>) -> Self {
         let mut written = Self::default();

@@ -4,13 +4,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::DISTINCTIVE;
-use super::index::{CallId, DrawId};
-use super::locate::Located;
-use crate::chart::{Call, Kind, Returned};
+use super::index::{CallId, LoggedValueId};
+use super::locate::LocatedValues;
+use crate::chart::{Call, CallKind, GivenResult};
 
-pub fn results(located: &Located, given: &BTreeMap<String, Returned>) -> Vec<(String, Returned)> {
+pub fn results(located: &LocatedValues, given: &BTreeMap<String, GivenResult>) -> Vec<(String, GivenResult)> {
     let mut hashed_in: HashMap<CallId, &Call> = HashMap::new();
-    for hash in located.draw_ids().filter(|draw| located.kind(*draw) == Kind::Hash) {
+    for hash in located.draw_ids().filter(|draw| located.kind(*draw) == CallKind::Hash) {
         hashed_in.extend(located[hash].inputs.iter().map(|input| (located[*input].call, located.call(hash))));
     }
     let shown: HashSet<CallId> = located.draws.iter().filter(|it| !it.fields.is_empty()).map(|it| it.call).collect();
@@ -27,8 +27,8 @@ pub fn results(located: &Located, given: &BTreeMap<String, Returned>) -> Vec<(St
 
 /// The run of the same call that the hashed text is a copy of. A helper for random strings serves many fields and the
 /// nonce that restarts pods alike, so the text has to name the field.
-fn in_helper<'l>(located: &'l Located, call: &Call, hashed: &str) -> Option<&'l Call> {
-    let is_named = |draw: &DrawId| {
+fn in_helper<'l>(located: &'l LocatedValues, call: &Call, hashed: &str) -> Option<&'l Call> {
+    let is_named = |draw: &LoggedValueId| {
         located.fields_of(*draw).any(|field| {
             let (fixed, is_data) = (field.pattern.fixed_text(), located.object(field).id.is_data(&field.path));
             let first_part = fixed.split('\0').next().unwrap_or_default().trim();

@@ -1,6 +1,6 @@
 //! What the user asks for, by flags and rules, and what a replay is for.
 
-use super::outcome::{Outcome, Reason};
+use super::outcome::{FateReason, Outcome};
 use crate::manifest::{Id, Object, Path, Role};
 
 /// The value of `--keep`.
@@ -23,7 +23,7 @@ pub enum Instruction {
 
 /// What a replay is for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum ReplayPurpose {
     /// It shows whether anything changes. All stays that can, even the time of the render and what is to be renewed.
     Verdict,
     /// It is what the upgrade applies. Helm 3 lets no post-renderer edit a hook.
@@ -32,7 +32,7 @@ pub enum Scope {
 
 #[derive(Clone, Copy)]
 pub struct Instructions<'a> {
-    pub scope: Scope,
+    pub scope: ReplayPurpose,
     pub keep: Keep,
     pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Instruction>,
     /// Tells whether `--allow` or an `allow:` rule names the field.
@@ -47,11 +47,11 @@ impl Instructions<'_> {
     }
 
     /// Returns who asks for a new value in this field, if anybody does.
-    pub fn renewal(&self, id: &Id, path: &Path) -> Option<Reason> {
+    pub fn renewal(&self, id: &Id, path: &Path) -> Option<FateReason> {
         match (self.of_field)(id, path)? {
-            _ if self.scope == Scope::Verdict => None,
-            Instruction::RenewByFlag => Some(Reason::Flag),
-            Instruction::RenewByRule => Some(Reason::Rule),
+            _ if self.scope == ReplayPurpose::Verdict => None,
+            Instruction::RenewByFlag => Some(FateReason::Flag),
+            Instruction::RenewByRule => Some(FateReason::Rule),
             Instruction::Keep => None,
         }
     }
@@ -61,11 +61,11 @@ impl Instructions<'_> {
     }
 
     /// Returns the outcome for a field that cannot stay as it is: a stop, unless the user has accepted a new value.
-    pub fn stop_unless_accepted(&self, id: &Id, path: &Path, reason: Reason) -> Outcome {
+    pub fn stop_unless_accepted(&self, id: &Id, path: &Path, reason: FateReason) -> Outcome {
         match self.renewal(id, path) {
-            _ if self.keep == Keep::Off => Outcome::Replaced(Reason::NotKeeping),
+            _ if self.keep == Keep::Off => Outcome::Replaced(FateReason::NotKeeping),
             Some(asked) => Outcome::Replaced(asked),
-            None if (self.allows)(id, path) => Outcome::Replaced(Reason::Allowed(reason.into())),
+            None if (self.allows)(id, path) => Outcome::Replaced(FateReason::Allowed(reason.into())),
             None => Outcome::Stops(reason),
         }
     }

@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use crate::chart::Kind;
-use crate::draws::{Field, Located, text_in};
-use crate::manifest::{Document, Id, Logged, Manifest, Object, Partners, Path, Position, Step, Text};
+use crate::chart::CallKind;
+use crate::manifest::{Document, DocumentText, Id, Logged, Manifest, Object, Partners, Path, Position, Step};
 use crate::plan::edit::{self, Edit};
+use crate::random_values::{LocatedValues, MovingField, text_in};
 
 /// The places where the copy renders something else than Helm, and no logged result is seen to be the cause.
 #[derive(Default)]
@@ -34,7 +34,7 @@ struct Doubt {
 
 /// A replay with Helm's fields in it.
 #[derive(Clone)]
-pub struct Settled {
+pub struct SettledRender {
     pub manifest: Manifest,
     /// The template files of the fields that two replays with the same results did not agree on.
     pub unsteady_files: HashSet<String>,
@@ -42,7 +42,7 @@ pub struct Settled {
 
 impl Doubts {
     /// Compares the two first renders. If that leaves doubts, [`Self::weigh`] has to be called.
-    pub fn of(located: &Located, helm: &Manifest) -> Self {
+    pub fn of(located: &LocatedValues, helm: &Manifest) -> Self {
         let in_helm = Partners::<Logged>::new(&located.render.objects, helm);
         let mut doubts = Self { missing: in_helm.left_over().map(|it| it.id.clone()).collect(), ..Self::default() };
         let by_object = located.fields.chunk_by(|one, other| one.position == other.position);
@@ -72,7 +72,7 @@ impl Doubts {
 
     /// Finds the places where the copy is not true, with Helm's two renders. `varied` are renders of the copy with other
     /// short draws or another order of maps. Helm may repeat those by chance, so what they change does not count.
-    pub fn weigh(&mut self, located: &Located, [first, second]: [&Manifest; 2], varied: &[&Manifest]) {
+    pub fn weigh(&mut self, located: &LocatedValues, [first, second]: [&Manifest; 2], varied: &[&Manifest]) {
         let copy = &located.render.objects;
         let [in_first, in_second] = [first, second].map(|helm| Partners::<Logged>::new(copy, helm));
         let in_varied = Vec::from_iter(varied.iter().map(|other| Partners::<Logged>::new(copy, other)));
@@ -96,7 +96,13 @@ impl Doubts {
 
     /// Returns the replay with Helm's value wherever the copy is not true. `repeated` is a further render of the copy
     /// that was given every result of the replay.
-    pub fn settle(&self, located: &Located, helm: &Manifest, replay: &Manifest, repeated: &Manifest) -> Settled {
+    pub fn settle(
+        &self,
+        located: &LocatedValues,
+        helm: &Manifest,
+        replay: &Manifest,
+        repeated: &Manifest,
+    ) -> SettledRender {
         let partners = [helm, replay, repeated].map(|other| Partners::<Logged>::new(&located.render.objects, other));
         let (mut edits, mut dropped, mut unsteady_files) = (Vec::new(), HashSet::new(), HashSet::new());
         for doubts in self.fields.chunk_by(|one, other| one.position == other.position) {
@@ -122,7 +128,7 @@ impl Doubts {
             }
         }
         let edited = if edits.is_empty() { replay.clone() } else { edit::applied(replay, &edits) };
-        Settled { manifest: self.with_helms_objects(edited, helm, &dropped), unsteady_files }
+        SettledRender { manifest: self.with_helms_objects(edited, helm, &dropped), unsteady_files }
     }
 
     /// Takes out the objects that only the copy renders, and puts in those that only Helm does, in Helm's order.
@@ -149,15 +155,16 @@ impl Doubts {
             |at: usize| in_helm.object(Position::new(at)).is_none() && !dropped.contains(&replay.objects[at].id);
         documents
             .extend(replay.documents.iter().filter(|it| !it.objects.is_empty() && it.objects.clone().all(is_its_own)));
-        let texts = documents.iter().map(|it| Text { source: &it.source, body: &it.text, ..Text::default() });
+        let texts =
+            documents.iter().map(|it| DocumentText { source: &it.source, body: &it.text, ..DocumentText::default() });
         Manifest::from_documents(texts, &replay.namespace, Some(&replay))
     }
 }
 
 /// Tells whether Helm's text differs from the field's only where logged results stand. A digest is such a result only if
 /// its input holds one.
-fn fits(located: &Located, field: &Field, helm: &Value) -> bool {
-    let is_logged = |draw| located.kind(draw) != Kind::Hash || !located[draw].inputs.is_empty();
+fn fits(located: &LocatedValues, field: &MovingField, helm: &Value) -> bool {
+    let is_logged = |draw| located.kind(draw) != CallKind::Hash || !located[draw].inputs.is_empty();
     let Some(text) = text_in(helm, &by_position(&field.path)) else { return false };
     let Some(readings) = field.pattern.read(&text) else { return false };
     readings.iter().all(|reading| is_logged(reading.slot.draw) || reading.text == reading.slot.spelled)
@@ -203,7 +210,7 @@ fn agree(one: &Option<Value>, other: &Option<Value>, path: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::draws::Render;
+    use crate::random_values::CopyRender;
 
     /// Each render is the data of the ConfigMap `a`, and then perhaps the name of one more object.
     fn settled([helm, again, copy, replay, repeated]: [&str; 5]) -> String {
@@ -214,7 +221,7 @@ mod tests {
             let map = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{{data}}}}}");
             Manifest::parse(&format!("{map}\n---\n{more}"), "prod", None)
         });
-        let located = Located::of(Render::without_log(copy), &helm);
+        let located = LocatedValues::of(CopyRender::without_log(copy), &helm);
         let mut doubts = Doubts::of(&located, &helm);
         doubts.weigh(&located, [&helm, &again], &[]);
         let objects = doubts.settle(&located, &helm, &replay, &repeated).manifest.objects;

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use super::admit::could_draw;
 use super::decide::Decision;
-use super::index::DrawId;
+use super::index::LoggedValueId;
 use super::instructions::Instructions;
-use super::locate::{Field, Located, Render};
+use super::locate::{CopyRender, LocatedValues, MovingField};
 use super::pattern::Finder;
-use super::recover::Recovered;
+use super::recover::RecoveredValues;
 use super::results::texts_of;
-use crate::chart::{Call, Kind, Templates, functions};
+use crate::chart::{Call, CallKind, Templates, functions};
 use crate::manifest::{Judged, Manifest, Partners, Path, Position};
 use crate::mask::Age;
 
 /// Why a value differs between renders.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
+pub enum WhyVarying {
     Chance,
     Clock,
     MapOrder,
@@ -31,16 +31,16 @@ pub struct HashCall {
     /// The file and line of the call, and the file whose render made it.
     pub place: String,
     pub file: String,
-    pub varies_by: Option<Origin>,
+    pub varies_by: Option<WhyVarying>,
 }
 
 #[derive(Clone, Default)]
-pub struct Evidence {
+pub struct ReplayEvidence {
     /// The chart as Helm renders it, and the copy as it rendered with nothing given back.
     pub plain: Manifest,
     pub fresh: Manifest,
     pub hashes: Vec<HashCall>,
-    pub origins: HashMap<Position<Judged>, Vec<(Path, Origin)>>,
+    pub origins: HashMap<Position<Judged>, Vec<(Path, WhyVarying)>>,
     /// The fields whose draws were all given back, so that what still differs in them is no draw.
     pub settled: HashSet<(Position<Judged>, Path)>,
     /// The fields of data in which nothing changes but a time that the verdict excuses.
@@ -61,33 +61,34 @@ pub struct Evidence {
     pub is_applied: bool,
 }
 
-fn origin_of(kind: Kind) -> Option<Origin> {
+fn origin_of(kind: CallKind) -> Option<WhyVarying> {
     match kind {
-        Kind::MapOrder => Some(Origin::MapOrder),
-        _ if kind.is_time() => Some(Origin::Clock),
-        _ => (kind.is_drawn() || kind == Kind::Cipher).then_some(Origin::Chance),
+        CallKind::MapOrder => Some(WhyVarying::MapOrder),
+        _ if kind.is_time() => Some(WhyVarying::Clock),
+        _ => (kind.is_drawn() || kind == CallKind::Cipher).then_some(WhyVarying::Chance),
     }
 }
 
-impl Located {
+impl LocatedValues {
     /// The draw itself, or for a hash those in its input.
-    fn behind(&self, draw: DrawId) -> Vec<DrawId> {
-        if self.kind(draw) == Kind::Hash { self[draw].inputs.clone() } else { vec![draw] }
+    fn behind(&self, draw: LoggedValueId) -> Vec<LoggedValueId> {
+        if self.kind(draw) == CallKind::Hash { self[draw].inputs.clone() } else { vec![draw] }
     }
 
     /// By the results that stand in the field or in what it is a hash of, and else by the calls of its file.
-    pub fn origin(&self, field: &Field) -> Origin {
+    pub fn origin(&self, field: &MovingField) -> WhyVarying {
         let draws = field.pattern.slots().into_iter().flat_map(|slot| self.behind(slot.draw));
         let of_file = self.render.log.calls.iter().filter(|call| call.file() == &*self.object(field).source);
-        let of_file = || of_file.filter_map(|call| origin_of(call.kind)).max_by_key(|it| (*it != Origin::Clock, *it));
-        draws.filter_map(|draw| origin_of(self.kind(draw))).min().or_else(of_file).unwrap_or(Origin::Chance)
+        let of_file =
+            || of_file.filter_map(|call| origin_of(call.kind)).max_by_key(|it| (*it != WhyVarying::Clock, *it));
+        draws.filter_map(|draw| origin_of(self.kind(draw))).min().or_else(of_file).unwrap_or(WhyVarying::Chance)
     }
 }
 
-impl Evidence {
+impl ReplayEvidence {
     pub fn of(
-        recovered: &Recovered,
-        replay: &Render,
+        recovered: &RecoveredValues,
+        replay: &CopyRender,
         instructions: &Instructions,
         Decision { kept, excused_times, .. }: &Decision,
     ) -> Self {
@@ -103,14 +104,16 @@ impl Evidence {
             if draws.peek().is_some() && draws.all(|draw| kept.contains_key(&draw)) {
                 evidence.settled.insert((position, field.path.clone()));
             }
-            let is_time = |draw: &DrawId| excused_times.contains(draw);
+            let is_time = |draw: &LoggedValueId| excused_times.contains(draw);
             let own = field.draws();
             if deployed.is_exact && own.iter().any(is_time) && own.iter().all(|it| is_time(it) || kept.contains_key(it))
             {
                 evidence.moved_by_time.insert((position, field.path.clone()));
             }
-            let is_admitted = |found: &super::recover::Found| match located.call(found.draw) {
-                call if matches!(call.kind, Kind::Key | Kind::Certificate) => found.spelled.starts_with("-----BEGIN"),
+            let is_admitted = |found: &super::recover::DeployedValue| match located.call(found.draw) {
+                call if matches!(call.kind, CallKind::Key | CallKind::Certificate) => {
+                    found.spelled.starts_with("-----BEGIN")
+                }
                 call => {
                     found.values.iter().any(|value| could_draw(call, value) && located.input_checks.fits(call, value))
                 }
@@ -127,41 +130,42 @@ impl Evidence {
         let files = |is_it: &dyn Fn(&Call) -> bool| {
             calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
         };
-        evidence.sorted_files = files(&|call| call.kind == Kind::MapOrder);
-        evidence.unsteady_files = files(&|call| matches!(call.kind, Kind::MapOrder | Kind::Clock));
+        evidence.sorted_files = files(&|call| call.kind == CallKind::MapOrder);
+        evidence.unsteady_files = files(&|call| matches!(call.kind, CallKind::MapOrder | CallKind::Clock));
         evidence.unsteady_files.extend(located.short_calls().map(|call| located[call].file().to_owned()));
         let credentials =
             located.draws.iter().filter(|draw| draw.fields.iter().any(|at| located[*at].is_for_credentials));
         let drawn: HashSet<&str> = credentials
             .map(|draw| &located[draw.call])
-            .filter(|call| call.kind == Kind::Text)
+            .filter(|call| call.kind == CallKind::Text)
             .map(|call| &*call.id)
             .collect();
-        let passwords = calls().filter(|call| call.kind == Kind::Salted).map(Call::input);
+        let passwords = calls().filter(|call| call.kind == CallKind::Salted).map(Call::input);
         let fresh = calls().filter(|call| drawn.contains(&*call.id)).flat_map(texts_of).map(|text| (text, Age::New));
         let fields = located.fields.iter().zip(&recovered.deployed).filter(|(field, _)| field.is_for_credentials);
-        let found =
-            fields.flat_map(|(_, deployed)| &deployed.readings).filter(|found| located.kind(found.draw) == Kind::Text);
+        let found = fields
+            .flat_map(|(_, deployed)| &deployed.readings)
+            .filter(|found| located.kind(found.draw) == CallKind::Text);
         let deployed = found.flat_map(|found| found.values.clone()).chain(passwords).map(|text| (text, Age::Old));
         evidence.secrets = fresh.chain(deployed).collect();
         evidence
     }
 
     /// That of the field, or of one under it.
-    pub fn origin(&self, position: Position<Judged>, path: &Path) -> Option<Origin> {
+    pub fn origin(&self, position: Position<Judged>, path: &Path) -> Option<WhyVarying> {
         let mut fields = self.origins.get(&position)?.iter();
         fields.find(|(moving, _)| moving.0.starts_with(&path.0)).map(|(_, origin)| *origin)
     }
 }
 
-fn hashes(located: &Located, replay: &Render) -> Vec<HashCall> {
+fn hashes(located: &LocatedValues, replay: &CopyRender) -> Vec<HashCall> {
     let varying = replay.log.calls.iter().filter_map(|call| Some((call, origin_of(call.kind)?)));
-    let texts: Vec<(String, Origin)> =
+    let texts: Vec<(String, WhyVarying)> =
         varying.flat_map(|(call, origin)| texts_of(call).into_iter().map(move |text| (text, origin))).collect();
     let finder = Finder::new(texts.iter().map(|(text, _)| text.as_str()));
     // A short draw is not found by its text, but the probes have shown which digests it goes into.
-    let hashes = located.draw_ids().filter(|draw| located.kind(*draw) == Kind::Hash);
-    let by_probes: HashMap<&str, Origin> = hashes
+    let hashes = located.draw_ids().filter(|draw| located.kind(*draw) == CallKind::Hash);
+    let by_probes: HashMap<&str, WhyVarying> = hashes
         .filter_map(|hash| {
             let origin = located[hash].inputs.iter().filter_map(|input| origin_of(located.kind(*input))).min()?;
             Some((&*located.call(hash).id, origin))
@@ -186,5 +190,5 @@ fn hashes(located: &Located, replay: &Render) -> Vec<HashCall> {
             result,
         })
     };
-    replay.log.of_kind(Kind::Hash).filter_map(hash).collect()
+    replay.log.of_kind(CallKind::Hash).filter_map(hash).collect()
 }

@@ -1,22 +1,22 @@
 //! What a check comes to.
 
 use super::replay::Replayed;
-use crate::losses::{Generated, Loss};
+use crate::losses::{GeneratedValues, Loss};
 use crate::plan::refusal::Refusals;
-use crate::plan::{Definitions, Plan};
+use crate::plan::{CrdComparison, Plan};
 use crate::verdict::Assessment;
 
-pub struct Gathered {
+pub struct CheckResult {
     pub assessment: Assessment,
     pub plan: Plan,
     pub refusals: Refusals,
     /// What the chart generates, for the last check.
-    pub generated: Generated,
+    pub generated: GeneratedValues,
     /// What the last check has found.
     pub losses: Vec<Loss>,
     /// Why the copy of the chart did not render.
     pub copy_failure: Option<String>,
-    pub definitions: Definitions,
+    pub definitions: CrdComparison,
     /// What could not be fetched or done.
     pub notes: Vec<String>,
     /// Why the plan may not be for the release as it is now.
@@ -29,16 +29,16 @@ pub struct Gathered {
     pub as_deployed: Option<Replayed>,
 }
 
-impl From<Assessment> for Gathered {
+impl From<Assessment> for CheckResult {
     fn from(assessment: Assessment) -> Self {
         Self {
             assessment,
             plan: Plan::default(),
             refusals: Refusals::default(),
-            generated: Generated::default(),
+            generated: GeneratedValues::default(),
             losses: Vec::new(),
             copy_failure: None,
-            definitions: Definitions::default(),
+            definitions: CrdComparison::default(),
             notes: Vec::new(),
             outdated: None,
             unanswered: None,

@@ -6,38 +6,38 @@ use super::DISTINCTIVE;
 use super::admit::could_draw;
 use super::chain::Chain;
 use super::fate::{Author, Credential, Presence};
-use super::index::{DrawId, FieldId};
-use super::instructions::{Instructions, Scope};
-use super::locate::{Render, text_in};
-use super::outcome::Reason;
+use super::index::{FieldId, LoggedValueId};
+use super::instructions::{Instructions, ReplayPurpose};
+use super::locate::{CopyRender, text_in};
+use super::outcome::FateReason;
 use super::pattern::{End, layers, may_include_settings};
 use super::pem::{self, Flaw};
-use super::recover::{Found, Past, Recovered, Stored, agreed};
-use crate::chart::{Call, Kind};
+use super::recover::{DeployedState, DeployedValue, RecoveredValues, Stored, agreed};
+use crate::chart::{Call, CallKind};
 use crate::manifest::{Id, Path};
 
 /// Renders of the copy with the inputs of the deployed revision, where the upgrade has other ones.
 #[derive(Clone, Copy, Default)]
-pub struct Control<'a> {
+pub struct OldValueRenders<'a> {
     /// The render with the user's old values. It shows where each draw stood.
-    pub old_values: Option<&'a Recovered<'a>>,
+    pub old_values: Option<&'a RecoveredValues<'a>>,
     /// The render with the old defaults too, for a chart in which nothing else has changed.
-    pub old_defaults: Option<&'a Render>,
+    pub old_defaults: Option<&'a CopyRender>,
 }
 
 /// A credential, with the draws and fields that it is about.
 pub struct Gathered {
     pub credential: Credential,
-    pub draws: Vec<DrawId>,
+    pub draws: Vec<LoggedValueId>,
     /// The deployed value of each draw that has one.
-    pub values: BTreeMap<DrawId, String>,
+    pub values: BTreeMap<LoggedValueId, String>,
 }
 
 /// Everything from which credentials are gathered.
 pub struct Gatherer<'a> {
-    pub recovered: &'a Recovered<'a>,
-    pub control: Control<'a>,
-    pub past: &'a Past<'a>,
+    pub recovered: &'a RecoveredValues<'a>,
+    pub control: OldValueRenders<'a>,
+    pub past: &'a DeployedState<'a>,
     pub instructions: &'a Instructions<'a>,
     /// The calls whose deployed value an earlier replay has shown not to work.
     pub refuted: &'a HashSet<String>,
@@ -46,12 +46,12 @@ pub struct Gatherer<'a> {
 impl Gatherer<'_> {
     /// Returns the fields that store this draw for good, such as a Secret's key. A draw with such a field is a
     /// credential. For the verdict, a CronJob's schedule and the data of a hook that does not last count too.
-    pub fn places(&self, draw: DrawId) -> Vec<FieldId> {
+    pub fn places(&self, draw: LoggedValueId) -> Vec<FieldId> {
         let located = self.recovered.located;
         let counts = |at: &FieldId| {
             let (field, object) = (&located[*at], located.object(&located[*at]));
             let is_meant = field.is_for_credentials || self.instructions.keeps(&object.id, &field.path);
-            let may_stay = self.instructions.scope == Scope::Verdict
+            let may_stay = self.instructions.scope == ReplayPurpose::Verdict
                 && (object.id.is_data(&field.path) || object.id.is_schedule(&field.path));
             self.instructions.applies(object) && (may_stay || (is_meant && object.outlives_an_upgrade()))
         };
@@ -84,7 +84,7 @@ impl Gatherer<'_> {
     }
 
     /// Gathers a password, a number or a bcrypt hash.
-    pub fn text(&self, draw: DrawId) -> Gathered {
+    pub fn text(&self, draw: LoggedValueId) -> Gathered {
         let (call, places) = (self.recovered.located.call(draw), self.places(draw));
         // Where the places disagree, a `keep:` rule says which one is right.
         let named = self.named_by_keep(&places);
@@ -97,15 +97,15 @@ impl Gatherer<'_> {
         let value = admitted.or(spellings.first());
 
         let is_refuted = self.refuted.contains(&call.id);
-        let is_verified = call.kind == Kind::Salted && admitted.is_some() && !is_refuted;
+        let is_verified = call.kind == CallKind::Salted && admitted.is_some() && !is_refuted;
         let misfit = match () {
-            _ if is_refuted => Some(Reason::FollowsLostDraw),
-            _ if admitted.is_none() => Some(Reason::NotAdmitted),
+            _ if is_refuted => Some(FateReason::FollowsLostDraw),
+            _ if admitted.is_none() => Some(FateReason::NotAdmitted),
             _ => None,
         };
         let obstacle = match value {
             _ if is_refuted => self.refutation(draw),
-            Some(value) if !self.is_read_whole(draw, read_from, value) => Some(Reason::TextChanges),
+            Some(value) if !self.is_read_whole(draw, read_from, value) => Some(FateReason::TextChanges),
             _ => None,
         };
         // A value that the user once typed says why it does not fit, although no render shows it any more.
@@ -159,11 +159,11 @@ impl Gatherer<'_> {
             is_chain,
             presence: presence.unwrap_or(Presence::Nothing),
             author: author.unwrap_or_default(),
-            misfit: flaw.map(|flaw| if is_chain { Reason::Chain(flaw) } else { Reason::NotAdmitted }),
+            misfit: flaw.map(|flaw| if is_chain { FateReason::Chain(flaw) } else { FateReason::NotAdmitted }),
             fits_old_values: !is_chain && values.values().any(|key| self.fits_old_values(key)),
             obstacle: match flaw {
-                _ if uses_stand_in => Some(Reason::FollowsLostDraw),
-                Some(Flaw::LostPart | Flaw::Unparsed) => flaw.map(Reason::Chain),
+                _ if uses_stand_in => Some(FateReason::FollowsLostDraw),
+                Some(Flaw::LostPart | Flaw::Unparsed) => flaw.map(FateReason::Chain),
                 _ => None,
             },
             ..self.instructed(&places)
@@ -175,10 +175,10 @@ impl Gatherer<'_> {
 
     /// Returns the deployed time of the render, if it may stay in data. It may not if a checksum covers it, since the
     /// chart then asks for a restart.
-    pub fn time(&self, draw: DrawId) -> Option<String> {
+    pub fn time(&self, draw: LoggedValueId) -> Option<String> {
         let (located, places) = (self.recovered.located, self.places(draw));
         let mut applied = located.fields_of(draw).filter(|field| self.instructions.applies(located.object(field)));
-        let hashes = located.draw_ids().filter(|other| located.kind(*other) == Kind::Hash);
+        let hashes = located.draw_ids().filter(|other| located.kind(*other) == CallKind::Hash);
         let mut hashed = hashes.flat_map(|hash| &located[hash].inputs);
         let may_stay = applied.all(|field| located.object(field).id.is_data(&field.path))
             && !self.is_deleted(&places)
@@ -195,7 +195,7 @@ impl Gatherer<'_> {
     }
 
     /// Returns what the fields hold. A deleted one is asked only if no other is there.
-    fn stored(&self, draw: DrawId, fields: &[FieldId]) -> Stored {
+    fn stored(&self, draw: LoggedValueId, fields: &[FieldId]) -> Stored {
         let present: Vec<FieldId> = fields.iter().copied().filter(|at| !self.recovered[*at].is_deleted).collect();
         match agreed(self.recovered.readings(draw, &present).chain(self.in_control(draw))) {
             Stored::Nothing => agreed(self.recovered.readings(draw, fields)),
@@ -222,7 +222,7 @@ impl Gatherer<'_> {
 
     /// Returns the readings of the same call in the render with the old values, where the text around it is the
     /// deployed one.
-    fn in_control(&self, draw: DrawId) -> Vec<&Found> {
+    fn in_control(&self, draw: LoggedValueId) -> Vec<&DeployedValue> {
         let (Some(control), located) = (self.control.old_values, self.recovered.located) else { return Vec::new() };
         let Some(same) = control.located.same_draw(located, draw) else { return Vec::new() };
         let counts = |at: &FieldId| {
@@ -241,7 +241,7 @@ impl Gatherer<'_> {
         fields.flat_map(|field| &control[field].readings).filter(|found| found.draw == same).collect()
     }
 
-    fn author(&self, draw: DrawId, value: Option<&String>, was_typed: bool) -> Author {
+    fn author(&self, draw: LoggedValueId, value: Option<&String>, was_typed: bool) -> Author {
         let fields = &self.recovered.located[draw].fields;
         let was_fixed = |field: &FieldId| {
             self.recovered[*field].was_fixed && self.recovered.readings(draw, &[*field]).next().is_some()
@@ -250,12 +250,12 @@ impl Gatherer<'_> {
         let is_in_old_chart = value.is_some_and(|it| it.len() >= DISTINCTIVE && self.past.in_chart.contains(it));
         let is_in_old_values = value.is_some_and(|it| self.past.in_values.contains(it));
         let with_old_values = self.control.old_values.map(|control| &control.located.render);
-        let showing = |render: &&Render| self.shows_without_a_draw(render, draw);
-        let looks_up = |render: &Render| {
+        let showing = |render: &&CopyRender| self.shows_without_a_draw(render, draw);
+        let looks_up = |render: &CopyRender| {
             let names_it = |call: &Call| {
                 fields.iter().any(|field| call.args.contains(&format!("\"{}\"", self.names(*field).0.name)))
             };
-            render.log.of_kind(Kind::Lookup).any(names_it)
+            render.log.of_kind(CallKind::Lookup).any(names_it)
         };
         match with_old_values.into_iter().chain(self.control.old_defaults).find(showing) {
             // A lookup may be there for another key of the same Secret.
@@ -268,8 +268,8 @@ impl Gatherer<'_> {
     }
 
     /// Tells whether `render` has the deployed value in one of its places, although no call of that render drew it.
-    fn shows_without_a_draw(&self, render: &Render, draw: DrawId) -> bool {
-        let shows = |field: FieldId, found: &Found| {
+    fn shows_without_a_draw(&self, render: &CopyRender, draw: LoggedValueId) -> bool {
+        let shows = |field: FieldId, found: &DeployedValue| {
             let ((id, path), deployed) = (self.names(field), &self.recovered[field]);
             let object = render.objects.objects.iter().find(|object| object.id == *id);
             let Some(text) = object.and_then(|object| text_in(&object.stored_tree(), path)) else { return false };
@@ -288,7 +288,7 @@ impl Gatherer<'_> {
     }
 
     /// Tells whether all of the value was read, and none of the text beside it, which the upgrade may mean to remove.
-    fn is_read_whole(&self, draw: DrawId, fields: &[FieldId], value: &str) -> bool {
+    fn is_read_whole(&self, draw: LoggedValueId, fields: &[FieldId], value: &str) -> bool {
         let (located, call) = (self.recovered.located, self.recovered.located.call(draw));
         if could_draw(call, value) {
             let mut readings = self.recovered.readings(draw, fields).chain(self.in_control(draw));
@@ -305,23 +305,23 @@ impl Gatherer<'_> {
 
     /// Returns why a bcrypt hash or a shuffle that does not fit its input cannot be put back. Nothing speaks against a
     /// hash of a password that is stored nowhere, since nothing that the user gives is in it.
-    fn refutation(&self, draw: DrawId) -> Option<Reason> {
+    fn refutation(&self, draw: LoggedValueId) -> Option<FateReason> {
         let located = self.recovered.located;
         let (call, inputs) = (located.call(draw), &located[draw].inputs);
         let has_hidden_input = inputs.iter().any(|input| located.kind(*input).is_drawn())
             && inputs.iter().all(|input| self.places(*input).is_empty());
-        let is_whole_input = |input: &DrawId| located[*input].text == call.input();
+        let is_whole_input = |input: &LoggedValueId| located[*input].text == call.input();
         match call.kind {
-            Kind::Salted if !has_hidden_input => Some(Reason::OtherInput),
-            Kind::Salted if inputs.iter().any(is_whole_input) => None,
-            _ => Some(Reason::FollowsLostDraw),
+            CallKind::Salted if !has_hidden_input => Some(FateReason::OtherInput),
+            CallKind::Salted if inputs.iter().any(is_whole_input) => None,
+            _ => Some(FateReason::FollowsLostDraw),
         }
     }
 
     fn fits_old_values(&self, value: &String) -> bool {
         let Some(control) = self.control.old_values else { return false };
-        let fits = |found: &Found| match control.located.kind(found.draw) {
-            Kind::Key => pem::admit(value, &control.located[found.draw].text, self.past.now).is_ok(),
+        let fits = |found: &DeployedValue| match control.located.kind(found.draw) {
+            CallKind::Key => pem::admit(value, &control.located[found.draw].text, self.past.now).is_ok(),
             _ => could_draw(control.located.call(found.draw), value),
         };
         let mut readings = control.deployed.iter().flat_map(|deployed| &deployed.readings);

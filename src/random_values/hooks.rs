@@ -4,15 +4,15 @@
 use std::collections::BTreeMap;
 
 use super::chain::Chain;
-use super::index::DrawId;
+use super::index::LoggedValueId;
 use super::instructions::Instructions;
-use super::locate::Located;
-use crate::chart::Kind;
+use super::locate::LocatedValues;
+use crate::chart::CallKind;
 use crate::manifest::{Id, Role};
 
 /// Returns each such draw with its hook.
-pub fn shared(located: &Located, chains: &[Chain], instructions: &Instructions) -> BTreeMap<DrawId, Id> {
-    let mut waiting: Vec<(DrawId, &Id)> = Vec::new();
+pub fn shared(located: &LocatedValues, chains: &[Chain], instructions: &Instructions) -> BTreeMap<LoggedValueId, Id> {
+    let mut waiting: Vec<(LoggedValueId, &Id)> = Vec::new();
     for field in &located.fields {
         let hook = located.object(field);
         if hook.role() != Role::Hook || !instructions.applies(hook) {
@@ -20,7 +20,7 @@ pub fn shared(located: &Located, chains: &[Chain], instructions: &Instructions) 
         }
         let mut draws = field.draws();
         if field.path.keys().contains(&"annotations") {
-            draws.retain(|draw| located.kind(*draw) != Kind::Hash);
+            draws.retain(|draw| located.kind(*draw) != CallKind::Hash);
         } else if draws.is_empty() {
             // The field follows from a draw in a way that the log does not show.
             draws.extend(located.draw_ids().filter(|draw| located.call(*draw).file() == &*hook.source));

@@ -3,8 +3,8 @@
 //! A few random values may agree in a place by chance. That makes the frame too large and never too small, so a text
 //! that fits the frame of some renders fits the true one, and for one that does not, more renders can be asked.
 
-use crate::draws::pattern::may_include_settings;
-use crate::draws::words;
+use crate::random_values::pattern::may_include_settings;
+use crate::random_values::words;
 
 pub struct Frame {
     start: Vec<char>,

@@ -8,4 +8,4 @@ pub mod credentials;
 mod fields;
 pub mod frame;
 
-pub use fields::{Doubts, Settled};
+pub use fields::{Doubts, SettledRender};

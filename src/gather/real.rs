@@ -7,38 +7,38 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::check::check;
-use super::gathered::Gathered;
-use super::outside::{Cluster, Outside, Variant};
+use super::check_result::CheckResult;
+use super::outside::{ClusterReader, HelmAndCluster, RenderVariant};
 use super::{Request, Sources};
-use crate::chart::{Given, Templates, may_draw};
-use crate::draws::Render;
+use crate::chart::{CopyInput, Templates, may_draw};
 use crate::helm::copy::ChartCopy;
 use crate::helm::render::Renderer;
-use crate::helm::{Failure, Running, Version};
-use crate::manifest::patch::{Answer, Write};
-use crate::manifest::release::{Listed, Release};
-use crate::manifest::{Id, Manifest, Object, Seen, walk};
-use crate::plan::Definitions;
+use crate::helm::{Failure, RunningHelm, Version};
+use crate::manifest::patch::{DryRunAnswer, Write};
+use crate::manifest::release::{ListedRevision, Release};
+use crate::manifest::{Id, LiveObject, Manifest, Object, walk};
+use crate::plan::CrdComparison;
+use crate::random_values::CopyRender;
 use crate::verdict::facts::Facts;
 
-pub struct Asked<'a> {
+pub struct RealHelmAndCluster<'a> {
     sources: &'a Sources,
     request: &'a Request<'a>,
     /// The one that served for Helm's own render.
     pub renderer: OnceCell<Renderer>,
     /// With its first render, if that was started ahead of need.
-    copy: RefCell<Option<(ChartCopy, Option<Running>)>>,
+    copy: RefCell<Option<(ChartCopy, Option<RunningHelm>)>>,
 }
 
-impl<'a> Asked<'a> {
+impl<'a> RealHelmAndCluster<'a> {
     pub fn new(sources: &'a Sources, request: &'a Request) -> Self {
         Self { sources, request, renderer: OnceCell::new(), copy: RefCell::default() }
     }
 
     /// Runs a further render. The chart may refuse other values than the user's, and the check takes that for an answer.
     /// So such a render gets a second try, and a failure that cannot be the chart's is noted.
-    fn rendered<T>(&self, variant: Variant, mut render: impl FnMut() -> Result<T>) -> Result<T> {
-        if !matches!(variant, Variant::Values(_)) {
+    fn rendered<T>(&self, variant: RenderVariant, mut render: impl FnMut() -> Result<T>) -> Result<T> {
+        if !matches!(variant, RenderVariant::Values(_)) {
             return render();
         }
         render().or_else(|_| render()).inspect_err(|error| {
@@ -50,35 +50,35 @@ impl<'a> Asked<'a> {
 }
 
 impl Sources {
-    pub fn assess(&self, request: &Request) -> Result<Gathered> {
+    pub fn assess(&self, request: &Request) -> Result<CheckResult> {
         self.unanswered.take();
-        let gathered = check(&Asked::new(self, request), &request.intent);
+        let gathered = check(&RealHelmAndCluster::new(self, request), &request.intent);
         // No later read may get what this check has left.
         self.live_ahead.take();
         let gathered = gathered?;
-        Ok(Gathered { unanswered: self.unanswered.take(), ..gathered })
+        Ok(CheckResult { unanswered: self.unanswered.take(), ..gathered })
     }
 }
 
-fn varied(renderer: &Renderer, variant: Variant) -> Result<Renderer> {
+fn varied(renderer: &Renderer, variant: RenderVariant) -> Result<Renderer> {
     match variant {
-        Variant::Same => Ok(renderer.clone()),
-        Variant::Values(values) => renderer.of_values(values),
-        Variant::WithoutPostRenderer => Ok(renderer.without_post_renderer()),
+        RenderVariant::Same => Ok(renderer.clone()),
+        RenderVariant::Values(values) => renderer.of_values(values),
+        RenderVariant::WithoutPostRenderer => Ok(renderer.without_post_renderer()),
     }
 }
 
-impl Cluster for Asked<'_> {
-    fn read(&self, objects: &[&Object]) -> Vec<(Id, Seen)> {
+impl ClusterReader for RealHelmAndCluster<'_> {
+    fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)> {
         self.sources.read(objects)
     }
 
     fn revision(&self, of: &Release, number: u32) -> Option<Release> {
-        Cluster::revision(self.sources, of, number)
+        ClusterReader::revision(self.sources, of, number)
     }
 }
 
-impl Outside for Asked<'_> {
+impl HelmAndCluster for RealHelmAndCluster<'_> {
     fn facts(&self) -> Result<Facts> {
         let (facts, renderer, ahead) = self.sources.fetch(self.request)?;
         let ahead = ahead.filter(|(copy, _)| {
@@ -89,7 +89,7 @@ impl Outside for Asked<'_> {
         Ok(facts)
     }
 
-    fn render_chart(&self, facts: &Facts, variant: Variant) -> Result<Manifest> {
+    fn render_chart(&self, facts: &Facts, variant: RenderVariant) -> Result<Manifest> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         self.sources.debug("the chart rendered once more");
         let renderer = varied(&renderer.again(&self.sources.helm, rendered), variant)?;
@@ -105,7 +105,7 @@ impl Outside for Asked<'_> {
         Ok(self.sources.cluster()?.objects_of(definition)?)
     }
 
-    fn render_copy(&self, facts: &Facts, given: &Given, variant: Variant) -> Result<Option<Render>> {
+    fn render_copy(&self, facts: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
         let mut known = self.copy.borrow_mut();
@@ -119,7 +119,7 @@ impl Outside for Asked<'_> {
             return Ok(None);
         }
         self.sources.debug(match (variant, given.results.is_empty(), &started) {
-            (Variant::Values(_), ..) => "the copy of the chart rendered with the deployed values",
+            (RenderVariant::Values(_), ..) => "the copy of the chart rendered with the deployed values",
             (_, false, _) => "the copy of the chart rendered with results given back",
             (.., Some(_)) => "the copy of the chart rendered beside the first render",
             _ => "the copy of the chart rendered after the first render",
@@ -158,18 +158,18 @@ impl Outside for Asked<'_> {
         facts.rendered.iter().flat_map(|rendered| self.sources.autoscalers(facts, rendered, true)).collect()
     }
 
-    fn try_writes(&self, writes: &[Write]) -> Vec<Answer> {
+    fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer> {
         self.sources.try_writes(writes)
     }
 
-    fn definitions(&self, facts: &Facts) -> Definitions {
+    fn definitions(&self, facts: &Facts) -> CrdComparison {
         match self.request.line {
-            line if line.is_on("skip-crds") => Definitions::default(),
+            line if line.is_on("skip-crds") => CrdComparison::default(),
             line => self.sources.definitions(line, facts, self.copy.borrow().as_ref().map(|(copy, _)| &copy.files)),
         }
     }
 
-    fn newest(&self) -> Result<Option<Listed>> {
+    fn newest(&self) -> Result<Option<ListedRevision>> {
         self.sources.newest(self.request.line.release_and_chart()?.0)
     }
 }

@@ -14,7 +14,7 @@ position! {
 }
 position! {
     /// A draw, which is one text that a call returned.
-    DrawId
+    LoggedValueId
 }
 position! {
     /// A field whose text differs from one render to the next.

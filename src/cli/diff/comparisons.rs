@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::flags::Local;
 use crate::cli::check;
 use crate::cli::output::Console;
-use crate::gather::{Gathered, Sources, judged};
+use crate::gather::{CheckResult, Sources, judged};
 use crate::helm::chart_files;
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
@@ -18,14 +18,14 @@ use crate::verdict::judge;
 pub const NEWEST: u32 = 0;
 
 /// The result of a comparison, with the charts of its two sides.
-pub struct Compared {
-    pub gathered: Gathered,
+pub struct DiffResult {
+    pub gathered: CheckResult,
     /// The old and the new chart, each as `NAME-VERSION`, where there is one and it is known.
     pub charts: [Option<String>; 2],
 }
 
-impl From<Gathered> for Compared {
-    fn from(gathered: Gathered) -> Self {
+impl From<CheckResult> for DiffResult {
+    fn from(gathered: CheckResult) -> Self {
         let facts = &gathered.assessment.facts;
         let old = if facts.upgrade().is_some() { facts.installed() } else { facts.deployed.as_ref() };
         let charts = [old, facts.rendered.as_ref()].map(|release| release.and_then(Release::chart_label));
@@ -34,18 +34,18 @@ impl From<Gathered> for Compared {
 }
 
 /// Compares two stored revisions of a release.
-pub fn revisions(release: &str, numbers: [u32; 2], policy: &Policy, settings: Settings) -> Result<Compared> {
+pub fn revisions(release: &str, numbers: [u32; 2], policy: &Policy, settings: Settings) -> Result<DiffResult> {
     let sources = Sources::new(settings)?;
     let [from, to] = numbers.map(|number| match number {
         NEWEST => sources.existing(&sources.namespace, release),
         number => sources.revision(&sources.namespace, release, number),
     });
     let assessment = judged(&sources, Facts::of_releases(Question::Revisions, from?, to?, policy))?;
-    Ok(Gathered::from(assessment).into())
+    Ok(CheckResult::from(assessment).into())
 }
 
 /// Compares the renders of two charts, with no cluster.
-pub fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -> Result<Compared> {
+pub fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -> Result<DiffResult> {
     let crds = Flag::with_value("include-crds", &args.include_crds.to_string()).words;
     let mut line = args.templating.line(crds, &args.release, &args.first);
     let sources = check::sources_for(console, &mut line, settings)?;
@@ -56,7 +56,7 @@ pub fn local(console: &Console, args: &Local, policy: &Policy, settings: Setting
         release.map(|release| release.objects(None))
     });
     let gathered = judge(Facts::of_manifests(old?, new?, policy))?.into();
-    Ok(Compared { gathered, charts: lines.map(|line| chart_files::label(&sources.helm, &line).ok()) })
+    Ok(DiffResult { gathered, charts: lines.map(|line| chart_files::label(&sources.helm, &line).ok()) })
 }
 
 /// Compares two releases. Returns `None` if they are of different charts, which helm-diff does not take for a failure.
@@ -65,7 +65,7 @@ pub fn releases(
     names: [&String; 2],
     policy: &Policy,
     settings: Settings,
-) -> Result<Option<Compared>> {
+) -> Result<Option<DiffResult>> {
     let sources = Sources::new(settings)?;
     let [first, second] = names.map(|name| {
         let (namespace, name) = name.split_once('/').unwrap_or((&sources.namespace, name));
@@ -84,5 +84,5 @@ pub fn releases(
     }
     let [first, second] = releases;
     let assessment = judge(Facts::of_releases(Question::Releases, first, second, policy))?;
-    Ok(Some(Gathered::from(assessment).into()))
+    Ok(Some(CheckResult::from(assessment).into()))
 }

@@ -1,7 +1,7 @@
 //! The one function that decides what becomes of a credential. Its arms are the rows of the table in docs/keep.md.
 
 use super::instructions::Keep;
-use super::outcome::{Outcome, Reason};
+use super::outcome::{FateReason, Outcome};
 use super::pem::Flaw;
 use crate::manifest::Id;
 
@@ -13,15 +13,15 @@ pub struct Credential {
     pub presence: Presence,
     pub author: Author,
     /// Why its calls could not have made the deployed value.
-    pub misfit: Option<Reason>,
+    pub misfit: Option<FateReason>,
     /// Whether the calls could have made the deployed value with the old values.
     pub fits_old_values: bool,
     /// Why the deployed value cannot be put back even on request.
-    pub obstacle: Option<Reason>,
+    pub obstacle: Option<FateReason>,
     /// A hook that holds the value, and that this Helm lets nobody edit.
     pub hook: Option<Id>,
     /// The flag or rule that asks for a new value.
-    pub renewal: Option<Reason>,
+    pub renewal: Option<FateReason>,
     pub has_keep_rule: bool,
     /// Whether `--allow` or an `allow:` rule names it.
     pub is_allowed: bool,
@@ -58,16 +58,16 @@ impl Credential {
         use Outcome::{Kept, Replaced, Stops};
         let outcome = match self.by_table()? {
             // Helm 3 applies its own render of a hook, with another draw.
-            Kept if let Some(hook) = &self.hook => self.renewed_if_chain(Reason::Hook(hook.clone())),
+            Kept if let Some(hook) = &self.hook => self.renewed_if_chain(FateReason::Hook(hook.clone())),
             outcome => outcome,
         };
         let outcome = match (keep, outcome) {
-            (Keep::Off, _) => Replaced(Reason::NotKeeping),
-            (Keep::Required, Replaced(reason @ (Reason::Chain(_) | Reason::Hook(_)))) => Stops(reason),
+            (Keep::Off, _) => Replaced(FateReason::NotKeeping),
+            (Keep::Required, Replaced(reason @ (FateReason::Chain(_) | FateReason::Hook(_)))) => Stops(reason),
             (_, outcome) => outcome,
         };
         Some(match outcome {
-            Stops(reason) if self.is_allowed => Replaced(Reason::Allowed(reason.into())),
+            Stops(reason) if self.is_allowed => Replaced(FateReason::Allowed(reason.into())),
             outcome => outcome,
         })
     }
@@ -79,29 +79,29 @@ impl Credential {
         let is_generated_chain = self.is_chain && self.author == Author::Generated;
         let is_protected = self.has_keep_rule || self.author == Author::Person;
         let misfit = match self.presence {
-            Presence::SeveralValues if self.is_chain => Some(Reason::Chain(Flaw::Unrelated)),
-            Presence::SeveralValues => Some(Reason::PlacesDisagree),
+            Presence::SeveralValues if self.is_chain => Some(FateReason::Chain(Flaw::Unrelated)),
+            Presence::SeveralValues => Some(FateReason::PlacesDisagree),
             _ => self.obstacle.clone().or(self.misfit.clone()),
         };
         let can_be_put_back = self.obstacle.is_none() && self.presence != Presence::SeveralValues;
         Some(match misfit {
             _ if self.presence == Presence::Nothing => return None,
             _ if let Some(asked) = &self.renewal => Replaced(asked.clone()),
-            _ if self.presence == Presence::Unreadable => Stops(Reason::Unreadable),
+            _ if self.presence == Presence::Unreadable => Stops(FateReason::Unreadable),
             Some(flaw) if is_generated_chain && !is_deleted => Replaced(flaw),
             None if is_protected => Kept,
             Some(_) if is_protected && can_be_put_back && !is_generated_chain => Kept,
-            _ if self.author == Author::Given && !self.has_keep_rule => Stops(Reason::Withdrawn),
-            _ if is_deleted => Replaced(Reason::Deleted),
-            Some(Reason::OtherInput) => Replaced(Reason::OtherInput),
-            _ if self.author == Author::Lookup && !self.has_keep_rule => Replaced(Reason::Switched),
+            _ if self.author == Author::Given && !self.has_keep_rule => Stops(FateReason::Withdrawn),
+            _ if is_deleted => Replaced(FateReason::Deleted),
+            Some(FateReason::OtherInput) => Replaced(FateReason::OtherInput),
+            _ if self.author == Author::Lookup && !self.has_keep_rule => Replaced(FateReason::Switched),
             None => Kept,
-            Some(_) if self.fits_old_values && !is_protected => Replaced(Reason::OtherKindAsked),
+            Some(_) if self.fits_old_values && !is_protected => Replaced(FateReason::OtherKindAsked),
             Some(reason) => Stops(reason),
         })
     }
 
-    fn renewed_if_chain(&self, reason: Reason) -> Outcome {
+    fn renewed_if_chain(&self, reason: FateReason) -> Outcome {
         if self.is_chain && self.author == Author::Generated {
             Outcome::Replaced(reason)
         } else {
@@ -115,48 +115,55 @@ mod tests {
     use super::Outcome::{Kept, Replaced, Stops};
     use super::*;
 
-    const EXPIRING: Reason = Reason::Chain(Flaw::Expiring);
+    const EXPIRING: FateReason = FateReason::Chain(Flaw::Expiring);
 
     #[test]
     fn each_row_of_the_table_holds() {
         let password = Credential::default;
-        let longer = || Credential { misfit: Some(Reason::NotAdmitted), ..password() };
+        let longer = || Credential { misfit: Some(FateReason::NotAdmitted), ..password() };
         let expiring = || Credential { is_chain: true, misfit: Some(EXPIRING), ..password() };
-        let unclear = || Credential { obstacle: Some(Reason::TextChanges), ..longer() };
+        let unclear = || Credential { obstacle: Some(FateReason::TextChanges), ..longer() };
         for (credential, expected) in [
             (password(), Kept),
-            (Credential { renewal: Some(Reason::Flag), has_keep_rule: true, ..password() }, Replaced(Reason::Flag)),
-            (Credential { presence: Presence::Unreadable, ..password() }, Stops(Reason::Unreadable)),
+            (
+                Credential { renewal: Some(FateReason::Flag), has_keep_rule: true, ..password() },
+                Replaced(FateReason::Flag),
+            ),
+            (Credential { presence: Presence::Unreadable, ..password() }, Stops(FateReason::Unreadable)),
             (expiring(), Replaced(EXPIRING)),
             (Credential { has_keep_rule: true, ..expiring() }, Replaced(EXPIRING)),
-            (Credential { author: Author::Given, ..expiring() }, Stops(Reason::Withdrawn)),
+            (Credential { author: Author::Given, ..expiring() }, Stops(FateReason::Withdrawn)),
             (Credential { author: Author::Given, has_keep_rule: true, ..expiring() }, Kept),
             (Credential { author: Author::Person, ..expiring() }, Kept),
             (Credential { author: Author::Person, ..longer() }, Kept),
-            (Credential { author: Author::Person, ..unclear() }, Stops(Reason::TextChanges)),
+            (Credential { author: Author::Person, ..unclear() }, Stops(FateReason::TextChanges)),
             (Credential { has_keep_rule: true, ..longer() }, Kept),
-            (Credential { has_keep_rule: true, ..unclear() }, Stops(Reason::TextChanges)),
-            (Credential { author: Author::Given, ..password() }, Stops(Reason::Withdrawn)),
-            (Credential { presence: Presence::Deleted, ..password() }, Replaced(Reason::Deleted)),
-            (Credential { obstacle: Some(Reason::OtherInput), ..password() }, Replaced(Reason::OtherInput)),
-            (Credential { author: Author::Lookup, ..password() }, Replaced(Reason::Switched)),
-            (Credential { fits_old_values: true, ..longer() }, Replaced(Reason::OtherKindAsked)),
-            (Credential { presence: Presence::SeveralValues, ..password() }, Stops(Reason::PlacesDisagree)),
-            (longer(), Stops(Reason::NotAdmitted)),
-            (Credential { is_allowed: true, ..longer() }, Replaced(Reason::Allowed(Reason::NotAdmitted.into()))),
+            (Credential { has_keep_rule: true, ..unclear() }, Stops(FateReason::TextChanges)),
+            (Credential { author: Author::Given, ..password() }, Stops(FateReason::Withdrawn)),
+            (Credential { presence: Presence::Deleted, ..password() }, Replaced(FateReason::Deleted)),
+            (Credential { obstacle: Some(FateReason::OtherInput), ..password() }, Replaced(FateReason::OtherInput)),
+            (Credential { author: Author::Lookup, ..password() }, Replaced(FateReason::Switched)),
+            (Credential { fits_old_values: true, ..longer() }, Replaced(FateReason::OtherKindAsked)),
+            (Credential { presence: Presence::SeveralValues, ..password() }, Stops(FateReason::PlacesDisagree)),
+            (longer(), Stops(FateReason::NotAdmitted)),
+            (
+                Credential { is_allowed: true, ..longer() },
+                Replaced(FateReason::Allowed(FateReason::NotAdmitted.into())),
+            ),
             (Credential { is_allowed: true, ..password() }, Kept),
         ] {
             assert_eq!(credential.fate(Keep::On), Some(expected), "{credential:?}");
         }
         assert_eq!(Credential { presence: Presence::Nothing, ..password() }.fate(Keep::On), None);
         assert_eq!(expiring().fate(Keep::Required), Some(Stops(EXPIRING)));
-        assert_eq!(longer().fate(Keep::Off), Some(Replaced(Reason::NotKeeping)));
+        assert_eq!(longer().fate(Keep::Off), Some(Replaced(FateReason::NotKeeping)));
     }
 
     #[test]
     fn a_hook_that_cannot_be_edited_costs_only_a_generated_chain() {
         let hook = Id { group: String::new(), kind: "Secret".into(), namespace: "prod".into(), name: "hook".into() };
-        let (shared, reason) = (Credential { hook: Some(hook.clone()), ..Credential::default() }, Reason::Hook(hook));
+        let (shared, reason) =
+            (Credential { hook: Some(hook.clone()), ..Credential::default() }, FateReason::Hook(hook));
         assert_eq!(shared.fate(Keep::On), Some(Stops(reason.clone())));
         let chain = Credential { is_chain: true, ..shared };
         assert_eq!(chain.fate(Keep::On), Some(Replaced(reason.clone())));

@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use lazy_regex::regex;
 
 use super::admit::words;
-use super::index::DrawId;
+use super::index::LoggedValueId;
 use super::{DISTINCTIVE, pem, short};
 use crate::mask::Spelling;
 
@@ -27,7 +27,7 @@ enum Piece {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slot {
-    pub draw: DrawId,
+    pub draw: LoggedValueId,
     /// The draw as it is spelled here.
     pub spelled: String,
     /// That of the draw itself, which is less if it is escaped here.
@@ -64,11 +64,11 @@ pub fn may_include_settings(value: &str, fills_field: bool, is_a_draw: impl FnMu
 pub struct Finder {
     automaton: AhoCorasick,
     /// For each pattern of the automaton, the draws that it spells. A step may return what its operand drew.
-    spelled: Vec<Vec<DrawId>>,
+    spelled: Vec<Vec<LoggedValueId>>,
     /// Keys and certificates, and the texts that are too short to be sought inside another.
-    whole: HashMap<String, Vec<DrawId>>,
+    whole: HashMap<String, Vec<LoggedValueId>>,
     /// The probed draws with their spelled series, by its first text.
-    series: HashMap<String, Vec<(DrawId, Vec<String>)>>,
+    series: HashMap<String, Vec<(LoggedValueId, Vec<String>)>>,
     lengths: Vec<usize>,
 }
 
@@ -103,7 +103,7 @@ impl Finder {
     pub fn of_series(all: impl Iterator<Item = Vec<String>>) -> Self {
         let (mut spelled, mut whole) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         let (mut series, mut lengths) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-        for (draw, texts) in (0..).map(DrawId).zip(all) {
+        for (draw, texts) in (0..).map(LoggedValueId).zip(all) {
             lengths.push(texts[0].len());
             let mut spellings =
                 Vec::from_iter(Spelling::all().map(|way| Vec::from_iter(texts.iter().map(|text| way.spell(text)))));
@@ -127,8 +127,8 @@ impl Finder {
         &self,
         text: &str,
         probed: &[String],
-        is_wanted: &dyn Fn(DrawId) -> bool,
-    ) -> Vec<(Range<usize>, DrawId)> {
+        is_wanted: &dyn Fn(LoggedValueId) -> bool,
+    ) -> Vec<(Range<usize>, LoggedValueId)> {
         let inside = self.automaton.find_overlapping_iter(text).map(|it| (it.range(), &self.spelled[it.pattern()]));
         let blocks =
             pem::blocks(text).filter_map(|it| Some((it.range(), self.whole.get(&pem::canonical(it.as_str())?)?)));
@@ -149,12 +149,12 @@ impl Finder {
         found
     }
 
-    pub fn found_in(&self, text: &str) -> Vec<DrawId> {
+    pub fn found_in(&self, text: &str) -> Vec<LoggedValueId> {
         self.found_in_renders(text, &[])
     }
 
     /// Returns all draws in a text, also those inside a wider one.
-    pub fn found_in_renders(&self, text: &str, probed: &[String]) -> Vec<DrawId> {
+    pub fn found_in_renders(&self, text: &str, probed: &[String]) -> Vec<LoggedValueId> {
         let mut found = Vec::new();
         // A short draw inside a step's result shows only once that result is left out of the search.
         loop {
@@ -179,7 +179,12 @@ impl Finder {
     }
 
     /// Splits the text at the wanted draws, the longest first.
-    pub fn pattern_in_renders(&self, text: &str, probed: &[String], is_wanted: &dyn Fn(DrawId) -> bool) -> Pattern {
+    pub fn pattern_in_renders(
+        &self,
+        text: &str,
+        probed: &[String],
+        is_wanted: &dyn Fn(LoggedValueId) -> bool,
+    ) -> Pattern {
         let mut found = Vec::new();
         for (span, inner, probed) in decoded_runs(text, probed) {
             let inside = self.pattern_in_renders(&inner, &probed, is_wanted);

@@ -3,31 +3,31 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::chain::{self, Chain};
-use super::credential::{Control, Gathered, Gatherer};
+use super::credential::{Gathered, Gatherer, OldValueRenders};
 use super::fate::{Author, Credential};
-use super::index::{DrawId, FieldId};
-use super::instructions::{Instructions, Keep, Scope};
-use super::locate::{Located, Render};
-use super::outcome::{Fate, Outcome, Reason};
-use super::recover::{Past, Recovered};
+use super::index::{FieldId, LoggedValueId};
+use super::instructions::{Instructions, Keep, ReplayPurpose};
+use super::locate::{CopyRender, LocatedValues};
+use super::outcome::{Fate, FateReason, Outcome};
+use super::recover::{DeployedState, RecoveredValues};
 use super::{DISTINCTIVE, hooks, twins};
-use crate::chart::{Call, Given, Kind, Log, Returned};
+use crate::chart::{Call, CallKind, CopyInput, GivenResult, Log};
 
 #[derive(Default)]
 pub struct Decision {
     /// A draw that is new, or no credential, has no outcome.
-    pub outcomes: BTreeMap<DrawId, Outcome>,
+    pub outcomes: BTreeMap<LoggedValueId, Outcome>,
     /// The deployed values that the replay is given.
-    pub kept: HashMap<DrawId, String>,
+    pub kept: HashMap<LoggedValueId, String>,
     /// The times of the render that the verdict excuses, and that an upgrade lets move.
-    pub excused_times: HashSet<DrawId>,
+    pub excused_times: HashSet<LoggedValueId>,
     /// The credentials for which the release has no value yet.
-    pub new: HashSet<DrawId>,
+    pub new: HashSet<LoggedValueId>,
     /// The draws that belong together, as the keys and certificates of a chain do. Each other draw stands alone.
-    pub groups: Vec<Vec<DrawId>>,
-    pub given: Given,
+    pub groups: Vec<Vec<LoggedValueId>>,
+    pub given: CopyInput,
     /// The same without the values of new credentials. A field that two such replays agree on depends on none.
-    pub given_but_new: Given,
+    pub given_but_new: CopyInput,
     /// Whether the replay can differ from the render that it follows.
     pub needs_replay: bool,
     pub fates: Vec<Fate>,
@@ -38,29 +38,29 @@ pub struct Decision {
 }
 
 /// Returns what makes a render draw all that this one drew, at the same time of day.
-pub fn same_results(log: &Log) -> Given {
-    let results = results_of(log, |kind| kind.is_drawn() || kind == Kind::Cipher);
-    Given { results, clock: log.clock(), ..Given::default() }
+pub fn same_results(log: &Log) -> CopyInput {
+    let results = results_of(log, |kind| kind.is_drawn() || kind == CallKind::Cipher);
+    CopyInput { results, clock: log.clock(), ..CopyInput::default() }
 }
 
 /// Returns what spares a render the generation of keys and bcrypt hashes, which takes most of its time. A call with the
 /// same arguments gets this log's result, which is as good as any that it would draw.
-pub fn slow_results(log: &Log) -> Given {
-    let results = results_of(log, |kind| matches!(kind, Kind::Key | Kind::Certificate | Kind::Salted));
-    Given { results, with_samples: true, ..Given::default() }
+pub fn slow_results(log: &Log) -> CopyInput {
+    let results = results_of(log, |kind| matches!(kind, CallKind::Key | CallKind::Certificate | CallKind::Salted));
+    CopyInput { results, with_samples: true, ..CopyInput::default() }
 }
 
-fn results_of(log: &Log, is_wanted: fn(Kind) -> bool) -> BTreeMap<String, Returned> {
+fn results_of(log: &Log, is_wanted: fn(CallKind) -> bool) -> BTreeMap<String, GivenResult> {
     let calls = log.calls.iter().filter(|call| is_wanted(call.kind));
-    calls.map(|it| (it.id.clone(), Returned { value: it.as_given(), args: Some(it.args.clone()) })).collect()
+    calls.map(|it| (it.id.clone(), GivenResult { value: it.as_given(), args: Some(it.args.clone()) })).collect()
 }
 
 impl Decision {
     /// `refuted` are the calls whose deployed value an earlier replay has shown not to work.
     pub fn of<'a>(
-        recovered: &'a Recovered,
-        control: Control<'a>,
-        (past, instructions): (&'a Past, &'a Instructions),
+        recovered: &'a RecoveredValues,
+        control: OldValueRenders<'a>,
+        (past, instructions): (&'a DeployedState, &'a Instructions),
         refuted: &'a HashSet<String>,
     ) -> Self {
         let (gatherer, located) = (Gatherer { recovered, control, past, instructions, refuted }, recovered.located);
@@ -69,18 +69,22 @@ impl Decision {
         let mut credentials: Vec<Gathered> = chains.iter().map(|chain| gatherer.chain(chain)).collect();
         for draw in located.draw_ids().filter(|draw| !gatherer.places(*draw).is_empty()) {
             match located.kind(draw) {
-                Kind::Time | Kind::ShiftedTime => match gatherer.time(draw) {
-                    Some(time) if instructions.scope == Scope::Verdict => drop(decision.kept.insert(draw, time)),
+                CallKind::Time | CallKind::ShiftedTime => match gatherer.time(draw) {
+                    Some(time) if instructions.scope == ReplayPurpose::Verdict => {
+                        drop(decision.kept.insert(draw, time))
+                    }
                     Some(_) => drop(decision.excused_times.insert(draw)),
                     None => {}
                 },
-                Kind::Text | Kind::Number | Kind::Shuffle | Kind::Salted => credentials.push(gatherer.text(draw)),
+                CallKind::Text | CallKind::Number | CallKind::Shuffle | CallKind::Salted => {
+                    credentials.push(gatherer.text(draw))
+                }
                 _ => {}
             }
         }
         note_splits(&mut credentials, &gatherer);
         let in_hooks = match instructions.scope {
-            Scope::Upgrade { edits_hooks: false } => hooks::shared(located, &chains, instructions),
+            ReplayPurpose::Upgrade { edits_hooks: false } => hooks::shared(located, &chains, instructions),
             _ => BTreeMap::new(),
         };
         decision.left_to_helm = in_hooks.keys().flat_map(|draw| located[*draw].fields.clone()).collect();
@@ -121,7 +125,7 @@ impl Decision {
     }
 
     /// Returns the calls that were given a deployed value which does not fit the input that they had in the replay.
-    pub fn refuted_by(&self, located: &Located, replay: &Render) -> Vec<String> {
+    pub fn refuted_by(&self, located: &LocatedValues, replay: &CopyRender) -> Vec<String> {
         let kept: HashMap<&str, &String> =
             self.kept.iter().map(|(draw, value)| (&*located.call(*draw).id, value)).collect();
         let is_refuted =
@@ -130,26 +134,28 @@ impl Decision {
     }
 
     /// Returns the calls that are given a certificate without its key. The copy makes up a key for each.
-    pub fn with_stand_in_keys<'l>(&self, located: &'l Located) -> impl Iterator<Item = &'l Call> {
+    pub fn with_stand_in_keys<'l>(&self, located: &'l LocatedValues) -> impl Iterator<Item = &'l Call> {
         let lacks_key = |call: &&Call| self.given.results.get(&call.id).is_some_and(|it| it.value["Key"].is_null());
-        located.render.log.of_kind(Kind::Certificate).filter(lacks_key)
+        located.render.log.of_kind(CallKind::Certificate).filter(lacks_key)
     }
 
     /// Returns what a replay is given, and whether a second run of a template gets the draws of its first. A credential
     /// that is not kept gets its own fresh value again, so that a replay draws only what nothing shows.
-    fn give(&self, gatherer: &Gatherer, chains: &[Chain], with_new: bool) -> (Given, bool) {
+    fn give(&self, gatherer: &Gatherer, chains: &[Chain], with_new: bool) -> (CopyInput, bool) {
         let located = gatherer.recovered.located;
         let mut results = BTreeMap::new();
         for draw in located.draw_ids().filter(|draw| !located[*draw].fields.is_empty()) {
             let call = located.call(draw);
             let is_settled = call.kind.is_time()
-                || call.kind == Kind::Cipher
+                || call.kind == CallKind::Cipher
                 || self.outcomes.contains_key(&draw)
                 || if with_new { self.new.contains(&draw) } else { located.is_in_a_name(draw) };
             let returned = match self.kept.get(&draw) {
-                _ if matches!(call.kind, Kind::Hash | Kind::Key | Kind::Certificate) || !is_settled => continue,
-                Some(value) => Returned { value: value.as_str().into(), args: None },
-                None => Returned { value: located[draw].text.as_str().into(), args: Some(call.args.clone()) },
+                _ if matches!(call.kind, CallKind::Hash | CallKind::Key | CallKind::Certificate) || !is_settled => {
+                    continue;
+                }
+                Some(value) => GivenResult { value: value.as_str().into(), args: None },
+                None => GivenResult { value: located[draw].text.as_str().into(), args: Some(call.args.clone()) },
             };
             results.insert(call.id.clone(), returned);
         }
@@ -159,7 +165,7 @@ impl Decision {
         let twins = twins::results(located, &results);
         let has_twins = !twins.is_empty();
         results.extend(twins);
-        (Given { results, clock: located.render.log.clock(), ..Given::default() }, has_twins)
+        (CopyInput { results, clock: located.render.log.clock(), ..CopyInput::default() }, has_twins)
     }
 }
 
@@ -169,7 +175,7 @@ fn note_splits(credentials: &mut [Gathered], gatherer: &Gatherer) {
     let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
     for (at, gathered) in credentials.iter().enumerate() {
         for (draw, value) in &gathered.values {
-            if located.kind(*draw) == Kind::Text && value.len() >= DISTINCTIVE {
+            if located.kind(*draw) == CallKind::Text && value.len() >= DISTINCTIVE {
                 by_value.entry(value.clone()).or_default().push(at);
             }
         }
@@ -181,7 +187,7 @@ fn note_splits(credentials: &mut [Gathered], gatherer: &Gatherer) {
         let is_settled = |it: &Credential| it.has_keep_rule || it.renewal.is_some();
         if is_rewritten && !sharing.iter().any(|at| is_settled(&credentials[*at].credential)) {
             for at in sharing {
-                credentials[at].credential.misfit.get_or_insert(Reason::Split);
+                credentials[at].credential.misfit.get_or_insert(FateReason::Split);
                 credentials[at].credential.fits_old_values = false;
             }
         }

@@ -3,18 +3,18 @@
 use serde_json::Value;
 
 use super::pem;
-use crate::chart::{Call, Kind};
+use crate::chart::{Call, CallKind};
 
 /// Returns the texts of a call's result that may stand in a field.
 pub fn texts_of(call: &Call) -> Vec<String> {
     let texts = match (call.kind, &call.result) {
-        (Kind::Clock | Kind::MapOrder | Kind::Lookup, _) => Vec::new(),
-        (Kind::Key, Value::String(key)) => Vec::from_iter(pem::canonical(key)),
-        (Kind::Certificate, pair) => {
+        (CallKind::Clock | CallKind::MapOrder | CallKind::Lookup, _) => Vec::new(),
+        (CallKind::Key, Value::String(key)) => Vec::from_iter(pem::canonical(key)),
+        (CallKind::Certificate, pair) => {
             ["Cert", "Key"].iter().filter_map(|part| pem::canonical(pair[part].as_str()?)).collect()
         }
         // The user's name before it is fixed text.
-        (Kind::Salted, Value::String(line)) => Vec::from_iter(line.rfind("$2a$").map(|at| line[at..].to_owned())),
+        (CallKind::Salted, Value::String(line)) => Vec::from_iter(line.rfind("$2a$").map(|at| line[at..].to_owned())),
         (_, result) => vec![as_text(result)],
     };
     texts.into_iter().filter(|text| !text.is_empty()).collect()

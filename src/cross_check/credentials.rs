@@ -3,16 +3,16 @@
 
 use std::collections::HashSet;
 
-use crate::chart::Kind;
-use crate::draws::pattern::{Finder, layers};
-use crate::draws::{
-    DISTINCTIVE, Decision, DrawId, FieldId, Instructions, Outcome, Past, Reason, Recovered, Render, could_draw,
-    texts_of,
-};
+use crate::chart::CallKind;
 use crate::mask::unescaped;
+use crate::random_values::pattern::{Finder, layers};
+use crate::random_values::{
+    CopyRender, DISTINCTIVE, Decision, DeployedState, FateReason, FieldId, Instructions, LoggedValueId, Outcome,
+    RecoveredValues, could_draw, texts_of,
+};
 
 /// Returns the fields that hold a deployed credential, and that get another text. `texts` has each field's new text.
-pub fn changing(recovered: &Recovered, instructions: &Instructions, texts: &[Option<String>]) -> Vec<FieldId> {
+pub fn changing(recovered: &RecoveredValues, instructions: &Instructions, texts: &[Option<String>]) -> Vec<FieldId> {
     let located = recovered.located;
     let changes = |at: &FieldId| {
         let (field, object) = (&located[*at], located.object(&located[*at]));
@@ -25,17 +25,17 @@ pub fn changing(recovered: &Recovered, instructions: &Instructions, texts: &[Opt
 
 /// A replay, with all that its credentials are held against.
 pub struct Replay<'a> {
-    pub recovered: &'a Recovered<'a>,
+    pub recovered: &'a RecoveredValues<'a>,
     /// The render with the old values, if those are others.
-    pub control: Option<&'a Recovered<'a>>,
+    pub control: Option<&'a RecoveredValues<'a>>,
     pub decision: &'a Decision,
-    pub past: &'a Past<'a>,
-    pub render: &'a Render,
+    pub past: &'a DeployedState<'a>,
+    pub render: &'a CopyRender,
 }
 
 impl Replay<'_> {
     /// Returns why the draws that stand in the field do not account for its new text, if they do not.
-    pub fn objection(&self, field: FieldId, new: &str) -> Option<Reason> {
+    pub fn objection(&self, field: FieldId, new: &str) -> Option<FateReason> {
         let (located, deployed) = (self.recovered.located, &self.recovered[field]);
         let new = layers(new).join("\n");
         // A value that was read in the wrong spelling comes out as other text than it was.
@@ -46,12 +46,12 @@ impl Replay<'_> {
         });
         let mut unread = located[field].draws();
         unread.retain(|draw| self.decision.new.contains(draw));
-        let is_old = |draw: &DrawId| !self.is_new_in(field, *draw, &new);
-        (is_misread || unread.iter().any(is_old)).then_some(Reason::NotFound)
+        let is_old = |draw: &LoggedValueId| !self.is_new_in(field, *draw, &new);
+        (is_misread || unread.iter().any(is_old)).then_some(FateReason::NotFound)
     }
 
     /// A draw that has no deployed value is new in a field, unless text that it could have drawn leaves that field.
-    fn is_new_in(&self, field: FieldId, draw: DrawId, new: &str) -> bool {
+    fn is_new_in(&self, field: FieldId, draw: LoggedValueId, new: &str) -> bool {
         let located = self.recovered.located;
         let (id, path, length) = (&located.object(&located[field]).id, &located[field].path, located[draw].text.len());
         // If the old values reproduce the field without this draw, then the new values have brought it in.
@@ -88,7 +88,7 @@ impl Replay<'_> {
     pub fn may_hide_a_draw(&self, field: FieldId, helm: Option<&str>) -> bool {
         let located = self.recovered.located;
         let field = &located[field];
-        field.draws().iter().any(|draw| located.kind(*draw) == Kind::Hash)
+        field.draws().iter().any(|draw| located.kind(*draw) == CallKind::Hash)
             || helm.is_none_or(|text| field.pattern.read(text).is_none())
             || field.draws().is_empty()
             || located.short_calls().next().is_some()
@@ -98,10 +98,10 @@ impl Replay<'_> {
     /// result stands that may be new there.
     pub fn is_repeated(&self, field: FieldId, new: &str, again: Option<&str>) -> bool {
         let (located, calls) = (self.recovered.located, self.render.calls_by_id());
-        let was_there: HashSet<DrawId> = self.recovered[field].readings.iter().map(|found| found.draw).collect();
-        let may_be_new = |draw: &DrawId| match self.decision.outcomes.get(draw) {
+        let was_there: HashSet<LoggedValueId> = self.recovered[field].readings.iter().map(|found| found.draw).collect();
+        let may_be_new = |draw: &LoggedValueId| match self.decision.outcomes.get(draw) {
             Some(outcome) => *outcome != Outcome::Kept,
-            None => !was_there.contains(draw) || located.kind(*draw) != Kind::Hash,
+            None => !was_there.contains(draw) || located.kind(*draw) != CallKind::Hash,
         };
         let open = Vec::from_iter(located[field].draws().into_iter().filter(may_be_new));
         let Some(again) = again else { return false };

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::DISTINCTIVE;
 use super::index::CallId;
 use super::results::texts_of;
-use crate::chart::{Call, Kind, Log};
+use crate::chart::{Call, CallKind, Log};
 
 /// Returns the calls that need probes: each expression with a short result, from its draw to its last step. A long
 /// text that is built from several draws needs none if `is_shown` finds it, since it is then one value.
@@ -18,7 +18,7 @@ pub(super) fn calls_to_probe(log: &Log, is_shown: impl Fn(&Call) -> bool) -> Vec
     let (mut found, mut end) = (Vec::new(), log.calls.len());
     while let Some(last) = end.checked_sub(1) {
         let call = &log.calls[last];
-        let first = if call.kind == Kind::Text { log.first_operand(last) } else { last };
+        let first = if call.kind == CallKind::Text { log.first_operand(last) } else { last };
         let drawn = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_drawn()));
         let sources = drawn.iter().filter(|at| log.first_operand(**at) == **at).count();
         if sources > 1 && !is_short(call) {

@@ -16,18 +16,18 @@ pub struct Fate {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
     Kept,
-    Replaced(Reason),
-    Stops(Reason),
+    Replaced(FateReason),
+    Stops(FateReason),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Reason {
+pub enum FateReason {
     /// `--renew` names it.
     Flag,
     /// A `renew:` rule names it.
     Rule,
     /// It would stop the upgrade for this reason, and `--allow` names it.
-    Allowed(Box<Reason>),
+    Allowed(Box<FateReason>),
     /// Keeping is turned off.
     NotKeeping,
     Chain(Flaw),
@@ -70,7 +70,7 @@ pub enum Reason {
 
 impl Outcome {
     pub fn is_renewed(&self) -> bool {
-        matches!(self, Self::Replaced(reason) if *reason != Reason::NotKeeping)
+        matches!(self, Self::Replaced(reason) if *reason != FateReason::NotKeeping)
     }
 }
 
@@ -84,7 +84,7 @@ impl Fate {
     }
 
     pub fn lacks_log(&self) -> bool {
-        self.outcome == Outcome::Stops(Reason::NoLog)
+        self.outcome == Outcome::Stops(FateReason::NoLog)
     }
 
     pub fn stops(&self) -> bool {
