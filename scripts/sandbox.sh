@@ -44,22 +44,30 @@ use_faulty_helm() {
 
 use_helmfile() { use_tools helmfile helmfile=1.5.2 jq; }
 
-# The tools that embed or drive Helm, and a registry.
+use_kustomize() { use_tools kustomize kustomize=5.8.1; }
+
+use_flux() { use_tools flux flux=2.8.8; }
+
+# OpenTofu with two versions of its Helm provider, and Ansible.
 use_embedders() {
   use_tools provider-2 terraform-provider-helm=2.17.0
-  use_tools flux flux=2.8.8
-  use_tools embedders opentofu=1.11.5 terraform-provider-helm=3.1.2 kustomize=5.8.1 python=3.12 pip
+  use_tools embedders opentofu=1.11.5 terraform-provider-helm=3.1.2 python=3.12 pip
   local prefix=$tools/embedders
   export NOCHANGE_EMBEDDERS=$prefix
   [[ -x $prefix/bin/ansible-playbook ]] ||
     "$prefix/bin/pip" install --quiet --no-compile --root-user-action=ignore ansible==14.5.0 >&2
-  command -v docker-registry >/dev/null || unpack_debian_package docker-registry "$prefix"
+}
+
+# An OCI registry for charts.
+use_registry() {
+  PATH=$tools/registry/bin:$PATH
+  command -v docker-registry >/dev/null || unpack_debian_package docker-registry "$tools/registry"
 }
 
 # unpack_debian_package NAME PREFIX: puts its programs into PREFIX/bin. It needs no root, and installs nothing.
 unpack_debian_package() (
   command -v apt-get >/dev/null || fail "$1 is needed on PATH"
-  mkdir -p "$2/apt/lists/partial"
+  mkdir -p "$2/apt/lists/partial" "$2/bin"
   cd "$2/apt" || exit
   local own_state=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o APT::Sandbox::User="$(id -un)")
   apt-get "${own_state[@]}" update >&2 || true
@@ -112,8 +120,7 @@ start_controllers() {
 }
 
 # Most tests write the status of workloads themselves, so the controllers get a cluster of their own.
-start_test_clusters() {
-  start_cluster
+start_cluster_with_controllers() {
   KUBECONFIG=$sandbox/with-controllers start_cluster
   KUBECONFIG=$sandbox/with-controllers start_controllers
 }
