@@ -33,8 +33,17 @@ pub fn measure(folder: &Path) -> Result<()> {
             release.uninstall()?;
         }
     }
-    let header =
-        ["Chart", "By", "Skipped", "Upgraded", "Stopped", "Generated fields", "Replaced", "Restarts", "For nothing"];
+    let header = [
+        "Chart",
+        "By",
+        "Skipped",
+        "Upgraded",
+        "Stopped",
+        "Generated fields",
+        "Replaced",
+        "Restarts",
+        "Needless restarts",
+    ];
     table(&header, rows);
     Ok(())
 }

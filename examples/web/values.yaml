@@ -3,5 +3,5 @@ image:
   tag: "2.4.0"
 replicas: 2
 logLevel: info
-# Drawn anew on every render while it is empty.
+# While this is empty, the chart generates a new key on every render.
 sessionKey: ""

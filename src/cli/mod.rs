@@ -59,7 +59,7 @@ enum Command {
     /// Give the verdict on an upgrade, and write nothing
     #[command(override_usage = "helm nochange check RELEASE CHART [helm upgrade flags] [OPTIONS]", after_help = check::HELP)]
     Check(check::Args),
-    /// Give the cause, the evidence and the cure of every difference
+    /// Say why each field differs, and how to stop that
     #[command(
         override_usage = "helm nochange explain RELEASE CHART [helm upgrade flags] [OPTIONS]\n       helm nochange explain RELEASE [--revision N] [OPTIONS]",
         after_help = explain::HELP
@@ -71,10 +71,10 @@ enum Command {
     /// Give a verdict on each stored revision of a release, or a row for each release
     #[command(after_help = history::HELP)]
     History(history::Args),
-    /// Judge two manifest files, with no Helm and no cluster
+    /// Compare two manifest files, with no Helm and no cluster
     #[command(after_help = compare::HELP)]
     Compare(compare::Args),
-    /// Find a chart's own churn, with no cluster
+    /// Find what makes a chart change needlessly, with no cluster
     #[command(override_usage = "helm nochange lint CHART [helm template flags] [OPTIONS]", after_help = lint::HELP)]
     Lint(lint::Args),
     /// Turn the lines that --report collected into one Markdown comment for a pull request
@@ -86,7 +86,7 @@ enum Command {
     /// Set helmfile up to run through the plugin, and manage the plugin named `diff`
     #[command(subcommand)]
     Shim(shim::Command),
-    /// Keep generated values and hold pods as the post-renderer of Terraform, Pulumi or Ansible
+    /// Keep generated values and avoid needless restarts, as the post-renderer of Terraform, Pulumi or Ansible
     #[command(override_usage = "helm-nochange post-render --release NAME --namespace NAMESPACE --kubeconfig FILE [OPTIONS]", after_help = post_render::HELP)]
     PostRender(post_render::Args),
 }

@@ -69,7 +69,7 @@ pub struct Upgrading {
 
 #[derive(Args)]
 pub struct Editing {
-    /// Keep generated credentials and idle pods, and stop before a loss [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
+    /// Keep generated credentials, avoid needless restarts, and stop before a loss [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
     #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = keep_mode, display_order = 0)]
     keep: Option<Keep>,

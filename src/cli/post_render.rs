@@ -20,7 +20,7 @@ use crate::verdict::facts::{OptionalPart, Policy, Strictness};
 
 pub const HELP: &str = "\
 Reads a render on standard input, and writes it with the fields under `keep:` in the rules file as they are deployed,
-and with idle pod templates held. It needs no Helm, and fails if it cannot read the cluster. Name that with
+and with the deployed pod template for each workload that needs no restart. It needs no Helm, and fails if it cannot read the cluster. Name that with
 --kubeconfig, and --kube-context if the file has several, or with --kube-apiserver. No variable stands for these three.
 
 Example:

@@ -45,7 +45,7 @@ impl Review {
         let Some(path) = &self.reviewed else { return Ok(()) };
         let read = || {
             let (checks, _) = lines::parse(&read_text(fs::File::open(path)?, MAX_INPUT_BYTES)?)?;
-            ensure!(!checks.is_empty(), "it has no line of a check");
+            ensure!(!checks.is_empty(), "it holds no line that `check` or `diff` wrote");
             Ok(checks)
         };
         self.lines = read().with_context(|| format!("cannot use the review {}", path.display()))?;

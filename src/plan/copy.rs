@@ -19,7 +19,7 @@ const MOST_PASSWORDS: usize = 24;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "a `keep:` rule names {1} of {0}, which holds settings beside the secret: they would be frozen with it. Pin the value in it with `helm nochange pin`"
+    "a `keep:` rule names {1} of {0}, which holds settings beside the secret. They would be frozen with it. Pin the value in it with `helm nochange pin`"
 )]
 pub struct FreezesSettings(Id, Path);
 

@@ -27,28 +27,28 @@ pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
     match (cause, is_digest) {
         (ChurnCause::VersionLabel, false) => "the chart writes its version into a label",
         (ChurnCause::VersionLabel, true) => {
-            "the hashed text holds a version label, so each version gives another digest"
+            "the hashed text holds a version label, so each version gives another checksum"
         }
         (ChurnCause::Formatting, _) => {
             "the hashed text is written another way, such as with other quotes, and means the same"
         }
         (ChurnCause::DrawnTwiceAtInstall, _) => {
-            "the install most likely drew the password twice, and hashed the one that it did not deploy"
+            "the install most likely generated the password twice, and hashed the one that it did not deploy"
         }
-        (ChurnCause::DrawnEveryRender, false) => "the chart draws a random value each time that it is rendered",
+        (ChurnCause::DrawnEveryRender, false) => "the chart generates a random value each time that it is rendered",
         (ChurnCause::DrawnEveryRender, true) => {
-            "the hashed text holds a value that the chart draws anew on every render"
+            "the hashed text holds a value that the chart generates anew on every render"
         }
         (ChurnCause::Clock, _) => "the chart uses the time at which it is rendered",
         (ChurnCause::MapOrder, _) => "the chart lists a map with `keys` or `values`, whose order is random",
         (ChurnCause::Revision, _) => "the chart uses the release's revision, which every upgrade raises",
         (ChurnCause::ChartVersion, _) => "the chart writes its own version into this field, so each version changes it",
-        (ChurnCause::CoveredObjectChanged, _) => "the object that the digest covers really changes",
+        (ChurnCause::CoveredObjectChanged, _) => "the object that the checksum covers really changes",
         (ChurnCause::TextInNoObject, _) => {
-            "the digest covers values, or an object outside the release, and that text changed"
+            "the checksum covers values, or an object outside the release, and that text changed"
         }
         (ChurnCause::TypedByUser, _) => "you gave this value, in your old or your new values",
-        (ChurnCause::Unknown, _) => "unknown: the text behind the deployed digest could not be found",
+        (ChurnCause::Unknown, _) => "unknown: the text behind the deployed checksum could not be found",
     }
 }
 
@@ -65,9 +65,9 @@ pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &Advice) -> Option<Stri
             "have the chart keep version labels out of pod templates, where they restart pods"
         }
         (ChurnCause::DrawnTwiceAtInstall, ..) => {
-            "give the password in your values, or have the chart draw it once for both uses"
+            "give the password in your values, or have the chart generate it once for both uses"
         }
-        (ChurnCause::DrawnEveryRender, true, _) => "pin the generated value, and the digest stays too",
+        (ChurnCause::DrawnEveryRender, true, _) => "pin the generated value, and the checksum stays too",
         (ChurnCause::DrawnEveryRender, false, _) => {
             return Some(format!(
                 "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"
@@ -84,7 +84,7 @@ pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &Advice) -> Option<Stri
             "have the chart leave its version out of this field, unless the application needs it"
         }
         (ChurnCause::CoveredObjectChanged | ChurnCause::TextInNoObject | ChurnCause::TypedByUser, ..) => {
-            "none needed: the upgrade delivers this change"
+            "none is needed, since the upgrade delivers this change"
         }
         (ChurnCause::Formatting | ChurnCause::Unknown, ..) => return None,
     };

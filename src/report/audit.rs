@@ -7,7 +7,7 @@ use owo_colors::OwoColorize;
 use serde::Serialize;
 
 use super::display::{count, printable};
-use super::history::History;
+use super::history::{History, needless_in_words};
 use super::managed::loop_in_words;
 use super::{markdown, text};
 use crate::audit::history::{Moved, Mover};
@@ -49,7 +49,7 @@ impl AuditRow {
             }
             Some(Mover::DrawInPods) => "have the chart drop this value, or ignore it in the rules file",
             _ if tally.unchanged + tally.probably_needless == 0 => {
-                "upgrade with `helm nochange upgrade`, which restarts no pod for nothing"
+                "upgrade with `helm nochange upgrade`, which restarts no pod needlessly"
             }
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",
         };
@@ -117,7 +117,7 @@ impl Audit {
             let remarks = [
                 ("managed by", &row.manager),
                 ("in a loop", &row.looping),
-                ("keeps moving", &field),
+                ("changes each time", &field),
                 ("cure", &row.cure),
                 ("error", &row.error),
             ];
@@ -130,11 +130,9 @@ impl Audit {
     fn total(&self) -> String {
         let sum = |part: fn(&AuditRow) -> usize| self.releases.iter().map(part).sum::<usize>();
         format!(
-            "In {}, {} of {} changed nothing and {} more were probably needless\nAll upgrades together caused {}, and probably replaced {}",
+            "{}, in {}\nAll upgrades together caused {}, and probably replaced {}",
+            needless_in_words(sum(|row| row.unchanged), sum(|row| row.probably_needless), sum(|row| row.upgrades)),
             count(self.releases.len(), "release"),
-            sum(|row| row.unchanged),
-            count(sum(|row| row.upgrades), "upgrade"),
-            sum(|row| row.probably_needless),
             count(sum(|row| row.needless_restarts), "needless restart"),
             count(sum(|row| row.replaced_credentials), "credential"),
         )
@@ -144,7 +142,7 @@ impl Audit {
         text::table(&self.table(), out)?;
         for (release, remarks) in self.remarks() {
             writeln!(out, "\n{}", printable(&release).bold())?;
-            remarks.iter().try_for_each(|(label, text)| writeln!(out, "  {label:12}  {}", printable(text)))?;
+            remarks.iter().try_for_each(|(label, text)| writeln!(out, "  {label:17}  {}", printable(text)))?;
         }
         writeln!(out, "\n{}", self.total().bold())
     }

@@ -100,10 +100,14 @@ pub(super) enum State {
     Error,
     Stopped,
     Real,
-    New,
+    #[strum(to_string = "real (install)")]
+    Install,
+    #[strum(to_string = "spurious (recorded)")]
     Recorded,
-    Skipped,
-    Unchanged,
+    #[strum(to_string = "spurious (skipped)")]
+    Spurious,
+    #[strum(to_string = "identical (skipped)")]
+    Identical,
 }
 
 impl ReportLine {
@@ -126,11 +130,11 @@ impl ReportLine {
         match self.verdict {
             _ if !self.stops.is_empty() => State::Stopped,
             _ if self.error.is_some() => State::Error,
-            Said::Real if is_new => State::New,
+            Said::Real if is_new => State::Install,
             Said::Real => State::Real,
             _ if self.recorded => State::Recorded,
-            Said::Spurious => State::Skipped,
-            Said::Identical => State::Unchanged,
+            Said::Spurious => State::Spurious,
+            Said::Identical => State::Identical,
         }
     }
 

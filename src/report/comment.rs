@@ -51,7 +51,7 @@ fn once_each(releases: Vec<ReportLine>) -> Vec<ReportLine> {
         let at = release.identity().map_or(kept.len(), |identity| *positions.entry(identity).or_insert(kept.len()));
         match kept.get_mut(at) {
             None => kept.push(release),
-            Some(earlier) if release.is_real() || !matches!(earlier.state(), State::Real | State::New) => {
+            Some(earlier) if release.is_real() || !matches!(earlier.state(), State::Real | State::Install) => {
                 *earlier = release
             }
             Some(_) => {}

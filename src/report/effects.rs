@@ -50,10 +50,14 @@ impl Report<'_> {
                 WhyNotAsked::Needs(id) => format!("the upgrade first has to apply {}", self.label(id)),
                 WhyNotAsked::NoNamespace => "the namespace does not exist yet".into(),
                 WhyNotAsked::Unserved => "the cluster does not serve the kind yet".into(),
-                WhyNotAsked::NoDryRun => "Helm's own dry run did not serve".into(),
+                WhyNotAsked::NoDryRun => "Helm's own dry run could not be used".into(),
                 WhyNotAsked::Failed(why) => why.clone(),
             };
-            let others = if refusals.unasked.windows(2).all(|two| two[0].1 == two[1].1) { "" } else { "for one, " };
+            let others = if refusals.unasked.windows(2).all(|two| two[0].1 == two[1].1) {
+                ""
+            } else {
+                "for the first of them, "
+            };
             self.notes.push(format!("the API server could not be asked whether it accepts {objects}: {others}{why}"));
         }
         let unread = definitions.unread.iter();
@@ -114,7 +118,11 @@ impl Report<'_> {
         for (why, remark) in [
             (
                 WhySetBack::NotKeeping,
-                if self.is_unedited { "only the wrapper can prevent that" } else { "without --keep=false that stays" },
+                if self.is_unedited {
+                    "only the wrapper can prevent that"
+                } else {
+                    "without --keep=false the plugin would prevent that"
+                },
             ),
             (WhySetBack::SecretData, "a Secret's data is never copied into the release"),
             (WhySetBack::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
@@ -163,9 +171,10 @@ impl Report<'_> {
         // Helm 3 prints one file after the other, with nothing between them.
         let split = if *are_run_together { r#" | awk '/^apiVersion:/ {print "---"} 1'"# } else { "" };
         let context = context.as_ref().map(|name| format!(" --context {}", shell_word(name))).unwrap_or_default();
+        let (differs, is) = if stale.len() == 1 { ("differs", "is") } else { ("differ", "are") };
         (!stale.is_empty()).then(|| {
             format!(
-                "no upgrade applies crds/, and the cluster has {} otherwise or not at all: {}. To apply the chart's:\n  \
+                "{} in the chart {differs} from the cluster's, or {is} missing there: {}. No upgrade applies crds/. To apply them:\n  \
                  {show}{split} | kubectl{context} apply --server-side --force-conflicts -f -",
                 count(stale.len(), "CRD"),
                 some_of(stale.iter().cloned())

@@ -72,13 +72,13 @@ fn details(entry: &Entry, out: &mut dyn Write) -> Result<()> {
         (false, true) => "a note",
         (false, false) => "spurious",
     };
-    let reason = if entry.reason.is_empty() { "no rule excuses it" } else { &entry.reason };
-    let reason = if entry.path.is_empty() { String::new() } else { format!(": {reason}") };
+    let is_told_elsewhere = entry.path.is_empty() || entry.reason.is_empty();
+    let reason = if is_told_elsewhere { String::new() } else { format!(": {}", entry.reason) };
     row("verdict", &format!("{verdict} ({}){reason}", entry.rule), out)?;
     match entry.cause {
         Some(cause) => row("cause", advice::cause(cause, entry.checksum.is_some()), out)?,
         None if entry.finding.ruling.why_changed().is_some() => {
-            row("cause", "the template prints something else than it did", out)?
+            row("cause", "the template renders another value than before", out)?
         }
         None => {}
     }

@@ -170,7 +170,7 @@ impl History {
     fn table(&self) -> Vec<[String; 6]> {
         let rows = self.revisions.iter().cloned().map(
             |Row { revision, updated, status, chart, verdict, cause, probably_needless, .. }| {
-                let verdict = if probably_needless { "probably needless".into() } else { verdict };
+                let verdict = if probably_needless { format!("{verdict} (probably needless)") } else { verdict };
                 [revision.to_string(), updated, status, chart.unwrap_or_default(), verdict, cause]
             },
         );
@@ -179,12 +179,12 @@ impl History {
     }
 
     fn totals(&self) -> Vec<String> {
-        let total = format!("{} of {} changed nothing", self.tally.unchanged, count(self.tally.upgrades, "upgrade"));
+        let total = needless_in_words(self.tally.unchanged, self.tally.probably_needless, self.tally.upgrades);
         let recurring = some_of(self.tally.recurring().iter().map(|field| format!("{} {}", field.object, field.path)));
         let redrawn: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
         let probable = (!redrawn.is_empty()).then(|| {
             let fields = some_of(redrawn.iter().map(|field| format!("{} {}", field.object, field.path)));
-            format!("Probably needless too: {}, in which the same chart and values gave new values of the same shape to {fields}", self.tally.probably_needless)
+            format!("Those that were probably needless had the same chart and values, and only gave new values of the same shape to {fields}")
         });
         let replaced: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.replaced).collect();
         let replaced = (!replaced.is_empty()).then(|| {
@@ -199,7 +199,7 @@ impl History {
             .chain(
                 (restarts > 0).then(|| format!("All upgrades together caused {}", count(restarts, "needless restart"))),
             )
-            .chain((!recurring.is_empty()).then(|| format!("Moves in every revision: {recurring}")))
+            .chain((!recurring.is_empty()).then(|| format!("These change in every revision: {recurring}")))
             .chain(self.management())
             .collect()
     }
@@ -215,6 +215,20 @@ impl History {
         table(self.table(), out)?;
         self.totals().iter().try_for_each(|line| writeln!(out, "\n{}", plain(line)))?;
         self.cures().iter().try_for_each(|cure| cure.write_markdown(out))
+    }
+}
+
+/// Returns the sentence that says how many of the upgrades were needless, for certain and probably.
+pub(super) fn needless_in_words(needless: usize, probably_needless: usize, upgrades: usize) -> String {
+    let verb = |number: usize| if number == 1 { "was" } else { "were" };
+    let all = count(upgrades, "upgrade");
+    match (needless, probably_needless) {
+        (0, 0) => "No upgrade was needless".into(),
+        (0, probably) => format!("{probably} of {all} {} probably needless", verb(probably)),
+        (surely, 0) => format!("{surely} of {all} {} needless", verb(surely)),
+        (surely, probably) => {
+            format!("{surely} of {all} {} needless, and {probably} more probably {}", verb(surely), verb(probably))
+        }
     }
 }
 

@@ -59,24 +59,24 @@ impl fmt::Display for FateReason {
             Self::Flag => "--renew names it, or a value that belongs with it",
             Self::Rule => "a `renew:` rule names it, or a value that belongs with it",
             Self::Allowed(reason) => return write!(out, "{reason}; you have allowed that"),
-            Self::Chain(Flaw::Unparsed) => "a field of its chain holds no key or certificate",
+            Self::Chain(Flaw::Unparsed) => "a field of its certificate chain holds no key or certificate",
             Self::NotKeeping => "the chart generates it anew, and nothing is kept",
-            Self::Chain(Flaw::OtherKind) => "a key or certificate of its chain is now of another type or size",
-            Self::Chain(Flaw::OtherNames) => "a certificate of its chain now has other hosts, names or uses",
-            Self::Chain(Flaw::OtherLifetime) => "a certificate of its chain now has another lifetime",
+            Self::Chain(Flaw::OtherKind) => "a key or certificate in its certificate chain is now of another type or size",
+            Self::Chain(Flaw::OtherNames) => "a certificate in its chain now has other hosts, names or uses",
+            Self::Chain(Flaw::OtherLifetime) => "a certificate in its chain now has another lifetime",
             Self::Chain(Flaw::Expiring) => {
-                "a certificate of its chain has less than 30 days or a third of its life left"
+                "a certificate in its chain has less than 30 days or a third of its life left"
             }
             Self::Chain(Flaw::Unrelated) => {
-                "the deployed certificates, keys and authority of its chain do not fit together"
+                "the deployed certificates, their keys and their authority do not fit together"
             }
-            Self::Chain(Flaw::LostPart) => "the chart needs a key or certificate of its chain that was never stored",
+            Self::Chain(Flaw::LostPart) => "the chart needs a key or a certificate of the authority, which was never stored",
             Self::Deleted => "it is missing from the cluster",
             Self::OtherInput => "it is a hash of a value that changes",
             Self::Covers(id) => return write!(out, "it may be a checksum of {id}, which changes"),
-            Self::Switched => "the chart read it back with your old values, and generates it with the new ones",
+            Self::Switched => "with your old values the chart read it back with `lookup`, and with the new ones it generates it anew",
             Self::OtherKindAsked => "your new values ask for another length or alphabet",
-            Self::Withdrawn => "it was set in the old values or the old chart, and now the chart would generate one",
+            Self::Withdrawn => "this value was set in the values or the chart of the deployed revision. It is not set now, so the chart would generate a new one",
             Self::NotAdmitted => {
                 "the chart now generates a value of another length, alphabet or type than the deployed one"
             }
@@ -84,16 +84,16 @@ impl fmt::Display for FateReason {
             Self::Split => "another field has the same value, and the chart now generates one for each",
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
             Self::FollowsLostDraw => "it is computed from a random value that cannot be read back from the release",
-            Self::NotFound => "it gets a new random value, and loses text that may be the deployed one",
+            Self::NotFound => "it would get a new random value, and the text that goes may be the deployed one",
             Self::TextChanges => {
-                "the text around it changes, so the plugin cannot tell where the deployed value stands"
+                "the text around it changes, so the plugin cannot tell which part is the deployed value"
             }
-            Self::OtherValues => "your new values may go into it, and a keep rule would undo that change",
-            Self::InFile => "a random value in it cannot be read back, and a keep rule copies no file whole",
+            Self::OtherValues => "your new values may go into it, and a `keep:` rule would undo that change",
+            Self::InFile => "a random value in this file cannot be read back, and a `keep:` rule does not copy a whole file",
             Self::Hook(id) => {
-                return write!(out, "the hook {id} holds it, and Helm 3 shows hooks to no post-renderer");
+                return write!(out, "the hook {id} holds it, and Helm 3 does not let a post-renderer edit hooks");
             }
-            Self::NoChart => "the chart comes rendered, and the new value stands in none of your values",
+            Self::NoChart => "helmfile has rendered the chart to patch it, and the new value is in none of your values, so it may be generated",
             Self::Unlogged => "the chart generates it anew in a way that the plugin cannot follow",
             Self::NoLog => "the chart generates it anew, and the plugin could not put the deployed value back",
         })

@@ -59,7 +59,7 @@ fn fix(problem: &Problem) -> String {
             format!("take it from the values, or read the deployed value back with `lookup`; {WHERE_LOOKUP_FAILS}")
         }
         (Churn::FirstUpgrade, _) if problem.cause == ChurnCause::DrawnTwiceAtInstall => {
-            "draw the password once, for both the Secret and its checksum".into()
+            "generate the password once, for both the Secret and its checksum".into()
         }
         _ => advice::cure_for(problem.cause, problem.is_digest, &advice::Advice::NoKey)
             .unwrap_or_else(|| "render the same pod template on an install and on an upgrade".into()),

@@ -71,7 +71,10 @@ impl Report<'_> {
             LossCause::Managed(manager) => {
                 format!("the release is managed by {manager}, which would upgrade it back and generate its values anew")
             }
-            LossCause::Unchecked(why) => format!("losses were not looked for, because {}", self.masker.message(why)),
+            LossCause::Unchecked(why) => format!(
+                "the plugin could not check whether the upgrade loses anything, because {}",
+                self.masker.message(why)
+            ),
         }
     }
 

@@ -30,7 +30,7 @@ pub fn in_words(trigger: &Trigger, masker: &Masker) -> String {
             format!("Flux retries after a failure: {}{}", &line[..end], if end < line.len() { "..." } else { "" })
         }
         Trigger::Digest { .. } => "the chart has a new digest or commit under the same version".into(),
-        Trigger::UnusedValues(keys) => format!("values changed that no object shows: {keys}"),
+        Trigger::UnusedValues(keys) => format!("values changed that affect no object: {keys}"),
         Trigger::Nothing => "Flux was forced to upgrade, or `postRenderers` or `commonMetadata` changed".into(),
     }
 }

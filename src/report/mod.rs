@@ -55,7 +55,7 @@ pub use stop::{ALLOW_VARIABLE, RENEW_VARIABLE, variable_for};
 pub use target::ClusterTarget;
 
 pub const SCHEMA_VERSION: u32 = 1;
-const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record cures that";
+const STALE_NOTE: &str = "the chart's default values differ from those on record, and a later --reuse-values will use the old ones; --record stores the new ones";
 
 pub struct Report<'a> {
     assessment: &'a Assessment,
@@ -165,7 +165,7 @@ impl<'a> Report<'a> {
     pub fn add_copy_failure(&mut self, failure: &str) {
         let failure = self.masker.message(failure);
         let line = Vec::from_iter(failure.split_whitespace()).join(" ");
-        self.notes.push(format!("nothing shows what the chart generates, because {line}"));
+        self.notes.push(format!("the plugin could not find out what the chart generates, because {line}"));
         self.copy_failure = Some(failure);
     }
 

@@ -144,7 +144,7 @@ impl Pinned {
                 Unpinned::Moves(WhyVarying::MapOrder) => {
                     "it follows the order of `keys`; the chart needs `sortAlpha` there".into()
                 }
-                Unpinned::Moves(_) => "it follows a value that is still drawn anew, or is drawn itself".into(),
+                Unpinned::Moves(_) => "it is random, or is computed from a value that is still generated anew".into(),
             }),
         });
         let moving: Vec<_> = pinning.unpinned.iter().map(|(id, path, _)| (id.clone(), path.clone())).collect();
@@ -238,7 +238,7 @@ impl Pinned {
         let of_operator = self.keeps_looping.iter().flat_map(|moving| {
             let presumed = "this presumes the operator's default dry run, in which `lookup` finds nothing".to_owned();
             let alive = format!(
-                "the operator will go on upgrading, because this still moves: {}. Change the chart, or if it reads the value \
+                "the operator will go on upgrading, because this still changes on every render: {}. Change the chart, or if it reads the value \
                  back with `lookup`, set `dryRunOption: server` in the operator's watches.yaml",
                 some_of(moving.clone())
             );

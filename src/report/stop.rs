@@ -151,7 +151,7 @@ impl Report<'_> {
         if let Some(failure) = self.copy_failure.as_ref().filter(|_| fates.iter().any(|fate| fate.lacks_log())) {
             lines.push("The plugin keeps a value by rendering a copy of the chart, and that failed:".into());
             lines.extend(failure.lines().map(|line| format!("  {line}")));
-            lines.push("If that cause may pass, run this again.".into());
+            lines.push("If that failure may be temporary, run this again.".into());
         }
         let places = fates.iter().map(|fate| (&fate.id, &fate.path));
         lines.extend(self.giving("To keep them, give the deployed values in your values.", places));

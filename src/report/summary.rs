@@ -103,7 +103,7 @@ impl<'a> Report<'a> {
         let needless = HashSet::<&Id>::from_iter(self.needless_restarts());
         let restarts = self.restarts().into_iter().map(|restart| {
             let causes = restart.because.iter().filter(|finding| finding.is_real() || restart.is_needless());
-            let lead = if needless.contains(restart.change.id()) { "for nothing: " } else { "" };
+            let lead = if needless.contains(restart.change.id()) { "needlessly: " } else { "" };
             (self.label(restart.change.id()), format!("{lead}{}", some_of(causes.map(|finding| short_path(finding)))))
         });
         let title = match (self.is_past(), self.verdict) {

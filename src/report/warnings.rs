@@ -49,7 +49,7 @@ impl Report<'_> {
         let cure = if self.is_unedited {
             "only the wrapper can keep those (`helm nochange shim env` sets it up)"
         } else {
-            "without --keep=false they stay"
+            "without --keep=false the plugin would keep them"
         };
         (!fields.is_empty()).then(|| format!("the upgrade also replaces generated values, in {fields}; {cure}"))
     }

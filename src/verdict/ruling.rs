@@ -34,7 +34,7 @@ pub enum Excuse {
     Hook(&'static str),
     #[display("{_0}")]
     Checksum(Proof, Box<HashedText>),
-    #[display("{_0}, and the chart renders it as deployed once it is given its earlier results")]
+    #[display("{_0}, and with the values that it generated earlier the chart renders it as deployed")]
     Regenerated(Variation),
     /// The place and the reason of the user's rule.
     Ignored(String),
@@ -107,7 +107,7 @@ pub enum WhyChanged {
     Unexplained,
     #[display("")]
     TypedData,
-    #[display("the value stands in your values")]
+    #[display("this value is set in your values")]
     TypedMetadata,
     Varies(Variation),
     #[display("differs only by a newline at its end")]
@@ -130,9 +130,9 @@ pub enum Objection {
     Named,
     #[display("the pod reads it through the downward API")]
     ReadByPod,
-    #[display("new pods would pull a floating image, which may have moved")]
+    #[display("new pods would pull their image anew, and its tag may point to another build by now")]
     FloatingImage,
-    #[display("the values changed, and the deployed digest may have covered them")]
+    #[display("the values changed, and the deployed checksum may have covered them")]
     ValuesChanged,
 }
 
@@ -164,19 +164,17 @@ impl From<WhyVarying> for Variation {
 #[derive(Debug, Clone, Copy, PartialEq, Display, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Proof {
-    #[display("both digests reproduced, from text with no real change")]
+    #[display("the plugin reproduced both checksums, from text with no real change")]
     BothSides,
     #[display(
-        "the new digest reproduced, from objects with no real change; the deployed one is of a value that was drawn and not stored"
+        "the new checksum is of objects with no real change, and the deployed one is of a generated value that was never stored"
     )]
     #[serde(rename = "new-side")]
     LostDraw,
-    #[display(
-        "the new digest reproduced, from objects with no real change; the deployed one was held for the same objects"
-    )]
+    #[display("the new checksum is of objects with no real change, and the deployed one was held for the same objects")]
     #[serde(rename = "new-side")]
     Held,
-    #[display("covers an object that differs only in regenerated values")]
+    #[display("covers an object that differs only in generated values")]
     DrawnAnew,
 }
 

@@ -27,7 +27,7 @@ fn upgrades_that_only_drew_values_anew_are_counted_apart() {
     assert_eq!(probable, [2, 3]);
     assert_eq!([&history["unchanged"], &history["probablyNeedless"], &history["needlessRestarts"]], [0, 2, 2]);
     assert!(history["revisions"][3]["cause"].as_str().unwrap().starts_with("Deployment/app spec.replicas"));
-    site.ok("helm nochange history web").says("probably needless").says("Secret/app data.password");
+    site.ok("helm nochange history web").says("real (probably needless)").says("Secret/app data.password");
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_first_install_may_bring_the_kinds_of_its_objects() {
     site.check("--install --skip-crds").exits(1);
     site.check("--install").exits(2).says("Widget/knob");
     site.run(diff).exits(2).says("knob, Widget");
-    site.upgrade("--install").exits(0).does_not_say("cannot judge");
+    site.upgrade("--install").exits(0).does_not_say("cannot check this");
     site.skips("--install");
 }
 

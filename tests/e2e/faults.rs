@@ -66,7 +66,7 @@ fn a_server_that_drops_every_connection_is_an_error() {
     let flags = format!("--kube-apiserver https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));
     site.check(&flags).exits(1).says("cannot reach the API server");
-    site.upgrade(&flags).exits(1).says("cannot judge");
+    site.upgrade(&flags).exits(1).says("cannot check this");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_helm_that_is_missing_too_old_or_killed_is_named() {
 fn a_check_that_fails_leads_to_the_upgrade() {
     let site = Site::installed();
     let intercept = site.intercept_helm("[[ $* == *--dry-run* ]] && kill -KILL $$");
-    site.ok(&format!("{intercept} helm nochange upgrade web app")).says("cannot judge");
+    site.ok(&format!("{intercept} helm nochange upgrade web app")).says("cannot check this");
     assert_eq!(site.revision(), 2);
 }
 

@@ -44,7 +44,7 @@ fn records_in_another_namespace_are_found_and_their_checksums_proved() {
     for namespace in ["", "-n $HELM_NAMESPACE-store"] {
         let history = site.ok(&format!("helm nochange history web {namespace} -o json")).json();
         assert_eq!([1, 2].map(|at| history["revisions"][at]["verdict"].clone()), ["spurious", "real"]);
-        site.ok(&format!("helm nochange explain web --revision 2 {namespace}")).says("both digests reproduced");
+        site.ok(&format!("helm nochange explain web --revision 2 {namespace}")).says("reproduced both checksums");
         site.check(namespace).exits(0);
         site.check(&format!("{namespace} --set tag=3")).exits(2).says("app:3");
     }

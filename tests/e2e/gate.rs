@@ -154,14 +154,14 @@ fn with_no_verdict_helm_runs_only_where_nothing_can_be_lost() {
 
     site.template("secret", &secret("tpl .Values.word ."));
     upgrade(killed, "web app --set-literal 'word={{ randAlpha 9 }}'").exits(1).says("--keep=false");
-    upgrade(killed, &format!("web app --set word={password}")).exits(0).says("cannot judge");
+    upgrade(killed, &format!("web app --set word={password}")).exits(0).says("cannot check this");
     site.template("secret", &drawn_secret());
-    upgrade(killed, "web app --keep=false --set tag=3").exits(0).says("cannot judge");
+    upgrade(killed, "web app --keep=false --set tag=3").exits(0).says("cannot check this");
 
     site.ok("helm uninstall web; kubectl create secret generic app");
     upgrade(killed, "--install web app").exits(1).says("--keep=false");
     site.ok("kubectl delete secret app");
-    upgrade(killed, "--install web app").exits(0).says("cannot judge");
+    upgrade(killed, "--install web app").exits(0).says("cannot check this");
 }
 
 #[test]

@@ -120,9 +120,9 @@ fn five_releases_give_one_comment_with_five_rows() {
     let expected = [
         "| broken | error |  |  |  |  |",
         "| drawn | real | drawn-1.0.0 | **change 1:** Deployment/drawn | Deployment/drawn |  |",
-        "| fresh | new | fresh-1.0.0 | **add 2:** ConfigMap/fresh, Deployment/fresh |  |  |",
-        "| kept | skipped | kept-1.0.0 → 1.0.1 | only version labels, checksums of unchanged data |  |  |",
-        "| same | unchanged | same-1.0.0 |  |  |  |",
+        "| fresh | real (install) | fresh-1.0.0 | **add 2:** ConfigMap/fresh, Deployment/fresh |  |  |",
+        "| kept | spurious (skipped) | kept-1.0.0 → 1.0.1 | only version labels, checksums of unchanged data |  |  |",
+        "| same | identical (skipped) | same-1.0.0 |  |  |  |",
     ];
     assert_eq!(rows, expected, "{comment}");
     site.ok("cat comment.md")

@@ -21,7 +21,7 @@ fn failed_rolled_back_and_pruned_revisions_each_get_a_verdict() {
     site.run("helm upgrade web app; helm upgrade web app --set tag=3 --wait --timeout 1s").exits(1);
     site.ok("helm rollback web 3");
     assert_eq!(verdicts(&site), ["install", "identical", "spurious", "real", "real"]);
-    site.ok("helm nochange history web").says("2 of 4 upgrades changed nothing").says("rollback to 3").says("failed");
+    site.ok("helm nochange history web").says("2 of 4 upgrades were needless").says("rollback to 3").says("failed");
 
     site.ok("kubectl delete secret sh.helm.release.v1.web.v{1,3}");
     assert_eq!(verdicts(&site), ["unknown", "unknown", "real"]);
@@ -58,5 +58,5 @@ fn five_hundred_revisions_are_read_in_the_order_of_their_numbers() {
         &json!({"apiVersion": "v1", "kind": "List", "items": records.collect::<Vec<_>>()}).to_string(),
     );
     site.ok("kubectl create --validate=false -f records.json");
-    site.ok("helm nochange history web").says("499 of 499 upgrades changed nothing");
+    site.ok("helm nochange history web").says("499 of 499 upgrades were needless");
 }

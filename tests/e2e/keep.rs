@@ -128,7 +128,7 @@ fn a_password_that_a_hook_shares_is_kept_only_where_helm_lets_hooks_be_edited() 
     if *IS_HELM_4 {
         site.upgrades("--set replicas=3").says("keeps Secret/hook");
     } else {
-        site.upgrade("--set replicas=3").exits(1).says("shows hooks to no post-renderer");
+        site.upgrade("--set replicas=3").exits(1).says("does not let a post-renderer edit hooks");
         site.upgrades("--set replicas=3 --renew Secret/shared");
     }
     assert_eq!(site.secret("hook", "password"), site.secret("shared", "password"));
@@ -163,7 +163,7 @@ fn a_password_full_of_marks_that_cannot_be_found_stops_the_upgrade() {
     site.template("secret", &format!("{{{{ $drawn := randAscii 20 }}}}\n{}", secret(r#"print "new_" $drawn"#)));
     site.install("");
     set_by_hand(&site, "a_!J-K-@q=Xw?Y*@VN(Z .");
-    site.upgrade("").exits(1).says("loses text that may be the deployed one");
+    site.upgrade("").exits(1).says("the text that goes may be the deployed one");
 }
 
 #[test]
@@ -264,7 +264,7 @@ fn a_rule_keeps_a_bcrypt_hash_of_a_password_that_is_stored_nowhere() {
 #[test]
 fn a_rule_copies_no_file_whole() {
     let site = installed_under_a_rule(r#"print "level=info\npw=" (lower $word)"#, "");
-    site.upgrade("--set tag=3").exits(1).says("copies no file whole").hides("keep:");
+    site.upgrade("--set tag=3").exits(1).says("does not copy a whole file").hides("keep:");
 }
 
 #[test]
@@ -300,7 +300,7 @@ fn a_password_that_was_lengthened_by_hand_is_not_cut_back_when_its_text_changes(
         set_by_hand(&site, &deployed);
         for rules in ["{}", "keep: [{kind: Secret, path: data.password}]"] {
             site.write(".nochange.yaml", rules);
-            site.upgrade("").exits(1).says("cannot tell where the deployed value stands");
+            site.upgrade("").exits(1).says("cannot tell which part is the deployed value");
         }
         assert_eq!(password(&site), deployed);
     }
@@ -313,7 +313,7 @@ fn a_rule_keeps_a_password_of_another_shape_whole_or_not_at_all() {
     site.install("");
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
     set_by_hand(&site, "db://app:horse@battery-staple@db");
-    site.upgrade("").exits(1).says("cannot tell where the deployed value stands").hides("battery");
+    site.upgrade("").exits(1).says("cannot tell which part is the deployed value").hides("battery");
     assert_eq!(password(&site), "db://app:horse@battery-staple@db");
     set_by_hand(&site, "db://app:horse-battery-staple@db");
     site.upgrades(if *IS_HELM_4 { "--force-conflicts" } else { "" });

@@ -70,7 +70,7 @@ fn helm_reads_the_records_where_the_client_cannot() {
     site.bump("app");
     site.adds(0, &format!("{through_helm} upgrade web app"));
     site.adds(1, &format!("{through_helm} upgrade web app --set tag=3"));
-    site.ok(&format!("{through_helm} history web")).says("0 of 1 upgrade changed nothing");
+    site.ok(&format!("{through_helm} history web")).says("No upgrade was needless");
     assert!(site.read("calls").contains("status"));
 }
 

@@ -220,7 +220,7 @@ fn a_chart_that_mends_a_guessable_or_a_shared_password_is_not_skipped() {
         (
             "  key: {{ sha256sum .Release.Name }}",
             "  key: {{ randAlphaNum 32 | sha256sum }}",
-            "the old values or the old chart",
+            "the values or the chart of the deployed revision",
         ),
         (
             "{{ $one := randAlphaNum 20 }}\n  admin: {{ $one }}\n  key: {{ $one }}",

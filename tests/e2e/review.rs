@@ -44,7 +44,7 @@ fn helmfile_deploys_what_was_reviewed_and_stops_for_anything_else() {
     let site = helmfile_site();
     let (namespace, kept) = (&site.namespace, site.secret("web", "password"));
     site.ok(r#"unset HELM_NAMESPACE; "$CHECKOUT/examples/ci/comment.sh"; cat comment.md nochange.jsonl"#)
-        .says("5 releases: 3 real, 1 new, 1 skipped")
+        .says("5 releases: 3 real, 1 real (install), 1 spurious (skipped)")
         .says("only version labels")
         .hides("coral-finch-72")
         .hides("| Cluster");
@@ -160,7 +160,7 @@ fn a_review_that_is_unusable_is_an_error_and_a_skip_needs_no_line() {
         .says("--report names the file");
     assert_eq!(site.read("review.jsonl"), whole);
     for (text, words) in [
-        ("\n", "it has no line of a check"),
+        ("\n", "it holds no line that `check` or `diff` wrote"),
         (&whole[..whole.len() / 2], "is not a line of JSON"),
         (&whole.replacen('{', r#"{"error":"it failed","#, 1), "the review has no line"),
     ] {

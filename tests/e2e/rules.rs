@@ -12,7 +12,7 @@ fn the_rule_that_explain_prints_can_be_pasted_and_serves_every_command() {
 
     site.skips("").says("fields that you ignore: .nochange.yaml:2");
     site.ok("helm nochange diff upgrade web app --detailed-exitcode").prints("");
-    site.ok("helm nochange history web").says("1 of 1 upgrade changed nothing");
+    site.ok("helm nochange history web").says("1 of 1 upgrade was needless");
     site.run("helm nochange lint app").hides("rollme");
     site.check("--set tag=3").exits(2).hides("annotations.rollme:");
 }

@@ -121,7 +121,7 @@ fn an_error_quotes_no_value_however_it_came() {
     for flags in ["--set-file password=one", "-f two.yaml", "-f - <<<'password: amber-otter-51'"] {
         site.check(flags).exits(1).says("will not take").hides("amber-otter-51").says("Helm's dry run failed");
     }
-    site.run("helm nochange upgrade web app --report report -f two.yaml").says("cannot judge");
+    site.run("helm nochange upgrade web app --report report -f two.yaml").says("cannot check this");
     site.ok("cat report").says("will not take").hides("amber-otter-51");
     site.run("helm nochange check web http://ci:amber-otter-51@127.0.0.1:1/app.tgz").exits(1).hides("amber-otter-51");
 }

@@ -248,7 +248,7 @@ impl Site {
         let before = self.revision();
         let run = self.ok(script);
         assert_eq!(self.revision() - before, revisions, "{script}\n{}", run.stderr);
-        run.does_not_say("cannot judge")
+        run.does_not_say("cannot check this")
     }
 
     #[track_caller]

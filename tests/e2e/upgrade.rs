@@ -168,7 +168,7 @@ fn helms_own_failure_is_the_users() {
     site.upgrade("--allow Deployment/app").exits(1).says("UPGRADE FAILED");
     site.template("broken", "{{ fail \"no such luck\" }}");
     site.check("").exits(1).says("no such luck");
-    site.upgrade("").exits(1).says("cannot judge").says("UPGRADE FAILED");
+    site.upgrade("").exits(1).says("cannot check this").says("UPGRADE FAILED");
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn the_report_file_has_an_entry_for_an_upgrade_that_was_not_judged_or_failed() {
     site.template("broken", "password: {{ .Values.password }}");
     site.upgrade("--set 'password=*lone-curlew-28' --report report.json").exits(1);
     let report =
-        site.ok("cat report.json").says("cannot judge").says("Helm exited with 1").hides("lone-curlew-28").json();
+        site.ok("cat report.json").says("cannot check this").says("Helm exited with 1").hides("lone-curlew-28").json();
     assert_eq!([&report["verdict"], &report["release"]], ["real", "web"]);
 }
 

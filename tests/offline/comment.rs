@@ -29,7 +29,7 @@ fn a_saved_file_gives_the_same_comment_and_a_broken_one_is_refused() {
     let lines = format!("{}\n\n{}\n", real("web"), line("", OLD));
     let clean = comment(lines.as_bytes())
         .exits(0)
-        .says("1 real, 1 unchanged")
+        .says("1 real, 1 identical (skipped)")
         .says("| prod/web | real |")
         .says("installed: false");
     as_saved_text(&lines).iter().for_each(|saved| drop(comment(saved).prints(&clean.stdout)));
@@ -87,7 +87,9 @@ fn a_release_stands_once_for_each_cluster_and_a_skip_hides_no_change() {
     failed["error"] = "the upgrade failed".into();
     let lines = [on("a", real("")), on("b", real("")), failed, on("b", line("", NEW)), on("c", line("", NEW))];
     let run = comment(lines.map(|line| format!("{line}\n")).concat().as_bytes());
-    run.says("3 releases: 1 error, 1 real, 1 skipped").says("| default (b) | prod/web | real |").hides("helm.sh/chart");
+    run.says("3 releases: 1 error, 1 real, 1 spurious (skipped)")
+        .says("| default (b) | prod/web | real |")
+        .hides("helm.sh/chart");
 }
 
 #[test]

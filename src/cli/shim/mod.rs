@@ -21,7 +21,7 @@ const SHIM: &str = "helm-diff";
 const STORE: &str = ".nochange-shim";
 const MARK: &str = "+nochange";
 const NO_DIFF_PLUGIN: &str = "with the wrapper alone, helmfile refuses takeOwnership, suppressOutputLineRegex and \
-    insecureSkipTLSVerify for want of a plugin named diff; `helm nochange shim install` cures that";
+    insecureSkipTLSVerify because no plugin is named diff; `helm nochange shim install` adds one";
 const RESTORE: &str = include_str!("restore.sh");
 
 #[derive(clap::Subcommand)]

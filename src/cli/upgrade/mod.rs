@@ -101,13 +101,13 @@ impl Run<'_> {
             // Plain Helm would meet the same error, so `--keep=false` is no way on.
             _ if error.is::<RefusedByHelm>() => bail!("{error:#}\nNothing was changed."),
             _ => bail!(
-                "{error:#}\nThe upgrade could not be judged and might replace credentials, so nothing was changed. \
+                "{error:#}\nThe upgrade could not be checked and might replace credentials, so nothing was changed. \
                  --keep=false runs it as plain Helm would."
             ),
         };
-        let reason = self.console.masked(&format!("cannot judge this upgrade, so Helm runs it: {error:#}"));
+        let reason = self.console.masked(&format!("cannot check this upgrade, so Helm runs it: {error:#}"));
         self.console.warn(&reason);
-        self.console.warn("losses were not looked for");
+        self.console.warn("the plugin could not check whether the upgrade loses anything");
         let name = self.line.names(2).first().copied().unwrap_or_default();
         let gathered = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
         let outcome = start_helm(self.console, &self.sources, &self.line, permit);

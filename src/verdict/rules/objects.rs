@@ -17,7 +17,7 @@ pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruli
         (Some(old), Some(new))
             if !(old.is_in_list() && new.is_in_list()) && old.document.trim() != new.document.trim() =>
         {
-            return formatting(true, "other text, the same object");
+            return formatting(true, "the text differs, but means the same object");
         }
         (Some(old), Some(new)) => return formatting(old.source != new.source, "moved to another template file"),
         _ if let Some(ruling) = hooks::for_install_alone(case, object) => return Some(ruling),

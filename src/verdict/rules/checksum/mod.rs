@@ -160,9 +160,9 @@ impl<'a> Prover<'a> {
             ChurnCause::MapOrder => "a checksum of text in the random order of a map",
             ChurnCause::Revision => "a checksum of the release's revision",
             _ if !hashed.covers.is_empty() => {
-                "the new digest is of objects with no real change, but nothing shows what the deployed one is of"
+                "the new checksum is of objects with no real change, but nothing shows what the deployed one is of"
             }
-            _ if self.case.facts.replay.is_none() => "looks like a checksum, of no text that the manifest shows",
+            _ if self.case.facts.replay.is_none() => "looks like a checksum, but no text in the manifest gives it",
             _ => "looks like a checksum, but the text that was hashed was not found",
         }
     }
