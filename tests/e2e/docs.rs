@@ -1,7 +1,11 @@
 //! The samples in the README and the manual are what the plugin prints.
 //!
-//! Each page's `console` blocks run in order, in a folder that holds the examples. A line `...` stands
-//! for any lines, and a comment `<!-- run: COMMAND -->` is a step that the reader need not see.
+//! Each page's `console` blocks run in order, in a folder that holds the examples. They use Helm, helmfile and jq.
+//!
+//! - In a sample, `...` stands for any lines, or inside a line for any text.
+//! - A command that starts with `eval` or `export` holds for the rest of its page.
+//! - The comment `<!-- run: COMMAND -->` is a step that the reader need not see.
+//! - The comment `<!-- file: NAME -->` writes the block below it into that file.
 
 use std::fs;
 
@@ -13,37 +17,65 @@ fn pattern_of(sample: &str) -> Regex {
     let time = Regex::new(r"[0-9\\-]{12}T[0-9:]{8}Z").unwrap();
     let line = |line: &str| match line {
         "..." => "(?:.*\n)*".to_owned(),
-        _ => time.replace(&regex::escape(line), r"\S+").replace("NAMESPACE", r"\S+") + "\n",
+        _ => time.replace(&regex::escape(line), r"\S+").replace("NAMESPACE", r"\S+").replace(r"\.\.\.", ".*") + "\n",
     };
     Regex::new(&format!("^{}$", sample.lines().map(line).collect::<String>())).unwrap()
 }
 
-fn check_page(page: &str) -> usize {
-    let steps = Regex::new(r"(?s)<!-- run: (.*?) -->|```console\n(.*?)```").unwrap();
-    let prompt = Regex::new(r"(?m)^\$ ").unwrap();
-    if !steps.is_match(page) {
+/// Runs the samples of a page, and returns how many there were. It fails with all that are wrong.
+fn check_page(path: &str) -> usize {
+    let page = fs::read_to_string(format!("{CHECKOUT}/{path}")).unwrap();
+    let steps = r"(?s)<!-- run: (.*?) -->|<!-- file: (.*?) -->\n```\w*\n(.*?)```|```console\n(.*?)```";
+    let (steps, prompt) = (Regex::new(steps).unwrap(), Regex::new(r"(?m)^\$ ").unwrap());
+    if !steps.is_match(&page) {
         return 0;
     }
-    let (site, mut checked) = (Site::new(), 0);
+    let (site, mut environment, mut checked, mut wrong) = (Site::new(), String::new(), 0, String::new());
     site.ok("cp -R \"$CHECKOUT/examples\" .; cp -R examples/web .");
-    for step in steps.captures_iter(page) {
-        step.get(1).map(|hidden| site.ok(hidden.as_str()));
-        for sample in prompt.split(step.get(2).map_or("", |block| block.as_str())).skip(1) {
+    for step in steps.captures_iter(&page) {
+        if let Some(hidden) = step.get(1) {
+            site.ok(hidden.as_str());
+        }
+        if let Some(name) = step.get(2) {
+            site.write(name.as_str(), &step[3]);
+        }
+        for sample in prompt.split(step.get(4).map_or("", |block| block.as_str())).skip(1) {
             let (command, expected) = sample.split_once('\n').unwrap();
-            let printed = site.run(&format!("{command} 2>&1")).stdout;
-            assert!(pattern_of(expected).is_match(&printed), "`{command}` printed:\n{printed}");
+            let run = site.run(&format!("{environment}exec 2>&1; {command}"));
+            // Exit code 2 is a verdict.
+            let may_end_so = matches!(run.code, Some(0 | 2)) || expected.contains("Error: ");
+            if !pattern_of(expected).is_match(&run.stdout) || !may_end_so {
+                wrong += &format!("In {path}, `{command}` ended with {:?} and printed:\n{}\n", run.code, run.stdout);
+            }
+            if command.starts_with("eval ") || command.starts_with("export ") {
+                environment += &format!("{command}\n");
+            }
             checked += 1;
         }
     }
+    assert!(wrong.is_empty(), "{wrong}");
     checked
 }
 
+/// Checks each page of a folder, and returns how many samples each had.
+fn check_folder(folder: &str) -> Vec<usize> {
+    let names = fs::read_dir(format!("{CHECKOUT}/{folder}")).unwrap().map(|entry| entry.unwrap().file_name());
+    let pages = names.map(|name| format!("{folder}/{}", name.display())).filter(|path| path.ends_with(".md"));
+    // Each page has a thread, so that one that fails keeps no other from being checked.
+    let threads = Vec::from_iter(pages.map(|path| std::thread::spawn(move || check_page(&path))));
+    let results = Vec::from_iter(threads.into_iter().map(|thread| thread.join()));
+    results.into_iter().map(|result| result.expect("a page is wrong")).collect()
+}
+
 #[test]
-fn samples_of_output_are_real() {
-    let manual = fs::read_dir(format!("{CHECKOUT}/docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = manual.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-    assert!(check_page(&fs::read_to_string(format!("{CHECKOUT}/README.md")).unwrap()) > 0);
-    assert!(pages.map(|path| check_page(&fs::read_to_string(path).unwrap())).sum::<usize>() > 0);
+fn the_samples_in_the_readme_and_the_reference_are_real() {
+    assert!(check_page("README.md") > 0);
+    assert!(check_folder("docs").iter().sum::<usize>() > 0);
+}
+
+#[test]
+fn each_how_to_works_as_it_is_written() {
+    assert!(check_folder("docs/how-to").into_iter().min() > Some(0));
 }
 
 /// `scripts/picture.sh` runs this test so that it writes the picture.

@@ -3,6 +3,7 @@
 mod comment;
 mod display;
 mod files;
+mod links;
 mod rules;
 #[path = "../support/run.rs"]
 mod run;
