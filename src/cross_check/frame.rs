@@ -1,25 +1,44 @@
-//! The text around a random value that the log does not show, which is what all renders of its field share.
+//! This module finds the fixed text around a random value that the log of the chart's copy does not show.
 //!
-//! A few random values may agree in a place by chance. That makes the frame too large and never too small, so a text
-//! that fits the frame of some renders fits the true one, and for one that does not, more renders can be asked.
+//! A `keep:` rule can ask for such a field to be copied whole from the deployed release. That is safe only if the field
+//! differs in nothing but its random part. The text that all renders of the field share is its *frame*, and the
+//! deployed text has to fit that frame:
+//!
+//! ```text
+//! one render       db://app:qm3xt8vl@db/a
+//! another render   db://app:h7kdw1nb@db/a
+//! fits             db://app:pz4w9rk2@db/a
+//! does not fit     db://app:pz4w9rk2@db/a?ssl=on
+//! ```
+//!
+//! A few random values may agree in a character by chance. That makes the frame too large, and never too small. So a
+//! text that fits the frame of some renders fits the true frame, and for one that does not, the caller can try more
+//! renders.
 
 use crate::random_values::pattern::may_include_settings;
 use crate::random_values::words;
 
+/// The text that several renders of one field share at their start and at their end.
 pub struct Frame {
     start: Vec<char>,
     end: Vec<char>,
-    /// What each render has between the two.
+    /// What each render has between `start` and `end`. If the field has several random values, this includes the fixed
+    /// text between them.
     insides: Vec<Vec<char>>,
 }
 
 impl Frame {
+    /// Returns the frame of these texts of one field. There has to be at least one.
     pub fn of(renders: &[String]) -> Self {
         let mut insides: Vec<Vec<char>> = renders.iter().map(|text| text.chars().collect()).collect();
+        // This takes the shared start off all texts and reverses what is left. So a second call takes the shared end,
+        // and restores the order.
         let mut take_shared = || {
             let length = (0..).take_while(|at| shared_at(&insides, *at).is_some()).count();
             let shared = insides[0][..length].to_vec();
-            insides.iter_mut().for_each(|text| *text = text[length..].iter().rev().copied().collect());
+            for text in &mut insides {
+                *text = text[length..].iter().rev().copied().collect();
+            }
             shared
         };
         let (start, mut end) = (take_shared(), take_shared());
@@ -27,19 +46,21 @@ impl Frame {
         Self { start, end, insides }
     }
 
-    /// The first render from its first random character to its last.
+    /// Returns the first render from its first random character to its last.
     pub fn random_part(&self) -> String {
         String::from_iter(&self.insides[0])
     }
 
-    /// Whether copying `deployed` whole would undo no change in the text around the random values.
+    /// Tells whether `deployed` can be copied whole without undoing a change in the text around the random values.
     pub fn fits(&self, deployed: &str) -> bool {
         let deployed = Vec::from_iter(deployed.chars());
         let inside = deployed.strip_prefix(&self.start[..]).and_then(|rest| rest.strip_suffix(&self.end[..]));
         let Some(inside) = inside else { return false };
         let (length, text) = (self.insides[0].len(), String::from_iter(inside));
         if self.insides.iter().any(|other| other.len() != length) {
-            // Places say nothing then, so no word between two random values can be compared.
+            // The renders differ in length, so positions say nothing, and no word between two random values can be
+            // compared. The text fits only if there is no such word, and if it has no punctuation that the renders
+            // lack.
             let renders = Vec::from_iter(self.insides.iter().map(String::from_iter));
             let is_shared = |word: &str| renders.iter().all(|text| words(text).any(|it| it == word));
             let is_rendered = |c: char| c.is_alphanumeric() || renders.iter().any(|it| it.contains(c));
@@ -49,12 +70,14 @@ impl Frame {
         if inside.len() == length {
             return shared.all(|(at, c)| inside[at] == c);
         }
-        // A rule waives the length of one value, unless that may include text which the upgrade removes.
+        // The deployed text has another length. A `keep:` rule accepts that for a single value, unless the text may
+        // include settings which the upgrade removes.
         let fills_field = self.start.is_empty() && self.end.is_empty();
         shared.next().is_none() && !may_include_settings(&text, fills_field, |word| word.len() == length)
     }
 }
 
+/// Returns the character that all texts have at this position, if they have the same one.
 fn shared_at(texts: &[Vec<char>], at: usize) -> Option<char> {
     texts[0].get(at).copied().filter(|c| texts.iter().all(|text| text.get(at) == Some(c)))
 }
@@ -63,8 +86,8 @@ fn shared_at(texts: &[Vec<char>], at: usize) -> Option<char> {
 mod tests {
     use super::Frame;
 
-    fn frame(rendered: &str, draws: &[&str]) -> Frame {
-        Frame::of(&Vec::from_iter(draws.iter().map(|drawn| rendered.replace('#', drawn))))
+    fn frame(rendered: &str, values: &[&str]) -> Frame {
+        Frame::of(&Vec::from_iter(values.iter().map(|drawn| rendered.replace('#', drawn))))
     }
 
     #[test]

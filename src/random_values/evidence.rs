@@ -1,66 +1,91 @@
-//! What the logs tell the judge about a replay.
+//! This module sums up what the logs of the chart's copy tell the judge about a replay.
+//!
+//! A *replay* is a render of the copy in which the random calls were given their deployed values. The judge in
+//! `verdict` compares it with the deployed release, but reads no log itself. It gets a [`ReplayEvidence`], which says
+//! for example which fields vary between renders and which text went into each checksum.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::admit::could_draw;
+use super::admit::could_generate;
 use super::decide::Decision;
 use super::index::LoggedValueId;
 use super::instructions::Instructions;
 use super::locate::{CopyRender, LocatedValues, MovingField};
 use super::pattern::Finder;
-use super::recover::RecoveredValues;
+use super::recover::{DeployedValue, RecoveredValues};
 use super::results::texts_of;
 use crate::chart::{Call, CallKind, Templates, functions};
 use crate::manifest::{Judged, Manifest, Partners, Path, Position};
 use crate::mask::Age;
 
-/// Why a value differs between renders.
+/// The reason why a value differs between renders. Where several logged values go into one, the first variant that
+/// applies counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WhyVarying {
+    /// A random function generates the value.
     Chance,
+    /// The value is made from the time of the render.
     Clock,
+    /// The value depends on the order in which `keys` or `values` lists a map, which Go makes random.
     MapOrder,
 }
 
-/// A call of `sha256sum` or `sha1sum`.
+/// A logged call of `sha256sum` or `sha1sum`, from which the judge learns what a checksum covers.
 #[derive(Debug, Clone, Default)]
 pub struct HashCall {
+    /// The text that was hashed.
     pub input: String,
+    /// The digest, in hexadecimal.
     pub result: String,
-    /// The file and line of the call, and the file whose render made it.
+    /// The file and the line of the call.
     pub place: String,
+    /// The template file whose render made the call. It differs from the file in `place` if the call is in a helper.
     pub file: String,
+    /// Why the input differs between renders, or `None` if no logged random value or time was found in it.
     pub varies_by: Option<WhyVarying>,
 }
 
+/// The facts about a replay that the judge needs. Objects are named by their position in the judged manifest, and
+/// fields by that position and their path.
 #[derive(Clone, Default)]
 pub struct ReplayEvidence {
-    /// The chart as Helm renders it, and the copy as it rendered with nothing given back.
+    /// The chart as Helm itself renders it.
     pub plain: Manifest,
+    /// The first render of the copy, in which no call was given a result.
     pub fresh: Manifest,
+    /// The checksums that the replay computed.
     pub hashes: Vec<HashCall>,
+    /// The fields of each object that differ between renders, each with the reason.
     pub origins: HashMap<Position<Judged>, Vec<(Path, WhyVarying)>>,
-    /// The fields whose draws were all given back, so that what still differs in them is no draw.
+    /// The fields whose random values were all given their deployed values. What still differs in such a field is not
+    /// caused by chance.
     pub settled: HashSet<(Position<Judged>, Path)>,
-    /// The fields of data in which nothing changes but a time that the verdict excuses.
+    /// The fields of a Secret's or ConfigMap's data in which nothing changes but a time that the verdict excuses.
     pub moved_by_time: HashSet<(Position<Judged>, Path)>,
-    /// The fields that are as deployed but for values that their calls admit.
+    /// The fields that differ from the deployed ones only in random values, where each deployed value is one that its
+    /// call could have generated.
     pub redrawn: HashSet<(Position<Judged>, Path)>,
-    /// The objects with another name in each render.
+    /// The objects that have another name in each render.
     pub renamed: HashSet<Position<Judged>>,
-    /// Fields of hooks that this upgrade does not run, which are as deployed but for values that their calls admit.
+    /// The fields of `redrawn` that are in hooks which this upgrade does not run.
     pub in_idle_hooks: HashSet<(Position<Judged>, Path)>,
-    /// The files in which a map's keys were put in order.
+    /// The template files in which the copy sorted the keys of a map.
     pub sorted_files: HashSet<String>,
-    /// The files whose render can equal another one by chance, although it is not settled.
+    /// The template files of which two renders may agree by chance, although a third would differ. They use the order
+    /// of a map, the clock or a short random value.
     pub unsteady_files: HashSet<String>,
+    /// The generated and the deployed passwords that were found, and the inputs of bcrypt hashes. The masks hide them
+    /// in all output.
     pub secrets: Vec<(String, Age)>,
+    /// The templates and default values of the chart and its subcharts.
     pub templates: Arc<Templates>,
-    /// Whether the upgrade applies the replay, and not what Helm renders.
+    /// True if the upgrade applies the replay, and false if it applies what Helm renders.
     pub is_applied: bool,
 }
 
+/// Returns why the results of this kind of call vary, or `None` for a hash or a `lookup`, which do not vary by
+/// themselves.
 fn origin_of(kind: CallKind) -> Option<WhyVarying> {
     match kind {
         CallKind::MapOrder => Some(WhyVarying::MapOrder),
@@ -70,22 +95,32 @@ fn origin_of(kind: CallKind) -> Option<WhyVarying> {
 }
 
 impl LocatedValues {
-    /// The draw itself, or for a hash those in its input.
-    fn behind(&self, draw: LoggedValueId) -> Vec<LoggedValueId> {
-        if self.kind(draw) == CallKind::Hash { self[draw].inputs.clone() } else { vec![draw] }
+    /// Returns the logged values that make this one vary: those in its input if it is a digest, and else the value
+    /// itself.
+    fn sources_of(&self, value_id: LoggedValueId) -> Vec<LoggedValueId> {
+        if self.kind(value_id) == CallKind::Hash { self[value_id].inputs.clone() } else { vec![value_id] }
     }
 
-    /// By the results that stand in the field or in what it is a hash of, and else by the calls of its file.
+    /// Returns why the field differs between renders.
+    ///
+    /// The logged values in the field decide, and for a digest those in its input. If there are none, the calls of the
+    /// field's template file decide: the order of a map comes first then, and the clock last.
     pub fn origin(&self, field: &MovingField) -> WhyVarying {
-        let draws = field.pattern.slots().into_iter().flat_map(|slot| self.behind(slot.draw));
+        let value_ids = field.pattern.slots().into_iter().flat_map(|slot| self.sources_of(slot.draw));
         let of_file = self.render.log.calls.iter().filter(|call| call.file() == &*self.object(field).source);
         let of_file =
             || of_file.filter_map(|call| origin_of(call.kind)).max_by_key(|it| (*it != WhyVarying::Clock, *it));
-        draws.filter_map(|draw| origin_of(self.kind(draw))).min().or_else(of_file).unwrap_or(WhyVarying::Chance)
+        value_ids
+            .filter_map(|value_id| origin_of(self.kind(value_id)))
+            .min()
+            .or_else(of_file)
+            .unwrap_or(WhyVarying::Chance)
     }
 }
 
 impl ReplayEvidence {
+    /// Collects the evidence from the first render of the copy, which `recovered` refers to, and from the replay. The
+    /// caller fills in `plain`, `templates` and `is_applied`.
     pub fn of(
         recovered: &RecoveredValues,
         replay: &CopyRender,
@@ -100,23 +135,26 @@ impl ReplayEvidence {
             let Some(position) = in_replay.position(field.position) else { continue };
             evidence.origins.entry(position).or_default().push((field.path.clone(), located.origin(field)));
             let slots = field.pattern.slots();
-            let mut draws = slots.iter().flat_map(|slot| located.behind(slot.draw)).peekable();
-            if draws.peek().is_some() && draws.all(|draw| kept.contains_key(&draw)) {
+            let mut value_ids = slots.iter().flat_map(|slot| located.sources_of(slot.draw)).peekable();
+            if value_ids.peek().is_some() && value_ids.all(|value_id| kept.contains_key(&value_id)) {
                 evidence.settled.insert((position, field.path.clone()));
             }
-            let is_time = |draw: &LoggedValueId| excused_times.contains(draw);
-            let own = field.draws();
-            if deployed.is_exact && own.iter().any(is_time) && own.iter().all(|it| is_time(it) || kept.contains_key(it))
+            let is_time = |value_id: &LoggedValueId| excused_times.contains(value_id);
+            let in_field = field.draws();
+            if deployed.is_exact
+                && in_field.iter().any(is_time)
+                && in_field.iter().all(|it| is_time(it) || kept.contains_key(it))
             {
                 evidence.moved_by_time.insert((position, field.path.clone()));
             }
-            let is_admitted = |found: &super::recover::DeployedValue| match located.call(found.draw) {
+            let is_admitted = |reading: &DeployedValue| match located.call(reading.value_id) {
                 call if matches!(call.kind, CallKind::Key | CallKind::Certificate) => {
-                    found.spelled.starts_with("-----BEGIN")
+                    reading.spelled.starts_with("-----BEGIN")
                 }
-                call => {
-                    found.values.iter().any(|value| could_draw(call, value) && located.input_checks.fits(call, value))
-                }
+                call => reading
+                    .values
+                    .iter()
+                    .any(|value| could_generate(call, value) && located.input_checks.fits(call, value)),
             };
             if deployed.is_exact && !deployed.readings.is_empty() && deployed.readings.iter().all(is_admitted) {
                 evidence.redrawn.insert((position, field.path.clone()));
@@ -127,44 +165,48 @@ impl ReplayEvidence {
         }
         evidence.renamed = located.renamed.iter().filter_map(|logged| in_replay.position(*logged)).collect();
         let calls = || located.render.log.calls.iter().chain(&replay.log.calls);
-        let files = |is_it: &dyn Fn(&Call) -> bool| {
-            calls().filter(|call| is_it(call)).map(|call| call.file().to_owned()).collect()
+        let files = |is_wanted: &dyn Fn(&Call) -> bool| {
+            calls().filter(|call| is_wanted(call)).map(|call| call.file().to_owned()).collect()
         };
         evidence.sorted_files = files(&|call| call.kind == CallKind::MapOrder);
         evidence.unsteady_files = files(&|call| matches!(call.kind, CallKind::MapOrder | CallKind::Clock));
         evidence.unsteady_files.extend(located.short_calls().map(|call| located[call].file().to_owned()));
-        let credentials =
-            located.draws.iter().filter(|draw| draw.fields.iter().any(|at| located[*at].is_for_credentials));
-        let drawn: HashSet<&str> = credentials
-            .map(|draw| &located[draw.call])
+        // The rest collects the texts that the masks have to hide.
+        let credential_values =
+            located.values.iter().filter(|logged| logged.fields.iter().any(|at| located[*at].is_for_credentials));
+        let credential_calls: HashSet<&str> = credential_values
+            .map(|logged| &located[logged.call])
             .filter(|call| call.kind == CallKind::Text)
             .map(|call| &*call.id)
             .collect();
         let passwords = calls().filter(|call| call.kind == CallKind::Salted).map(Call::input);
-        let fresh = calls().filter(|call| drawn.contains(&*call.id)).flat_map(texts_of).map(|text| (text, Age::New));
+        let fresh =
+            calls().filter(|call| credential_calls.contains(&*call.id)).flat_map(texts_of).map(|text| (text, Age::New));
         let fields = located.fields.iter().zip(&recovered.deployed).filter(|(field, _)| field.is_for_credentials);
-        let found = fields
+        let readings = fields
             .flat_map(|(_, deployed)| &deployed.readings)
-            .filter(|found| located.kind(found.draw) == CallKind::Text);
-        let deployed = found.flat_map(|found| found.values.clone()).chain(passwords).map(|text| (text, Age::Old));
+            .filter(|reading| located.kind(reading.value_id) == CallKind::Text);
+        let deployed =
+            readings.flat_map(|reading| reading.values.clone()).chain(passwords).map(|text| (text, Age::Old));
         evidence.secrets = fresh.chain(deployed).collect();
         evidence
     }
 
-    /// That of the field, or of one under it.
+    /// Returns why the field at `path`, or a field below it, differs between renders. Returns `None` if none does.
     pub fn origin(&self, position: Position<Judged>, path: &Path) -> Option<WhyVarying> {
         let mut fields = self.origins.get(&position)?.iter();
         fields.find(|(moving, _)| moving.0.starts_with(&path.0)).map(|(_, origin)| *origin)
     }
 }
 
+/// Returns the replay's calls of `sha256sum` and `sha1sum`, each with the reason why its input varies.
 fn hashes(located: &LocatedValues, replay: &CopyRender) -> Vec<HashCall> {
     let varying = replay.log.calls.iter().filter_map(|call| Some((call, origin_of(call.kind)?)));
     let texts: Vec<(String, WhyVarying)> =
         varying.flat_map(|(call, origin)| texts_of(call).into_iter().map(move |text| (text, origin))).collect();
     let finder = Finder::new(texts.iter().map(|(text, _)| text.as_str()));
-    // A short draw is not found by its text, but the probes have shown which digests it goes into.
-    let hashes = located.draw_ids().filter(|draw| located.kind(*draw) == CallKind::Hash);
+    // A short value cannot be found by its text, but the probes have shown which digests it goes into.
+    let hashes = located.draw_ids().filter(|value_id| located.kind(*value_id) == CallKind::Hash);
     let by_probes: HashMap<&str, WhyVarying> = hashes
         .filter_map(|hash| {
             let origin = located[hash].inputs.iter().filter_map(|input| origin_of(located.kind(*input))).min()?;
@@ -172,23 +214,18 @@ fn hashes(located: &LocatedValues, replay: &CopyRender) -> Vec<HashCall> {
         })
         .collect();
     let hash = |call: &Call| {
-        // Bytes that are no text do not survive the log.
+        // Bytes that are not UTF-8 do not survive the log, so a call counts only if its logged input still has its
+        // digest.
         let (input, result) = (call.input(), call.result.as_str()?.to_owned());
-        functions::digests(&input).contains(&result).then(|| HashCall {
-            varies_by: match texts.is_empty() {
-                true => None,
-                false => finder
-                    .found_in(&input)
-                    .iter()
-                    .map(|at| texts[at.0].1)
-                    .chain(by_probes.get(&*call.id).copied())
-                    .min(),
-            },
-            place: call.site.place.clone(),
-            file: call.file().to_owned(),
-            input,
-            result,
-        })
+        if !functions::digests(&input).contains(&result) {
+            return None;
+        }
+        let varies_by = if texts.is_empty() {
+            None
+        } else {
+            finder.found_in(&input).iter().map(|at| texts[at.0].1).chain(by_probes.get(&*call.id).copied()).min()
+        };
+        Some(HashCall { varies_by, place: call.site.place.clone(), file: call.file().to_owned(), input, result })
     };
     replay.log.of_kind(CallKind::Hash).filter_map(hash).collect()
 }

@@ -1,63 +1,78 @@
-//! The one function that decides what becomes of a credential. Its arms are the rows of the table in docs/keep.md.
+//! This module decides the *fate* of one credential: whether it is kept, is replaced, or stops the upgrade.
+//!
+//! It looks at nothing but a [`Credential`], which `credential` has filled in. The arms of one `match` are the rows of
+//! the table "What becomes of a credential" in docs/keep.md, so change the two together.
 
 use super::instructions::Keep;
 use super::outcome::{FateReason, Outcome};
 use super::pem::Flaw;
 use crate::manifest::Id;
 
-/// All that is known of one generated value, or of one certificate chain.
+/// All that is known about one generated value, or about one certificate chain. The default is a generated password
+/// that can be kept.
 #[derive(Debug, Clone, Default)]
 pub struct Credential {
-    /// Whether it has certificates. A private key that stands alone is like a password.
+    /// True if the credential has certificates, and so may be renewed without asking. A private key that stands alone
+    /// is treated like a password.
     pub is_chain: bool,
     pub presence: Presence,
     pub author: Author,
-    /// Why its calls could not have made the deployed value.
+    /// Why the chart's calls could not have generated the deployed value, or `None` if they could have. A `keep:` rule
+    /// can overrule this.
     pub misfit: Option<FateReason>,
-    /// Whether the calls could have made the deployed value with the old values.
+    /// True if the calls could have generated the deployed value under the user's old values.
     pub fits_old_values: bool,
-    /// Why the deployed value cannot be put back even on request.
+    /// Why the deployed value cannot be put back even on request, or `None` if it can.
     pub obstacle: Option<FateReason>,
     /// A hook that holds the value, and that this Helm lets nobody edit.
     pub hook: Option<Id>,
     /// The flag or rule that asks for a new value.
     pub renewal: Option<FateReason>,
+    /// True if a `keep:` rule names one of the credential's fields.
     pub has_keep_rule: bool,
-    /// Whether `--allow` or an `allow:` rule names it.
+    /// True if `--allow` or an `allow:` rule names one of its fields, which turns a stop into a replacement.
     pub is_allowed: bool,
 }
 
 /// What the places of a credential hold in the deployed release.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Presence {
+    /// All places that have a value agree on it.
     #[default]
     OneValue,
+    /// The places hold different values, although the chart puts the same one into all of them.
     SeveralValues,
-    /// The value is on record, and somebody has deleted it from the cluster.
+    /// The value is in the record, and somebody has deleted it from the cluster.
     Deleted,
+    /// A Secret that may hold a value is not in the record, and could not be read.
     Unreadable,
+    /// No deployed value was found, so the credential is new.
     Nothing,
 }
 
 /// Where the deployed value came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Author {
+    /// The chart generated the value, as far as anything shows.
     #[default]
     Generated,
-    /// The old values or the text of the old chart set it.
+    /// The old values or the text of the old chart set the value.
     Given,
-    /// Somebody wrote it into the live object.
+    /// Somebody wrote the value into the live object.
     Person,
-    /// The chart read it back with `lookup` under the old values.
+    /// The chart read the value back with `lookup` under the old values.
     Lookup,
 }
 
 impl Credential {
-    /// Returns `None` for a credential that is new.
+    /// Returns what becomes of the credential, or `None` if it is new and so has nothing to lose.
+    ///
+    /// The table decides first. A hook that cannot be edited, `--keep` and `--allow` then adjust its answer, in that
+    /// order.
     pub fn fate(&self, keep: Keep) -> Option<Outcome> {
         use Outcome::{Kept, Replaced, Stops};
         let outcome = match self.by_table()? {
-            // Helm 3 applies its own render of a hook, with another draw.
+            // Helm 3 applies its own render of a hook, which has a newly generated value.
             Kept if let Some(hook) = &self.hook => self.renewed_if_chain(FateReason::Hook(hook.clone())),
             outcome => outcome,
         };
@@ -72,7 +87,8 @@ impl Credential {
         })
     }
 
-    /// The first row that applies decides.
+    /// Returns the outcome by the table in docs/keep.md, in which the first row that applies decides. Returns `None`
+    /// for a new credential.
     fn by_table(&self) -> Option<Outcome> {
         use Outcome::{Kept, Replaced, Stops};
         let is_deleted = self.presence == Presence::Deleted;
@@ -86,21 +102,29 @@ impl Credential {
         let can_be_put_back = self.obstacle.is_none() && self.presence != Presence::SeveralValues;
         Some(match misfit {
             _ if self.presence == Presence::Nothing => return None,
-            _ if let Some(asked) = &self.renewal => Replaced(asked.clone()),
+            _ if let Some(renewal) = &self.renewal => Replaced(renewal.clone()),
             _ if self.presence == Presence::Unreadable => Stops(FateReason::Unreadable),
+            // A generated chain that the chart would not generate so now is renewed as a whole, even under a `keep:`
+            // rule.
             Some(flaw) if is_generated_chain && !is_deleted => Replaced(flaw),
+            // A value that a rule names or a person wrote is kept whatever its shape, as long as it can be put back.
             None if is_protected => Kept,
             Some(_) if is_protected && can_be_put_back && !is_generated_chain => Kept,
+            // The value used to be set and is not set now, as when a pipeline forgets its secrets file.
             _ if self.author == Author::Given && !self.has_keep_rule => Stops(FateReason::Withdrawn),
             _ if is_deleted => Replaced(FateReason::Deleted),
             Some(FateReason::OtherInput) => Replaced(FateReason::OtherInput),
             _ if self.author == Author::Lookup && !self.has_keep_rule => Replaced(FateReason::Switched),
+            // This is the usual case: there is one deployed value, and the call could have generated it.
             None => Kept,
+            // The value fitted under the old values, so the user's new values ask for another kind.
             Some(_) if self.fits_old_values && !is_protected => Replaced(FateReason::OtherKindAsked),
             Some(reason) => Stops(reason),
         })
     }
 
+    /// Returns the outcome for a credential that cannot be kept: a generated chain is renewed, and anything else stops
+    /// the upgrade.
     fn renewed_if_chain(&self, reason: FateReason) -> Outcome {
         if self.is_chain && self.author == Author::Generated {
             Outcome::Replaced(reason)

@@ -1,42 +1,54 @@
-//! What the user asks for, by flags and rules, and what a replay is for.
+//! This module describes what the user asks for with flags and rules, and what a replay is for. A *replay* is a render
+//! of the chart's logging copy in which the random calls are given their results.
 
 use super::outcome::{FateReason, Outcome};
 use crate::manifest::{Id, Object, Path, Role};
 
-/// The value of `--keep`.
+/// The value of `--keep`, which says whether an upgrade keeps generated credentials.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Keep {
+    /// Credentials are generated anew, as in a plain upgrade, and none of them stops it.
     #[default]
     Off,
+    /// Each credential is kept, is replaced or stops the upgrade, by the table in docs/keep.md.
     On,
-    /// A certificate chain is not renewed unasked either.
+    /// This is like `On`, but the upgrade also stops before a certificate chain is renewed unasked.
     Required,
 }
 
 /// What the user asks for one field.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Instruction {
+    /// `--renew` names the field.
     RenewByFlag,
+    /// A `renew:` rule names the field.
     RenewByRule,
+    /// A `keep:` rule names the field.
     Keep,
 }
 
-/// What a replay is for.
+/// The purpose of a replay, which decides how much of the deployed release it is given back.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReplayPurpose {
-    /// It shows whether anything changes. All stays that can, even the time of the render and what is to be renewed.
+    /// The replay shows whether anything has to change. So it keeps all that it can, even the time of the render and
+    /// the credentials that the user wants renewed.
     Verdict,
-    /// It is what the upgrade applies. Helm 3 lets no post-renderer edit a hook.
+    /// The replay is what the upgrade applies. `edits_hooks` is false if hooks have to stay as Helm renders them, since
+    /// Helm 3 lets no post-renderer edit a hook.
     Upgrade { edits_hooks: bool },
 }
 
+/// The user's flags and rules, as far as they bear on the credentials of one replay.
 #[derive(Clone, Copy)]
 pub struct Instructions<'a> {
+    /// What the replay is for.
     pub scope: ReplayPurpose,
     pub keep: Keep,
+    /// Returns what the user asks for a field, or `None` if no `--renew` flag and no `renew:` or `keep:` rule names it.
     pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Instruction>,
     /// Tells whether `--allow` or an `allow:` rule names the field.
     pub allows: &'a dyn Fn(&Id, &Path) -> bool,
+    /// False if the upgrade runs no hooks, as with `--no-hooks`.
     pub runs_hooks: bool,
 }
 
@@ -46,7 +58,8 @@ impl Instructions<'_> {
         object.role() == Role::Resource || (self.runs_hooks && object.is_applied_by_upgrade())
     }
 
-    /// Returns who asks for a new value in this field, if anybody does.
+    /// Returns the flag or rule that asks for a new value in this field, if any does. A replay for the verdict renews
+    /// nothing, so it always gets `None`.
     pub fn renewal(&self, id: &Id, path: &Path) -> Option<FateReason> {
         match (self.of_field)(id, path)? {
             _ if self.scope == ReplayPurpose::Verdict => None,
@@ -56,6 +69,7 @@ impl Instructions<'_> {
         }
     }
 
+    /// Tells whether a `keep:` rule applies to the field.
     pub fn keeps(&self, id: &Id, path: &Path) -> bool {
         (self.of_field)(id, path) == Some(Instruction::Keep)
     }
@@ -64,7 +78,7 @@ impl Instructions<'_> {
     pub fn stop_unless_accepted(&self, id: &Id, path: &Path, reason: FateReason) -> Outcome {
         match self.renewal(id, path) {
             _ if self.keep == Keep::Off => Outcome::Replaced(FateReason::NotKeeping),
-            Some(asked) => Outcome::Replaced(asked),
+            Some(renewal) => Outcome::Replaced(renewal),
             None if (self.allows)(id, path) => Outcome::Replaced(FateReason::Allowed(reason.into())),
             None => Outcome::Stops(reason),
         }

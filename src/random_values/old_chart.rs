@@ -1,4 +1,5 @@
-//! What the deployed chart shows, as far as the record holds it. It holds no subcharts.
+//! This module compares the deployed chart with the new one, as far as Helm's release record holds it. The record holds
+//! the top chart's templates, files and defaults, and no subcharts.
 
 use std::collections::HashSet;
 
@@ -7,28 +8,36 @@ use serde_json::{Map, Value};
 use crate::chart::fixed_files;
 use crate::manifest::release::{Chart, Release, added_keys, overlay};
 
-/// Files are named as an object's source is.
+/// What is known about the template files of the deployed chart. A file is named as in an object's `source`, such as
+/// `web/templates/secret.yaml`, and may be in none of the sets.
 #[derive(Default)]
 pub struct OldChart {
-    /// Those that could draw nothing.
+    /// The files that could not generate anything random, so that whatever they rendered was written down somewhere.
+    /// The set is filled only if some template has changed.
     pub fixed: HashSet<String>,
-    /// Those that the new chart has with another text.
+    /// The files that the new chart has with another text, or no longer has.
     pub rewritten: HashSet<String>,
-    /// Those that render the same text from the same values, since nothing in the chart changes.
+    /// The files that render the same text from the same values. These are all files if no template, default or other
+    /// file of the chart changes, and else none.
     pub same: HashSet<String>,
 }
 
+/// Returns the old and the new chart. Returns `None` if either is unknown, or if the old one came already rendered and
+/// so has no real templates.
 fn charts<'r>(old: Option<&'r Release>, new: Option<&'r Release>) -> Option<(&'r Chart, &'r Chart)> {
     old?.chart.as_ref().filter(|chart| !chart.is_prerendered()).zip(new?.chart.as_ref())
 }
 
 impl OldChart {
+    /// Compares the charts of the two releases. All sets are empty if they cannot be compared.
     pub fn of(old: Option<&Release>, new: Option<&Release>) -> Self {
         let Some((old, new)) = charts(old, new) else { return Self::default() };
         let path = |name: &str| format!("{}/{name}", old.metadata.name);
         if old.templates == new.templates {
-            let same = old.templates.iter().filter(|_| old.values == new.values && old.files == new.files);
-            return Self { same: same.map(|file| path(&file.name)).collect(), ..Self::default() };
+            if old.values != new.values || old.files != new.files {
+                return Self::default();
+            }
+            return Self { same: old.templates.iter().map(|file| path(&file.name)).collect(), ..Self::default() };
         }
         let templates = Vec::from_iter(old.templates.iter().map(|file| (path(&file.name), file.text())));
         let rewritten = old.templates.iter().filter(|file| !new.templates.contains(file)).map(|file| path(&file.name));
@@ -37,6 +46,7 @@ impl OldChart {
 }
 
 /// Tells whether the two charts differ in nothing but their defaults, as when a chart that wraps another is edited.
+/// They need the same templates, and the same versions of their dependencies.
 pub fn differ_only_in_defaults(old: Option<&Release>, new: Option<&Release>) -> bool {
     charts(old, new).is_some_and(|(old, new)| {
         let versions = |chart: &Chart| {
@@ -55,7 +65,8 @@ pub fn with_old_defaults(old: Option<&Release>, new: Option<&Release>) -> Map<St
     overlay(overlay(removed, changed_defaults(old, new, |_| true)), given)
 }
 
-/// Those of the old chart's defaults that the new chart has otherwise, and that are wanted.
+/// Returns the old chart's defaults for the keys to which the new chart gives another default. Only old values that
+/// `is_wanted` accepts are included, and keys that the new chart lacks are not.
 pub fn changed_defaults(
     old: Option<&Release>,
     new: Option<&Release>,

@@ -1,4 +1,7 @@
-//! Keys and certificates: finding them in text, and whether one could have come from the call that made another.
+//! This module finds keys and certificates in text, and tells whether a deployed one could have come from the call that
+//! generated a fresh one.
+//!
+//! A *block* is one key or certificate in PEM, from its `-----BEGIN` line to its `-----END` line.
 
 use jiff::Timestamp;
 use lazy_regex::regex;
@@ -6,39 +9,50 @@ use ring::signature::{self, KeyPair, UnparsedPublicKey, VerificationAlgorithm};
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
-/// A certificate with less time left than this is renewed, since the next upgrade may be weeks away.
+/// The least time that a certificate must have left in order to be kept. One with less is renewed, since the next
+/// upgrade may be weeks away.
 const LEAST_SECONDS_LEFT: i64 = 30 * 86_400;
-/// The seconds by which two lifetimes may differ. Sprig reads the clock once for a certificate's start, and again for its end.
+/// The seconds by which two lifetimes may differ and still count as equal. Sprig, Helm's library of template functions,
+/// reads the clock once for a certificate's start and again for its end.
 const LIFETIME_SPREAD: u64 = 60;
-/// Extensions that are derived from the keys, and so differ with them.
+/// The object identifiers of the extensions for the subject's and the authority's key. They are derived from the keys,
+/// so they differ between any two generated certificates and are not compared.
 const KEY_IDENTIFIERS: [&str; 2] = ["2.5.29.14", "2.5.29.35"];
-/// The numbers in keys of one size differ by a few leading zeros; those of two sizes by far more.
+/// The bytes by which two keys may differ in length and still count as of one size. The numbers in keys of one size
+/// differ by a few leading zeros, and those of two sizes by far more.
 const KEY_LENGTH_SPREAD: usize = 16;
 
-/// Why a deployed key or certificate is not one that the chart would make. The gravest comes first.
+/// The reason why a deployed key or certificate is not one that the chart would generate. The gravest comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
-    /// It is no key or certificate at all.
+    /// The deployed text is no key or certificate at all.
     Unparsed,
     /// The chart now needs a part of the chain that was never stored.
     LostPart,
+    /// The block, or the key in it, is of another type or size.
     OtherKind,
+    /// The certificate has another subject or issuer, or other hosts or uses.
     OtherNames,
+    /// The certificate was issued for a longer or a shorter time.
     OtherLifetime,
+    /// The certificate has less than 30 days left, or less than a third of its life.
     Expiring,
-    /// It does not fit its key, its authority, or its own copy in another place.
+    /// The certificate does not fit its key or its authority, or two places of one block hold different ones.
     Unrelated,
 }
 
+/// Returns the flaw `otherwise` as an error unless the condition holds.
 pub fn require(condition: bool, otherwise: Flaw) -> Result<(), Flaw> {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
+/// Returns everything in the text that looks like a PEM block. The contents are not checked.
 pub fn blocks(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     regex!("-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----").find_iter(text)
 }
 
-/// A block as Go prints it, however its lines are indented, joined or escaped.
+/// Returns the block as Go prints it, however its lines are indented, joined or escaped, so that two blocks can be
+/// compared as text. Returns `None` if the text is not exactly one valid block.
 pub fn canonical(block: &str) -> Option<String> {
     let (_, tag, body) =
         lazy_regex::regex_captures!("^-----BEGIN ([A-Z ]+)-----([^-]+)-----END [A-Z ]+-----$", block.trim())?;
@@ -47,7 +61,7 @@ pub fn canonical(block: &str) -> Option<String> {
     Some(::pem::encode_config(&parsed, ::pem::EncodeConfig::new().set_line_ending(::pem::LineEnding::LF)))
 }
 
-/// A canonical block with its lines joined as those of `model` are.
+/// Returns a canonical block with its lines joined as those of `model` are, with the same indentation or escapes.
 pub fn laid_out_like(block: &str, model: &str) -> String {
     let between = regex!(r"-----((?:\\+[rn]|\s)+)").captures(model);
     block.trim_end().replace('\n', between.as_ref().map_or("\n", |between| &between[1]))
@@ -57,6 +71,7 @@ fn certificate(block: &str) -> Option<Certificate> {
     Certificate::from_der(::pem::parse(block).ok()?.contents()).ok()
 }
 
+/// Returns when the certificate expires, or `None` if the block is no certificate.
 pub fn expiry(block: &str) -> Option<Timestamp> {
     let end = certificate(&canonical(block)?)?.tbs_certificate().validity().not_after;
     Timestamp::from_second(end.to_unix_duration().as_secs().try_into().ok()?).ok()
@@ -66,12 +81,14 @@ fn public_key(certificate: &Certificate) -> &[u8] {
     certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes()
 }
 
+/// Tells whether `key` is the private key of the certificate `block`.
 pub fn is_key_of(key: &str, block: &str) -> bool {
     let (Ok(key), Some(certificate)) = (::pem::parse(key), certificate(block)) else { return false };
     let public = public_key(&certificate);
     match signature::Ed25519KeyPair::from_pkcs8_maybe_unchecked(key.contents()) {
         Ok(pair) => pair.public_key().as_ref() == public,
-        // Other private keys hold the numbers of the public one, in another wrapping.
+        // Other private keys contain the numbers of the public key in another wrapping, so the middle half of the
+        // public key is sought in them.
         Err(_) => {
             key.tag().ends_with("KEY")
                 && memchr::memmem::find(key.contents(), &public[public.len() / 4..public.len() * 3 / 4]).is_some()
@@ -79,6 +96,7 @@ pub fn is_key_of(key: &str, block: &str) -> bool {
     }
 }
 
+/// Tells whether the certificate `block` was signed with the key of the certificate `authority`.
 pub fn is_signed_by(block: &str, authority: &str) -> bool {
     let algorithms: [&dyn VerificationAlgorithm; 4] = [
         &signature::RSA_PKCS1_2048_8192_SHA256,
@@ -95,7 +113,11 @@ pub fn is_signed_by(block: &str, authority: &str) -> bool {
     })
 }
 
-/// Both are canonical.
+/// Checks that `deployed` could have come from the call that generated `fresh`, and returns the first flaw if not. Both
+/// blocks have to be canonical.
+///
+/// A key needs the same type and size. A certificate also needs the same names, uses and lifetime, and enough time left
+/// at `now`.
 pub fn admit(deployed: &str, fresh: &str, now: Timestamp) -> Result<(), Flaw> {
     let (Ok(old), Ok(new)) = (::pem::parse(deployed), ::pem::parse(fresh)) else { return Err(Flaw::Unparsed) };
     require(old.tag() == new.tag(), Flaw::OtherKind)?;
@@ -110,8 +132,9 @@ pub fn admit(deployed: &str, fresh: &str, now: Timestamp) -> Result<(), Flaw> {
 
     let [old, new] = sides.map(|side| {
         let extensions = side.extensions().into_iter().flatten();
-        let own = extensions.filter(|extension| !KEY_IDENTIFIERS.contains(&extension.extn_id.to_string().as_str()));
-        (side.subject(), side.issuer(), own.collect::<Vec<_>>())
+        let compared =
+            extensions.filter(|extension| !KEY_IDENTIFIERS.contains(&extension.extn_id.to_string().as_str()));
+        (side.subject(), side.issuer(), compared.collect::<Vec<_>>())
     });
     require(old == new, Flaw::OtherNames)?;
 

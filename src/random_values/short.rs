@@ -1,8 +1,16 @@
-//! Finding draws that are too short to be known by their text, such as the `17` of `randInt 0 60`.
+//! This module finds random values that are too short to be recognised by their text, such as the `17` of
+//! `randInt 0 60`.
 //!
-//! Another call may draw the same, and fixed text may hold it. So the copy renders again, with everything else as
-//! before and other values for these calls. Such a render is a *probe*. The values are chosen so that each call has a
-//! series of its own, and a draw stands where the renders of a field show its series.
+//! Another call may return the same text, and fixed text may contain it. So the chart's copy renders again, with other
+//! results for these calls and everything else as before. Such a render is a *probe*. The results of one call in the
+//! first render and in each probe are its *series*, and `probe` chooses them so that each call has a series of its own.
+//! A value is in the place where the renders of a field show its series:
+//!
+//! ```text
+//!                minute   hour   schedule
+//! first render   17       17     17 17 * * *
+//! probe          5        20     5 20 * * *
+//! ```
 
 use std::ops::Range;
 
@@ -11,22 +19,26 @@ use super::index::CallId;
 use super::results::texts_of;
 use crate::chart::{Call, CallKind, Log};
 
-/// Returns the calls that need probes: each expression with a short result, from its draw to its last step. A long
-/// text that is built from several draws needs none if `is_shown` finds it, since it is then one value.
+/// Returns the calls that need probes, in the order of the log. If any call of an expression has a short result, these
+/// are all of its calls, from the random function to the last step.
+///
+/// A long text that is built from several random values needs no probe if `is_shown` finds it in the render, since it
+/// then counts as one value.
 pub(super) fn calls_to_probe(log: &Log, is_shown: impl Fn(&Call) -> bool) -> Vec<CallId> {
     let is_short = |call: &Call| texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
     let (mut found, mut end) = (Vec::new(), log.calls.len());
+    // A step is logged after its operands, so going backwards meets each expression at its last step.
     while let Some(last) = end.checked_sub(1) {
         let call = &log.calls[last];
         let first = if call.kind == CallKind::Text { log.first_operand(last) } else { last };
-        let drawn = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_drawn()));
-        let sources = drawn.iter().filter(|at| log.first_operand(**at) == **at).count();
+        let random_calls = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_drawn()));
+        let sources = random_calls.iter().filter(|at| log.first_operand(**at) == **at).count();
         if sources > 1 && !is_short(call) {
             end = if is_shown(call) { first } else { last };
             continue;
         }
-        if drawn.iter().any(|at| is_short(&log.calls[*at])) {
-            found.extend(drawn.into_iter().map(CallId));
+        if random_calls.iter().any(|at| is_short(&log.calls[*at])) {
+            found.extend(random_calls.into_iter().map(CallId));
         }
         end = first;
     }
@@ -34,8 +46,11 @@ pub(super) fn calls_to_probe(log: &Log, is_shown: impl Fn(&Call) -> bool) -> Vec
     found
 }
 
-/// Returns where the candidates stand in the first of `texts`, which are the renders of one field. A candidate is
-/// anything with its series, and `candidates_at` returns those that may begin a text, the longest first.
+/// Returns the byte ranges at which candidates are found in the first of `texts`, which are the texts of one field in
+/// the first render and in each probe.
+///
+/// A candidate is an identifier with its series. It is found where every text goes on with the candidate's result for
+/// that render. `candidates_at` returns the candidates that may begin a given text, the longest first.
 pub(super) fn align<'c, T: Copy + 'c>(
     texts: &[&str],
     candidates_at: impl Fn(&str) -> Vec<&'c (T, Vec<String>)>,
@@ -44,11 +59,12 @@ pub(super) fn align<'c, T: Copy + 'c>(
     let (mut rests, mut found) = (texts.to_vec(), Vec::new());
     while let Some(next) = rests[0].chars().next() {
         let start = texts[0].len() - rests[0].len();
-        let stands_here = |(_, series): &&(T, Vec<String>)| {
-            series.len() == rests.len() && rests.iter().zip(series).all(|(rest, own)| rest.starts_with(own.as_str()))
+        let is_here = |(_, series): &&(T, Vec<String>)| {
+            series.len() == rests.len()
+                && rests.iter().zip(series).all(|(rest, result)| rest.starts_with(result.as_str()))
         };
-        let lengths: Vec<usize> = if let Some((it, series)) = candidates_at(rests[0]).into_iter().find(stands_here) {
-            found.push((start..start + series[0].len(), *it));
+        let lengths: Vec<usize> = if let Some((candidate, series)) = candidates_at(rests[0]).into_iter().find(is_here) {
+            found.push((start..start + series[0].len(), *candidate));
             series.iter().map(String::len).collect()
         } else if rests.iter().all(|rest| rest.starts_with(next)) {
             vec![next.len_utf8(); rests.len()]
@@ -59,7 +75,9 @@ pub(super) fn align<'c, T: Copy + 'c>(
         if lengths.iter().all(|length| *length == 0) {
             break;
         }
-        rests.iter_mut().zip(lengths).for_each(|(rest, length)| *rest = &rest[length..]);
+        for (rest, length) in rests.iter_mut().zip(lengths) {
+            *rest = &rest[length..];
+        }
     }
     found
 }

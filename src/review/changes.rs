@@ -1,4 +1,5 @@
-//! The real changes of an upgrade, as `check`, `diff` and `upgrade` all see them.
+//! This module lists and describes the real changes of an upgrade in a way that `check`, `diff` and `upgrade` all agree
+//! on, so that each of them computes the same fingerprint.
 
 use serde_json::{Value, json};
 
@@ -8,19 +9,28 @@ use crate::random_values::{Fate, Outcome};
 use crate::verdict::facts::{Facts, OptionalPart, Policy, Question, StoredValues, Strictness, UpgradeOptions};
 use crate::verdict::{Assessment, Change, ComparedWith, Finding, Unreadable, judge};
 
+/// One real change that goes into the fingerprint. Its new value is not stored here, since that may have to be read
+/// from another render; see [`values_in`].
 pub struct Reviewed {
-    /// The object in the judged manifest, unless it is removed.
+    /// The position of the object in the judged manifest, or `None` if the upgrade removes it.
     position: Option<Position<Judged>>,
+    /// The field that changes. An empty path stands for the whole object.
     path: Path,
-    /// All that is the same in every render: the deployed object's name and value, and the kind of change.
+    /// The part of the description that is the same in every render: the deployed object's name, the path, the deployed
+    /// value, and the kind of change.
     fixed: Value,
 }
 
-/// Judges the manifests once more, without what the commands count differently. That is drift, flags, stored values and
-/// test hooks. A value that is only drawn anew is left out too, unless it is a credential.
+/// Returns the real changes of the upgrade.
+///
+/// It judges the manifests once more, without what the commands count differently, which is drift, flags, stored values
+/// and test hooks. A value that is merely generated anew is left out too, unless `fates` shows it to be a credential
+/// that is not kept.
 pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
     let mut left_out = vec![OptionalPart::Drift, OptionalPart::Tests];
-    left_out.extend((!facts.runs_hooks()).then_some(OptionalPart::Hooks));
+    if !facts.runs_hooks() {
+        left_out.push(OptionalPart::Hooks);
+    }
     let policy = Policy { strictness: Strictness::Excusing, left_out, ..facts.policy.clone() };
     let rendered_by = facts.upgrade().map(|upgrade| upgrade.rendered_by).unwrap_or_default();
     let question =
@@ -47,6 +57,8 @@ pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
     Ok(reviewed)
 }
 
+/// Returns the part of a change's description that is the same in every render. It says something of the new side only
+/// where [`values_in`] cannot read that from the new object.
 fn fixed_part(change: &Change, finding: &Finding) -> Value {
     let (path, difference) = (finding.path(), &finding.difference);
     let name = change.pair.old.as_ref().map(|old| json!([old.id, old.role() == Role::Resource]));
@@ -70,12 +82,14 @@ pub fn values_in(changes: &[Reviewed], judged: &Manifest, render: &Manifest) -> 
     changes.chunk_by(|one, other| one.position == other.position).flat_map(of_object).collect()
 }
 
-/// Describes each change by what its values in two renders have in common. A field that still moves gives only its path.
+/// Returns a description of each change for the fingerprint, from what its values in two renders have in common. A
+/// field that differs between the two counts only by its path.
 pub fn described(changes: &[Reviewed], [first, second]: [&[Value]; 2]) -> Vec<Value> {
     let values = first.iter().zip(second).map(|(one, other)| common(one, other));
     changes.iter().zip(values).map(|(change, value)| json!([change.fixed, value])).collect()
 }
 
+/// Returns what the two values have in common, with a fixed marker in place of each part that differs.
 fn common(one: &Value, other: &Value) -> Value {
     match (one, other) {
         _ if one == other => one.clone(),
@@ -89,8 +103,11 @@ fn common(one: &Value, other: &Value) -> Value {
     }
 }
 
-/// Tells whether this drift is a generated value that a failed try of the upgrade has written. The next try draws
-/// another, so no review can show it. What else such a try wrote equals the new manifest, and is no drift at all.
+/// Tells whether this drift is a generated value that a failed try of the upgrade has written. `failed` is the manifest
+/// of that try.
+///
+/// The next try generates another value, so no review can show it. Whatever else such a try wrote equals the new
+/// manifest, and is no drift at all.
 pub fn is_left_by_failed_try(facts: &Facts, failed: &Manifest, position: Position<Judged>, drift: &Finding) -> bool {
     let is_generated = facts.replay.as_ref().is_some_and(|replay| replay.origin(position, drift.path()).is_some());
     let tried = Partners::new(&facts.new, failed).object(position).map(Object::stored_tree).unwrap_or_default();

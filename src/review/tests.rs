@@ -1,3 +1,5 @@
+//! These tests check that the fingerprint changes with every real change of an upgrade, and with nothing else.
+
 use serde_json::json;
 
 use super::{changes, fingerprint};
