@@ -1,4 +1,5 @@
-//! The judge's answer, and what follows from it.
+//! This module holds the judge's answer, and derives from it the verdict and what the upgrade would do: which pods
+//! restart, which objects are deleted and which hooks run.
 
 use std::collections::HashSet;
 
@@ -13,42 +14,53 @@ use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Role, flux};
 use crate::mask::{Age, Masker};
 
+/// The overall answer to whether an upgrade changes anything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// Nothing differs, apart from what is only noted.
     Identical,
+    /// There are differences, but a rule excuses each of them, so the upgrade may be skipped.
     Spurious,
+    /// Something counts as a change, or could not be ruled out, so the upgrade has to run.
     Real,
 }
 
+/// The judge's answer: everything that it found, together with the facts that it judged.
 pub struct Assessment {
     pub facts: Facts,
-    /// Every object of either side, those without findings too.
+    /// One entry for every object of either side, even if nothing was found about it. The objects of the new manifest
+    /// come first, in its order, and the removed ones follow.
     pub changes: Vec<Change>,
+    /// The findings that concern no single object, such as changed values or a `--force` flag.
     pub about_release: Vec<Finding>,
 }
 
-/// A workload whose pods the upgrade would replace, with the findings in its pod template.
+/// A workload whose pods the upgrade would replace.
 pub struct Restart<'a> {
     pub change: &'a Change,
+    /// The findings in the workload's pod template that cause the restart, whether they are excused or real.
     pub because: Vec<&'a Finding>,
 }
 
-/// Why a deletion may come as a surprise.
+/// The reason why the deletion of an object may surprise the user.
 pub enum Deletion<'a> {
-    /// The object now belongs to the release of this name and namespace.
+    /// The live object now belongs to another release, which has this name and namespace.
     OfRelease(&'a str, &'a str),
+    /// The chart still renders the object, but now as a hook, so Helm deletes the regular object.
     BecomesHook,
 }
 
 impl Restart<'_> {
+    /// Tells whether the pods would restart only for differences that are excused.
     pub fn is_needless(&self) -> bool {
         !self.because.iter().any(|finding| finding.is_real())
     }
 }
 
 impl Assessment {
-    /// An upgrade that could not be judged is real.
+    /// Returns the assessment of an upgrade that could not be judged. Its verdict is real, with `reason` as the only
+    /// finding, because nothing is skipped without evidence.
     pub fn of_doubt(name: &str, namespace: &str, reason: String) -> Self {
         let facts = Facts {
             question: Question::Upgrade(UpgradeOptions {
@@ -65,60 +77,80 @@ impl Assessment {
         }
     }
 
+    /// Returns every finding with the object that it is about. Findings about the release come first, with `None`.
     pub fn findings(&self) -> impl Iterator<Item = (Option<&Change>, &Finding)> {
         let about_objects =
             self.changes.iter().flat_map(|change| change.findings.iter().map(move |finding| (Some(change), finding)));
         self.about_release.iter().map(|finding| (None, finding)).chain(about_objects)
     }
 
-    /// Shows `masker` every secret that a report could hold.
+    /// Shows `masker` every secret that a report of this assessment could contain, so that it can hide them.
     pub fn teach(&self, masker: &mut Masker) {
         self.facts.teach(masker);
         for (_, Finding { difference, .. }) in self.findings().filter(|(_, finding)| finding.is_real()) {
-            difference.old.iter().for_each(|old| masker.learn_age(old, Age::Old));
-            difference.new.iter().for_each(|new| masker.learn_age(new, Age::New));
+            if let Some(old) = &difference.old {
+                masker.learn_age(old, Age::Old);
+            }
+            if let Some(new) = &difference.new {
+                masker.learn_age(new, Age::New);
+            }
         }
     }
 
-    pub fn any(&self, is_it: impl Fn(&Finding) -> bool) -> bool {
-        self.findings().any(|(_, finding)| is_it(finding))
+    /// Tells whether any finding, about an object or about the release, satisfies `predicate`.
+    pub fn any(&self, predicate: impl Fn(&Finding) -> bool) -> bool {
+        self.findings().any(|(_, finding)| predicate(finding))
     }
 
+    /// Returns the verdict that follows from the findings. One real finding is enough to make the upgrade real.
     pub fn verdict(&self) -> Verdict {
-        match (self.any(Finding::is_real), self.any(|finding| !finding.is_note())) {
-            (true, _) => Verdict::Real,
-            (false, true) => Verdict::Spurious,
-            (false, false) => Verdict::Identical,
+        if self.any(Finding::is_real) {
+            Verdict::Real
+        } else if self.any(|finding| !finding.is_note()) {
+            Verdict::Spurious
+        } else {
+            Verdict::Identical
         }
     }
 
-    /// Whether a checksum is unproved between two revisions whose text Flux wrote anew.
+    /// Tells whether rendering the stored charts again could prove a checksum that is still unproved.
+    ///
+    /// This applies between two revisions that Flux deployed. Flux's post-renderer rewrites the YAML, so the stored
+    /// manifests no longer have the text that the chart hashed.
     pub fn wants_charts_text(&self) -> bool {
-        let is_whole = |manifest: &Manifest| manifest.unreadable().next().is_none() && flux::has_labelled(manifest);
+        let is_readable_and_from_flux =
+            |manifest: &Manifest| manifest.unreadable().next().is_none() && flux::has_labelled(manifest);
         let sides = [&self.facts.old, &self.facts.new];
         self.any(|finding| matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..))))
             && !self.any(|finding| finding.path().last_key().is_some_and(|key| flux::LABELS.contains(&key)))
-            && sides.into_iter().all(|side| is_whole(side) && !side.objects.iter().any(|object| object.is_in_list()))
+            && sides
+                .into_iter()
+                .all(|side| is_readable_and_from_flux(side) && !side.objects.iter().any(|object| object.is_in_list()))
     }
 
-    /// The earlier revision that could show what a deployed digest stands for.
+    /// Returns the number of the next earlier revision, if reading it could show what a deployed checksum covers. The
+    /// caller adds that revision to `Facts::earlier` and judges again.
     pub fn wants_revision(&self) -> Option<u32> {
         let oldest = self.facts.earlier.last().map_or(self.facts.installed(), |earlier| Some(&earlier.as_ref()?.0))?;
-        let is_open = |finding: &Finding| finding.ruling.checksum().is_some_and(|(_, hashed)| hashed.needs_earlier);
-        self.any(is_open).then(|| oldest.revision - 1)
+        let needs_earlier =
+            |finding: &Finding| finding.ruling.checksum().is_some_and(|(_, hashed)| hashed.needs_earlier);
+        self.any(needs_earlier).then(|| oldest.revision - 1)
     }
 
-    pub fn made_real(mut self, ground: WhyReal) -> Self {
-        self.about_release.push(Finding::whole(Ruling::Real(ground)));
+    /// Adds a reason why the release as a whole has to be upgraded, which makes the verdict real.
+    pub fn made_real(mut self, why_real: WhyReal) -> Self {
+        self.about_release.push(Finding::whole(Ruling::Real(why_real)));
         self
     }
 
+    /// Tells whether the user's values and the top chart's templates and defaults are known to be the stored ones.
     fn has_recorded_inputs(&self) -> bool {
         let inputs = Inputs::of(&self.facts);
         inputs.is_some_and(|inputs| inputs.same_values && inputs.same_chart == Some(true))
     }
 
-    /// Whether the release has another chart, another version of it or other values on record than the upgrade's.
+    /// Tells whether the stored release has another chart, chart version or values than the upgrade would store.
+    /// `--record` runs such an upgrade even if it is spurious.
     pub fn has_stale_record(&self) -> bool {
         let [old, new] = [&self.facts.deployed, &self.facts.rendered].map(|release| {
             let metadata = &release.as_ref()?.chart.as_ref()?.metadata;
@@ -127,7 +159,8 @@ impl Assessment {
         old.is_some() && new.is_some() && (old != new || !self.has_recorded_inputs())
     }
 
-    /// Whether a skip leaves other default values on record than the chart has now.
+    /// Tells whether the upgrade would be skipped although the chart's default values differ from the stored ones. A
+    /// later `--reuse-values` would then use the old defaults.
     pub fn leaves_stale_defaults(&self) -> bool {
         let is_stale = |(old, new): (&Release, &Release)| {
             old.chart
@@ -135,40 +168,52 @@ impl Assessment {
                 .zip(new.chart.as_ref())
                 .is_some_and(|(one, other)| !one.has_defaults_of(other, &old.values))
         };
-        let sides = self.facts.upgrade().and(self.facts.installed()).zip(self.facts.rendered.as_ref());
-        self.verdict() != Verdict::Real && sides.is_some_and(is_stale)
+        let sides = self.facts.installed().zip(self.facts.rendered.as_ref());
+        self.facts.upgrade().is_some() && self.verdict() != Verdict::Real && sides.is_some_and(is_stale)
     }
 
-    /// The objects that really change, and then those that change only because the upgrade draws their values anew.
-    /// If nothing else changes, those are what it is about.
+    /// Returns the objects with a real finding in two lists: the main changes, and then the side effects.
+    ///
+    /// A side effect is an object that changes only because the upgrade generates its random values or times again. If
+    /// nothing else is real, such objects are what the upgrade is about, and so they are the first list.
     pub fn real_changes(&self) -> [Vec<&Change>; 2] {
-        let is_drawn = |finding: &Finding| finding.is_volatile() && finding.ruling.checksum().is_none();
-        let is_meant = |change: &&Change| change.findings.iter().any(|finding| finding.is_real() && !is_drawn(finding));
-        let meant: HashSet<&Id> = self.changes.iter().filter(is_meant).map(Change::id).collect();
-        let only_drawn = |id: &Id| !meant.contains(id);
-        let rides_along = |finding: &Finding| match finding.ruling.checksum() {
+        let is_regenerated = |finding: &Finding| finding.is_volatile() && finding.ruling.checksum().is_none();
+        let is_intended =
+            |change: &&Change| change.findings.iter().any(|finding| finding.is_real() && !is_regenerated(finding));
+        let intended: HashSet<&Id> = self.changes.iter().filter(is_intended).map(Change::id).collect();
+        let has_no_intended_change = |id: &Id| !intended.contains(id);
+        let is_side_effect = |finding: &Finding| match finding.ruling.checksum() {
             Some((_, hashed)) if !hashed.covers.is_empty() => {
                 (finding.is_volatile() || hashed.cause == ChurnCause::CoveredObjectChanged)
-                    && hashed.covers.iter().all(only_drawn)
+                    && hashed.covers.iter().all(has_no_intended_change)
             }
             _ => finding.is_volatile(),
         };
         let real = self.changes.iter().filter(|change| change.is_real());
-        let (riders, own): (Vec<_>, Vec<_>) =
-            real.partition(|change| change.findings.iter().filter(|finding| finding.is_real()).all(rides_along));
-        if own.is_empty() && !self.about_release.iter().any(Finding::is_real) { [riders, own] } else { [own, riders] }
+        let (side_effects, main_changes): (Vec<_>, Vec<_>) =
+            real.partition(|change| change.findings.iter().filter(|finding| finding.is_real()).all(is_side_effect));
+        if main_changes.is_empty() && !self.about_release.iter().any(Finding::is_real) {
+            [side_effects, main_changes]
+        } else {
+            [main_changes, side_effects]
+        }
     }
 
-    /// The objects that the upgrade would create but that exist already, each with the release that owns it.
+    /// Returns the objects that the upgrade would create but that exist already, each with the name of the release that
+    /// owns it, if one does. Under `--take-ownership` there are none, because Helm adopts them.
     pub fn in_the_way(&self) -> Vec<(&Id, Option<&str>)> {
         let takes_over = self.facts.upgrade().is_some_and(|flags| flags.has("take-ownership"));
-        let live = self.facts.may_exist_already().into_iter().filter(|_| !takes_over);
-        let live = live.filter_map(|object| Some((&object.id, self.facts.live_object(&object.id)?)));
+        if takes_over {
+            return Vec::new();
+        }
+        let added = self.facts.may_exist_already().into_iter();
+        let live = added.filter_map(|object| Some((&object.id, self.facts.live_object(&object.id)?)));
         let owned = live.map(|(id, live)| (id, live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str()));
         owned.filter(|(_, owner)| *owner != self.facts.release_name()).collect()
     }
 
-    /// Whether server-side apply will meet a drifted field of the object that another manager owns.
+    /// Tells whether server-side apply will meet a conflict in this object, because another field manager owns a field
+    /// that has drifted and `--force-conflicts` is off.
     pub fn will_conflict(&self, id: &Id) -> bool {
         let mut findings = self.changes.iter().filter(|change| change.id() == id).flat_map(|change| &change.findings);
         self.facts.rendered.as_ref().is_some_and(|rendered| rendered.method() == ApplyMethod::ServerSide)
@@ -176,12 +221,12 @@ impl Assessment {
             && findings.any(|finding| finding.is_drift() && finding.manager().is_some())
     }
 
-    /// The deletions that the user may not expect.
+    /// Returns the objects that the upgrade would delete although the user may not expect it, each with the reason.
     pub fn surprising_deletions(&self) -> Vec<(&Id, Deletion<'_>)> {
         let facts = &self.facts;
-        let Some(release) = facts.upgrade().and(facts.rendered.as_ref()) else { return Vec::new() };
-        let loss = |object: &Object| {
-            // Helm never looks at the owner.
+        let (Some(_), Some(release)) = (facts.upgrade(), &facts.rendered) else { return Vec::new() };
+        let surprise = |object: &Object| {
+            // Helm deletes an object that leaves the chart without checking which release owns it now.
             let annotations = &facts.live_object(&object.id)?["metadata"]["annotations"];
             let owner = ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
             let hook = facts.new.objects.iter().find(|new| new.id == object.id);
@@ -194,13 +239,19 @@ impl Assessment {
             }
         };
         let removed = self.changes.iter().filter(|change| change.pair.new.is_none()).map(|change| change.pair.object());
-        removed.filter(|it| it.role() == Role::Resource).filter_map(|it| Some((&it.id, loss(it)?))).collect()
+        removed
+            .filter(|object| object.role() == Role::Resource)
+            .filter_map(|object| Some((&object.id, surprise(object)?)))
+            .collect()
     }
 
+    /// Returns the workloads whose pods the rendered manifest would replace, if it were applied as it is.
     pub fn restarts(&self) -> Vec<Restart<'_>> {
-        self.changes.iter().filter_map(restart).collect()
+        self.changes.iter().filter_map(restart_of).collect()
     }
 
+    /// Returns the objects that the upgrade would delete from the cluster. Hooks are not among them, and neither are
+    /// objects that stay because of `helm.sh/resource-policy: keep`.
     pub fn deleted(&self) -> impl Iterator<Item = &Id> {
         let removed = self.changes.iter().filter(|change| change.pair.new.is_none() && !change.findings.is_empty());
         let objects = removed.map(|change| change.pair.object());
@@ -209,11 +260,14 @@ impl Assessment {
             .map(|object| &object.id)
     }
 
-    /// The hooks that the upgrade runs if it runs, each with its events.
+    /// Returns the hooks that Helm runs if this upgrade or install goes ahead, each with the events that trigger it.
     pub fn hooks(&self) -> Vec<(&Id, Vec<&str>)> {
         let facts = &self.facts;
+        if !facts.runs_hooks() {
+            return Vec::new();
+        }
         let ending = if facts.installed().is_some() { "-upgrade" } else { "-install" };
-        let hooks = facts.new.objects.iter().filter(|_| facts.runs_hooks()).map(|object| {
+        let hooks = facts.new.objects.iter().map(|object| {
             (
                 &object.id,
                 Vec::from_iter(object.hook_events.iter().map(String::as_str).filter(|on| on.ends_with(ending))),
@@ -222,7 +276,8 @@ impl Assessment {
         hooks.filter(|(_, events)| !events.is_empty()).collect()
     }
 
-    /// Whether the upgrade would leave the pods of a held workload running.
+    /// Tells whether workloads can be held, which means that they keep their deployed pod template so that their pods
+    /// keep running. That needs a deployed revision to start from, and no `--recreate-pods`.
     pub fn allows_holding(&self) -> bool {
         self.facts.installed().is_some_and(Release::is_deployed)
             && self.facts.upgrade().is_some_and(|flags| !flags.has("recreate-pods"))
@@ -235,7 +290,7 @@ impl Assessment {
         !finding.is_drift() && fields.any(|(_, path)| path == finding.path())
     }
 
-    /// The places of the user's ignore rules that matched nothing.
+    /// Returns the file and line of each of the user's ignore rules that matched nothing.
     pub fn unused_rules(&self) -> Vec<String> {
         let ignored = self.findings().filter(|(_, finding)| finding.falls_under(Rule::Ignored));
         let places: Vec<_> =
@@ -244,10 +299,14 @@ impl Assessment {
     }
 }
 
-fn restart(change: &Change) -> Option<Restart<'_>> {
+/// Returns the restart that a change causes, if it alters the pod template of a workload that then replaces its pods.
+fn restart_of(change: &Change) -> Option<Restart<'_>> {
     let (_, new) = change.pair.both().filter(|(_, new)| new.role() == Role::Resource)?;
     let in_template = |finding: &&Finding| finding.alters_object() && finding.path().starts_with(&["spec", "template"]);
     let because: Vec<_> = change.findings.iter().filter(in_template).collect();
-    let tree = (!because.is_empty()).then(|| new.tree())?;
+    if because.is_empty() {
+        return None;
+    }
+    let tree = new.tree();
     (PodTemplate::of(&new.id, &tree).is_some() && rolls_pods(&new.id, &tree)).then_some(Restart { change, because })
 }

@@ -1,4 +1,7 @@
-//! All the evidence that the judge has, as plain data.
+//! This module holds all the evidence that the judge has, as plain data, and answers simple questions about it.
+//!
+//! The new manifest is either Helm's own render or a *replay*. A replay is a render of a rewritten copy of the chart,
+//! which logs its random calls and in which those calls are given the deployed values as their results.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,115 +17,148 @@ use crate::manifest::{Id, Manifest, Object, Pair, Path, Role};
 use crate::mask::{Age, Masker, may_have_secrets};
 use crate::random_values::ReplayEvidence;
 
+/// The evidence for one judgement. The caller fetches it beforehand, so that the judge needs no I/O.
 #[derive(Clone, Default)]
 pub struct Facts {
     pub question: Question,
     pub policy: Policy,
+    /// The manifest of the old side, with its hooks. For an upgrade, it is that of the revision that Helm starts from.
     pub old: Manifest,
+    /// The manifest of the new side, with its hooks. For an upgrade, it is Helm's render or a replay in its place.
     pub new: Manifest,
-    /// The newest stored revision, whatever its status.
+    /// The newest stored revision, whatever its status. When two stored releases are compared, it is the old side.
     pub deployed: Option<Release>,
     /// The last deployed revision, if a later one has failed. Helm patches from it.
     pub base: Option<Release>,
+    /// The release that the upgrade would store. When two stored releases are compared, it is the new side.
     pub rendered: Option<Release>,
+    /// What the cluster answered for each object that was read. An object with no entry has not been read.
     pub live: HashMap<Id, LiveObject>,
     /// The server's answers to dry runs of the patches that the upgrade would send.
     pub patched: HashMap<Id, PatchResult>,
-    /// The HorizontalPodAutoscalers in the cluster, where someone has scaled a workload.
+    /// The HorizontalPodAutoscalers of the namespaces in which someone has scaled a workload of the release.
     pub autoscalers: Vec<Value>,
-    /// The revisions before the deployed one, as far as they were asked for, the newest first. `None` is pruned.
+    /// The revisions before the deployed one, the newest first, as far back as the judge has asked for them. `None`
+    /// means that Helm has pruned that revision from the history.
     pub earlier: Vec<Option<(Release, Manifest)>>,
-    /// If `new` is a replay of the chart: what its log shows.
+    /// What the log of the chart's copy shows. It is present only if `new` is a replay.
     pub replay: Option<ReplayEvidence>,
 }
 
-/// What the two sides are.
+/// The kind of comparison that the judge is asked for, which says what the old and the new side are.
 #[derive(Clone, Default)]
 pub enum Question {
+    /// The sides are two manifests that belong to no release.
     #[default]
     Manifests,
-    /// Two releases of one chart, whose objects have other names.
+    /// The sides are two releases of one chart. Their objects have different names, so they are paired by template.
     Releases,
-    /// The objects of two revisions of one release.
+    /// The sides are two revisions of one release, and only their objects are compared.
     Revisions,
-    /// An upgrade that has run. The earlier revision's status and the stored values count too.
+    /// The sides are the revisions before and after an upgrade that has run. The earlier revision's status and the
+    /// stored values count too.
     PastUpgrade,
+    /// The sides are the deployed release and what an upgrade with these options would make of it.
     Upgrade(UpgradeOptions),
 }
 
-/// What the user asks to be looked at, and to be excused.
+/// The user's choices about what the judge looks at and what it may excuse.
 #[derive(Clone, Default)]
 pub struct Policy {
+    /// The rules from the user's rules file.
     pub rules: Arc<Rules>,
     pub strictness: Strictness,
+    /// The parts that the judge is told not to look at.
     pub left_out: Vec<OptionalPart>,
 }
 
+/// The choice of whether an excused difference still counts.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Strictness {
+    /// A difference that a rule excuses does not count.
     #[default]
     Excusing,
+    /// Every difference counts, even one that a rule excuses. `--strict` asks for this.
     Strict,
 }
 
+/// A part of the comparison that can be left out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OptionalPart {
+    /// All hooks, including the chart's tests.
     Hooks,
+    /// The hooks that `helm test` runs.
     Tests,
-    /// Objects that leave the chart but stay in the cluster, by `helm.sh/resource-policy: keep`.
+    /// The objects that leave the chart but stay in the cluster, because of `helm.sh/resource-policy: keep`.
     KeptObjects,
+    /// The differences between the live objects and the deployed manifest.
     Drift,
 }
 
-/// The parts of an upgrade's command line that bear on the verdict, and how it was rendered.
+/// The parts of an upgrade's command line that affect the verdict, and the way in which the upgrade was rendered.
 #[derive(Clone, Default)]
 pub struct UpgradeOptions {
     /// The switches that are on, such as `force` or `no-hooks`.
     pub switches: Vec<String>,
+    /// The keys and values that `--labels` sets on the release record.
     pub labels: Vec<(String, String)>,
+    /// The apply method that `--server-side` asks for, if it asks for a particular one.
     pub apply_method: Option<ApplyMethod>,
-    /// `--wait=legacy`.
+    /// True under `--wait=legacy`, with which Helm 4 uses the readiness checks of Helm 3.
     pub waits_as_helm_3: bool,
     pub values: StoredValues,
     pub rendered_by: RenderedBy,
-    /// Whether the chart has a default that the deployed chart lacks. It is looked for only where that matters.
+    /// True if the chart has a default value that the deployed chart lacks. This is looked up only where it matters,
+    /// which is for a render by `helm template` under `--reuse-values`.
     pub has_new_defaults: bool,
-    /// Whether `--force-conflicts` is given, as true or as false.
+    /// True if `--force-conflicts` is on the command line, whether it is set to true or to false.
     pub names_conflicts: bool,
 }
 
+/// The choice of whether a change of the user's stored values makes an upgrade real, even if no object changes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum StoredValues {
+    /// Changed values never count by themselves.
     Ignore,
+    /// Changed values count, except under `--reset-values`.
     #[default]
     CountUnlessReset,
+    /// Changed values always count.
     Count,
 }
 
+/// The way in which the new side was rendered, which limits what the render can prove.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum RenderedBy {
+    /// Helm rendered it in a dry run of the upgrade itself.
     #[default]
     DryRun,
+    /// `helm template` rendered it in place of a dry run, and so without the true revision number.
     Template,
-    /// `helm template`, after the dry run failed.
+    /// `helm template` rendered it after the dry run had failed. Such a render cannot support a skip.
     Fallback,
-    /// `helm template`, which asks the cluster nothing.
+    /// `helm template` rendered it without asking the cluster anything.
     NoCluster,
-    /// The tool that runs the plugin as its post-renderer, from a chart and values that the plugin does not see.
+    /// The tool that runs the plugin as its post-renderer rendered it, from a chart and values that the plugin does not
+    /// see.
     Caller,
-    /// The check broke off, and the report holds just the reason.
+    /// Nothing was rendered, because the check broke off. The report holds just the reason.
     Nothing,
 }
 
+/// The API server's answer to a dry run of the patch that Helm would send for an object.
 #[derive(Clone)]
 pub enum PatchResult {
+    /// The server accepts the patch, and would store this object.
     To(Value),
-    /// The server takes the object for invalid once it is patched.
+    /// The server finds the patched object invalid.
     Rejected,
+    /// The dry run gave no usable answer, for this reason.
     Unknown(String),
 }
 
 impl UpgradeOptions {
+    /// Tells whether a switch is on. Its name is given without the dashes, as in `no-hooks`.
     pub fn has(&self, switch: &str) -> bool {
         self.switches.iter().any(|on| on == switch)
     }
@@ -134,10 +170,12 @@ impl UpgradeOptions {
 }
 
 impl Policy {
+    /// Tells whether the judge is to look at this part.
     pub fn covers(&self, part: OptionalPart) -> bool {
         !self.left_out.contains(&part)
     }
 
+    /// Tells whether findings about this object count, or whether it belongs to a part that is left out.
     pub(super) fn includes(&self, pair: &Pair) -> bool {
         match pair.object().role() {
             Role::Hook => self.covers(OptionalPart::Hooks),
@@ -148,25 +186,30 @@ impl Policy {
 }
 
 impl Facts {
+    /// Returns the facts for comparing two manifests, with no release and no cluster.
     pub fn of_manifests(old: Manifest, new: Manifest, policy: &Policy) -> Self {
         Self { old, new, policy: policy.clone(), ..Self::default() }
     }
 
+    /// Returns the facts for comparing two releases by their stored manifests, with nothing read from the cluster.
     pub fn of_releases(question: Question, earlier: Release, later: Release, policy: &Policy) -> Self {
         let old = earlier.objects(None);
         let new = later.objects(Some(&old));
         Self { question, deployed: Some(earlier), rendered: Some(later), ..Self::of_manifests(old, new, policy) }
     }
 
+    /// Returns the upgrade's options, or `None` if the question is not about an upgrade that is yet to run.
     pub fn upgrade(&self) -> Option<&UpgradeOptions> {
         if let Question::Upgrade(upgrade) = &self.question { Some(upgrade) } else { None }
     }
 
+    /// Tells whether the question is about an upgrade that was rendered in this way.
     pub fn is_rendered_by(&self, renderer: RenderedBy) -> bool {
         self.upgrade().is_some_and(|upgrade| upgrade.rendered_by == renderer)
     }
 
-    /// The revision that an upgrade starts from, unless it installs the release afresh.
+    /// Returns the revision that the upgrade starts from. Returns `None` if it installs the release afresh, or if the
+    /// two sides are not revisions of one release.
     pub fn installed(&self) -> Option<&Release> {
         self.base.as_ref().or(self.deployed.as_ref()).filter(|deployed| match self.question {
             Question::Releases => false,
@@ -175,12 +218,13 @@ impl Facts {
         })
     }
 
-    /// The number of that revision, or 0 for an install.
+    /// Returns the number of the revision that the upgrade starts from, or 0 for an install.
     pub fn installed_revision(&self) -> u32 {
         self.installed().map_or(0, |release| release.revision)
     }
 
-    /// Returns the controller that wrote the newest revision. Where there is no record, the live objects have to show it.
+    /// Returns the controller that wrote the newest revision, if one did. Where there is no release record, the live
+    /// objects have to show it.
     pub fn manager(&self) -> Option<Manager> {
         let newest = if self.upgrade().is_some() { &self.deployed } else { &self.rendered };
         match newest {
@@ -192,7 +236,9 @@ impl Facts {
 
     /// Returns the newest revision as a list of the records shows it.
     pub fn listed(&self) -> Option<ListedRevision> {
-        self.deployed.as_ref().map(|it| ListedRevision { revision: it.revision, stored_as: it.stored_as.clone() })
+        self.deployed
+            .as_ref()
+            .map(|newest| ListedRevision { revision: newest.revision, stored_as: newest.stored_as.clone() })
     }
 
     /// Returns what to do about a release that Helm refuses to upgrade because its newest revision is pending.
@@ -207,21 +253,27 @@ impl Facts {
         ))
     }
 
-    /// Tells whether a change of this field restarts pods that then pull a floating image.
+    /// Tells whether a change of this field restarts pods that then pull a floating image, which is one whose tag may
+    /// point to another build by now.
     pub fn pulls_anew_for(&self, object: &Object, path: &Path) -> bool {
         if object.role() != Role::Resource || !path.starts_with(&["spec", "template"]) {
             return false;
         }
         let tree = object.tree();
-        // The server sets the pull policy once, and it outlives the tag `latest` that it was set for.
+        // The live object is checked too. The server defaults the pull policy to `Always` for the tag `latest`, and
+        // that policy stays when the tag changes.
         let mut templates = [Some(&tree), self.live_object(&object.id)].into_iter().flatten();
         rolls_pods(&object.id, &tree)
             && templates.any(|tree| PodTemplate::of(&object.id, tree).is_some_and(|it| it.floating_image().is_some()))
     }
 
-    /// Whether Helm rendered an upgrade of the very revision that the plugin read.
+    /// Tells whether Helm rendered an upgrade of the very revision that the plugin read. Only a dry run can show that
+    /// it did not, so the answer is true for any other render.
     pub fn is_of_one_release(&self) -> bool {
-        match (self.rendered.as_ref().filter(|_| self.is_rendered_by(RenderedBy::DryRun)), &self.deployed) {
+        if !self.is_rendered_by(RenderedBy::DryRun) {
+            return true;
+        }
+        match (&self.rendered, &self.deployed) {
             (Some(new), Some(old)) if self.installed().is_some() => {
                 new.revision == old.revision + 1 && new.first_deployed() == old.first_deployed()
             }
@@ -230,50 +282,61 @@ impl Facts {
         }
     }
 
+    /// Tells whether the chart's templates only print files that were rendered before, as in the charts that helmfile
+    /// makes in order to patch a release.
     pub fn chart_is_prerendered(&self) -> bool {
         self.rendered.iter().flat_map(|rendered| &rendered.chart).any(Chart::is_prerendered)
     }
 
-    /// Whether Helm leaves the object in the cluster when it leaves the chart. Helm asks the live object.
+    /// Tells whether Helm leaves the object in the cluster when it is removed from the chart. Helm reads
+    /// `helm.sh/resource-policy` from the live object, so the manifest's is used only if no live object is known.
     pub fn outlives_the_release(&self, object: &Object) -> bool {
-        // A hook of its name that runs first takes its place, and Helm then asks that.
+        // A pre-upgrade hook with the same name replaces the object first, so Helm then reads the hook's policy.
         let runs_first = |hook: &&Arc<Object>| {
             hook.id == object.id && self.applies(hook) && hook.hook_events.iter().any(|event| event == "pre-upgrade")
         };
         if let Some(hook) = self.new.objects.iter().find(runs_first) {
             return hook.is_kept();
         }
-        let policy = |live: &Value| live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
-        self.live_object(&object.id).map_or_else(|| object.is_kept(), policy)
+        let is_kept = |live: &Value| live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+        self.live_object(&object.id).map_or_else(|| object.is_kept(), is_kept)
     }
 
-    /// The name by which the rules file knows the release.
+    /// Returns the name that the `release` key of the user's rules is matched against. Returns `None` if there is no
+    /// release, or if two different releases are compared.
     pub fn release_name(&self) -> Option<&str> {
-        self.rendered.as_ref().filter(|_| !matches!(self.question, Question::Releases)).map(|release| &*release.name)
+        if matches!(self.question, Question::Releases) {
+            return None;
+        }
+        self.rendered.as_ref().map(|release| &*release.name)
     }
 
-    /// Whether the live objects are compared with the deployed manifest.
+    /// Tells whether the live objects are compared with the deployed manifest.
     pub fn watches_drift(&self) -> bool {
         self.upgrade().is_some()
             && self.policy.covers(OptionalPart::Drift)
             && self.installed().is_some_and(Release::is_deployed)
     }
 
-    /// The deployed objects whose loss or change in the cluster is drift.
+    /// Returns the deployed objects whose loss or change in the cluster is drift. These are all regular objects, and
+    /// the hooks that a workload needs.
     pub fn watched(&self) -> Vec<&Object> {
         let hooks = self.old.objects.iter().map(Arc::as_ref).filter(|object| self.is_needed_hook(object));
         if self.watches_drift() { self.old.resources().into_iter().chain(hooks).collect() } else { Vec::new() }
     }
 
+    /// Tells whether this is an upgrade that runs its hooks, and the policy does not leave hooks out.
     pub fn runs_hooks(&self) -> bool {
         self.policy.covers(OptionalPart::Hooks) && self.upgrade().is_some_and(|flags| !flags.has("no-hooks"))
     }
 
+    /// Tells whether the upgrade sends the object to the cluster, as a regular object or as a hook that it runs.
     pub fn applies(&self, object: &Object) -> bool {
         object.role() == Role::Resource || (object.is_applied_by_upgrade() && self.runs_hooks())
     }
 
-    /// A hook that stays in the cluster, that this upgrade would create again, and that a workload refers to.
+    /// Tells whether this is a hook that stays in the cluster, that this upgrade would create again, and that a
+    /// workload refers to.
     fn is_needed_hook(&self, hook: &Object) -> bool {
         let refers_to_it = |object: &&Object| {
             let tree = if object.canonical.contains(&hook.id.name) { object.tree() } else { Value::Null };
@@ -293,17 +356,19 @@ impl Facts {
     pub fn new_install_hooks(&self) -> Vec<&Object> {
         let is_new = |hook: &&Object| self.old.objects.iter().all(|old| old.id != hook.id);
         let hooks = self.new.objects.iter().map(Arc::as_ref).filter(|object| object.runs_only_at_install());
-        if self.upgrade().and(self.installed()).is_some() { hooks.filter(is_new).collect() } else { Vec::new() }
+        if self.upgrade().is_some() && self.installed().is_some() { hooks.filter(is_new).collect() } else { Vec::new() }
     }
 
-    /// The objects that are new to the release, if the upgrade may take existing ones over.
+    /// Returns the objects that are new to the release, if `--take-ownership` lets the upgrade adopt existing ones and
+    /// drift is looked at. Otherwise it returns none.
     pub fn may_take_over(&self) -> Vec<&Object> {
-        let takes =
+        let takes_ownership =
             self.policy.covers(OptionalPart::Drift) && self.upgrade().is_some_and(|flags| flags.has("take-ownership"));
-        if takes { self.new.resources_beyond(&self.old) } else { Vec::new() }
+        if takes_ownership { self.new.resources_beyond(&self.old) } else { Vec::new() }
     }
 
-    /// The objects that are new to the release, if it matters whether the cluster has them.
+    /// Returns the objects that are new to the release, if it matters whether the cluster has them. It does if Helm
+    /// refused the dry run, perhaps because of them, or if the upgrade may adopt them.
     pub fn may_exist_already(&self) -> Vec<&Object> {
         if self.is_rendered_by(RenderedBy::Fallback) {
             self.new.resources_beyond(&self.old)
@@ -312,23 +377,26 @@ impl Facts {
         }
     }
 
-    /// Shows `masker` every secret that the facts hold.
+    /// Shows `masker` every secret that the facts contain, so that it can hide them in any output.
     pub fn teach(&self, masker: &mut Masker) {
         let (mut seen, mut learned) = (HashSet::new(), Vec::new());
         for (manifest, release, age) in [(&self.old, &self.deployed, Age::Old), (&self.new, &self.rendered, Age::New)] {
             for object in manifest.objects.iter().filter(|object| seen.insert(Arc::as_ptr(object))) {
                 masker.add_public(&object.id.name);
-                // A schema speaks of passwords, and holds none.
+                // The schema in a CRD may describe password fields, but it contains no passwords.
                 if object.id.kind != "CustomResourceDefinition" && may_have_secrets(&object.canonical) {
                     masker.learn(&object.tree(), age);
                 }
                 let masks = self.policy.rules.masks(self.release_name(), &object.id);
                 if !masks.is_empty() {
                     let tree = object.stored_tree();
-                    masks.within(&mut Path::default(), &tree).iter().for_each(|(_, value)| masker.add_all(value, age));
+                    for (_, value) in masks.within(&mut Path::default(), &tree) {
+                        masker.add_all(value, age);
+                    }
                 }
             }
-            for release in release.iter().chain(self.base.iter().filter(|_| age == Age::Old)) {
+            let base = if age == Age::Old { self.base.as_ref() } else { None };
+            for release in release.iter().chain(base) {
                 masker.add_public(&release.name);
                 let newest = self.rendered.as_ref().map(|newest| newest.values.clone()).unwrap_or_default();
                 masker.learn_downloaded(&release.values.clone().into(), &newest.into(), age);
@@ -341,13 +409,17 @@ impl Facts {
             }
         }
         let live = self.live.keys().filter(|id| id.is_secret()).filter_map(|id| self.live_object(id));
-        live.for_each(|secret| masker.learn(&json!({"kind": "Secret", "data": secret["data"]}), Age::Old));
-        self.replay
-            .iter()
-            .flat_map(|replay| &replay.secrets)
-            .for_each(|(secret, age)| masker.add(secret.as_bytes(), *age));
+        for secret in live {
+            masker.learn(&json!({"kind": "Secret", "data": secret["data"]}), Age::Old);
+        }
+        if let Some(replay) = &self.replay {
+            for (secret, age) in &replay.secrets {
+                masker.add(secret.as_bytes(), *age);
+            }
+        }
     }
 
+    /// Returns the object as the cluster has it. Returns `None` if it is missing, unreadable or has not been read.
     pub fn live_object(&self, id: &Id) -> Option<&Value> {
         self.live.get(id)?.object()
     }

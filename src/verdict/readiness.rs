@@ -1,4 +1,7 @@
-//! Under `--wait`, a release that is not ready is no skip. The tests are those that Helm applies.
+//! This module tells whether Helm's `--wait` would find the release ready, using the same checks as Helm.
+//!
+//! Under `--wait`, a release that is not ready is never skipped. Helm has to do the waiting itself, so that a failure
+//! leaves a revision to roll back.
 
 use serde_json::Value;
 
@@ -7,65 +10,80 @@ use super::ruling::WhyReal;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
 
+/// The way in which Helm waits for this upgrade.
 #[derive(Clone, Copy)]
 struct Wait {
-    /// Helm 4 wants every replica ready, and looks at every object. Helm 3 allows for a rollout's `maxUnavailable`.
+    /// True for the status watcher of Helm 4, which wants every replica ready and looks at every object. Helm 3 looks
+    /// only at some kinds, and allows for a rollout's `maxUnavailable`.
     is_watcher: bool,
-    jobs: bool,
+    /// True under `--wait-for-jobs`, with which Jobs have to complete.
+    waits_for_jobs: bool,
 }
 
-/// The objects that Helm would wait for, and that have not been read for another rule.
+/// Returns the objects that Helm would wait for and that have not been read from the cluster yet.
 pub fn unread(facts: &Facts) -> Vec<&Object> {
-    let awaited = Wait::of(facts).into_iter().flat_map(|wait| wait.objects(facts));
-    awaited.filter(|object| !facts.live.contains_key(&object.id)).collect()
+    let Some(wait) = Wait::of(facts) else { return Vec::new() };
+    wait.objects(facts).filter(|object| !facts.live.contains_key(&object.id)).collect()
 }
 
-pub(super) fn grounds(facts: &Facts) -> Vec<WhyReal> {
+/// Returns a reason to run the upgrade for each object that Helm would wait for and that is not ready, or whose state
+/// is unknown.
+pub(super) fn reasons_to_wait(facts: &Facts) -> Vec<WhyReal> {
     let Some(wait) = Wait::of(facts) else { return Vec::new() };
-    let ground = |Object { id, .. }: &Object| {
+    let why_real = |Object { id, .. }: &Object| {
         let unknown = |why: &str| Some(WhyReal::Unverified(format!("{id} may not be ready: {why}")));
         let obstacle = match facts.live.get(id) {
             Some(LiveObject::Found(live)) => wait.obstacle(id, live),
-            // Otherwise this is for the drift rule, which the user can tell that an object may be missing.
-            Some(LiveObject::Missing) => (wait.needs(id) && !facts.watches_drift()).then(|| "it does not exist".into()),
+            // If drift is checked, a missing object is left to that rule, where the user can ignore its absence.
+            Some(LiveObject::Missing) => {
+                (wait.must_become_ready(id) && !facts.watches_drift()).then(|| "it does not exist".into())
+            }
             Some(LiveObject::Unreadable(problem)) => return unknown(problem),
             None => return unknown("it was not read"),
         };
         Some(WhyReal::NotReady(id.clone(), obstacle?))
     };
-    wait.objects(facts).filter_map(ground).collect()
+    wait.objects(facts).filter_map(why_real).collect()
 }
 
 impl Wait {
+    /// Returns how Helm waits, or `None` if the upgrade does not wait or the newest revision is not deployed.
     fn of(facts: &Facts) -> Option<Self> {
-        let flags = facts.upgrade().filter(|_| facts.deployed.as_ref().is_some_and(Release::is_deployed))?;
+        let flags = facts.upgrade()?;
+        if !facts.deployed.as_ref().is_some_and(Release::is_deployed) {
+            return None;
+        }
         // Only Helm 4 records an apply method.
         let is_watcher = facts.rendered.as_ref()?.apply_method.is_some() && !flags.waits_as_helm_3;
         let waits = ["wait", "atomic", "rollback-on-failure"].iter().any(|switch| flags.has(switch));
-        waits.then(|| Self { is_watcher, jobs: flags.has("wait-for-jobs") })
+        waits.then(|| Self { is_watcher, waits_for_jobs: flags.has("wait-for-jobs") })
     }
 
+    /// Returns the deployed objects that Helm looks at while it waits.
     fn objects(self, facts: &Facts) -> impl Iterator<Item = &Object> {
-        facts.old.resources().into_iter().filter(move |object| self.is_watcher || self.needs(&object.id))
+        facts.old.resources().into_iter().filter(move |object| self.is_watcher || self.must_become_ready(&object.id))
     }
 
-    /// Whether the kind has to become ready, where others only must not be in trouble.
-    fn needs(self, id: &Id) -> bool {
+    /// Tells whether objects of this kind have to become ready. Helm 4 looks at the other kinds too, but only requires
+    /// that they are not in trouble.
+    fn must_become_ready(self, id: &Id) -> bool {
         match (id.group.as_str(), id.kind.as_str()) {
             ("apps", _) | ("", "Pod" | "Service" | "PersistentVolumeClaim" | "ReplicationController") => true,
             ("apiextensions.k8s.io", _) => true,
-            ("batch", "Job") => self.jobs,
+            ("batch", "Job") => self.waits_for_jobs,
             _ => self.is_watcher && !id.is_built_in(),
         }
     }
 
+    /// Returns why the live object is not ready, or `None` if it is ready.
     fn obstacle(self, id: &Id, live: &Value) -> Option<String> {
         let (spec, status) = (&live["spec"], &live["status"]);
         let unless = |ready: bool, why: &str| (!ready).then(|| why.to_owned());
         let is = |kind| condition(live, kind) == Some(true);
         let observed = status["observedGeneration"].as_i64();
         let is_stale = (id.group == "apps" || observed.is_some()) && observed < live["metadata"]["generation"].as_i64();
-        match if id.is_built_in() { id.kind.as_str() } else { "" } {
+        let built_in_kind = if id.is_built_in() { id.kind.as_str() } else { "" };
+        match built_in_kind {
             "Deployment" if spec["paused"] == true => None,
             _ if self.is_watcher && live["metadata"]["deletionTimestamp"].is_string() => {
                 Some("it is being deleted".into())
@@ -79,7 +97,9 @@ impl Wait {
                 Some("it has failed".into())
             }
             "Job" if is("Complete") => None,
-            "Job" if !self.jobs => unless(status["startTime"].is_string() || is("Suspended"), "it has not started"),
+            "Job" if !self.waits_for_jobs => {
+                unless(status["startTime"].is_string() || is("Suspended"), "it has not started")
+            }
             "Job" => unless(
                 !self.is_watcher && count(status, "succeeded") >= count(spec, "completions"),
                 "it has not completed",
@@ -99,6 +119,7 @@ impl Wait {
         }
     }
 
+    /// Returns why a Deployment is not ready, or `None` if it is ready.
     fn deployment(self, live: &Value) -> Option<String> {
         let (spec, status) = (&live["spec"], &live["status"]);
         let (wanted, updated) = (replicas(spec), count(status, "updatedReplicas"));
@@ -113,24 +134,32 @@ impl Wait {
         // Pods of an older template may be among the ready ones, and do not count.
         let ready = (count(status, "readyReplicas") - outdated).clamp(0, updated);
         let rolling = &spec["strategy"]["rollingUpdate"];
-        let unavailable = scaled(&rolling["maxUnavailable"], wanted, false);
-        let least = i64::from(rolling.is_object() && scaled(&rolling["maxSurge"], wanted, true) == 0);
-        short_of(ready, wanted - unavailable.max(least), "ready")
+        let unavailable = number_or_percentage(&rolling["maxUnavailable"], wanted, false);
+        let least_unavailable =
+            i64::from(rolling.is_object() && number_or_percentage(&rolling["maxSurge"], wanted, true) == 0);
+        short_of(ready, wanted - unavailable.max(least_unavailable), "ready")
     }
 
+    /// Returns why a DaemonSet is not ready, or `None` if it is ready.
     fn daemon_set(self, spec: &Value, status: &Value) -> Option<String> {
         let (wanted, strategy) = (count(status, "desiredNumberScheduled"), &spec["updateStrategy"]);
         if !self.is_watcher && strategy["type"] == "OnDelete" {
             return None;
         }
-        let spare =
-            if self.is_watcher { 0 } else { scaled(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true) };
+        let spare = if self.is_watcher {
+            0
+        } else {
+            number_or_percentage(&strategy["rollingUpdate"]["maxUnavailable"], wanted, true)
+        };
         short_of(count(status, "updatedNumberScheduled"), wanted, "updated")
             .or_else(|| short_of(count(status, "numberReady"), wanted - spare, "ready"))
-            .or_else(|| short_of(count(status, "numberAvailable"), wanted, "available").filter(|_| self.is_watcher))
+            .or_else(|| {
+                if self.is_watcher { short_of(count(status, "numberAvailable"), wanted, "available") } else { None }
+            })
     }
 }
 
+/// Returns why a StatefulSet is not ready, or `None` if it is ready.
 fn stateful_set(spec: &Value, status: &Value) -> Option<String> {
     if spec["updateStrategy"]["type"] == "OnDelete" {
         return None;
@@ -152,10 +181,12 @@ fn replicas(spec: &Value) -> i64 {
     spec["replicas"].as_i64().unwrap_or(1)
 }
 
+/// Returns a reason such as "3 of 4 pods are ready", if fewer pods are in that state than are needed.
 fn short_of(have: i64, need: i64, state: &str) -> Option<String> {
     (have < need).then(|| format!("{have} of {need} pods are {state}"))
 }
 
+/// Tells whether the status condition of this type is true. Returns `None` if the object has no such condition.
 fn condition(live: &Value, kind: &str) -> Option<bool> {
     Some(
         live["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)?["status"]
@@ -163,8 +194,9 @@ fn condition(live: &Value, kind: &str) -> Option<bool> {
     )
 }
 
-/// A number, or a percentage of `total`.
-fn scaled(value: &Value, total: i64, round_up: bool) -> i64 {
+/// Returns the number of pods that a field such as `maxUnavailable` means, which is a number or a percentage of
+/// `total`.
+fn number_or_percentage(value: &Value, total: i64, round_up: bool) -> i64 {
     let percent = value.as_str().and_then(|text| text.strip_suffix('%')?.parse::<i64>().ok());
     percent.map_or(value.as_i64().unwrap_or(0), |percent| (percent * total + if round_up { 99 } else { 0 }) / 100)
 }
@@ -176,7 +208,7 @@ mod tests {
 
     fn obstacle(is_watcher: bool, api_version: &str, kind: &str, spec: Value, status: Value) -> Option<String> {
         let live = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "generation": 2}, "spec": spec, "status": status});
-        Wait { is_watcher, jobs: true }.obstacle(&Id::of(&live, "").unwrap(), &live)
+        Wait { is_watcher, waits_for_jobs: true }.obstacle(&Id::of(&live, "").unwrap(), &live)
     }
 
     #[test]

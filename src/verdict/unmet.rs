@@ -1,4 +1,5 @@
-//! What pods need and the upgrade does not give them: a restart, or the object of an install hook.
+//! This module finds what pods need and the upgrade does not give them: a restart to load changed data, or an object
+//! that only an install hook creates. Reports warn of these, and they do not affect the verdict.
 
 use serde_json::Value;
 
@@ -7,7 +8,7 @@ use super::finding::{Change, Finding};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, LiveObject, Object, Role};
 
-/// Parts of the annotations that ask a controller to restart a workload when its configuration changes.
+/// The prefixes of the annotations that ask a controller to restart a workload when its configuration changes.
 const RELOADERS: [&str; 2] = ["reloader.stakater.com/", "wave.pusher.com/"];
 
 impl Assessment {
@@ -15,19 +16,26 @@ impl Assessment {
     pub fn read_at_start(&self) -> Vec<(&Id, Vec<&Id>)> {
         let changed = self.changes.iter().map(|change| (change.id(), self.changed_keys(change)));
         let changed = Vec::from_iter(changed.filter(|(_, keys)| !keys.is_empty()));
+        if changed.is_empty() {
+            return Vec::new();
+        }
         let mut found = Vec::new();
-        for (_, workload) in self.changes.iter().filter_map(|change| change.pair.both()).filter(|_| !changed.is_empty())
-        {
+        for (_, workload) in self.changes.iter().filter_map(|change| change.pair.both()) {
             let (id, tree) = (&workload.id, workload.tree());
             let is_running =
                 workload.role() == Role::Resource && rolls_pods(id, &tree) && tree["spec"]["replicas"] != 0;
             let is_reloaded = RELOADERS.iter().any(|annotation| workload.canonical.contains(annotation));
-            let Some(template) = PodTemplate::of(id, &tree).filter(|_| is_running && !is_reloaded) else { continue };
+            if !is_running || is_reloaded {
+                continue;
+            }
+            let Some(template) = PodTemplate::of(id, &tree) else { continue };
             let is_read = |(source, keys): &&(&Id, Vec<&str>)| {
                 source.namespace == id.namespace && keys.iter().any(|key| template.reads_at_start(source, key))
             };
             let sources = Vec::from_iter(changed.iter().filter(is_read).map(|(source, _)| *source));
-            found.extend((!sources.is_empty()).then_some((id, sources)));
+            if !sources.is_empty() {
+                found.push((id, sources));
+            }
         }
         found
     }
@@ -61,7 +69,7 @@ impl Assessment {
         let absent = facts
             .new_install_hooks()
             .into_iter()
-            .filter(|it| !matches!(facts.live.get(&it.id), Some(LiveObject::Found(_))));
+            .filter(|hook| !matches!(facts.live.get(&hook.id), Some(LiveObject::Found(_))));
         absent.filter_map(|hook| Some((&hook.id, user_of(hook)?))).collect()
     }
 }

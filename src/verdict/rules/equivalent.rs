@@ -1,4 +1,4 @@
-//! The rule `equivalent`: other spellings that the API server stores alike.
+//! This module is the rule `equivalent`, which excuses different spellings that the API server stores alike.
 
 use serde_json::json;
 
@@ -8,6 +8,8 @@ use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::finding::Finding;
 use crate::verdict::ruling::{Excuse, Ruling};
 
+/// Excuses a field whose two values mean the same: the release's namespace written out or omitted, one quantity in two
+/// units, or `annotations` that are empty on one side and absent on the other.
 pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let Difference { path, old, new } = field.difference;
     let how = match (path.keys().as_slice(), old, new) {
@@ -30,7 +32,8 @@ pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     Some(Ruling::Excused(Excuse::Equivalent(how)))
 }
 
-/// Secrets are compared as stored, which hides a move between `stringData` and `data`. This names it.
+/// Returns an excused finding if a Secret has the same data on both sides, but has moved it between `stringData` and
+/// `data`. Secrets are compared as the server stores them, so no other finding would report that.
 pub fn secret_encoding(old: &Object, new: &Object) -> Option<Finding> {
     let same_data = new.id.is_secret() && old.stored_tree()["data"] == new.stored_tree()["data"];
     (same_data && old.tree()["data"] != new.tree()["data"]).then(|| {

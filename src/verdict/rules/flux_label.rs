@@ -1,4 +1,5 @@
-//! The rule `flux-label`: the labels that Flux adds after the chart is rendered, and will add again.
+//! This module is the rule `flux-label`. Flux adds two labels to every object after the chart is rendered, and will add
+//! them again, so their absence from a render is no change.
 
 use serde_json::Value;
 
@@ -7,13 +8,14 @@ use crate::manifest::flux::LABELS;
 use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::ruling::{Excuse, Ruling};
 
+/// Excuses the absence of Flux's labels from the render, if Flux deployed the release and no selector names them.
 pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let is_added_by_flux = is_dropped_label(field.difference) && case.is_deployed_by_flux();
     (is_added_by_flux && !LABELS.iter().any(|key| case.selectors().name(key)))
         .then_some(Ruling::Excused(Excuse::FluxLabel))
 }
 
-/// Whether the deployed object has Flux's labels here, and the render has nothing.
+/// Tells whether the difference is only that the deployed object has Flux's labels here and the render does not.
 pub fn is_dropped_label(Difference { path, old, new }: &Difference) -> bool {
     let are_flux_labels = |labels: &Value| labels.as_object().is_some_and(|labels| labels.keys().eq(LABELS));
     match path.keys()[..] {

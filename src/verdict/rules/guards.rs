@@ -1,17 +1,24 @@
-//! What keeps a label or a checksum real although its rule would excuse it.
+//! This module has the guards: the cases in which a version label or a checksum counts as a real change although its
+//! rule would excuse it.
 
 use crate::manifest::Role;
 use crate::manifest::workload::PodTemplate;
 use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::ruling::{Objection, Ruling, WhyChanged};
 
-pub fn typed(field: &ChangedField, case: &Case) -> Option<Ruling> {
+/// Rules that the field is a real change if its old or its new value is in the user's values.
+pub fn set_by_user(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let (old, new) = field.difference.strings()?;
     (case.is_typed(old) || case.is_typed(new)).then(|| Ruling::changed(WhyChanged::TypedMetadata))
 }
 
+/// Returns why a change of this label or annotation has an effect: a selector depends on it, the pod reads it, or the
+/// restart would pull the image again. Returns `None` if it has none of these, or if the object is a test hook.
 pub fn objection(field: &ChangedField, case: &Case) -> Option<Objection> {
-    let (map, key) = field.metadata_entry().filter(|_| field.new.role() != Role::Test)?;
+    let (map, key) = field.metadata_entry()?;
+    if field.new.role() == Role::Test {
+        return None;
+    }
     let (old, new) = field.difference.strings()?;
     if map == "labels" && [old, new].iter().any(|value| case.selectors().depend_on(key, value)) {
         return Some(Objection::Selected);
@@ -20,7 +27,8 @@ pub fn objection(field: &ChangedField, case: &Case) -> Option<Objection> {
     if template.reads_metadata(map, key) {
         return Some(Objection::ReadByPod);
     }
-    // The server sets the pull policy once, and it outlives the tag `latest` that it was set for.
+    // The live object is checked too. The server defaults the pull policy to `Always` for the tag `latest`, and that
+    // policy stays when the tag changes.
     let live = case.facts.live_object(&field.new.id).and_then(|live| PodTemplate::of(&field.new.id, live));
     template.floating_image().or_else(|| live?.floating_image()).map(|_| Objection::FloatingImage)
 }

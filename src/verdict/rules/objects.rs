@@ -1,4 +1,5 @@
-//! Whole objects: those that come or go, and the rule `formatting` for those that parse alike.
+//! This module rules on whole objects: those that are added or removed, and those whose text differs but parses to the
+//! same object, which the rule `formatting` excuses.
 
 use serde_json::json;
 
@@ -11,9 +12,11 @@ use crate::verdict::finding::Finding;
 use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Excuse, Removal, Ruling, WhyChanged, WhyReal};
 
+/// Returns the ruling on an object that only one side has, or that parses the same on both sides. Returns `None` if
+/// there is nothing to report. The caller compares all other objects field by field.
 pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruling> {
     let object = pair.object();
-    let ground = match (&pair.old, &pair.new) {
+    let why_real = match (&pair.old, &pair.new) {
         (Some(old), Some(new))
             if !(old.is_in_list() && new.is_in_list()) && old.document.trim() != new.document.trim() =>
         {
@@ -26,16 +29,16 @@ pub fn rule(case: &Case, position: Position<Judged>, pair: &Pair) -> Option<Ruli
         _ if case.facts.outlives_the_release(object) => WhyReal::Removed(Removal::Left),
         _ => WhyReal::Removed(Removal::Deleted),
     };
-    ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(ground)))
+    ignored::at(case, &object.id, &Path::default(), Concern::Manifests).or(Some(Ruling::Real(why_real)))
 }
 
-/// The differences in the list that an object is an item of, such as the event of a list that is a hook.
+/// Returns the differences in the `List` that an object is an item of, such as the event of a list that is a hook.
 pub fn envelope(case: &Case, pair: &Pair) -> Vec<Finding> {
     let Some((old, new)) = pair.both().filter(|(old, new)| old.envelope != new.envelope) else { return Vec::new() };
-    // An object that stands alone is compared by its own annotations.
-    let plain = json!({"metadata": {"annotations": {}}});
+    // An object that is in no list has its own annotations compared, so here it counts as in a list that has none.
+    let no_list = json!({"metadata": {"annotations": {}}});
     let [old, new] = [old, new]
-        .map(|object| json!({"list": object.envelope.as_deref().map_or(plain.clone(), yaml::from_canonical)}));
+        .map(|object| json!({"list": object.envelope.as_deref().map_or(no_list.clone(), yaml::from_canonical)}));
     let finding = |difference: Difference| {
         let ignored = ignored::at(case, &pair.object().id, &difference.path, Concern::Manifests);
         Finding::new(difference, ignored.unwrap_or(Ruling::changed(WhyChanged::Unexplained)))
@@ -43,12 +46,15 @@ pub fn envelope(case: &Case, pair: &Pair) -> Vec<Finding> {
     differences(&old, &new, ItemMatching::ByName).into_iter().map(finding).collect()
 }
 
+/// Returns the excuse `formatting` if the two manifests have their objects in a different order. The judge asks only
+/// when nothing else differs.
 pub fn order(facts: &Facts) -> Option<Ruling> {
     let [old, new] = [&facts.old, &facts.new].map(Manifest::resources);
     let differs = old.len() == new.len() && old.iter().zip(new).any(|(old, new)| old.id != new.id);
     formatting(differs, "the documents are in another order")
 }
 
+/// Returns the excuse `formatting` with the description `how`, or `None` if nothing differs.
 fn formatting(differs: bool, how: &'static str) -> Option<Ruling> {
     differs.then_some(Ruling::Excused(Excuse::Formatting(how)))
 }

@@ -1,4 +1,8 @@
-//! The rule `regenerated`: Helm would render the field otherwise, and the replay reproduces it.
+//! This module is the rule `regenerated`. It excuses a field that Helm would render with a new random value, time or
+//! map order, if the replay reproduces the deployed field.
+//!
+//! The *copy* is a rewritten copy of the chart that logs its random calls. A *replay* is a render of the copy in which
+//! those calls are given the deployed values as their results.
 
 use super::{ignored, variation};
 use crate::manifest::diff::{Difference, ItemMatching, differences};
@@ -9,16 +13,19 @@ use crate::verdict::finding::{Change, ComparedWith, Finding};
 use crate::verdict::rules_file::Concern;
 use crate::verdict::ruling::{Excuse, Ruling, Variation, WhyChanged};
 
-/// Nothing is given back to a hook that this upgrade does not run, since Helm 3 stores its own render of that anyway.
+/// Excuses a generated value in a hook that this upgrade does not run. The replay gives no deployed values to such a
+/// hook, since Helm 3 stores its own render of it anyway, so the field still differs there.
 pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
-    let is_idle = case.facts.replay.as_ref()?.in_idle_hooks.contains(&(field.position, field.path().clone()));
-    variation::of_field(field, case)
-        .filter(|_| is_idle)
-        .map(|variation| Ruling::Excused(Excuse::Regenerated(variation)))
+    let is_in_idle_hook = case.facts.replay.as_ref()?.in_idle_hooks.contains(&(field.position, field.path().clone()));
+    if !is_in_idle_hook {
+        return None;
+    }
+    variation::of_field(field, case).map(|variation| Ruling::Excused(Excuse::Regenerated(variation)))
 }
 
-/// Names the true cause for a checksum that was given its fresh value so that pods pull their floating image. No logged
-/// call of the replay has that result, so the rule `checksum` could only say that its text was not found.
+/// Returns the true reason why a checksum is real, if it was given its fresh value on purpose so that the pods restart
+/// and pull their floating image (one whose tag may point to another build by now). No logged call of the replay has
+/// that result, so the rule `checksum` could only say that the hashed text was not found.
 pub fn for_floating_image(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let (replay, (_, digest)) = case.facts.replay.as_ref().zip(field.difference.strings())?;
     let origin = replay.origin(field.position, field.path())?;
@@ -28,10 +35,12 @@ pub fn for_floating_image(field: &ChangedField, case: &Case) -> Option<Ruling> {
         .then(|| Ruling::changed(WhyChanged::FloatingImage(origin.into())))
 }
 
-/// The replay shows no difference in these fields, so they are found in Helm's own render.
+/// Adds a finding for each field that Helm would change and that the replay renders as deployed. The judged manifest is
+/// the replay, which shows no difference in these fields, so they are found in Helm's own render.
 pub fn add_findings(case: &Case, changes: &mut [Change]) {
     let facts = case.facts;
     let Some(replay) = &facts.replay else { return };
+    // `plain` is Helm's own render, and `fresh` is the copy's render in which no call was given a result.
     let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| Partners::new(&facts.new, render));
     for (position, change) in Position::each().zip(changes).take(facts.new.objects.len()) {
         let (Some((old, new)), Some(plain), Some(fresh)) =
@@ -49,10 +58,12 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
         let reproduced =
             differences(&old, &plain, items).into_iter().filter(|it| it.path.get(&old) == it.path.get(&replayed));
         let finding = |difference: Difference| {
-            let drawn = difference.path.get(&fresh).filter(|drawn| difference.path.get(&old) != Some(drawn));
+            let generated =
+                difference.path.get(&fresh).filter(|generated| difference.path.get(&old) != Some(generated));
             let origin = replay.origin(position, &difference.path).unwrap_or(WhyVarying::Chance);
-            // Where nothing was given back or sorted, the copy has met the deployed value by chance.
-            let ruling = match drawn {
+            // If the copy's fresh render has the deployed value too, although no call was given a result and no map was
+            // sorted, then it met that value by chance. That excuses nothing.
+            let ruling = match generated {
                 _ if facts.pulls_anew_for(new, &difference.path) => {
                     Ruling::changed(WhyChanged::FloatingImage(origin.into()))
                 }
@@ -64,8 +75,9 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
                 None => Ruling::changed(WhyChanged::Varies(origin.into())),
             };
             let ruling = ignored::at(case, &new.id, &difference.path, Concern::Manifests).unwrap_or(ruling);
-            // The masks know the logged draws, and not those of Helm's own render.
-            let new = drawn.cloned().or(difference.new);
+            // The finding shows the copy's value, because the masker knows the logged random values but not those of
+            // Helm's own render.
+            let new = generated.cloned().or(difference.new);
             let compared = if replay.is_applied { ComparedWith::WithUnappliedRender } else { ComparedWith::Manifests };
             Finding { difference: Difference { new, ..difference }, compared, ruling }
         };

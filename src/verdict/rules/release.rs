@@ -1,4 +1,5 @@
-//! What makes an upgrade real whatever the manifests say.
+//! This module finds what makes an upgrade real whatever the manifests say: the state of the release, the flags,
+//! changed values, and evidence that is too weak for a skip.
 
 #[cfg(test)]
 mod tests;
@@ -13,13 +14,15 @@ use crate::verdict::facts::{Facts, Question, RenderedBy, StoredValues, UpgradeOp
 use crate::verdict::readiness;
 use crate::verdict::ruling::{Excuse, HISTORY_CHANGED, Ruling, WhyReal};
 
-/// Flags that make Helm act on unchanged objects.
-const FORCING: [&str; 3] = ["force", "force-replace", "recreate-pods"];
+/// The flags that make Helm act on unchanged objects too.
+const FORCING_FLAGS: [&str; 3] = ["force", "force-replace", "recreate-pods"];
 
+/// Returns the rulings that are about the release as a whole. All of them are real, except for the one that excuses
+/// changed values under `--reset-values`.
 pub fn rulings(facts: &Facts) -> Vec<Ruling> {
     let (deployed, Some(rendered)) = (facts.deployed.as_ref(), &facts.rendered) else { return Vec::new() };
     let changed_values = || changed_values(facts.base.as_ref().or(deployed)?, rendered);
-    let rulings = match &facts.question {
+    let reasons = match &facts.question {
         Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, .. }) => {
             let reason = "--dry-run=client reads nothing from the cluster, so every object shows as added";
             vec![WhyReal::Unverified(reason.into())]
@@ -35,8 +38,8 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
                 }
                 _ => Some(Ruling::Real(WhyReal::Values(keys))),
             });
-            let grounds = grounds(facts, upgrade, rendered).into_iter().map(Ruling::Real);
-            return grounds.chain(values).chain(doubts(facts, upgrade).map(Ruling::Real)).collect();
+            let reasons = reasons_to_upgrade(facts, upgrade, rendered).into_iter().map(Ruling::Real);
+            return reasons.chain(values).chain(doubts(facts, upgrade).map(Ruling::Real)).collect();
         }
         Question::PastUpgrade => {
             let failed =
@@ -46,10 +49,12 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
         }
         _ => Vec::new(),
     };
-    rulings.into_iter().map(Ruling::Real).collect()
+    reasons.into_iter().map(Ruling::Real).collect()
 }
 
-fn grounds(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<WhyReal> {
+/// Returns the reasons to run the upgrade that come from the release's state, the flags, the user's `always` rules and
+/// objects that are not ready.
+fn reasons_to_upgrade(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<WhyReal> {
     let Some(latest) = &facts.deployed else { return vec![WhyReal::Release("the release is not installed".into())] };
     let mut found = Vec::new();
     if !latest.is_deployed() {
@@ -65,7 +70,7 @@ fn grounds(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<W
         let reason = "Helm found another release of this name than the plugin did, perhaps in another cluster";
         found.push(WhyReal::Release(reason.into()));
     }
-    let forcing = FORCING.into_iter().filter(|flag| upgrade.has(flag));
+    let forcing = FORCING_FLAGS.into_iter().filter(|flag| upgrade.has(flag));
     found.extend(forcing.map(|flag| WhyReal::Flag(format!("--{flag} acts on unchanged objects too"))));
     for (key, value) in &upgrade.labels {
         // The value `null` removes a label.
@@ -78,11 +83,11 @@ fn grounds(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<W
         found.push(WhyReal::Flag("--server-side switches the release's apply method".into()));
     }
     found.extend(facts.policy.rules.always(&rendered.name, &rendered.namespace).map(WhyReal::Always));
-    found.extend(readiness::grounds(facts));
+    found.extend(readiness::reasons_to_wait(facts));
     found
 }
 
-/// Why the evidence cannot support a skip.
+/// Returns the reasons why the evidence is too weak to support a skip.
 fn doubts(facts: &Facts, upgrade: &UpgradeOptions) -> impl Iterator<Item = WhyReal> {
     let has_null = || {
         let mut found = false;
@@ -120,14 +125,15 @@ fn unreadable_new_object(facts: &Facts) -> Option<WhyReal> {
     })
 }
 
-/// Stored values outlive the manifest: a later upgrade reuses them, unless it resets them.
+/// Returns the first few keys in which the user's values differ, as text for a report, or `None` if they are the same.
+/// They matter even if no object changes, because a later upgrade reuses the stored values unless it resets them.
 fn changed_values(old: &Release, new: &Release) -> Option<String> {
-    const NAMED: usize = 5;
+    const MAX_KEYS: usize = 5;
     let [old, new] = [old, new].map(|release| Value::Object(release.values.clone()));
     let changed = differences(&old, &new, ItemMatching::ByPosition);
-    let mut keys: Vec<String> = changed.iter().take(NAMED).map(|difference| difference.path.to_string()).collect();
-    if changed.len() > NAMED {
-        keys.push(format!("{} more", changed.len() - NAMED));
+    let mut keys: Vec<String> = changed.iter().take(MAX_KEYS).map(|difference| difference.path.to_string()).collect();
+    if changed.len() > MAX_KEYS {
+        keys.push(format!("{} more", changed.len() - MAX_KEYS));
     }
     (!changed.is_empty()).then(|| keys.join(", "))
 }

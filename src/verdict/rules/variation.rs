@@ -1,15 +1,16 @@
-//! Why a real difference comes back on every upgrade: chance, the clock, a map's order, the revision or the version.
-//! This only explains. It excuses nothing.
+//! This module explains why a real difference comes back on every upgrade: it follows a random value, the clock, a
+//! map's order, the revision or the chart's version. It only explains, and excuses nothing.
 
 use lazy_regex::regex;
 
 use crate::manifest::diff::Difference;
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Judged, Object, Position};
-use crate::random_values::ReplayEvidence;
 use crate::verdict::case::{Case, ChangedField, Inputs};
 use crate::verdict::ruling::{Ruling, Variation, WhyChanged};
 
+/// Returns a real ruling that explains the changed field, or `None` if there is nothing to say about it. Besides a
+/// variation, it recognizes a changed final newline, and data that comes from the user's values.
 pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     if let Some((old, new)) = field.difference.strings() {
         let [old, new] = [old, new].map(|text| field.new.id.text_at(field.path(), &text.into()));
@@ -26,13 +27,14 @@ pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
     of_field(field, case).map(WhyChanged::Varies).or(typed).map(Ruling::changed)
 }
 
+/// Returns why the field differs although nobody changed it, or `None` if nothing shows such a reason.
 pub fn of_field(field: &ChangedField, case: &Case) -> Option<Variation> {
-    // A field that is new is a change of the chart, whatever its value follows from.
-    let moves = |replay: &&ReplayEvidence| {
-        field.difference.old.is_some() && !replay.settled.contains(&(field.position, field.path().clone()))
-    };
-    if let Some(origin) =
-        case.facts.replay.as_ref().filter(moves).and_then(|it| it.origin(field.position, field.path()))
+    // A field that is new is a change of the chart, whatever its value follows from. And if the replay was given the
+    // deployed value of every random call in a field, what still differs there is not random.
+    if let Some(replay) = &case.facts.replay
+        && field.difference.old.is_some()
+        && !replay.settled.contains(&(field.position, field.path().clone()))
+        && let Some(origin) = replay.origin(field.position, field.path())
     {
         return Some(origin.into());
     }
@@ -44,7 +46,8 @@ pub fn of_field(field: &ChangedField, case: &Case) -> Option<Variation> {
     at_old_revision(&inputs, new).iter().any(|text| text == old).then_some(Variation::Revision)
 }
 
-/// Whether the two values differ by the version of the top chart, or of the chart that the object's label names.
+/// Tells whether the two values differ only by the version of the top chart, or by that of the chart which the object's
+/// label names.
 fn follows_version(field: &ChangedField, case: &Case) -> bool {
     let of_release = |release: &Release| Some(release.chart.as_ref()?.metadata.version.clone());
     let of_label = |object: &Object| {
@@ -61,7 +64,7 @@ fn follows_version(field: &ChangedField, case: &Case) -> bool {
         && versions.any(|(before, after)| before != after && new.replace(&after, &before) == old)
 }
 
-/// For an object that is added because its name moves.
+/// Returns why an added object's name differs from one upgrade to the next, if it is random or has the revision in it.
 pub fn of_name(case: &Case, position: Position<Judged>, id: &Id) -> Option<Variation> {
     let inputs = case.inputs?;
     if case.facts.replay.as_ref().is_some_and(|replay| replay.renamed.contains(&position)) {
@@ -72,11 +75,13 @@ pub fn of_name(case: &Case, position: Position<Judged>, id: &Id) -> Option<Varia
     at_old_revision(&inputs, &id.name).iter().any(was_deployed).then_some(Variation::Revision)
 }
 
-/// `text` with the new revision's number put back to the old, at each of its first few places.
+/// Returns what `text` could have been at the old revision. Each result has one occurrence of the new revision's number
+/// replaced by the old number, and only the first 16 occurrences are tried.
 pub fn at_old_revision(inputs: &Inputs, text: &str) -> Vec<String> {
     let (old, new) = (inputs.old.revision, inputs.new.revision.to_string());
-    let joins = |c: char| c.is_ascii_digit() || c == '.';
-    let ends = text.match_indices(&new).map(|(at, found)| (&text[..at], &text[at + found.len()..]));
-    let alone = ends.filter(|(before, after)| !before.ends_with(joins) && !after.starts_with(joins));
+    let continues_number = |c: char| c.is_ascii_digit() || c == '.';
+    let around_matches = text.match_indices(&new).map(|(at, found)| (&text[..at], &text[at + found.len()..]));
+    let alone = around_matches
+        .filter(|(before, after)| !before.ends_with(continues_number) && !after.starts_with(continues_number));
     alone.take(16).map(|(before, after)| format!("{before}{old}{after}")).collect()
 }

@@ -1,5 +1,8 @@
-//! The user's rules file: differences to ignore, fields to keep, renew or mask, losses to allow, and releases that
-//! are never skipped.
+//! This module reads the user's rules file, `.nochange.yaml`, and tells which of its rules apply to a field or a
+//! release. It also writes the rules that reports offer for pasting.
+//!
+//! The file lists differences to ignore, fields to keep, renew or mask, losses to allow, and releases that are never
+//! skipped. `pattern` parses and matches the paths in those rules.
 
 mod pattern;
 
@@ -10,10 +13,12 @@ use crate::manifest::outline::{self, Node};
 use crate::manifest::yaml::Error;
 use crate::manifest::{Id, Path, Step, emit};
 use crate::random_values::Instruction;
-use pattern::Pattern;
+use pattern::PathPattern;
 
+/// The only version of the file's format that this plugin reads.
 const VERSION: &str = "1";
 
+/// The contents of a rules file, with a list for each of its top-level keys. The default has no rules.
 #[derive(Debug, Default)]
 pub struct Rules {
     ignore: Vec<FieldRule>,
@@ -24,13 +29,14 @@ pub struct Rules {
     allow: Vec<Allowance>,
 }
 
-/// A loss that one upgrade may cause. It names the deployed revision, so that a forgotten entry allows nothing later.
+/// An `allow` rule, which names a loss that one upgrade may cause. It names the deployed revision, so that a forgotten
+/// entry allows nothing later.
 #[derive(Debug)]
 struct Allowance {
     rule: UserRule,
     revision: u32,
-    /// With no path it is about the whole object.
-    path: Option<Pattern>,
+    /// The fields that may be lost. `None` means the whole object.
+    path: Option<PathPattern>,
 }
 
 impl Allowance {
@@ -50,22 +56,26 @@ impl Allowance {
     }
 }
 
-/// What a difference is between.
+/// The kind of a difference, by what was compared. The `only` key limits an ignore rule to some of these kinds.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Concern {
+    /// The deployed manifest differs from the new one.
     Manifests,
-    /// A live field and the chart's.
+    /// A live field differs from the chart's.
     Drift,
-    /// An object that the cluster lacks, and the chart's.
+    /// An object of the chart is missing from the cluster.
     Missing,
 }
 
-pub type Target<'a> = (&'a Id, &'a Path, Concern);
+/// A difference as an ignore rule sees it: the object, the path of the field, and the kind of difference.
+pub type DifferingField<'a> = (&'a Id, &'a Path, Concern);
 
+/// A rule that names fields, from one of the lists `ignore`, `keep`, `renew` and `mask`.
 #[derive(Debug)]
 struct FieldRule {
     rule: UserRule,
-    path: Pattern,
+    path: PathPattern,
+    /// The kind of difference that the rule is limited to, if any. `Drift` includes missing objects.
     only: Option<Concern>,
 }
 
@@ -83,21 +93,22 @@ impl FieldRule {
         Ok(Self { rule: UserRule::new(file, rule, &globs, reason)?, path: pattern, only: only.transpose()? })
     }
 
-    fn matches(&self, release: Option<&str>, (id, path, concern): Target) -> bool {
+    fn matches(&self, release: Option<&str>, (id, path, concern): DifferingField) -> bool {
         let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
         let is_concerned =
             self.only.is_none_or(|only| only == concern || (only, concern) == (Concern::Drift, Concern::Missing));
-        is_concerned && self.rule.allows(&names) && self.path.matches(path)
+        is_concerned && self.rule.matches_names(&names) && self.path.matches(path)
     }
 }
 
+/// The parts that all rules have in common: where the rule is written, why, and which names it applies to.
 #[derive(Debug)]
 struct UserRule {
-    /// The file and the line.
+    /// The file and the line of the rule, as `FILE:LINE`.
     place: String,
     reason: Option<String>,
-    /// For the release, the namespace, the kind and the name. An absent one matches anything.
-    /// An empty one matches nothing, so that a blank never widens a rule.
+    /// The patterns for the release, the namespace, the kind and the name, in that order. An absent pattern matches
+    /// anything. An empty one matches no name, so that a value left blank never widens a rule.
     globs: Vec<Option<WildMatch>>,
 }
 
@@ -111,17 +122,23 @@ impl UserRule {
         })
     }
 
-    fn allows(&self, names: &[Option<&str>]) -> bool {
-        let allows = |glob: &WildMatch, name: Option<&str>| name.is_some_and(|name| glob.matches(name));
-        self.globs.iter().zip(names).all(|(glob, name)| glob.as_ref().is_none_or(|glob| allows(glob, *name)))
+    /// Tells whether each pattern matches the name in the same position. A pattern never matches an unknown name.
+    fn matches_names(&self, names: &[Option<&str>]) -> bool {
+        let matches = |glob: &WildMatch, name: Option<&str>| name.is_some_and(|name| glob.matches(name));
+        self.globs.iter().zip(names).all(|(glob, name)| glob.as_ref().is_none_or(|glob| matches(glob, *name)))
     }
 
-    fn cited(&self) -> String {
-        self.reason.iter().fold(self.place.clone(), |place, reason| format!("{place}: {reason}"))
+    fn place_and_reason(&self) -> String {
+        match &self.reason {
+            Some(reason) => format!("{}: {reason}", self.place),
+            None => self.place.clone(),
+        }
     }
 }
 
 impl Rules {
+    /// Parses the text of a rules file. `file` is the name by which reports refer to it. An unknown key, a malformed
+    /// path or an unknown version is an error.
     pub fn parse(file: &str, text: &str) -> Result<Self, Error> {
         let mut rules = Self::default();
         for document in outline::documents(text)?.iter().filter(|document| !document.is_null()) {
@@ -139,9 +156,11 @@ impl Rules {
                 [("keep", keep, &mut rules.keep), ("renew", renew, &mut rules.renew), ("mask", mask, &mut rules.mask)]
             {
                 for rule in list.map_or(Ok(&[][..]), Node::items)? {
-                    let misplaced = || rule.error(format!("`only` is about drift, and has no meaning under `{name}`"));
-                    parsed
-                        .push(Some(FieldRule::new(file, rule)?).filter(|it| it.only.is_none()).ok_or_else(misplaced)?);
+                    let field_rule = FieldRule::new(file, rule)?;
+                    if field_rule.only.is_some() {
+                        return Err(rule.error(format!("`only` is about drift, and has no meaning under `{name}`")));
+                    }
+                    parsed.push(field_rule);
                 }
             }
             for rule in allow.map_or(Ok(&[][..]), Node::items)? {
@@ -158,29 +177,38 @@ impl Rules {
         Ok(rules)
     }
 
-    /// The place and reason of the first rule that ignores this field.
-    pub fn ignoring(&self, release: Option<&str>, target: Target) -> Option<String> {
-        self.ignore.iter().find(|rule| rule.matches(release, target)).map(|found| found.rule.cited())
+    /// Returns the file, line and reason of the first rule that ignores this difference, if one does.
+    pub fn ignoring(&self, release: Option<&str>, field: DifferingField) -> Option<String> {
+        self.ignore.iter().find(|rule| rule.matches(release, field)).map(|found| found.rule.place_and_reason())
     }
 
+    /// Returns the instruction to renew or to keep the generated value in this field, or `None` if no rule names it. A
+    /// `renew` rule wins over a `keep` rule.
     pub fn instruction(&self, release: Option<&str>, id: &Id, path: &Path) -> Option<Instruction> {
-        let names =
+        let names_field =
             |rules: &[FieldRule]| rules.iter().any(|rule| rule.matches(release, (id, path, Concern::Manifests)));
-        names(&self.renew)
-            .then_some(Instruction::RenewByRule)
-            .or_else(|| names(&self.keep).then_some(Instruction::Keep))
+        if names_field(&self.renew) {
+            Some(Instruction::RenewByRule)
+        } else if names_field(&self.keep) {
+            Some(Instruction::Keep)
+        } else {
+            None
+        }
     }
 
     /// Tells whether an `allow:` rule names the field in an upgrade from this revision. The rule's namespace is the
     /// object's, as in every other rule.
     pub fn allows(&self, release: Option<&str>, revision: u32, id: &Id, path: &Path) -> bool {
         let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
-        self.allow.iter().any(|it| {
-            it.revision == revision && it.rule.allows(&names) && it.path.as_ref().is_none_or(|own| own.matches(path))
+        self.allow.iter().any(|allowance| {
+            allowance.revision == revision
+                && allowance.rule.matches_names(&names)
+                && allowance.path.as_ref().is_none_or(|own| own.matches(path))
         })
     }
 
-    /// The paths that are masked in an object. Where no release is known, a rule for any release applies.
+    /// Returns the paths that `mask` rules hide in an object. If the release is not known, the rules for every release
+    /// apply.
     pub fn masks(&self, release: Option<&str>, id: &Id) -> Masks<'_> {
         let names = [release, Some(&id.namespace), Some(&id.kind), Some(&id.name)];
         let applies = |rule: &&FieldRule| {
@@ -190,26 +218,32 @@ impl Rules {
         Masks(self.mask.iter().filter(applies).map(|rule| &rule.path).collect())
     }
 
-    /// The place and reason of a rule that forbids skipping this release.
+    /// Returns the file, line and reason of the first rule that forbids skipping this release, if one does.
     pub fn always(&self, release: &str, namespace: &str) -> Option<String> {
-        self.always.iter().find(|rule| rule.allows(&[Some(release), Some(namespace)])).map(UserRule::cited)
+        self.always
+            .iter()
+            .find(|rule| rule.matches_names(&[Some(release), Some(namespace)]))
+            .map(UserRule::place_and_reason)
     }
 
-    /// The places of the ignore rules that match none of these fields.
-    pub fn unused(&self, release: Option<&str>, fields: &[Target]) -> Vec<String> {
+    /// Returns the file and line of each ignore rule that matches none of these differences.
+    pub fn unused(&self, release: Option<&str>, fields: &[DifferingField]) -> Vec<String> {
         let unused = self.ignore.iter().filter(|rule| !fields.iter().any(|field| rule.matches(release, *field)));
         unused.map(|unused| unused.rule.place.clone()).collect()
     }
 }
 
-pub struct Masks<'a>(Vec<&'a Pattern>);
+/// The paths in one object whose values the user's `mask` rules hide.
+pub struct Masks<'a>(Vec<&'a PathPattern>);
 
 impl Masks<'_> {
+    /// Tells whether no `mask` rule applies to the object.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// The masked scalars of the value at `path`, each with its JSON pointer in that value.
+    /// Returns the masked scalars inside `value`, each with its JSON pointer relative to `value`. `path` says where
+    /// `value` is in the object, and is the same again when the call returns.
     pub fn within<'v>(&self, path: &mut Path, value: &'v Value) -> Vec<(String, &'v Value)> {
         let mut under = |step, token: String, child| {
             let found = path.within(step, |path| self.within(path, child));
@@ -229,13 +263,14 @@ impl Masks<'_> {
                     .flat_map(|(at, item)| under(Step::item(at, item["name"].as_str()), at.to_string(), item))
                     .collect()
             }
-            _ => Vec::from_iter(self.0.iter().any(|mask| mask.matches(path)).then(|| (String::new(), value))),
+            _ if self.0.iter().any(|mask| mask.matches(path)) => vec![(String::new(), value)],
+            _ => Vec::new(),
         }
     }
 }
 
-/// Returns a rule, ready to paste under its list's name, that names this field and as little else as a rule can.
-/// `more` are further keys of the rule.
+/// Returns the YAML of a rule that names this field and as little else as a rule can, ready to paste under the name of
+/// its list. `more` holds further keys of the rule, with their values as YAML.
 pub fn entry(release: Option<&str>, id: &Id, path: &Path, more: &[(&'static str, String)]) -> String {
     let of_release = release.into_iter().flat_map(|release| [("release", release), ("namespace", &id.namespace)]);
     let quoted = |(key, text): (&'static str, &str)| (!text.is_empty()).then(|| (key, emit::inline_string(text)));
@@ -245,9 +280,9 @@ pub fn entry(release: Option<&str>, id: &Id, path: &Path, more: &[(&'static str,
     format!("  - {}\n", lines.join("\n    "))
 }
 
-/// Returns an `ignore:` rule for this difference, ready to paste. It names no release, so that it also serves `lint` and
-/// `compare`, which know none.
-pub fn ignore_rule((id, path, concern): Target) -> String {
+/// Returns an `ignore:` rule for this difference, ready to paste. The rule names no release, so that it also works for
+/// `lint` and `compare`, which know none.
+pub fn ignore_rule((id, path, concern): DifferingField) -> String {
     let mut more = Vec::new();
     match concern {
         Concern::Manifests => {}

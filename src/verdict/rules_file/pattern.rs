@@ -1,4 +1,5 @@
-//! Paths with wildcards, written as reports print them.
+//! This module parses and matches the paths in the user's rules. They are written as reports print them, and may
+//! contain wildcards, as in `spec.containers[name=web].env[*]` or `**.caBundle`.
 
 use std::str::FromStr;
 
@@ -6,26 +7,35 @@ use wildmatch::WildMatch;
 
 use crate::manifest::{Path, Step};
 
+/// One step of a path pattern.
 #[derive(Debug)]
-enum Part {
+enum PatternPart {
+    /// A key of a map, written as `key` or `["a.b/c"]`.
     Key(WildMatch),
+    /// A list item with this name, written as `[name=web]`.
     Name(WildMatch),
+    /// The list item at this position, written as `[0]`.
     Index(u32),
+    /// Any list item, written as `[*]`.
     AnyItem,
+    /// Any number of steps, even none, written as `**`.
     AnyDepth,
 }
 
-/// Matches a field and all that is under it.
+/// A path with wildcards, which matches a field and everything under it.
 #[derive(Debug)]
-pub struct Pattern(Vec<Part>);
+pub struct PathPattern(Vec<PatternPart>);
 
-impl Pattern {
+impl PathPattern {
+    /// Tells whether the pattern matches `path` itself or a field that contains it.
     pub fn matches(&self, path: &Path) -> bool {
-        // The positions in the path that the parts so far can lead to.
+        // `reached` holds each number of the path's steps that the parts so far can have matched, in rising order.
         let mut reached = vec![0];
         for part in &self.0 {
             reached = match part {
-                Part::AnyDepth => reached.first().map_or_else(Vec::new, |first| (*first..=path.0.len()).collect()),
+                PatternPart::AnyDepth => {
+                    reached.first().map_or_else(Vec::new, |first| (*first..=path.0.len()).collect())
+                }
                 _ => reached
                     .into_iter()
                     .filter(|at| path.0.get(*at).is_some_and(|step| part.matches(step)))
@@ -37,7 +47,7 @@ impl Pattern {
     }
 }
 
-impl Part {
+impl PatternPart {
     fn matches(&self, step: &Step) -> bool {
         match (self, step) {
             (Self::Key(glob), Step::Key(text)) | (Self::Name(glob), Step::Item { name: Some(text), .. }) => {
@@ -50,7 +60,7 @@ impl Part {
     }
 }
 
-impl FromStr for Pattern {
+impl FromStr for PathPattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -71,31 +81,33 @@ impl FromStr for Pattern {
     }
 }
 
-fn key(text: &str) -> Result<(Part, &str), &'static str> {
+/// Parses the bare key or `**` at the start of `text`, and returns it with the text that follows.
+fn key(text: &str) -> Result<(PatternPart, &str), &'static str> {
     let (key, rest) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
     match key {
         "" => Err("a key is empty"),
-        "**" => Ok((Part::AnyDepth, rest)),
+        "**" => Ok((PatternPart::AnyDepth, rest)),
         _ if key.contains([']', '"', '\'', '\\', ' ']) => {
             Err(r#"write a key with dots, spaces or quotes as ["a.b/c"]"#)
         }
-        _ => Ok((Part::Key(WildMatch::new(key)), rest)),
+        _ => Ok((PatternPart::Key(WildMatch::new(key)), rest)),
     }
 }
 
-fn bracketed(text: &str) -> Result<(Part, &str), &'static str> {
+/// Parses a step in brackets from the text after its `[`, and returns it with the text after its `]`.
+fn bracketed(text: &str) -> Result<(PatternPart, &str), &'static str> {
     let named = text.strip_prefix("name=");
     let text = named.unwrap_or(text);
     let (part, rest) = if text.starts_with('"') {
         let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
         let glob = WildMatch::new(&strings.next().and_then(Result::ok).ok_or("a quoted key is not closed")?);
-        (if named.is_some() { Part::Name(glob) } else { Part::Key(glob) }, &text[strings.byte_offset()..])
+        (if named.is_some() { PatternPart::Name(glob) } else { PatternPart::Key(glob) }, &text[strings.byte_offset()..])
     } else {
         let (inside, rest) = text.split_at(text.find(']').ok_or("`[` is not closed")?);
         let part = match inside {
-            _ if named.is_some() && !inside.is_empty() => Part::Name(WildMatch::new(inside)),
-            "*" => Part::AnyItem,
-            _ => Part::Index(
+            _ if named.is_some() && !inside.is_empty() => PatternPart::Name(WildMatch::new(inside)),
+            "*" => PatternPart::AnyItem,
+            _ => PatternPart::Index(
                 inside.parse().map_err(|_| r#"brackets hold a position, `*`, name=NAME or a "quoted key""#)?,
             ),
         };

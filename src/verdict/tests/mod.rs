@@ -1,4 +1,5 @@
-//! The judge as a whole, on two manifests. The tests that need more facts stand beside their rules.
+//! This module tests the judge as a whole on pairs of manifests, and holds the sample objects that other tests share.
+//! The tests that need more facts are next to their rules.
 
 pub mod facts;
 mod properties;
@@ -11,6 +12,7 @@ use super::ruling::Rule;
 use super::{Assessment, Verdict};
 use crate::chart::functions::{digests, sha256};
 
+/// A sample ConfigMap with a version label.
 pub const CONFIG: &str = "\
 apiVersion: v1
 kind: ConfigMap
@@ -21,6 +23,7 @@ metadata:
 data:
   level: info
 ";
+/// A sample Deployment whose pod template has version labels, and an annotation `digest` in which to put a checksum.
 pub const WORKLOAD: &str = "\
 apiVersion: apps/v1
 kind: Deployment
@@ -79,20 +82,25 @@ fn with_values(old: Value, new: Value) -> Trial<'static> {
     Trial { values: Some([old, new]), ..Trial::default() }
 }
 
+/// Returns `text` with `old` replaced by `new`. It panics if `old` is absent, so that no test passes by changing
+/// nothing.
 #[track_caller]
 pub fn edited(text: &str, old: &str, new: &str) -> String {
     assert!(text.contains(old), "{old}");
     text.replace(old, new)
 }
 
+/// Returns `text` with a newer chart version in its labels.
 pub fn bumped(text: &str) -> String {
     edited(text, "web-1.0.0", "web-1.1.0-rc.1_build5")
 }
 
+/// Returns one manifest that consists of these documents.
 pub fn joined(documents: &[&str]) -> String {
     documents.join("---\n")
 }
 
+/// Returns a custom resource with this `spec`.
 pub fn widget(spec: &str) -> String {
     format!("{{apiVersion: x.test/v1, kind: Widget, metadata: {{name: w}}, spec: {spec}}}\n")
 }

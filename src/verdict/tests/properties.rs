@@ -1,4 +1,4 @@
-//! Seeded properties over generated objects.
+//! This module tests properties of the judge on objects that are generated from a fixed seed.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -12,6 +12,7 @@ use crate::verdict::rules::version_label;
 use crate::verdict::ruling::Rule;
 use crate::verdict::{Verdict, rules_file};
 
+/// Returns a strategy for map keys that mean something to a rule, or that need quotes in a path.
 fn key() -> impl Strategy<Value = String> {
     let telling = select(&[
         "name",
@@ -75,7 +76,7 @@ fn leaves(path: &mut Path, value: &Value, found: &mut Vec<Path>) {
     }
 }
 
-/// The object with one leaf replaced or removed, unless that leaf is a version label or part of its identity.
+/// Returns the object with one leaf replaced or removed, unless that leaf is a version label or part of its identity.
 fn with_leaf(object: &Value, pick: Index, leaf: Option<Value>) -> Option<Value> {
     let mut paths = Vec::new();
     leaves(&mut Path::default(), object, &mut paths);
@@ -88,7 +89,7 @@ fn with_leaf(object: &Value, pick: Index, leaf: Option<Value>) -> Option<Value> 
     (changed != *object).then_some(changed)
 }
 
-/// Flow style, with keys in reverse order, other quotes, other spellings and comments.
+/// Returns the value as YAML in flow style, with keys in reverse order, other quotes, other spellings and comments.
 fn restyled(value: &Value) -> String {
     let list = |parts: Vec<String>| parts.join(", # note\n  ");
     match value {

@@ -1,5 +1,10 @@
-//! Accounting for a deployed digest that cannot be reproduced. It may have covered an outside object that is gone,
-//! or older data that the pods still run on, so knowing what the new digest covers is not enough.
+//! This module accounts for a deployed digest that cannot be reproduced. Knowing what the new digest covers is not
+//! enough, because the deployed one may have covered an outside object that is gone, or older data that the pods still
+//! run on.
+//!
+//! There are two harmless explanations. A *hold*, which keeps a workload's deployed pod template through an upgrade,
+//! may have kept the digest while the covered objects did not change. Or the chart hashed a random value that it
+//! generated only for the checksum and never stored.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
@@ -16,16 +21,21 @@ use crate::random_values::words;
 use crate::verdict::case::{Case, ChangedField};
 use crate::verdict::ruling::Proof;
 
-/// So many characters that stand nowhere in the chart or the values make a value a generated one.
+/// A value counts as generated if its words that are nowhere in the chart or the values have this many characters.
 const UNEXPLAINED_CHARACTERS: usize = 8;
 
-pub enum Account {
+/// The answer that the release's history gives about a deployed digest.
+pub enum HistoryAnswer {
+    /// The digest has a harmless explanation.
     Proved(Proof),
+    /// The answer depends on an earlier revision that has not been read yet.
     NeedsEarlier,
+    /// Nothing accounts for the digest, so its change is real.
     Lacking,
 }
 
-/// The comment by which a hold says that it kept `digest` while these objects did not change.
+/// Returns the comment that a hold leaves in the manifest, to say that it kept `digest` while these objects did not
+/// change.
 pub fn hold_record(digest: &str, covered: &[&Object]) -> String {
     let names: BTreeSet<String> =
         covered.iter().map(|object| format!("{} {}", object.id.namespace, object.id)).collect();
@@ -33,64 +43,74 @@ pub fn hold_record(digest: &str, covered: &[&Object]) -> String {
     format!("# helm nochange held the digest {digest} of the objects {}", &objects[..16])
 }
 
-/// A deployed digest, and what is known of the new one in its place.
-pub struct Claim<'a> {
+/// A deployed digest that has to be accounted for, with what is known about the new digest in its place.
+pub struct DigestChange<'a> {
     pub field: &'a ChangedField<'a>,
+    /// The deployed digest.
     pub digest: &'a str,
-    /// The text behind the new digest, and the rendered objects that it is made of.
+    /// The text behind the new digest.
     pub text: &'a str,
+    /// The rendered objects that `text` is made of.
     pub covered: &'a [&'a Object],
 }
 
+/// The release's revisions and inputs, as a source of explanations for deployed digests.
 pub struct DigestHistory<'a> {
     case: &'a Case<'a>,
+    /// The words that the charts, the values and the objects' names contain. They are collected on first use.
     known_words: OnceCell<HashSet<String>>,
 }
 
 impl<'a> DigestHistory<'a> {
+    /// Returns the history that the facts of `case` hold.
     pub fn new(case: &'a Case<'a>) -> Self {
         Self { case, known_words: OnceCell::new() }
     }
 
-    /// `has_draw` says whether the covered text holds a generated value.
-    pub fn account(&self, claim: &Claim, has_draw: impl Fn() -> bool) -> Account {
-        if claim.field.old.document.contains(&hold_record(claim.digest, claim.covered)) {
-            return Account::Proved(Proof::Held);
+    /// Returns the history's answer on whether a hold or a lost random value explains the deployed digest.
+    /// `has_random_value` tells whether the covered text contains a generated value, and is called only if that decides
+    /// the answer.
+    pub fn account_for(&self, change: &DigestChange, has_random_value: impl Fn() -> bool) -> HistoryAnswer {
+        if change.field.old.document.contains(&hold_record(change.digest, change.covered)) {
+            return HistoryAnswer::Proved(Proof::Held);
         }
         let facts = self.case.facts;
-        let Some(inputs) = self.case.inputs else { return Account::Lacking };
-        // Goes back to the revision that stored the digest, as long as the covered objects were as they are now.
+        let Some(inputs) = self.case.inputs else { return HistoryAnswer::Lacking };
+        // Go back to the revision that first stored the digest, as long as the covered objects were as they are now.
         let (mut release, mut manifest, mut earlier) = (inputs.old, &facts.old, facts.earlier.iter());
-        let mut could_have_drawn = true;
+        let mut could_have_generated = true;
         while release.revision > 1 {
             let (before, objects) = match earlier.next() {
                 Some(Some(before)) => before,
-                Some(None) => return Account::Lacking,
-                None => return Account::NeedsEarlier,
+                Some(None) => return HistoryAnswer::Lacking,
+                None => return HistoryAnswer::NeedsEarlier,
             };
-            let is_unchanged = claim.text_as_in(objects, manifest).is_some();
-            if !claim.is_stored_in(objects) {
-                // A value that was there before has been read back, and its digest could then be reproduced.
-                could_have_drawn = !is_unchanged || release.rolled_back_to().is_some();
+            let is_unchanged = change.text_as_in(objects, manifest).is_some();
+            if !change.is_stored_in(objects) {
+                // If the data was there before this digest, the chart read it back and did not generate it. The digest
+                // could then be reproduced, unless a rollback restored it.
+                could_have_generated = !is_unchanged || release.rolled_back_to().is_some();
                 break;
             }
             if !is_unchanged {
-                return Account::Lacking;
+                return HistoryAnswer::Lacking;
             }
             (release, manifest) = (before, objects);
         }
-        if release.revision < inputs.old.revision && claim.is_reproduced_in(manifest, &facts.new) {
-            Account::Proved(Proof::Held)
-        } else if could_have_drawn && has_draw() {
-            Account::Proved(Proof::LostDraw)
+        if release.revision < inputs.old.revision && change.is_reproduced_in(manifest, &facts.new) {
+            HistoryAnswer::Proved(Proof::Held)
+        } else if could_have_generated && has_random_value() {
+            HistoryAnswer::Proved(Proof::LostDraw)
         } else {
-            Account::Lacking
+            HistoryAnswer::Lacking
         }
     }
 
-    /// Whether an object's data holds a value that stands neither in the values nor in the chart.
+    /// Tells whether an object's data has a value that is neither in the user's values nor in the chart, and so must
+    /// have been generated. Only the values for which `is_hashed` is true count.
     pub fn has_generated_value(&self, object: &Object, is_hashed: impl Fn(&str) -> bool) -> bool {
-        // Only the copy of the chart shows what a subchart has written down.
+        // The release record lacks the files of subcharts. Only the rewritten copy of the chart, which a replay
+        // renders, shows which values are written in those.
         if !object.id.has_data() || (is_in_subchart(&object.source) && self.case.facts.replay.is_none()) {
             return false;
         }
@@ -109,6 +129,7 @@ impl<'a> DigestHistory<'a> {
         })
     }
 
+    /// Returns every word that the chart could have printed without generating it.
     fn words_of_inputs(&self) -> HashSet<String> {
         let (facts, mut known) = (self.case.facts, HashSet::new());
         let mut add = |text: &str| known.extend(words(text).chain([text]).map(str::to_owned));
@@ -141,35 +162,40 @@ impl<'a> DigestHistory<'a> {
     }
 }
 
-/// Random letters of this length never decode to text.
+/// Returns the text that `value` encodes in base64, if it is printable and at least ten characters long. Random letters
+/// of that length practically never decode to text.
 fn encoded_text(value: &str) -> Option<String> {
     Spelling::Base64
         .read(value)
         .filter(|text| text.len() >= 10 && text.bytes().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace()))
 }
 
+/// Returns the same object in another manifest. A hook is never the counterpart of a regular object.
 fn counterpart<'m>(manifest: &'m Manifest, object: &Object) -> Option<&'m Object> {
-    let is_it = |other: &&Object| {
+    let is_same_object = |other: &&Object| {
         other.id == object.id && (other.role() == Role::Resource) == (object.role() == Role::Resource)
     };
-    manifest.objects.iter().map(AsRef::as_ref).rfind(is_it)
+    manifest.objects.iter().map(AsRef::as_ref).rfind(is_same_object)
 }
 
-impl Claim<'_> {
+impl DigestChange<'_> {
+    /// Tells whether `manifest` has the deployed value in the digest's field.
     fn is_stored_in(&self, manifest: &Manifest) -> bool {
         let tree = counterpart(manifest, self.field.old).map(Object::stored_tree).unwrap_or_default();
         self.field.path().get(&tree) == self.field.difference.old.as_ref()
     }
 
-    /// The hashed text with the labels of `earlier`, if nothing else of the covered objects is otherwise in `later`.
+    /// Returns the hashed text with the version labels of `earlier`. Returns `None` if the covered objects differ in
+    /// anything else between `earlier` and `later`, or are missing from either.
     fn text_as_in(&self, earlier: &Manifest, later: &Manifest) -> Option<String> {
         self.covered.iter().try_fold(self.text.to_owned(), |text, object| {
             with_labels_of(counterpart(earlier, object)?, counterpart(later, object)?, text)
         })
     }
 
+    /// Tells whether the deployed digest is a hash of the covered objects as they were in `earlier`.
     fn is_reproduced_in(&self, earlier: &Manifest, rendered: &Manifest) -> bool {
-        let covers_the_same = |found: &search::Found<Recorded>| {
+        let covers_the_same = |found: &search::FoundText<Recorded>| {
             let ids: HashSet<_> = found.cover.objects.iter().map(|at| &earlier.objects[at.index()].id).collect();
             ids == self.covered.iter().map(|object| &object.id).collect()
         };

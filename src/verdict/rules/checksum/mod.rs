@@ -1,12 +1,18 @@
-//! The rule `checksum`: a digest is excused by the exact text that was hashed, never by its name.
+//! This module is the rule `checksum`. It excuses a changed digest in a label or an annotation only if it finds the
+//! exact text that was hashed, and never because of the field's name.
 //!
 //! Say a pod template has `checksum/config: 7e4f…`, and the deployed one has `7217…`.
 //!
-//! 1. [`search`], or else the log of the chart's copy, finds the text that hashes to `7e4f…`: the render of `config.yaml`.
-//! 2. [`cover`] finds the objects that this text is made of. A real change in one of them makes the digest real.
+//! 1. The text that hashes to `7e4f…` is looked up in the log of the *copy*, which is a rewritten copy of the chart
+//!    that logs its hash calls. Without that, [`search`] looks for it in the manifest. Here it is the render of
+//!    `config.yaml`.
+//! 2. [`cover`] finds the objects that this text is made of, which the digest is said to *cover*. A real change in one
+//!    of them makes the digest real.
 //! 3. [`put_back`] writes the excused lines as they are deployed, here `helm.sh/chart: web-1.0.0`. If the text then
 //!    hashes to `7217…`, both digests are explained.
-//! 4. If it does not, [`deployed`] asks the earlier revisions whether a hold or a lost draw left that digest there.
+//! 4. If it does not, [`deployed`] asks the earlier revisions whether a hold or a lost random value left that digest
+//!    there. A *hold* keeps a workload's deployed pod template through an upgrade. A random value is *lost* if the
+//!    chart generated it only for the checksum, and never stored it.
 
 mod cover;
 mod deployed;
@@ -28,21 +34,24 @@ use crate::verdict::finding::{Change, Finding};
 use crate::verdict::ruling::{ChurnCause, Excuse, HashedText, Objection, Proof, Rule, Ruling, WhyChanged};
 use base64::prelude::*;
 use cover::{Cover, Coverage};
-use deployed::{Account, Claim, DigestHistory, hold_record};
+use deployed::{DigestChange, DigestHistory, HistoryAnswer, hold_record};
 use put_back::PutBack;
-use search::Found;
+use search::FoundText;
 
-/// A search tries thousands of texts, so a shorter digest could match one by chance.
-const SEARCH_PROVES_ALONE: usize = 16;
+/// The number of hex digits from which a match alone proves what a digest is of. A search tries thousands of texts, so
+/// a shorter digest could match one by chance.
+const CONCLUSIVE_DIGITS: usize = 16;
 
+/// A deployed digest and the new one in its place. Each is in hex, and the chart may have cut it short.
 #[derive(Clone, Copy)]
-struct Digest<'a> {
+struct DigestPair<'a> {
     old: &'a str,
     new: &'a str,
 }
 
-/// The words in which two values differ, if they differ in nothing but runs of hex digits.
-fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
+/// Returns the pairs of words in which an old and a new value differ. Returns `None` if the values differ in anything
+/// but words of hex digits.
+fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<DigestPair<'a>>> {
     let is_separator = |c: char| !c.is_ascii_alphanumeric();
     let is_hex = |word: &str| {
         (4..=64).contains(&word.len()) && word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
@@ -51,40 +60,44 @@ fn digests<'a>((old, new): (&'a str, &'a str)) -> Option<Vec<Digest<'a>>> {
         return None;
     }
     let differing = old.split(is_separator).zip(new.split(is_separator)).filter(|(old, new)| old != new);
-    differing.map(|(old, new)| (is_hex(old) && is_hex(new)).then_some(Digest { old, new })).collect()
+    differing.map(|(old, new)| (is_hex(old) && is_hex(new)).then_some(DigestPair { old, new })).collect()
 }
 
-/// How many of the digests are of text that the manifest holds.
+/// Returns how many of the digests are hashes of text that the manifest contains.
 pub fn count_reproduced<'a>(manifest: &Manifest, digests: impl Iterator<Item = &'a str>) -> usize {
     search::find::<Recorded>(manifest, digests).len()
 }
 
-/// Whether the ruling could change once those on other objects are known.
+/// Tells whether the finding is an unproved checksum, whose ruling could change once other objects have been judged.
 pub fn is_open(finding: &Finding) -> bool {
     matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..)))
 }
 
-/// A deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
+/// Returns the real ruling that replaces `ruling` when the user's values have changed, or `None` if it may stay. A
+/// deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
 pub fn under_changed_values(ruling: &Ruling) -> Option<Ruling> {
     let (Some(proof @ (Proof::LostDraw | Proof::DrawnAnew)), hashed) = ruling.checksum()? else { return None };
     Some(Ruling::changed(WhyChanged::GuardedChecksum(Objection::ValuesChanged, proof, Box::new(hashed.clone()))))
 }
 
-/// The texts of each manifest that hash to the digests in question.
+/// The texts in the old and in the new manifest that hash to the changed digests. The search is costly, so it runs once
+/// for all rounds of the judge.
 #[derive(Default)]
-pub struct Searched {
-    old: search::Results<Recorded>,
-    new: search::Results<Judged>,
+pub struct SearchedTexts {
+    old: search::TextsByDigest<Recorded>,
+    new: search::TextsByDigest<Judged>,
 }
 
-impl Searched {
+impl SearchedTexts {
+    /// Searches both manifests for the texts behind all unproved checksums in `changes`. A new digest that the log
+    /// already explains is not searched for.
     pub fn for_digests_in(changes: &[Change], facts: &Facts) -> Self {
         let open = changes.iter().flat_map(|change| &change.findings).filter(|finding| is_open(finding));
-        let digests: Vec<Digest> =
+        let digests: Vec<DigestPair> =
             open.filter_map(|finding| digests(finding.difference.strings()?)).flatten().collect();
         let is_logged = |digest: &str| {
             let mut calls = facts.replay.iter().flat_map(|replay| &replay.hashes);
-            digest.len() >= SEARCH_PROVES_ALONE && calls.any(|call| call.result.starts_with(digest))
+            digest.len() >= CONCLUSIVE_DIGITS && calls.any(|call| call.result.starts_with(digest))
         };
         Self {
             old: search::find(&facts.old, digests.iter().map(|digest| digest.old)),
@@ -93,24 +106,27 @@ impl Searched {
     }
 }
 
-/// What became of one digest whose text was found.
-struct Reading {
+/// The outcome for one digest whose text was found.
+struct JudgedDigest {
     hashed: HashedText,
+    /// The evidence that the digest's change is harmless, or `None` if there is none.
     proof: Option<Proof>,
 }
 
+/// The rule `checksum` for one round of the judge. It proves digests harmless from the rulings of the round before.
 pub struct Prover<'a> {
     case: &'a Case<'a>,
-    /// The rulings so far. There are none in the first round, which leaves every digest open.
+    /// The rulings so far. There are none in the first round, which leaves every digest unproved.
     changes: &'a [Change],
-    searched: &'a Searched,
+    searched: &'a SearchedTexts,
     coverage: OnceCell<Coverage<'a>>,
     put_back: OnceCell<PutBack<'a>>,
     history: DigestHistory<'a>,
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(case: &'a Case<'a>, changes: &'a [Change], searched: &'a Searched) -> Self {
+    /// Returns a prover that relies on the rulings in `changes`, which is empty for the first round.
+    pub fn new(case: &'a Case<'a>, changes: &'a [Change], searched: &'a SearchedTexts) -> Self {
         Self {
             case,
             changes,
@@ -121,20 +137,22 @@ impl<'a> Prover<'a> {
         }
     }
 
+    /// Returns the ruling on a label or an annotation that differs only in hex digests, or `None` for any other field.
     pub fn rule(&self, field: &ChangedField) -> Option<Ruling> {
-        let digests = field.metadata_entry().and(field.difference.strings()).and_then(digests)?;
-        if let Some(typed) = guards::typed(field, self.case) {
+        field.metadata_entry()?;
+        let digests = digests(field.difference.strings()?)?;
+        if let Some(typed) = guards::set_by_user(field, self.case) {
             return Some(typed);
         }
         let objection = guards::objection(field, self.case);
         if self.changes.is_empty() {
             return Some(Ruling::changed(WhyChanged::Checksum("", None)));
         }
-        let Some(Reading { hashed, proof }) = self.weakest(field, &digests) else {
+        let Some(JudgedDigest { hashed, proof }) = self.weakest(field, &digests) else {
             let why = match variation::of_field(field, self.case) {
                 Some(variation) => WhyChanged::Varies(variation),
-                // Nothing says that this is a digest at all.
-                None if digests.iter().any(|digest| digest.new.len() < SEARCH_PROVES_ALONE) => WhyChanged::Unexplained,
+                // So few hex digits are no sign that the value is a digest at all.
+                None if digests.iter().any(|digest| digest.new.len() < CONCLUSIVE_DIGITS) => WhyChanged::Unexplained,
                 None => WhyChanged::Checksum(self.why_unproved(&HashedText::default()), None),
             };
             return Some(Ruling::changed(why));
@@ -151,6 +169,7 @@ impl<'a> Prover<'a> {
         })
     }
 
+    /// Returns the reason that reports give for a checksum that could not be proved harmless.
     fn why_unproved(&self, hashed: &HashedText) -> &'static str {
         match hashed.cause {
             ChurnCause::CoveredObjectChanged => "a checksum of an object that really changes",
@@ -167,46 +186,53 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// A value with several digests is as good as its weakest.
-    fn weakest(&self, field: &ChangedField, digests: &[Digest]) -> Option<Reading> {
-        let readings = digests.iter().map(|digest| self.read(field, *digest));
-        let mut readings: Vec<Reading> = readings.collect::<Option<_>>()?;
-        readings.sort_by_key(|reading| match reading.proof {
+    /// Judges all digests of one value, and returns the outcome with the weakest proof, extended by the objects that
+    /// the others cover. Returns `None` if the text of any digest was not found.
+    fn weakest(&self, field: &ChangedField, digests: &[DigestPair]) -> Option<JudgedDigest> {
+        let judged_digests = digests.iter().map(|digest| self.judge_digest(field, *digest));
+        let mut judged_digests: Vec<JudgedDigest> = judged_digests.collect::<Option<_>>()?;
+        judged_digests.sort_by_key(|judged| match judged.proof {
             None => 0,
             Some(Proof::LostDraw | Proof::DrawnAnew) => 1,
             Some(_) => 2,
         });
-        let can_be_held = readings.iter().all(|reading| !reading.hashed.hold_records.is_empty());
-        let mut weakest = readings.remove(0);
-        for Reading { hashed, .. } in readings {
+        let can_be_held = judged_digests.iter().all(|judged| !judged.hashed.hold_records.is_empty());
+        let mut weakest = judged_digests.remove(0);
+        for JudgedDigest { hashed, .. } in judged_digests {
             weakest.hashed.covers.extend(hashed.covers);
             weakest.hashed.hold_records.extend(hashed.hold_records);
         }
-        weakest.hashed.hold_records.retain(|_| can_be_held);
+        if !can_be_held {
+            weakest.hashed.hold_records.clear();
+        }
         Some(weakest)
     }
 
-    fn read(&self, field: &ChangedField, digest: Digest) -> Option<Reading> {
-        // A few digits could be those of another call by chance.
-        let gave_it = |call: &&HashCall| {
+    /// Finds the text behind the new digest, in the log or else among the search results, and judges the digest by it.
+    /// Returns `None` if the text was not found.
+    fn judge_digest(&self, field: &ChangedField, digest: DigestPair) -> Option<JudgedDigest> {
+        // A short digest could match another call's result by chance, so its call has to be from the object's own file.
+        let computed_digest = |call: &&HashCall| {
             call.result.starts_with(digest.new)
-                && (digest.new.len() >= SEARCH_PROVES_ALONE || call.file == *field.new.source)
+                && (digest.new.len() >= CONCLUSIVE_DIGITS || call.file == *field.new.source)
         };
-        let logged = self.case.facts.replay.iter().flat_map(|replay| &replay.hashes).filter(gave_it);
+        let logged = self.case.facts.replay.iter().flat_map(|replay| &replay.hashes).filter(computed_digest);
         if let Some(call) = logged.max_by_key(|call| call.file == *field.new.source) {
-            return Some(self.of_text(field, digest, &call.input, self.cover(&call.input).as_ref(), Some(call)));
+            return Some(self.judge_text(field, digest, &call.input, self.cover(&call.input).as_ref(), Some(call)));
         }
         let found = self.searched.new.get(digest.new)?;
-        (digest.new.len() >= SEARCH_PROVES_ALONE || self.deployed_text(digest, &found.cover.objects).is_some())
-            .then(|| self.of_text(field, digest, &found.text, Some(&found.cover), None))
+        (digest.new.len() >= CONCLUSIVE_DIGITS || self.deployed_text(digest, &found.cover.objects).is_some())
+            .then(|| self.judge_text(field, digest, &found.text, Some(&found.cover), None))
     }
 
+    /// Returns the objects that `text` consists of, or `None` if it contains anything else.
     fn cover(&self, text: &str) -> Option<Cover> {
         self.coverage.get_or_init(|| Coverage::new(self.case.facts, self.changes)).cover(text)
     }
 
-    /// The text behind the deployed digest, if that is the deployed text of the same objects.
-    fn deployed_text(&self, digest: Digest, covered: &[Position<Judged>]) -> Option<&Found<Recorded>> {
+    /// Returns the text behind the deployed digest, if the search found it and it is the deployed text of the same
+    /// objects that the new digest covers.
+    fn deployed_text(&self, digest: DigestPair, covered: &[Position<Judged>]) -> Option<&FoundText<Recorded>> {
         self.searched.old.get(digest.old).filter(|old| {
             let ids: HashSet<_> =
                 old.cover.objects.iter().map(|at| &self.case.facts.old.objects[at.index()].id).collect();
@@ -214,7 +240,7 @@ impl<'a> Prover<'a> {
         })
     }
 
-    /// The findings of the covered objects, but for the digest in question.
+    /// Returns the findings about the covered objects, except for the one about the digest that is being judged.
     fn covered_findings(&self, field: &ChangedField, covered: &[Position<Judged>]) -> Vec<&'a Finding> {
         let changes = self.changes;
         let findings = covered.iter().flat_map(|at| changes[*at].findings.iter().map(move |finding| (*at, finding)));
@@ -222,6 +248,7 @@ impl<'a> Prover<'a> {
         others.map(|(_, finding)| finding).collect()
     }
 
+    /// Returns the description of a hashed text, with its cause and the other conclusions still to be filled in.
     fn hashed(&self, text: &str, covered: &[Position<Judged>], call: Option<&HashCall>) -> HashedText {
         HashedText {
             text: text.to_owned(),
@@ -235,20 +262,23 @@ impl<'a> Prover<'a> {
         covered.iter().map(|at| &*self.case.facts.new.objects[at.index()]).collect()
     }
 
-    /// One data value could as well be a value of the user's that happens to stand in an object.
+    /// Tells whether the hashed text is sure to come from the objects that it matches. A single data value could as
+    /// well be one of the user's values that happens to be in an object, so it counts only if those values are
+    /// unchanged.
     fn names_its_objects(&self, cover: &Cover) -> bool {
         !cover.single_value || self.case.has_same_values()
     }
 
-    /// `text` hashes to the new digest.
-    fn of_text(
+    /// Judges a digest, given the `text` that hashes to its new value. `cover` has the objects that the text consists
+    /// of, and `call` is the logged hash call, where those are known.
+    fn judge_text(
         &self,
         field: &ChangedField,
-        digest: Digest,
+        digest: DigestPair,
         text: &str,
         cover: Option<&Cover>,
         call: Option<&HashCall>,
-    ) -> Reading {
+    ) -> JudgedDigest {
         let covered = cover.map_or(&[][..], |cover| &cover.objects);
         let (findings, hashed) = (self.covered_findings(field, covered), self.hashed(text, covered, call));
         let origin = self.case.facts.replay.as_ref().and_then(|replay| replay.origin(field.position, field.path()));
@@ -259,46 +289,56 @@ impl<'a> Prover<'a> {
             WhyVarying::Clock => ChurnCause::Clock,
             WhyVarying::MapOrder => ChurnCause::MapOrder,
         });
+        // A real change in a covered object makes the digest real.
         if findings.iter().any(|finding| finding.is_real()) {
             let only_varies = findings.iter().all(|finding| !finding.is_real() || finding.is_volatile());
-            let cause = varies.filter(|_| only_varies).unwrap_or(ChurnCause::CoveredObjectChanged);
-            return Reading { hashed: HashedText { cause, ..hashed }, proof: None };
+            let cause = match varies {
+                Some(cause) if only_varies => cause,
+                _ => ChurnCause::CoveredObjectChanged,
+            };
+            return JudgedDigest { hashed: HashedText { cause, ..hashed }, proof: None };
         }
+        // The best proof is to reproduce the deployed digest too. The others need text that is nothing but objects.
         let new_side_suffices = cover.is_some_and(|cover| self.names_its_objects(cover));
         let put_back = self.put_back.get_or_init(|| PutBack::new(self.changes));
         let mut files = self.case.facts.rendered.iter().flat_map(|it| &it.chart).flat_map(|chart| &chart.files);
-        let is_own = cover.is_some() || files.any(|file| file.text() == text);
-        let moved = put_back.reproduce(text, digest.old, &field.new.source, covered, is_own).or_else(|| {
-            let old = self.deployed_text(digest, covered).filter(|_| new_side_suffices)?;
-            Some(put_back::moved_keys(&old.text, text))
+        let is_from_release = cover.is_some() || files.any(|file| file.text() == text);
+        let moved = put_back.reproduce(text, digest.old, &field.new.source, covered, is_from_release).or_else(|| {
+            if !new_side_suffices {
+                return None;
+            }
+            let old = self.deployed_text(digest, covered)?;
+            Some(put_back::changed_keys(&old.text, text))
         });
         let objects = self.objects(covered);
-        let hold_records = Vec::from_iter(new_side_suffices.then(|| hold_record(digest.old, &objects)));
+        let hold_records = if new_side_suffices { vec![hold_record(digest.old, &objects)] } else { Vec::new() };
         if let Some(moved) = moved {
-            let hashed = HashedText { cause: self.cause_of_move(&moved), hold_records, moved, ..hashed };
-            return Reading { hashed, proof: Some(Proof::BothSides) };
+            let hashed = HashedText { cause: self.cause_of_change(&moved), hold_records, moved, ..hashed };
+            return JudgedDigest { hashed, proof: Some(Proof::BothSides) };
         }
+        // The deployed digest could not be reproduced, so the release's history has to account for it.
         let is_hashed = |value: &str| cover.is_some_and(|cover| !cover.single_value) || is_spelled(text, value);
-        let has_draw = || objects.iter().any(|object| self.history.has_generated_value(object, is_hashed));
-        let claim = Claim { field, digest: digest.old, text, covered: &objects };
-        let is_drawn = varies_by == Some(WhyVarying::Chance);
-        let account = match new_side_suffices {
-            // The same chart draws this digest anew on each upgrade, so the one that stored it also stored the data.
-            true if is_drawn && self.case.inputs.is_some_and(|it| it.same_chart == Some(true)) => {
-                Account::Proved(Proof::LostDraw)
-            }
-            true => self.history.account(&claim, || is_drawn || has_draw()),
-            false => Account::Lacking,
+        let has_random_value = || objects.iter().any(|object| self.history.has_generated_value(object, is_hashed));
+        let change = DigestChange { field, digest: digest.old, text, covered: &objects };
+        let is_random = varies_by == Some(WhyVarying::Chance);
+        let answer = if !new_side_suffices {
+            HistoryAnswer::Lacking
+        } else if is_random && self.case.inputs.is_some_and(|inputs| inputs.same_chart == Some(true)) {
+            // The same chart generates this digest again on each upgrade, so the upgrade that stored the digest also
+            // stored the data.
+            HistoryAnswer::Proved(Proof::LostDraw)
+        } else {
+            self.history.account_for(&change, || is_random || has_random_value())
         };
         let follows_revision = || {
             let mut earlier = self.case.inputs.iter().flat_map(|inputs| at_old_revision(inputs, text));
             earlier.any(|old| search::hashes_to(&old, digest.old))
         };
         let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
-        let (proof, cause) = match account {
-            Account::Proved(_) if is_drawn => (Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender),
-            Account::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall),
-            Account::Proved(proof) => {
+        let (proof, cause) = match answer {
+            HistoryAnswer::Proved(_) if is_random => (Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender),
+            HistoryAnswer::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall),
+            HistoryAnswer::Proved(proof) => {
                 (Some(proof), if has_label { ChurnCause::VersionLabel } else { ChurnCause::Unknown })
             }
             _ if follows_revision() => (None, ChurnCause::Revision),
@@ -306,21 +346,22 @@ impl<'a> Prover<'a> {
                 (None, varies.unwrap_or(if cover.is_some() { ChurnCause::Unknown } else { ChurnCause::TextInNoObject }))
             }
         };
-        let needs_earlier = matches!(account, Account::NeedsEarlier);
-        Reading { hashed: HashedText { cause, hold_records, needs_earlier, ..hashed }, proof }
+        let needs_earlier = matches!(answer, HistoryAnswer::NeedsEarlier);
+        JudgedDigest { hashed: HashedText { cause, hold_records, needs_earlier, ..hashed }, proof }
     }
 
-    fn cause_of_move(&self, moved: &[String]) -> ChurnCause {
-        let has_moved = |key: &&str| moved.iter().any(|moved| moved == key);
+    /// Returns why a digest changed whose two texts are both known, given the keys of the lines in which they differ.
+    fn cause_of_change(&self, moved: &[String]) -> ChurnCause {
+        let has_changed = |key: &&str| moved.iter().any(|moved| moved == key);
         let findings = self.changes.iter().flat_map(|change| &change.findings);
         let labels = findings.filter(|finding| finding.falls_under(Rule::VersionLabel));
-        let is_label = version_label::KEYS.iter().any(has_moved)
-            && labels.filter_map(|finding| finding.path().last_key()).any(|key| has_moved(&key));
+        let is_label = version_label::KEYS.iter().any(has_changed)
+            && labels.filter_map(|finding| finding.path().last_key()).any(|key| has_changed(&key));
         if is_label { ChurnCause::VersionLabel } else { ChurnCause::Formatting }
     }
 }
 
-/// Whether `text` is `value`, as it is or in base64.
+/// Tells whether `text` is `value`, either as it is or in base64.
 fn is_spelled(text: &str, value: &str) -> bool {
     text.trim() == value.trim() || BASE64_STANDARD.encode(value) == text
 }

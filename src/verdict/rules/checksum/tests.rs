@@ -1,3 +1,5 @@
+//! This module tests each proof of a checksum, beside cases that look the same and have to stay real.
+
 use serde_json::json;
 
 use crate::random_values::WhyVarying;
@@ -10,7 +12,8 @@ fn side(objects: &str, digest: &str) -> String {
     joined(&[objects, &edited(WORKLOAD, "none", &format!("'{digest}'"))])
 }
 
-/// Takes the objects and the hashed text, as deployed and as replayed.
+/// Returns the facts of an upgrade whose log shows the hashed text. It takes the objects and the hashed text, first as
+/// deployed and then as rendered now.
 fn logged([old, new]: [(&str, &str); 2]) -> Facts {
     upgrade(&side(old.0, &sha256(old.1)), &side(new.0, &sha256(new.1))).logged(new.1, None)
 }

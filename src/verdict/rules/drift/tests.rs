@@ -1,3 +1,5 @@
+//! This module tests which differences between a live object and its manifest count as drift.
+
 use serde_json::{Value, json};
 
 use super::patches_to_try;
@@ -11,7 +13,8 @@ use crate::verdict::tests::{CONFIG, WORKLOAD, edited, joined};
 const DEPLOYMENT: &str = "apps/v1 Deployment";
 const WIDGET: &str = "x.test/v1 Widget";
 
-/// An unchanged object with `wanted` as its spec, whose live spec is `live`, with the fields that others own.
+/// Returns the facts about an unchanged object with `wanted` as its spec, whose live spec is `live`. `managers` has the
+/// fields that others own.
 fn facts(kind: &str, wanted: &str, live: &str, managers: &[Value]) -> Facts {
     let (api_version, kind) = kind.split_once(' ').unwrap();
     let object = |spec| format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}");

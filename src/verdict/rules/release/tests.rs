@@ -1,3 +1,5 @@
+//! This module tests what makes an upgrade real whatever its manifests say.
+
 use serde_json::json;
 
 use crate::manifest::release::{ApplyMethod, Status};
@@ -11,7 +13,7 @@ fn flags(facts: &mut Facts) -> &mut UpgradeOptions {
     upgrade
 }
 
-/// The names of the grounds on which `facts` are real.
+/// Returns the names of the reasons why the upgrade is real.
 fn grounds(facts: Facts) -> String {
     let assessment = facts.judged();
     let real = assessment.findings().filter(|(_, finding)| finding.is_real());
