@@ -1,28 +1,35 @@
-//! Causes and cures, in words for someone who is new to Helm.
+//! This module says why a field changes although nobody changed it (the cause), and how to end that (the cure). The
+//! words are meant for someone who is new to Helm.
 
 use crate::verdict::Finding;
 use crate::verdict::ruling::{ChurnCause, Rule};
 
 const KEEP_WITH_LOOKUP: &str = "have the chart read the deployed value back with `lookup`";
+/// The caveat that follows each advice to use `lookup`.
 pub const WHERE_LOOKUP_FAILS: &str = "`lookup` finds nothing under Argo CD or an operator's default dry run";
+/// The cure for a field that follows the random order of a map.
 pub const SORT_THE_KEYS: &str = "have the chart pass the result of `keys` through `sortAlpha`";
 const HASH_THE_DATA: &str = "have the chart hash the object's data, not its whole file";
 
-/// The values key that takes the place of a generated value.
-pub enum Advice {
-    /// A render with it gave the deployed value.
+/// The values key that takes the place of a generated value, and how sure the plugin is of it.
+pub enum PinningKey {
+    /// A render with this key set gave the deployed value.
     Proved(String),
-    /// It was read from the template's text.
+    /// This key was read from the template's text, and no render has tried it.
     Untried(String),
+    /// No such key is known.
     NoKey,
 }
 
-impl Advice {
+impl PinningKey {
+    /// Returns the key, whether or not a render has proved it.
     pub fn key(&self) -> Option<&str> {
         if let Self::Proved(key) | Self::Untried(key) = self { Some(key) } else { None }
     }
 }
 
+/// Returns the cause as a sentence. `is_digest` says that the field is a checksum, so that the cause lies in the hashed
+/// text.
 pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
     match (cause, is_digest) {
         (ChurnCause::VersionLabel, false) => "the chart writes its version into a label",
@@ -52,12 +59,13 @@ pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
     }
 }
 
-pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &Advice) -> Option<String> {
+/// Returns the cure for a cause, or `None` if there is none to give. `is_digest` says that the field is a checksum.
+pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &PinningKey) -> Option<String> {
     let cure = match (cause, is_digest, pin) {
-        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, Advice::Proved(key)) => {
+        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, PinningKey::Proved(key)) => {
             return Some(format!("set {key} as `helm nochange pin` writes it; a render proved that this pins it"));
         }
-        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, Advice::Untried(key)) => {
+        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, PinningKey::Untried(key)) => {
             return Some(format!("set {key} in your values, which should pin it"));
         }
         (ChurnCause::VersionLabel | ChurnCause::Formatting, true, _) => HASH_THE_DATA,
@@ -91,17 +99,21 @@ pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &Advice) -> Option<Stri
     Some(cure.to_owned())
 }
 
-/// `is_managed` says that a controller manages the release, so that the plugin must not upgrade it.
-pub fn cure(finding: &Finding, pin: &Advice, is_managed: bool) -> Option<String> {
+/// Returns the cure for a finding, or `None` if it has none or needs none. `is_managed` says that a controller manages
+/// the release, so the cure must not be to upgrade with the plugin.
+pub fn cure(finding: &Finding, pin: &PinningKey, is_managed: bool) -> Option<String> {
     if finding.is_drift() {
         return Some("let the upgrade repair it, or put the live value into your values".into());
     }
-    // On an object's own labels a version restarts nothing, so there is nothing to cure.
+    // A version in an object's own labels restarts nothing, so there is nothing to cure.
     let is_harmless = finding.falls_under(Rule::VersionLabel) && finding.path().starts_with(&["metadata"]);
+    if is_harmless {
+        return None;
+    }
     let ruling = &finding.ruling;
-    let (cause, is_digest) = (ruling.cause().filter(|_| !is_harmless)?, ruling.checksum().is_some());
+    let (cause, is_digest) = (ruling.cause()?, ruling.checksum().is_some());
     match (cause, pin) {
-        (ChurnCause::DrawnEveryRender, Advice::NoKey) if is_managed && !is_digest => {
+        (ChurnCause::DrawnEveryRender, PinningKey::NoKey) if is_managed && !is_digest => {
             Some("have the chart take this value from the values, so that you can pin it".into())
         }
         _ => cure_for(cause, is_digest, pin),

@@ -1,4 +1,5 @@
-//! A row for each release, with the worst first. It keeps a row of each history, never the history itself.
+//! This module writes the result of `history` for many releases: a row for each, with the worst first. Only the row of
+//! each history is kept, so that a whole cluster takes little memory.
 
 use std::cmp::Reverse;
 use std::io::{Result, Write};
@@ -13,6 +14,7 @@ use super::{markdown, text};
 use crate::audit::history::{Moved, Mover};
 use crate::manifest::manager::Manager;
 
+/// The summary of the upgrades of all releases in a namespace or a cluster.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Audit {
@@ -20,30 +22,37 @@ pub struct Audit {
     releases: Vec<AuditRow>,
 }
 
+/// The totals of one release's history.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditRow {
     release: String,
     namespace: String,
+    /// The number of revisions that could be compared with the one before.
     upgrades: usize,
+    /// The number of upgrades that had no real change.
     unchanged: usize,
     probably_needless: usize,
     needless_restarts: usize,
     replaced_credentials: usize,
+    /// The most harmful of the fields that changed needlessly.
     field: Option<Moved>,
     cure: Option<String>,
     manager: Option<String>,
+    /// A description of the loop of upgrades that the release is in, if it is in one.
     #[serde(rename = "loop")]
     looping: Option<String>,
+    /// The reason why the release, or one of its revisions, could not be read.
     error: Option<String>,
 }
 
 impl AuditRow {
+    /// Returns the row that sums up a history, with the cure that fits its worst field and its manager.
     pub fn of(history: History) -> Self {
         let has_cures = !history.cures().is_empty();
         let History { release, namespace, tally, problem, manager, looping, .. } = history;
         let worst = tally.worst_mover();
-        let cure = match worst.map(|(_, mover)| mover) {
+        let unmanaged_cure = match worst.map(|(_, mover)| mover) {
             Some(Mover::GeneratedValue | Mover::GeneratedSecret) => {
                 "set the values that `pin` writes, or upgrade with `helm nochange upgrade`"
             }
@@ -53,11 +62,11 @@ impl AuditRow {
             }
             _ => "skip such upgrades with `helm nochange upgrade` or the shim",
         };
-        let is_ailing = tally.unchanged + tally.probably_needless > 0 || worst.is_some();
-        let see = format!("`helm nochange history {release} -n {namespace}` gives the cure");
+        let needs_a_cure = tally.unchanged + tally.probably_needless > 0 || worst.is_some();
+        let see_history = format!("`helm nochange history {release} -n {namespace}` gives the cure");
         let cure = match (&manager, worst) {
-            (None, _) => is_ailing.then(|| cure.to_owned()),
-            _ if has_cures => Some(see),
+            (None, _) => needs_a_cure.then(|| unmanaged_cure.to_owned()),
+            _ if has_cures => Some(see_history),
             (Some(Manager::Flux(_)), Some((_, Mover::GeneratedValue | Mover::GeneratedSecret))) => {
                 Some("give the HelmRelease the values that `pin --for flux` writes".into())
             }
@@ -79,12 +88,15 @@ impl AuditRow {
         }
     }
 
+    /// Returns the row for a release whose history could not be read. `error` has to be masked already.
     pub fn unreadable(release: &str, namespace: &str, error: String) -> Self {
         Self { release: release.into(), namespace: namespace.into(), error: Some(error), ..Self::default() }
     }
 }
 
 impl Audit {
+    /// Sorts the rows. Releases in a loop come first, and then those with the most replaced credentials, needless
+    /// restarts and needless upgrades.
     pub fn new(mut releases: Vec<AuditRow>) -> Self {
         releases.sort_by_key(|row| {
             Reverse((
@@ -98,6 +110,7 @@ impl Audit {
         Self { schema_version: super::SCHEMA_VERSION, releases }
     }
 
+    /// Returns the cells of the table, with the header as its first row.
     fn table(&self) -> Vec<[String; 8]> {
         let header = ["NAMESPACE", "RELEASE", "UPGRADES", "NEEDLESS", "PROBABLY", "RESTARTS", "CREDENTIALS", "LOOP"];
         let rows = self.releases.iter().map(|row| {
@@ -127,6 +140,7 @@ impl Audit {
         self.releases.iter().filter_map(of_row).collect()
     }
 
+    /// Returns the two closing lines, which add up all releases.
     fn total(&self) -> String {
         let sum = |part: fn(&AuditRow) -> usize| self.releases.iter().map(part).sum::<usize>();
         format!(
@@ -138,6 +152,7 @@ impl Audit {
         )
     }
 
+    /// Writes the table, the remarks and the totals for a terminal.
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         text::table(&self.table(), out)?;
         for (release, remarks) in self.remarks() {
@@ -147,6 +162,7 @@ impl Audit {
         writeln!(out, "\n{}", self.total().bold())
     }
 
+    /// Writes the table, the remarks and the totals as Markdown.
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         markdown::table(self.table(), out)?;
         for (release, remarks) in self.remarks() {

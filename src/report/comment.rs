@@ -1,4 +1,5 @@
-//! Markdown for a pull request: one comment for many releases, or the entry of one.
+//! This module writes Markdown for a pull request: one comment for many releases, or the entry of a single release. A
+//! comment is cut to the size that GitHub accepts, and says what it has left out.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -7,22 +8,24 @@ use std::io::{Result, Write};
 use lazy_regex::regex;
 
 use super::Report;
-use super::checked::{Failing, ReportLine, State};
+use super::checked::{Failing, ReleaseState, ReportLine};
 use super::details::Details;
 use super::display::{count, some_of};
 use super::markdown::{code, in_html, plain};
 
-/// GitHub counts characters, of which a text has no more than it has bytes.
+/// The size limit of a comment. GitHub's limit is in characters, and a text never has more characters than bytes.
 pub const MOST_BYTES: usize = 65_536;
-/// Room for the sentences that say what is left out.
-const RESERVE: usize = 2_048;
-/// Details that are cut to less than this say too little.
-const LEAST_DETAILS: usize = 2_048;
+/// The room that is kept free for the sentences that say what is left out.
+const RESERVED_BYTES: usize = 2_048;
+/// The smallest size to which a release's details are cut, since less would say too little.
+const LEAST_DETAILS_BYTES: usize = 2_048;
 const HEADER: &str = "| Release | Verdict | Chart | Objects | Restarts | Credentials that change |";
-const SCOPE: &str = "Only releases that reached the plugin are listed. One that is deleted, as by helmfile's \
-                     `installed: false`, does not reach it.";
+const SCOPE_NOTE: &str = "Only releases that reached the plugin are listed. One that is deleted, as by helmfile's \
+                          `installed: false`, does not reach it.";
 
-/// The report on one release. In little `room` it is its heading alone.
+/// Writes the report on one release. `room` is the number of bytes that are left in the file; if that is too little,
+/// the entry is only a heading and a line that says so. With `explains`, the differences that do not count are shown
+/// too, and so are the causes and cures.
 pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) -> Result<()> {
     let release = ReportLine::of(report)?;
     let about =
@@ -34,24 +37,29 @@ pub fn entry(report: &Report, explains: bool, room: usize, out: &mut dyn Write) 
         return Ok(());
     }
     // The room that is left over is for the headings of later entries.
-    let room = room.saturating_sub(4 * RESERVE);
+    let room = room.saturating_sub(4 * RESERVED_BYTES);
     let details = Details::of(&release, explains).within(room);
     out.write_all(if details.len() <= room { details.as_bytes() } else { b"No room for the details.\n\n" })
 }
 
+/// One comment for many releases: a table with a row for each, and their details folded below it.
 pub struct Comment {
     releases: Vec<ReportLine>,
+    /// The sentences from `--note`, which go above the table.
     notes: Vec<String>,
 }
 
-/// The last word on each release, as that of its upgrade after its diff. A skip never hides a change.
-fn once_each(releases: Vec<ReportLine>) -> Vec<ReportLine> {
+/// Keeps the last line about each release, such as that of its upgrade after that of its diff. But a skip never
+/// replaces a line with a real upgrade or an install, since that would hide a change.
+fn one_line_per_release(releases: Vec<ReportLine>) -> Vec<ReportLine> {
     let (mut kept, mut positions) = (Vec::<ReportLine>::new(), HashMap::new());
     for release in releases {
         let at = release.identity().map_or(kept.len(), |identity| *positions.entry(identity).or_insert(kept.len()));
         match kept.get_mut(at) {
             None => kept.push(release),
-            Some(earlier) if release.is_real() || !matches!(earlier.state(), State::Real | State::Install) => {
+            Some(earlier)
+                if release.is_real() || !matches!(earlier.state(), ReleaseState::Real | ReleaseState::Install) =>
+            {
                 *earlier = release
             }
             Some(_) => {}
@@ -60,10 +68,13 @@ fn once_each(releases: Vec<ReportLine>) -> Vec<ReportLine> {
     kept
 }
 
-/// The name of each release's context, with the cluster's where that name stands for several.
-fn places(releases: &[ReportLine]) -> Vec<String> {
+/// Returns the name to show for each release's cluster. That is the name of its context, with the server's added if one
+/// context name is used for several clusters.
+fn cluster_names(releases: &[ReportLine]) -> Vec<String> {
     let mut clusters: HashMap<_, Vec<_>> = HashMap::new();
-    releases.iter().for_each(|release| clusters.entry(&release.context).or_default().push(&release.cluster));
+    for release in releases {
+        clusters.entry(&release.context).or_default().push(&release.cluster);
+    }
     clusters.values_mut().for_each(Vec::dedup);
     let place = |release: &ReportLine| match (&release.context, &release.cluster) {
         (Some(context), Some(cluster)) if clusters[&release.context].len() > 1 => format!("{context} ({cluster})"),
@@ -72,7 +83,8 @@ fn places(releases: &[ReportLine]) -> Vec<String> {
     releases.iter().map(place).collect()
 }
 
-/// `place` is given if the comment is about several clusters.
+/// Returns the release's row of the table. `place` names its cluster, and is given only if the comment is about
+/// several.
 fn row(release: &ReportLine, place: Option<&str>) -> String {
     let objects = release.objects().into_iter().filter(|(_, objects)| !objects.is_empty());
     let objects = objects.map(|(verb, objects)| format!("**{verb} {}:** {}", objects.len(), plain(&some_of(objects))));
@@ -87,7 +99,7 @@ fn row(release: &ReportLine, place: Option<&str>) -> String {
     let [restarts, credentials] = [some_of(release.restarts()), some_of(credentials)].map(|cell| plain(&cell));
     let warned = match (release.refusals.is_empty(), release.warnings.is_empty()) {
         (false, _) => ", **refused by the server**",
-        (_, false) if release.state() >= State::Real => ", **with a warning**",
+        (_, false) if release.state() >= ReleaseState::Real => ", **with a warning**",
         _ if !release.is_real() && release.has_noted_drift() => ", **with drift**",
         _ => "",
     };
@@ -95,21 +107,23 @@ fn row(release: &ReportLine, place: Option<&str>) -> String {
     format!("{place}| {name} | {state}{warned} | {chart} | {objects} | {restarts} | {credentials} |\n")
 }
 
-/// The size to which the longest details have to be cut, for all to fit.
+/// Returns the size to which the longest details have to be cut so that all fit into `room`, but at least
+/// `LEAST_DETAILS_BYTES`. Returns `usize::MAX` if all fit uncut.
 fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     sizes.sort_unstable();
     for (at, size) in sizes.iter().enumerate() {
         let share = room / (sizes.len() - at);
         if *size > share {
-            return share.max(LEAST_DETAILS);
+            return share.max(LEAST_DETAILS_BYTES);
         }
         room -= size;
     }
     usize::MAX
 }
 
+/// Returns how many releases are in each state, as in "1 stopped, 2 real".
 fn tally(releases: &[ReportLine]) -> String {
-    let counts = <State as strum::VariantArray>::VARIANTS
+    let counts = <ReleaseState as strum::VariantArray>::VARIANTS
         .iter()
         .map(|state| (releases.iter().filter(|release| release.state() == *state).count(), state));
     counts
@@ -120,20 +134,24 @@ fn tally(releases: &[ReportLine]) -> String {
 }
 
 impl Comment {
+    /// Returns the comment for these lines, which have to be in the order in which they were written.
     pub fn new(releases: Vec<ReportLine>, notes: Vec<String>) -> Self {
-        Self { releases: once_each(releases), notes }
+        Self { releases: one_line_per_release(releases), notes }
     }
 
-    /// Returns the names of the releases that are in one of these states.
+    /// Returns the names of the releases that are in one of these states, or `None` if no release is.
     pub fn failing(&self, states: &[Failing]) -> Option<String> {
         let failing = self.releases.iter().filter(|release| states.iter().any(|state| release.fails_on(*state)));
         Some(some_of(failing.map(ReportLine::name))).filter(|names| !names.is_empty())
     }
 
+    /// Writes the comment, with the most pressing release first. The room goes first to the notes, then to the table's
+    /// rows, and last to the details.
     pub fn write(mut self, out: &mut dyn Write) -> Result<()> {
-        self.releases.sort_by_cached_key(|it| {
-            let harms = [it.warnings.len(), it.credentials().len(), it.deleted.len(), it.restarts().len()];
-            (it.state(), Reverse(harms.map(|number| number > 0)), it.name(), it.context.clone())
+        self.releases.sort_by_cached_key(|release| {
+            let harms =
+                [release.warnings.len(), release.credentials().len(), release.deleted.len(), release.restarts().len()];
+            (release.state(), Reverse(harms.map(|number| number > 0)), release.name(), release.context.clone())
         });
         self.releases.dedup();
         let mut text = Vec::new();
@@ -141,64 +159,68 @@ impl Comment {
             0 => writeln!(text, "### helm nochange: no release was checked\n")?,
             all => writeln!(text, "### helm nochange on {}: {}\n", count(all, "release"), tally(&self.releases))?,
         }
-        let notes = self
+        let notes_written = self
             .notes
             .iter()
             .take_while(|note| add_if_it_fits(&mut text, format!("**{}**\n\n", plain(note.trim())).as_bytes()))
             .count();
 
-        let places = places(&self.releases);
+        let places = cluster_names(&self.releases);
         let names_places = places.windows(2).any(|pair| pair[0] != pair[1]);
         if !self.releases.is_empty() {
             let header = format!("{}{HEADER}", if names_places { "| Cluster " } else { "" });
             writeln!(text, "{header}\n{}|", "|---".repeat(header.matches('|').count() - 1))?;
         }
         let listed = self.releases.iter().zip(&places);
-        let rows = listed
+        let rows_written = listed
             .clone()
-            .take_while(|(it, place)| add_if_it_fits(&mut text, row(it, names_places.then_some(place)).as_bytes()))
+            .take_while(|(release, place)| {
+                add_if_it_fits(&mut text, row(release, names_places.then_some(place)).as_bytes())
+            })
             .count();
-        writeln!(text, "\n{SCOPE}")?;
+        writeln!(text, "\n{SCOPE_NOTE}")?;
 
-        let folds = listed.take(rows).filter(|(release, _)| Details::are_needed(release)).map(|(release, place)| {
-            let place = if names_places && !place.is_empty() { format!(" on {place}") } else { String::new() };
-            let title = in_html(&format!("{}{place}: {}", release.name(), release.state()));
-            (release, format!("\n<details><summary>{title}</summary>\n\n"), Details::of(release, false))
-        });
+        // The details of each release go into a `<details>` element, and share the room that the table has left.
+        let folds =
+            listed.take(rows_written).filter(|(release, _)| Details::are_needed(release)).map(|(release, place)| {
+                let place = if names_places && !place.is_empty() { format!(" on {place}") } else { String::new() };
+                let title = in_html(&format!("{}{place}: {}", release.name(), release.state()));
+                (release, format!("\n<details><summary>{title}</summary>\n\n"), Details::of(release, false))
+            });
         let (folds, end) = (Vec::from_iter(folds), "</details>\n");
-        let frames: usize = folds.iter().map(|(_, start, _)| start.len() + end.len()).sum();
-        let room = MOST_BYTES.saturating_sub(text.len() + frames + RESERVE);
+        let tag_bytes: usize = folds.iter().map(|(_, start, _)| start.len() + end.len()).sum();
+        let room = MOST_BYTES.saturating_sub(text.len() + tag_bytes + RESERVED_BYTES);
         let share = fair_share(folds.iter().map(|(.., details)| details.size()).collect(), room);
-        let mut folded_away = Vec::new();
+        let mut without_details = Vec::new();
         for (release, start, details) in folds {
             if !add_if_it_fits(&mut text, format!("{start}{}{end}", details.within(share)).as_bytes()) {
-                folded_away.push(code(&release.name().chars().take(120).collect::<String>()));
+                without_details.push(code(&release.name().chars().take(120).collect::<String>()));
             }
         }
-        let left_out = [
-            (notes < self.notes.len()).then(|| count(self.notes.len() - notes, "note")),
-            (rows < self.releases.len()).then(|| {
-                format!(
-                    "the rows of {} ({})",
-                    count(self.releases.len() - rows, "release"),
-                    tally(&self.releases[rows..])
-                )
-            }),
-            (!folded_away.is_empty()).then(|| format!("the details of {}", some_of(folded_away))),
-        ];
-        if left_out.iter().any(Option::is_some) {
-            writeln!(
-                text,
-                "\n**Left out, to fit into one comment:** {}.",
-                left_out.into_iter().flatten().collect::<Vec<_>>().join("; ")
-            )?;
+
+        let mut left_out = Vec::new();
+        if notes_written < self.notes.len() {
+            left_out.push(count(self.notes.len() - notes_written, "note"));
+        }
+        if rows_written < self.releases.len() {
+            let unlisted = &self.releases[rows_written..];
+            left_out.push(format!("the rows of {} ({})", count(unlisted.len(), "release"), tally(unlisted)));
+        }
+        if !without_details.is_empty() {
+            left_out.push(format!("the details of {}", some_of(without_details)));
+        }
+        if !left_out.is_empty() {
+            writeln!(text, "\n**Left out, to fit into one comment:** {}.", left_out.join("; "))?;
         }
         out.write_all(&text)
     }
 }
 
+/// Appends `part` if the comment has room for it, and tells whether it did.
 fn add_if_it_fits(text: &mut Vec<u8>, part: &[u8]) -> bool {
-    let fits = text.len() + part.len() + RESERVE <= MOST_BYTES;
-    text.extend(if fits { part } else { &[] });
+    let fits = text.len() + part.len() + RESERVED_BYTES <= MOST_BYTES;
+    if fits {
+        text.extend(part);
+    }
     fits
 }

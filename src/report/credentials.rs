@@ -1,9 +1,12 @@
-//! The credentials that an upgrade changes, whether the chart generates them or somebody gave them.
+//! This module lists the credentials that an upgrade changes, whether the chart generates them or somebody gave them.
+//!
+//! A generated credential has a *fate*, which says whether it is kept, is replaced or stops the upgrade. The other
+//! credentials are found among the changed fields.
 
 use std::collections::HashSet;
 
 use super::Report;
-use super::kept::GeneratedField;
+use super::kept::FieldEntry;
 use crate::losses::holds;
 use crate::manifest::{Id, Path};
 use crate::mask::{Masker, Secrecy, credentials_in};
@@ -12,14 +15,20 @@ use crate::verdict::ruling::ChurnCause;
 use crate::verdict::{Change, Finding, Verdict};
 
 impl<'a> Report<'a> {
-    pub(super) fn changed_credentials(&self) -> Vec<GeneratedField> {
-        let mut fields = self.fields(|outcome| matches!(outcome, Outcome::Replaced(_)));
-        let settled = self.fates.iter().filter(|fate| fate.outcome != Outcome::Kept);
-        let settled: HashSet<(&Id, &Path)> = settled.map(|fate| (&fate.id, &fate.path)).collect();
-        for change in self.changes().filter(|_| self.verdict == Verdict::Real) {
-            let open = change.findings.iter().filter(|finding| !settled.contains(&(change.id(), finding.path())));
-            let changed = open.filter(|finding| self.loses_a_secret(change, finding));
-            fields.extend(changed.map(|finding| GeneratedField::at(change.id(), finding.path())));
+    /// Returns the fields whose credential changes: first the generated ones that are replaced, each with its reason,
+    /// and then those that lose a secret in another way, with no reason.
+    pub(super) fn changed_credentials(&self) -> Vec<FieldEntry> {
+        let mut fields = self.fate_entries(|outcome| matches!(outcome, Outcome::Replaced(_)));
+        if self.verdict != Verdict::Real {
+            return fields;
+        }
+        // A field whose generated value is replaced, or stops the upgrade, is reported through its fate.
+        let not_kept = self.fates.iter().filter(|fate| fate.outcome != Outcome::Kept);
+        let not_kept: HashSet<(&Id, &Path)> = not_kept.map(|fate| (&fate.id, &fate.path)).collect();
+        for change in self.changes() {
+            let others = change.findings.iter().filter(|finding| !not_kept.contains(&(change.id(), finding.path())));
+            let changed = others.filter(|finding| self.loses_a_secret(change, finding));
+            fields.extend(changed.map(|finding| FieldEntry::at(change.id(), finding.path())));
         }
         fields
     }

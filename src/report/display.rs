@@ -1,4 +1,4 @@
-//! Values as lines for people to read: safe for a terminal, and of bounded size.
+//! This module turns values into lines for people to read, which are safe for a terminal and of bounded size.
 
 use std::time::Duration;
 
@@ -8,13 +8,17 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::manifest::emit;
 
+/// The length to which an excerpt cuts a line.
 const MAX_CHARACTERS: usize = 160;
+/// The most lines that an excerpt shows of one value.
 const MAX_LINES: usize = 40;
+/// The number of unchanged lines that are shown on each side of a changed one.
 const CONTEXT_LINES: usize = 2;
-/// Past this the diff is still right, but no longer the shortest.
+/// The time that may be spent on one diff. After that the diff is still right, but no longer the shortest.
 const DIFF_EFFORT: Duration = Duration::from_millis(250);
 
-/// Text with all that a terminal would act on spelled out.
+/// Returns the text with escapes in place of the characters that a terminal would act on: control characters other than
+/// the tab, line separators, and those that reorder text.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -24,6 +28,7 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// Returns the text as one word of a shell command, in quotes if it needs them.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
@@ -35,27 +40,29 @@ pub fn kubectl(context: Option<&str>, namespace: &str) -> String {
     format!("kubectl{context} -n {}", shell_word(namespace))
 }
 
+/// Returns the number with its noun, as in "1 object" or "2 objects". The plural is always made with an `s`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few of a list, and how many more there are.
+/// Returns the first four items joined by commas, and says how many more there are. No items give an empty string.
 pub fn some_of(items: impl IntoIterator<Item = String>) -> String {
-    const NAMED: usize = 4;
+    const MOST_LISTED: usize = 4;
     let mut items = items.into_iter();
-    let named = items.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
+    let listed = items.by_ref().take(MOST_LISTED).collect::<Vec<_>>().join(", ");
     match items.count() {
-        0 => named,
-        more => format!("{named} and {more} more"),
+        0 => listed,
+        more => format!("{listed} and {more} more"),
     }
 }
 
-/// The name that a rule, cause or verdict has in the JSON.
+/// Returns the name that a rule, cause or verdict has in the JSON.
 pub fn name_of(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-/// A part of `text` that starts a little before character `from`.
+/// Returns a short text whole. Of a long one it returns a part that starts a little before the character at `from`,
+/// with `...` where it is cut.
 pub fn clip(text: &str, from: usize) -> String {
     if text.chars().nth(MAX_CHARACTERS).is_none() {
         return text.to_owned();
@@ -66,20 +73,22 @@ pub fn clip(text: &str, from: usize) -> String {
     format!("{}{part}{}", if skipped > 0 { "..." } else { "" }, if rest.next().is_some() { "..." } else { "" })
 }
 
+/// Returns the number of characters that the two texts have in common at their start.
 fn shared_start(old: &str, new: &str) -> usize {
     old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count()
 }
 
-/// A line of a diff, after `-`, `+` or a space.
+/// A line of a diff: its sign, which is `-`, `+` or a space, and its text.
 pub type DiffLine = (char, String);
 
+/// Returns the diff of two texts, with all their unchanged lines too.
 pub fn line_diff(old: &str, new: &str) -> Vec<DiffLine> {
     let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old, new);
     let sign = |tag: ChangeTag| tag.to_string().remove(0);
     diff.iter_all_changes().map(|line| (sign(line.tag()), line.value().trim_end_matches('\n').to_owned())).collect()
 }
 
-/// The changed lines with `context` lines around them, and `None` where lines are left out.
+/// Returns the changed lines with `context` lines around them, and one `None` for each run of lines that is left out.
 pub fn with_context(lines: &[DiffLine], context: usize) -> Vec<Option<&DiffLine>> {
     let changed: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].0 != ' ').collect();
     let is_near = |at: usize| {
@@ -91,24 +100,31 @@ pub fn with_context(lines: &[DiffLine], context: usize) -> Vec<Option<&DiffLine>
     shown
 }
 
-pub enum Shown {
+/// The form in which a changed value is shown.
+pub enum ShownChange {
+    /// The two values are equal after masking, so the change is in a part that is hidden.
     Hidden,
+    /// The old and the new value each fit on one line.
     Inline([String; 2]),
+    /// One of the values takes several lines, so the two are shown as a diff.
     Lines(Vec<DiffLine>),
 }
 
+/// The words that are shown in place of the values of a [`ShownChange::Hidden`].
 pub const HIDDEN_CHANGE: &str = "changed, in a part that is hidden";
 
-/// How much of a changed value is shown.
+/// The choice of how much of a changed value is shown.
 #[derive(Clone, Copy)]
 pub enum Extent {
-    /// The first changed lines, each cut to a readable length.
+    /// Only the first changed lines are shown, each cut to a readable length.
     Excerpt,
-    /// Every changed line, uncut.
+    /// Every changed line is shown, uncut.
     Whole,
 }
 
-pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> Shown {
+/// Returns how to show the change between two values, which have to be masked already. `None` means that the field is
+/// absent on that side.
+pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> ShownChange {
     let is_long = |value: &Value| match value {
         Value::String(text) => text.trim_end().contains('\n'),
         Value::Object(map) => !map.is_empty(),
@@ -116,10 +132,10 @@ pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> Shown
         _ => false,
     };
     if old == new {
-        return Shown::Hidden;
+        return ShownChange::Hidden;
     }
     if !old.into_iter().chain(new).any(is_long) {
-        // Quotes tell `"1"` from `1`, which between two strings needs no telling.
+        // Quotes tell `"1"` from `1`. If both values are strings, a simple word can go without them.
         let both_strings = [old, new].iter().all(|value| value.is_some_and(Value::is_string));
         let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
         let [old, new] = [old, new].map(|value| match value {
@@ -129,7 +145,7 @@ pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> Shown
             Some(value) => value.to_string(),
         });
         let from = shared_start(&old, &new);
-        return Shown::Inline(match extent {
+        return ShownChange::Inline(match extent {
             Extent::Excerpt => [clip(&old, from), clip(&new, from)],
             Extent::Whole => [old, new],
         });
@@ -140,7 +156,7 @@ pub fn change(old: Option<&Value>, new: Option<&Value>, extent: Extent) -> Shown
         Some(value) => emit::to_yaml(value),
     });
     let lines = line_diff(&old, &new);
-    Shown::Lines(match extent {
+    ShownChange::Lines(match extent {
         Extent::Excerpt => excerpt(&lines),
         Extent::Whole => {
             with_context(&lines, CONTEXT_LINES).into_iter().map(|line| line.cloned().unwrap_or_else(gap)).collect()
@@ -153,6 +169,8 @@ fn gap() -> DiffLine {
     (' ', "...".into())
 }
 
+/// Returns the first changed lines with their context, and says how many more there are. The first removed and the
+/// first added line are cut around the place where they begin to differ.
 fn excerpt(lines: &[DiffLine]) -> Vec<DiffLine> {
     let first = |sign| lines.iter().find(|line| line.0 == sign).map_or("", |line| line.1.as_str());
     let (removed, added) = (first('-'), first('+'));

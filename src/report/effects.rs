@@ -1,4 +1,8 @@
-//! What the upgrade does to the cluster beyond its changes: refusals, controllers' fields, deletions and CRDs.
+//! This module describes what an upgrade does to the cluster beyond its changes: the objects that the API server would
+//! refuse, the fields that controllers have set, surprising deletions, and CRDs that it does not apply.
+//!
+//! A controller's field is *carried* if the upgrade keeps its live value, and *set back* if the chart's value replaces
+//! that.
 
 use serde::Serialize;
 
@@ -12,23 +16,25 @@ use crate::plan::edit::Edit;
 use crate::plan::refusal::{Refusal, Refusals, WhyNotAsked};
 use crate::verdict::Deletion;
 
-/// An admission webhook may answer with pages.
+/// The most characters that are shown of a refusal, since an admission webhook may answer with pages of text.
 const LONGEST_REASON: usize = 600;
 const CONFLICT: &str = "under server-side apply the upgrade will conflict without --force-conflicts";
 
+/// An entry of `refusals` or `carried` in the JSON.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(super) struct EffectEntry {
     object: String,
     namespace: String,
     path: Option<String>,
     cause: Option<&'static str>,
     reason: Option<String>,
-    /// For a refusal: whether the upgrade stops for it, unless something clears the way first.
+    /// True for a refusal that stops the upgrade, unless something clears the way first. It is `None` for a carried
+    /// field.
     stops: Option<bool>,
 }
 
-impl Row {
+impl EffectEntry {
     fn of(id: &Id) -> Self {
         Self {
             object: id.to_string(),
@@ -42,8 +48,10 @@ impl Row {
 }
 
 impl Report<'_> {
-    pub fn add_answers(&mut self, refusals: &Refusals, definitions: &CrdComparison) {
-        (self.refusals, self.definitions) = (refusals.clone(), definitions.clone());
+    /// Adds what the API server said about the upgrade's writes and the chart's CRDs, with a note on what could not be
+    /// asked or compared.
+    pub fn add_answers(&mut self, refusals: &Refusals, crds: &CrdComparison) {
+        (self.refusals, self.crds) = (refusals.clone(), crds.clone());
         if let Some((_, why)) = refusals.unasked.first() {
             let objects = some_of(refusals.unasked.iter().map(|(id, _)| self.label(id)));
             let why = match why {
@@ -60,17 +68,19 @@ impl Report<'_> {
             };
             self.notes.push(format!("the API server could not be asked whether it accepts {objects}: {others}{why}"));
         }
-        let unread = definitions.unread.iter();
-        self.notes.extend(unread.map(|why| format!("the files under crds/ were not compared with the cluster: {why}")));
+        if let Some(why) = &crds.unread {
+            self.notes.push(format!("the files under crds/ were not compared with the cluster: {why}"));
+        }
     }
 
-    /// For an upgrade that runs without its edits after all.
+    /// Forgets the held workloads and the carried fields, for an upgrade that runs without its edits after all.
     pub fn drop_edits(&mut self) {
         self.held.clear();
         self.carried.edits.clear();
     }
 
-    pub(super) fn reason(&self, refusal: &Refusal) -> String {
+    /// Returns why the API server refuses an object, as one masked line of bounded length.
+    pub(super) fn refusal_reason(&self, refusal: &Refusal) -> String {
         let words = match refusal {
             Refusal::Conflict(fields) => {
                 let owned = some_of(fields.iter().map(|(field, manager)| format!("{manager} owns {field}")));
@@ -83,34 +93,46 @@ impl Report<'_> {
         line.char_indices().nth(LONGEST_REASON).map_or(line.clone(), |(at, _)| format!("{}...", &line[..at]))
     }
 
-    pub(super) fn refusals(&self) -> Vec<Row> {
-        let row = |(id, refusal): &(Id, Refusal)| Row {
+    /// Returns the JSON's entry for each object that the API server would refuse.
+    pub(super) fn refusal_entries(&self) -> Vec<EffectEntry> {
+        let row = |(id, refusal): &(Id, Refusal)| EffectEntry {
             cause: Some(refusal.into()),
-            reason: Some(self.reason(refusal)),
+            reason: Some(self.refusal_reason(refusal)),
             stops: Some(self.losses.iter().any(|loss| {
                 loss.id == *id
                     && matches!(loss.cause, LossCause::Refused(_))
                     && matches!(loss.standing, Consequence::Stops | Consequence::Foreseen)
             })),
-            ..Row::of(id)
+            ..EffectEntry::of(id)
         };
         self.refusals.refused.iter().map(row).collect()
     }
 
-    pub(super) fn carried(&self) -> Vec<Row> {
-        self.carried.edits.iter().map(|edit| Row { path: Some(edit.path.to_string()), ..Row::of(&edit.id) }).collect()
+    /// Returns the JSON's entry for each carried field.
+    pub(super) fn carried_entries(&self) -> Vec<EffectEntry> {
+        self.carried
+            .edits
+            .iter()
+            .map(|edit| EffectEntry { path: Some(edit.path.to_string()), ..EffectEntry::of(&edit.id) })
+            .collect()
     }
 
+    /// Returns a row of text for each object that has carried fields: its name and those fields.
     pub(super) fn carried_rows(&self) -> Vec<(String, String)> {
         let row = |all: &[Edit]| (self.label(&all[0].id), some_of(all.iter().map(|edit| edit.path.to_string())));
         self.carried.edits.chunk_by(|one, other| one.id == other.id).map(row).collect()
     }
 
+    /// Returns the warnings about losses that do not stop the upgrade, conflicts, fields that are set back, surprising
+    /// deletions and CRDs.
     pub(super) fn effect_warnings(&self) -> Vec<String> {
         let (refusals, overwritten) = (&self.refusals, &self.carried.overwritten);
         let mut warnings = self.loss_warnings();
         warnings.extend(
-            refusals.unless_forced.iter().map(|(id, it)| format!("in {}, {}", self.label(id), self.reason(it))),
+            refusals
+                .unless_forced
+                .iter()
+                .map(|(id, refusal)| format!("in {}, {}", self.label(id), self.refusal_reason(refusal))),
         );
         if refusals.unasked.iter().any(|(id, _)| self.assessment.will_conflict(id)) {
             warnings.push(format!("another manager owns a drifted field: {CONFLICT}"));
@@ -128,12 +150,13 @@ impl Report<'_> {
             (WhySetBack::NoController, "no autoscaler or aggregation is known to manage it afterwards"),
         ] {
             let fields = overwritten.iter().filter(|(.., it)| *it == why);
-            let fields = some_of(fields.map(|(id, path, _)| self.set_back(id, path)));
-            warnings.extend(
-                (!fields.is_empty()).then(|| format!("the upgrade undoes what a controller set in {fields}; {remark}")),
-            );
+            let fields = some_of(fields.map(|(id, path, _)| self.describe_set_back(id, path)));
+            if !fields.is_empty() {
+                warnings.push(format!("the upgrade undoes what a controller set in {fields}; {remark}"));
+            }
         }
         let mut surprises = self.assessment.surprising_deletions();
+        // An object that becomes a hook needs no warning here if it is reported as a loss.
         surprises
             .retain(|(id, why)| !matches!(why, Deletion::BecomesHook) || self.losses.iter().all(|it| it.id != **id));
         warnings.extend(surprises.into_iter().map(|(id, why)| match why {
@@ -147,12 +170,12 @@ impl Report<'_> {
                 format!("{} becomes a hook, so the upgrade deletes the deployed one", self.label(id))
             }
         }));
-        warnings.extend(self.stale_definitions());
+        warnings.extend(self.stale_crds_warning());
         warnings
     }
 
     /// Names a field that the upgrade sets back. A number, such as the replicas, comes with its two values.
-    fn set_back(&self, id: &Id, path: &Path) -> String {
+    fn describe_set_back(&self, id: &Id, path: &Path) -> String {
         let (facts, field) = (&self.assessment.facts, format!("{path} of {}", self.label(id)));
         let applied = facts.new.resources().into_iter().find(|object| object.id == *id).map(Object::tree);
         let numbers = [facts.live_object(id), applied.as_ref()].map(|tree| {
@@ -165,20 +188,23 @@ impl Report<'_> {
         }
     }
 
-    fn stale_definitions(&self) -> Option<String> {
-        let CrdComparison { stale, show, are_run_together, context, .. } = &self.definitions;
+    /// Returns the warning that CRDs under `crds/` differ from the cluster's, with the command that applies them.
+    /// Returns `None` if none differs.
+    fn stale_crds_warning(&self) -> Option<String> {
+        let CrdComparison { stale, show, are_run_together, context, .. } = &self.crds;
+        if stale.is_empty() {
+            return None;
+        }
         let show = Vec::from_iter(show.iter().map(|word| shell_word(&self.masker.text(word)))).join(" ");
-        // Helm 3 prints one file after the other, with nothing between them.
+        // Helm 3 prints one CRD file after the other with nothing between them, so `awk` adds the separators.
         let split = if *are_run_together { r#" | awk '/^apiVersion:/ {print "---"} 1'"# } else { "" };
         let context = context.as_ref().map(|name| format!(" --context {}", shell_word(name))).unwrap_or_default();
         let (differs, is) = if stale.len() == 1 { ("differs", "is") } else { ("differ", "are") };
-        (!stale.is_empty()).then(|| {
-            format!(
-                "{} in the chart {differs} from the cluster's, or {is} missing there: {}. No upgrade applies crds/. To apply them:\n  \
-                 {show}{split} | kubectl{context} apply --server-side --force-conflicts -f -",
-                count(stale.len(), "CRD"),
-                some_of(stale.iter().cloned())
-            )
-        })
+        Some(format!(
+            "{} in the chart {differs} from the cluster's, or {is} missing there: {}. No upgrade applies crds/. To apply them:\n  \
+             {show}{split} | kubectl{context} apply --server-side --force-conflicts -f -",
+            count(stale.len(), "CRD"),
+            some_of(stale.iter().cloned())
+        ))
     }
 }

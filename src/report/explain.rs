@@ -1,4 +1,5 @@
-//! The long report: each difference with its cause, its evidence and its cure.
+//! This module writes the long report of the `explain` command, which gives each difference with its cause, its
+//! evidence and its cure.
 
 use std::collections::HashSet;
 use std::io::{Result, Write};
@@ -7,18 +8,20 @@ use owo_colors::OwoColorize;
 
 use super::display::{printable, some_of};
 use super::history::History;
-use super::{Checksum, Entry, Report, advice, text};
+use super::{ChecksumEntry, FindingEntry, Report, advice, text};
 use crate::verdict::Change;
 use crate::verdict::ruling::{ChurnCause, Rule};
 
+/// Writes the explanation for a terminal. Objects with real changes come first, then those that change only in
+/// generated values, and then the rest.
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     text::headline(report, out)?;
     let restarts = report.restarts();
     let restart = |change: &Change| restarts.iter().find(|restart| std::ptr::eq(restart.change, change));
     let mut changes: Vec<&Change> = report.changes().collect();
-    let [_, riders] = report.assessment.real_changes();
-    let rides_along = |change: &Change| riders.iter().any(|rider| std::ptr::eq(*rider, change));
-    changes.sort_by_cached_key(|change| (!change.is_real(), rides_along(change), restart(change).is_none()));
+    let [_, regenerated] = report.assessment.real_changes();
+    let is_only_regenerated = |change: &Change| regenerated.iter().any(|other| std::ptr::eq(*other, change));
+    changes.sort_by_cached_key(|change| (!change.is_real(), is_only_regenerated(change), restart(change).is_none()));
 
     let mut explained = HashSet::new();
     for change in changes {
@@ -30,7 +33,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
             let mut entry = report.entry(Some(change), finding);
             shorten_digests(&mut entry);
             text::field(&entry, super::display::Extent::Excerpt, out)?;
-            // A version label can stand on a hundred objects, and needs explaining once.
+            // A version label can be on a hundred objects, and needs explaining only once.
             let is_routine =
                 !entry.real && matches!(finding.ruling.rule(), Some(Rule::VersionLabel | Rule::Formatting));
             if !is_routine || explained.insert((entry.rule, entry.cure.is_some())) {
@@ -46,13 +49,16 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
 impl Report<'_> {
     /// Adds what `history` says of the release and of the revision that is explained.
     pub fn add_history(&mut self, history: &History) {
-        let row = history.newest_in_words().filter(|_| self.is_past());
-        self.notes.extend(row.into_iter().chain(history.management()));
+        if self.is_past() {
+            self.notes.extend(history.newest_in_words());
+        }
+        self.notes.extend(history.management());
         self.cures = history.cures();
     }
 }
 
-fn shorten_digests(entry: &mut Entry) {
+/// Cuts the two values of a checksum to their first eight characters, if that is enough to tell them apart.
+fn shorten_digests(entry: &mut FindingEntry) {
     const SHOWN: usize = 8;
     let start = |value: &Option<serde_json::Value>| Some(value.as_ref()?.as_str()?.get(..SHOWN)?.to_owned());
     if let (Some(old), Some(new), Some(_)) = (start(&entry.old), start(&entry.new), &entry.checksum)
@@ -62,11 +68,13 @@ fn shorten_digests(entry: &mut Entry) {
     }
 }
 
+/// Writes one line below a finding, with its name in a column of fixed width.
 fn row(name: &str, text: &str, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "    {}  {}", format!("{name:11}").dimmed(), printable(text))
 }
 
-fn details(entry: &Entry, out: &mut dyn Write) -> Result<()> {
+/// Writes the lines below a finding: its verdict, its cause, where it is rendered, and its cure.
+fn details(entry: &FindingEntry, out: &mut dyn Write) -> Result<()> {
     let verdict = match (entry.real, entry.finding.is_note()) {
         (true, _) => "real",
         (false, true) => "a note",
@@ -93,12 +101,14 @@ fn details(entry: &Entry, out: &mut dyn Write) -> Result<()> {
     if let Some(cure) = &entry.cure {
         row("cure", cure, out)?;
     }
-    entry.ignore_rule.as_ref().map_or(Ok(()), |rule| {
-        text::ignore_rule("to skip upgrades that change only this, add to .nochange.yaml:", rule, out)
-    })
+    if let Some(rule) = &entry.ignore_rule {
+        text::ignore_rule("to skip upgrades that change only this, add to .nochange.yaml:", rule, out)?;
+    }
+    Ok(())
 }
 
-fn hashed_text(entry: &Entry, checksum: &Checksum, out: &mut dyn Write) -> Result<()> {
+/// Writes what a checksum covers and where that differs. Under `--show-secrets` it also writes the hashed text.
+fn hashed_text(entry: &FindingEntry, checksum: &ChecksumEntry, out: &mut dyn Write) -> Result<()> {
     let covers = match (checksum.covers.as_slice(), checksum.proof) {
         ([], _) => "text that is no whole object of the release".to_owned(),
         (objects, Some(_)) => format!("{}, with no real change", some_of(objects.to_vec())),

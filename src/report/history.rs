@@ -1,4 +1,5 @@
-//! A verdict for each stored revision. It keeps a line of each, never the revision itself.
+//! This module writes the history of one release, with a verdict for each stored revision. Only a row is kept of each
+//! revision, so that a long history takes little memory.
 
 use std::collections::BTreeSet;
 use std::io::{Result, Write};
@@ -8,7 +9,7 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
 use super::display::{count, name_of, printable, some_of};
-use super::managed::{self, Patient};
+use super::managed::{self, ManagedRelease};
 use super::markdown::{plain, table};
 use super::snippets::Snippet;
 use super::summary::{in_words, short_path};
@@ -21,28 +22,35 @@ use crate::mask::Masker;
 use crate::verdict::Assessment;
 use crate::verdict::ruling::WhyChanged;
 
+/// The verdicts on a release's stored revisions, with their totals. Revisions have to be added from the oldest to the
+/// newest.
 #[derive(Default)]
 pub struct History {
     pub(super) release: String,
     pub(super) namespace: String,
-    revisions: Vec<Row>,
+    revisions: Vec<RevisionRow>,
     pub(super) tally: Tally,
-    /// Why the first revision that could not be read could not.
+    /// The error of the first revision that could not be read, if there is one.
     pub(super) problem: Option<String>,
     /// The namespace of the records, which under Flux need not be the release's own.
     stored_in: String,
-    /// The controller that wrote the newest revision. If somebody has upgraded since, it is the one that will be back.
+    /// The controller that wrote the newest revision. If somebody has since upgraded outside Flux, it is still Flux,
+    /// which will take the release back.
     pub(super) manager: Option<Manager>,
+    /// What the newest stored chart shows of itself: whether it may generate values, and whether it calls `lookup`.
     habits: Habits,
-    /// Why Flux wrote each revision that could be judged.
+    /// The reason why Flux wrote each revision, oldest first. It is `None` if the revision could not be judged, if Flux
+    /// had no part in it, or if it was an ordinary upgrade.
     triggers: Vec<Option<Trigger>>,
+    /// The loop of upgrades that the release is in, if it is in one.
     pub(super) looping: Option<Loop>,
     target: ClusterTarget,
 }
 
+/// One revision, as a row of the table and an entry of `revisions` in the JSON.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct RevisionRow {
     revision: u32,
     updated: String,
     status: String,
@@ -77,11 +85,13 @@ impl Serialize for History {
 }
 
 impl History {
+    /// Returns a history with no revisions yet. `namespace` is the one in which the records are stored.
     pub fn new(release: &str, namespace: &str, target: ClusterTarget) -> Self {
         let (release, namespace) = (release.to_owned(), namespace.to_owned());
         Self { release, stored_in: namespace.clone(), namespace, target, ..Self::default() }
     }
 
+    /// Adds a revision's row. If its record could be read, also updates what is known of the release as a whole.
     fn push(&mut self, release: &Release, verdict: String, cause: String, harm: Harm) {
         let time = release.info.last_deployed.parse::<jiff::Timestamp>();
         let updated = time.map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()).unwrap_or_default();
@@ -90,7 +100,7 @@ impl History {
             self.namespace.clone_from(&release.namespace);
         }
         let probably_needless = !harm.redrawn.is_empty();
-        self.revisions.push(Row {
+        self.revisions.push(RevisionRow {
             revision: release.revision,
             updated,
             status,
@@ -102,25 +112,28 @@ impl History {
             harm,
         });
         if release.info.status != Status::Unread {
+            // After an upgrade outside Flux the earlier manager is kept, since Flux will take the release back.
             let was_under_flux = self.triggers.last() == Some(&Some(Trigger::Outside));
-            self.manager =
-                Manager::of(release, &release.objects(None)).or(self.manager.take().filter(|_| was_under_flux));
+            let earlier_manager = if was_under_flux { self.manager.take() } else { None };
+            self.manager = Manager::of(release, &release.objects(None)).or(earlier_manager);
             self.habits = Habits::of(release);
             self.looping = Loop::of(release, self.revisions.len(), &self.triggers);
         }
     }
 
-    /// A revision with none before it to compare with.
+    /// Adds a revision that has no revision before it to compare with. `why` is shown as its cause.
     pub fn add_unjudged(&mut self, release: &Release, why: String) {
         self.triggers.push(None);
         self.push(release, if release.revision == 1 { "install" } else { "unknown" }.into(), why, Harm::default());
     }
 
+    /// Adds a revision that could not be read or judged, with the error as its cause.
     pub fn add_unreadable(&mut self, release: &Release, why: String) {
         self.problem.get_or_insert_with(|| why.clone());
         self.add_unjudged(release, why);
     }
 
+    /// Adds a revision, with the assessment of the upgrade that led to it.
     pub fn add(&mut self, release: &Release, upgrade: &Assessment) {
         let harm = self.tally.add(upgrade);
         let rollback = release.rolled_back_to();
@@ -132,7 +145,7 @@ impl History {
                 upgrade.teach(&mut masker);
             }
             let words = managed::in_words(trigger, &masker);
-            // These two causes say already what differs.
+            // The words for these two triggers already say what differs, so they replace the cause.
             cause = if matches!(trigger, Trigger::Failure(_) | Trigger::UnusedValues(_)) {
                 words
             } else {
@@ -141,7 +154,9 @@ impl History {
         }
         self.triggers.push(trigger.clone());
         self.push(release, name_of(upgrade.verdict()), cause, harm);
-        self.revisions.last_mut().into_iter().for_each(|row| row.trigger = trigger.as_ref().map(Into::into));
+        if let Some(row) = self.revisions.last_mut() {
+            row.trigger = trigger.as_ref().map(Into::into);
+        }
     }
 
     /// Returns the newest row as a sentence, if it says more than the differences do.
@@ -164,12 +179,13 @@ impl History {
         let (release, namespace, habits, target) = (&*self.release, &*self.stored_in, self.habits, &self.target);
         let is_deployed = self.revisions.last().is_some_and(|row| row.status == Status::Deployed.to_string());
         let triggers = Vec::from_iter(self.triggers.iter().rev().flatten());
-        Patient { release, namespace, manager, habits, is_deployed, target }.cures(&triggers, self.looping)
+        ManagedRelease { release, namespace, manager, habits, is_deployed, target }.cures(&triggers, self.looping)
     }
 
+    /// Returns the cells of the table, with the header as its first row.
     fn table(&self) -> Vec<[String; 6]> {
         let rows = self.revisions.iter().cloned().map(
-            |Row { revision, updated, status, chart, verdict, cause, probably_needless, .. }| {
+            |RevisionRow { revision, updated, status, chart, verdict, cause, probably_needless, .. }| {
                 let verdict = if probably_needless { format!("{verdict} (probably needless)") } else { verdict };
                 [revision.to_string(), updated, status, chart.unwrap_or_default(), verdict, cause]
             },
@@ -178,32 +194,37 @@ impl History {
         [header].into_iter().chain(rows).collect()
     }
 
+    /// Returns the sentences below the table: how many upgrades were needless, what harm they did, and who manages the
+    /// release.
     fn totals(&self) -> Vec<String> {
-        let total = needless_in_words(self.tally.unchanged, self.tally.probably_needless, self.tally.upgrades);
-        let recurring = some_of(self.tally.recurring().iter().map(|field| format!("{} {}", field.object, field.path)));
-        let redrawn: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
-        let probable = (!redrawn.is_empty()).then(|| {
-            let fields = some_of(redrawn.iter().map(|field| format!("{} {}", field.object, field.path)));
-            format!("Those that were probably needless had the same chart and values, and only gave new values of the same shape to {fields}")
-        });
+        let describe = |field: &Moved| format!("{} {}", field.object, field.path);
+        let mut lines =
+            vec![needless_in_words(self.tally.unchanged, self.tally.probably_needless, self.tally.upgrades)];
+        let regenerated: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
+        if !regenerated.is_empty() {
+            let fields = some_of(regenerated.into_iter().map(describe));
+            lines.push(format!("Those that were probably needless had the same chart and values, and only gave new values of the same shape to {fields}"));
+        }
         let replaced: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.replaced).collect();
-        let replaced = (!replaced.is_empty()).then(|| {
-            let fields = some_of(replaced.iter().map(|field| format!("{} {}", field.object, field.path)));
-            format!("A generated credential was probably replaced {}: {fields}", count(self.tally.replaced, "time"))
-        });
-        let restarts = self.tally.restarts;
-        [total]
-            .into_iter()
-            .chain(probable)
-            .chain(replaced)
-            .chain(
-                (restarts > 0).then(|| format!("All upgrades together caused {}", count(restarts, "needless restart"))),
-            )
-            .chain((!recurring.is_empty()).then(|| format!("These change in every revision: {recurring}")))
-            .chain(self.management())
-            .collect()
+        if !replaced.is_empty() {
+            let fields = some_of(replaced.into_iter().map(describe));
+            lines.push(format!(
+                "A generated credential was probably replaced {}: {fields}",
+                count(self.tally.replaced, "time")
+            ));
+        }
+        if self.tally.restarts > 0 {
+            lines.push(format!("All upgrades together caused {}", count(self.tally.restarts, "needless restart")));
+        }
+        let recurring = some_of(self.tally.recurring().into_iter().map(describe));
+        if !recurring.is_empty() {
+            lines.push(format!("These change in every revision: {recurring}"));
+        }
+        lines.extend(self.management());
+        lines
     }
 
+    /// Writes the table, the totals and the cures for a terminal.
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         text::table(&self.table(), out)?;
         writeln!(out)?;
@@ -211,6 +232,7 @@ impl History {
         self.cures().iter().try_for_each(|cure| cure.write(out))
     }
 
+    /// Writes the table, the totals and the cures as Markdown.
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         table(self.table(), out)?;
         self.totals().iter().try_for_each(|line| writeln!(out, "\n{}", plain(line)))?;
@@ -232,6 +254,7 @@ pub(super) fn needless_in_words(needless: usize, probably_needless: usize, upgra
     }
 }
 
+/// Returns what an upgrade changed in a few words: its main real change, or else the kinds of harmless difference.
 fn cause(upgrade: &Assessment) -> String {
     let Some((change, first, others)) = main_cause(upgrade) else {
         let rules: BTreeSet<_> = upgrade.findings().filter_map(|(_, finding)| finding.ruling.rule()).collect();

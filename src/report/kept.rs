@@ -1,4 +1,8 @@
-//! What is kept and what is replaced, and why. It names fields, and never their values.
+//! This module says which generated credentials are kept and which are replaced, and why. It names fields, and never
+//! shows their values.
+//!
+//! A *fate* is what becomes of the credential in one field: it is kept, it is replaced, or it stops the upgrade. A
+//! *chain* is a certificate together with its key and its authority.
 
 use std::fmt;
 
@@ -12,21 +16,24 @@ use crate::plan::Plan;
 use crate::random_values::pem::Flaw;
 use crate::random_values::{Fate, FateReason, Outcome};
 
+/// A field of an object, as an entry of a list in the JSON such as `kept`, `replaced` or `stops`.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize, PartialEq)]
-pub struct GeneratedField {
+pub struct FieldEntry {
     pub object: String,
     #[serde(default)]
     namespace: String,
     pub path: String,
     pub reason: Option<String>,
-    /// Whether `--renew` or a `renew:` rule is the reason.
+    /// True if the user asked for the replacement, with `--renew`, a `renew:` rule or `--allow`. It is `None` unless
+    /// the entry is for a generated credential that is not kept.
     asked: Option<bool>,
-    /// The kind of stop.
+    /// The kind of stop, in the lists `stops` and `allowed`.
     cause: Option<String>,
 }
 
-impl GeneratedField {
+impl FieldEntry {
+    /// Returns the entry for a field, with no reason.
     pub fn at(id: &Id, path: &Path) -> Self {
         Self {
             object: id.to_string(),
@@ -38,6 +45,7 @@ impl GeneratedField {
         }
     }
 
+    /// Returns the entry for a generated credential, with the reason if it is not kept.
     pub fn of(fate: &Fate) -> Self {
         Self {
             reason: fate.reason().map(FateReason::to_string),
@@ -48,6 +56,7 @@ impl GeneratedField {
         }
     }
 
+    /// Returns the entry with this kind of stop added.
     pub fn caused_by(self, cause: &str) -> Self {
         Self { cause: Some(cause.to_owned()), ..self }
     }
@@ -101,12 +110,15 @@ impl fmt::Display for FateReason {
 }
 
 impl Fate {
+    /// Returns why the credential is replaced or stops the upgrade. Returns `None` if it is kept.
     pub(super) fn reason(&self) -> Option<&FateReason> {
         if let Outcome::Replaced(reason) | Outcome::Stops(reason) = &self.outcome { Some(reason) } else { None }
     }
 }
 
 impl Report<'_> {
+    /// Adds what the upgrade keeps, replaces and records, and which workloads keep their pod template. This replaces an
+    /// earlier plan, but not the notes that came with it.
     pub fn add_plan(&mut self, plan: &Plan) {
         self.held = plan.holds.holds.iter().map(|hold| hold.id.clone()).collect();
         self.notes.extend(plan.holds.refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
@@ -118,15 +130,19 @@ impl Report<'_> {
         }
     }
 
+    /// Notes that plain Helm will run the upgrade, so that the warnings point to the wrapper as the way to keep values
+    /// and pods.
     pub fn warn_of_plain_upgrade(&mut self) {
         self.is_unedited = true;
     }
 
-    pub(super) fn fields(&self, is_wanted: fn(&Outcome) -> bool) -> Vec<GeneratedField> {
-        self.fates.iter().filter(|fate| is_wanted(&fate.outcome)).map(GeneratedField::of).collect()
+    /// Returns the entries of the generated credentials whose outcome is wanted.
+    pub(super) fn fate_entries(&self, is_wanted: fn(&Outcome) -> bool) -> Vec<FieldEntry> {
+        self.fates.iter().filter(|fate| is_wanted(&fate.outcome)).map(FieldEntry::of).collect()
     }
 
-    /// A row for each object that has kept values, and one for each field that is renewed.
+    /// Returns two sections: one with a row for each object that has kept values, and one with a row for each field
+    /// that is renewed.
     pub(super) fn keep_sections(&self) -> [Section; 2] {
         let kept: Vec<&Fate> = self.fates.iter().filter(|fate| fate.outcome == Outcome::Kept).collect();
         let of_object =

@@ -1,4 +1,5 @@
-//! A chart's own churn, for its author.
+//! This module writes the result of `lint` for a chart's author. That is the chart's *churn*: the fields that change
+//! although nobody changed them, each with a fix.
 
 use std::io::{Result, Write};
 
@@ -11,6 +12,7 @@ use super::markdown::table;
 use crate::audit::lint::{Churn, Problem};
 use crate::verdict::ruling::ChurnCause;
 
+/// The title for each kind of churn, in the order in which the kinds are shown.
 const KINDS: [(Churn, &str); 4] = [
     (Churn::ImmutableVersion, "Makes the upgrade to any other version fail"),
     (Churn::EveryRender, "Differs on every render"),
@@ -18,15 +20,17 @@ const KINDS: [(Churn, &str); 4] = [
     (Churn::VersionBump, "Restarts on a bare version bump"),
 ];
 
+/// The findings of `lint` on one chart. Serializing it gives the command's JSON.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Lint {
     schema_version: u32,
-    findings: Vec<Row>,
+    findings: Vec<LintRow>,
 }
 
+/// One field that churns, with its template and its fix.
 #[derive(Serialize)]
-struct Row {
+struct LintRow {
     rule: Churn,
     object: String,
     path: String,
@@ -35,6 +39,7 @@ struct Row {
     fix: String,
 }
 
+/// Returns what the chart's author should change in order to end this problem.
 fn fix(problem: &Problem) -> String {
     let in_pod_template = problem.path.starts_with(&["spec", "template"]);
     match (problem.churn, &problem.pinned_by) {
@@ -61,14 +66,15 @@ fn fix(problem: &Problem) -> String {
         (Churn::FirstUpgrade, _) if problem.cause == ChurnCause::DrawnTwiceAtInstall => {
             "generate the password once, for both the Secret and its checksum".into()
         }
-        _ => advice::cure_for(problem.cause, problem.is_digest, &advice::Advice::NoKey)
+        _ => advice::cure_for(problem.cause, problem.is_digest, &advice::PinningKey::NoKey)
             .unwrap_or_else(|| "render the same pod template on an install and on an upgrade".into()),
     }
 }
 
 impl Lint {
+    /// Returns the report on these problems, with a fix for each.
     pub fn new(problems: &[Problem]) -> Self {
-        let row = |problem: &Problem| Row {
+        let row = |problem: &Problem| LintRow {
             rule: problem.churn,
             object: problem.id.to_string(),
             path: problem.path.to_string(),
@@ -86,13 +92,15 @@ impl Lint {
         }
     }
 
-    fn groups(&self) -> impl Iterator<Item = (&'static str, Vec<&Row>)> {
+    /// Returns the findings by their kind of churn, each group with its title. Empty groups are left out.
+    fn groups(&self) -> impl Iterator<Item = (&'static str, Vec<&LintRow>)> {
         let groups = KINDS
             .iter()
             .map(|(churn, title)| (*title, self.findings.iter().filter(|row| row.rule == *churn).collect::<Vec<_>>()));
         groups.filter(|(_, rows)| !rows.is_empty())
     }
 
+    /// Writes the findings for a terminal, grouped by their kind.
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "{}", self.headline())?;
         for (title, rows) in self.groups() {
@@ -106,6 +114,7 @@ impl Lint {
         Ok(())
     }
 
+    /// Writes the findings as Markdown, with a table for each kind.
     pub fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "### {}", self.headline())?;
         for (title, rows) in self.groups() {

@@ -1,4 +1,5 @@
-//! The sentence for each finding of the last check, and the warnings for those that do not stop the upgrade.
+//! This module has the sentence for each thing that an upgrade would lose, such as a secret or a volume. It also makes
+//! the warnings for the losses that do not stop the upgrade. The advice for those that do is in `stop`.
 
 use super::Report;
 use super::display::{count, some_of};
@@ -7,21 +8,24 @@ use crate::plan::Intent;
 use crate::random_values::{Fate, FateReason, Instruction, Outcome};
 
 impl Report<'_> {
+    /// Sets what the upgrade would lose, whether or not that stops it.
     pub fn add_losses(&mut self, losses: &[Loss]) {
         self.losses = losses.to_vec();
     }
 
-    pub(super) fn sentence(&self, loss: &Loss) -> String {
+    /// Returns the whole sentence for a loss, which names the object or field and says why it is lost.
+    pub(super) fn loss_sentence(&self, loss: &Loss) -> String {
         match &loss.cause {
             LossCause::Refused(_) => {
-                format!("the API server would refuse {}: {}", self.label(&loss.id), self.why(loss))
+                format!("the API server would refuse {}: {}", self.label(&loss.id), self.loss_reason(loss))
             }
-            LossCause::Managed(_) => self.why(loss),
-            _ => format!("{}: {}", self.place(&loss.id, &loss.path), self.why(loss)),
+            LossCause::Managed(_) => self.loss_reason(loss),
+            _ => format!("{}: {}", self.place(&loss.id, &loss.path), self.loss_reason(loss)),
         }
     }
 
-    pub(super) fn why(&self, loss: &Loss) -> String {
+    /// Returns why the object or field is lost, without naming it.
+    pub(super) fn loss_reason(&self, loss: &Loss) -> String {
         let outcome = |becomes: &Becomes| match becomes {
             Becomes::Removed => "it is removed",
             Becomes::Empty => "it becomes empty",
@@ -54,10 +58,12 @@ impl Report<'_> {
             }
             LossCause::ClaimReplaced { by } => format!(
                 "{}, while {} comes with empty storage",
-                match loss.id.kind == "StatefulSet" {
-                    true => "its volume claims are no longer used",
-                    false if is_deleted => "it is deleted",
-                    false => "it is no longer used",
+                if loss.id.kind == "StatefulSet" {
+                    "its volume claims are no longer used"
+                } else if is_deleted {
+                    "it is deleted"
+                } else {
+                    "it is no longer used"
                 },
                 self.label(by)
             ),
@@ -67,7 +73,7 @@ impl Report<'_> {
                 format!("it is deleted, and {} goes on without it", self.label(workload))
             }
             LossCause::ClaimDeleted => "it is deleted, and the data in its volumes may go with it".into(),
-            LossCause::Refused(refusal) => self.reason(refusal),
+            LossCause::Refused(refusal) => self.refusal_reason(refusal),
             LossCause::Managed(manager) => {
                 format!("the release is managed by {manager}, which would upgrade it back and generate its values anew")
             }
@@ -93,15 +99,16 @@ impl Report<'_> {
         let losses = self
             .losses
             .iter()
-            .filter(|it| it.standing == Consequence::Unguarded && !matches!(it.cause, LossCause::Refused(_)));
-        replaced.chain(losses.map(|loss| self.sentence(loss))).collect()
+            .filter(|loss| loss.standing == Consequence::Unguarded && !matches!(loss.cause, LossCause::Refused(_)));
+        replaced.chain(losses.map(|loss| self.loss_sentence(loss))).collect()
     }
 
+    /// Returns a warning for each loss that does not stop this run.
     pub(super) fn loss_warnings(&self) -> Vec<String> {
         let warning = |loss: &Loss| match loss.standing {
             Consequence::Stops => None,
-            Consequence::Allowed => Some(format!("{}; you have allowed that", self.sentence(loss))),
-            Consequence::Unguarded | Consequence::Foreseen | Consequence::Warns => Some(self.sentence(loss)),
+            Consequence::Allowed => Some(format!("{}; you have allowed that", self.loss_sentence(loss))),
+            Consequence::Unguarded | Consequence::Foreseen | Consequence::Warns => Some(self.loss_sentence(loss)),
         };
         self.losses.iter().filter_map(warning).collect()
     }

@@ -1,4 +1,5 @@
-//! Who manages a release, why it was upgraded, and the cure in that tool's own terms.
+//! This module is about releases that Flux or an operator manages. It says why the controller upgraded a release, which
+//! is called the *trigger*, and gives the cure in that tool's own terms.
 
 use std::collections::HashSet;
 
@@ -12,10 +13,10 @@ use crate::manifest::manager::Manager;
 use crate::manifest::{Id, emit};
 use crate::mask::Masker;
 
-/// A description may hold pages of a server's answer.
+/// The most characters that are shown of a failed revision's description, which may hold pages of a server's answer.
 const LONGEST_ERROR: usize = 200;
 
-/// Returns the cause in a few words. `masker` has to know the secrets of both revisions.
+/// Returns the trigger in a few words. `masker` has to know the secrets of both revisions.
 pub fn in_words(trigger: &Trigger, masker: &Masker) -> String {
     match trigger {
         Trigger::Outside => "somebody upgraded outside Flux".into(),
@@ -35,6 +36,7 @@ pub fn in_words(trigger: &Trigger, masker: &Masker) -> String {
     }
 }
 
+/// Returns a description of the loop, to follow words such as "web is in a loop:".
 pub fn loop_in_words(looping: Loop) -> String {
     match looping {
         Loop::SharedName => "two HelmReleases upgrade it in turn".into(),
@@ -44,28 +46,30 @@ pub fn loop_in_words(looping: Loop) -> String {
     }
 }
 
-/// A managed release, with all that its cures have to name.
-pub struct Patient<'a> {
+/// A release that a controller manages, with all that the commands in its cures have to name.
+pub struct ManagedRelease<'a> {
     pub release: &'a str,
-    /// The namespace of its records.
+    /// The namespace in which the release's records are stored.
     pub namespace: &'a str,
     pub manager: &'a Manager,
+    /// What the stored chart shows of itself: whether it may generate values, and whether it calls `lookup`.
     pub habits: Habits,
-    /// Whether its newest revision is deployed, so that an earlier failure is over.
+    /// True if the newest revision is deployed, so that an earlier failure is over.
     pub is_deployed: bool,
     pub target: &'a ClusterTarget,
 }
 
 /// Returns the start of a command that patches this custom resource.
-pub fn patching(id: &Id, target: &ClusterTarget) -> String {
+pub fn patch_command(id: &Id, target: &ClusterTarget) -> String {
     let kubectl = kubectl(target.context.as_deref(), &id.namespace);
     format!("{kubectl} patch {}.{} {} --type merge", id.kind.to_lowercase(), id.group, shell_word(&id.name))
 }
 
-impl Patient<'_> {
-    /// Returns the steps that end these upgrades, in their order.
+impl ManagedRelease<'_> {
+    /// Returns the steps that end the needless upgrades, in the order in which to take them. `triggers` has the newest
+    /// first.
     pub fn cures(&self, triggers: &[&Trigger], looping: Option<Loop>) -> Vec<Snippet> {
-        // Only the newest revision of each cause shows whether that has been cured since.
+        // Of each kind of trigger only the newest is used, since only that shows whether it has been cured since.
         let mut causes = HashSet::new();
         let newest = Vec::from_iter(triggers.iter().copied().filter(|it| causes.insert(std::mem::discriminant(*it))));
         let mut cures = match self.manager {
@@ -82,12 +86,13 @@ impl Patient<'_> {
         cures.retain(|cure: &Snippet| seen.insert(cure.purpose.clone()));
         if self.habits.may_generate && !cures.is_empty() {
             let purpose = "First pin the values that the chart generates, since each upgrade by Flux replaces them. Put your chart in place of CHART";
-            cures.insert(0, Snippet::new(purpose, self.pinning("flux", "pinned.yaml")));
+            cures.insert(0, Snippet::new(purpose, self.pin_command("flux", "pinned.yaml")));
         }
         cures
     }
 
-    fn pinning(&self, tool: &str, file: &str) -> String {
+    /// Returns the `pin` command that writes this release's values for `tool` into `file`.
+    fn pin_command(&self, tool: &str, file: &str) -> String {
         let context = self.target.context.iter().map(|name| format!(" --kube-context {}", shell_word(name)));
         let [release, namespace] = [self.release, self.namespace].map(shell_word);
         format!(
@@ -96,6 +101,7 @@ impl Patient<'_> {
         )
     }
 
+    /// Returns the cure for one trigger of the HelmRelease `id`, or `None` if there is nothing to do about it.
     fn for_flux(&self, id: &Id, trigger: &Trigger) -> Option<Snippet> {
         Some(match trigger {
             Trigger::Outside | Trigger::TakenOver => {
@@ -109,7 +115,7 @@ impl Patient<'_> {
                                rename or delete one that is active, since that uninstalls the shared release";
                 let suspending = pair
                     .iter()
-                    .map(|id| format!(r#"{} -p '{{"spec":{{"suspend":true}}}}'"#, patching(id, self.target)));
+                    .map(|id| format!(r#"{} -p '{{"spec":{{"suspend":true}}}}'"#, patch_command(id, self.target)));
                 Snippet::new(purpose, Vec::from_iter(suspending).join("\n# or\n"))
             }
             Trigger::Failure(_) if self.is_deployed => return None,
@@ -130,6 +136,7 @@ impl Patient<'_> {
         })
     }
 
+    /// Returns the ways to end an operator's loop of upgrades.
     fn for_operator(&self) -> Vec<Snippet> {
         let id = self.manager.id();
         let purpose = format!(
@@ -138,14 +145,15 @@ impl Patient<'_> {
         );
         let commands = format!(
             "{}\n{} --patch-file patch.yaml",
-            self.pinning("operator", "patch.yaml"),
-            patching(id, self.target)
+            self.pin_command("operator", "patch.yaml"),
+            patch_command(id, self.target)
         );
-        let on_server = self.habits.looks_up.then(|| {
+        let mut cures = vec![Snippet::new(purpose, commands)];
+        if self.habits.looks_up {
             let purpose = "Or, if the operator is yours, let the chart's `lookup` find its values. Add to its entry in watches.yaml";
-            Snippet::new(purpose, "dryRunOption: server")
-        });
-        [Snippet::new(purpose, commands)].into_iter().chain(on_server).collect()
+            cures.push(Snippet::new(purpose, "dryRunOption: server"));
+        }
+        cures
     }
 }
 

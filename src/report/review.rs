@@ -1,41 +1,48 @@
-//! Holding an upgrade against the lines of a review, and saying what differs.
+//! This module compares an upgrade with its review, and says what differs.
+//!
+//! A review is a file with the lines of JSON that `--report` wrote. Each line has a *fingerprint*, which is a hash of
+//! the upgrade's real changes. The upgrade needs a line with the same fingerprint, and may undo only the drift that
+//! this line shows.
 
 use serde_json::Value;
 
 use super::Report;
-use super::checked::{Found, ReportLine};
-use super::display::{self, HIDDEN_CHANGE, Shown};
+use super::checked::{ReportLine, ReportedFinding};
+use super::display::{self, HIDDEN_CHANGE, ShownChange};
 use crate::manifest::{LiveObject, Position};
 use crate::review::changes::is_left_by_failed_try;
 use crate::verdict::{Finding, Verdict};
 
+/// The most differences that a message lists.
 const MOST_LINES: usize = 20;
-/// The rules of findings about a live object. The fingerprint leaves those out.
+/// The values of `rule` for findings about a live object. The fingerprint leaves those findings out.
 const ABOUT_THE_CLUSTER: [&str; 2] = ["drift", "ownership"];
 
 impl Report<'_> {
-    /// Returns why the review does not cover this upgrade, if it does not. A skip always passes. The text is masked.
+    /// Returns why the review does not cover this upgrade, or `None` if it does. A skip always passes. The text is
+    /// masked.
     pub fn unreviewed(&self, review: &[ReportLine]) -> serde_json::Result<Option<String>> {
         if self.verdict != Verdict::Real {
             return Ok(None);
         }
-        let today: ReportLine = serde_json::from_str(&self.masker.output(&serde_json::to_string(self)?))?;
+        let current: ReportLine = serde_json::from_str(&self.masker.output(&serde_json::to_string(self)?))?;
         let is_usable =
-            |line: &&ReportLine| line.name() == today.name() && line.error.is_none() && line.fingerprint.is_some();
+            |line: &&ReportLine| line.name() == current.name() && line.error.is_none() && line.fingerprint.is_some();
         let lines = Vec::from_iter(review.iter().filter(is_usable));
-        let Some(last) = lines.iter().rfind(|line| line.cluster == today.cluster).or(lines.last()) else {
-            return Ok(Some(format!("the review has no line with a fingerprint for the release {}", today.name())));
+        let Some(last) = lines.iter().rfind(|line| line.cluster == current.cluster).or(lines.last()) else {
+            return Ok(Some(format!("the review has no line with a fingerprint for the release {}", current.name())));
         };
-        let matching = Vec::from_iter(lines.iter().filter(|line| line.fingerprint == today.fingerprint));
-        // Values or flags alone can make an upgrade real that the review showed as none.
-        if !matching.is_empty() && matching.iter().all(|line| !line.is_real()) && !today.hooks.is_empty() {
+        let matching = Vec::from_iter(lines.iter().filter(|line| line.fingerprint == current.fingerprint));
+        // Values or flags alone can make an upgrade real although the review showed a skip. Its hooks are then
+        // unreviewed.
+        if !matching.is_empty() && matching.iter().all(|line| !line.is_real()) && !current.hooks.is_empty() {
             let heading =
                 "the review showed no upgrade, and this one would run hooks. `check` with the same flags shows them";
-            return Ok(Some(listing(heading, today.hooks.clone())));
+            return Ok(Some(listing(heading, current.hooks.clone())));
         }
         let matching = matching.into_iter();
-        let Some(unlisted) = matching.map(|line| self.unlisted_drift(line, &today)).min_by_key(Vec::len) else {
-            return Ok(Some(listing("it differs from the review", differences(last, &today))));
+        let Some(unlisted) = matching.map(|line| self.unlisted_drift(line, &current)).min_by_key(Vec::len) else {
+            return Ok(Some(listing("it differs from the review", differences(last, &current))));
         };
         let mut unread = self.assessment.facts.watched();
         unread.retain(|object| matches!(self.assessment.facts.live.get(&object.id), Some(LiveObject::Unreadable(_))));
@@ -49,9 +56,15 @@ impl Report<'_> {
         })
     }
 
-    fn unlisted_drift(&self, line: &ReportLine, today: &ReportLine) -> Vec<String> {
+    /// Describes each change in the cluster that the upgrade would undo and that the reviewed `line` does not show.
+    /// What a failed try of the same upgrade has left behind does not count.
+    fn unlisted_drift(&self, line: &ReportLine, current: &ReportLine) -> Vec<String> {
         let facts = &self.assessment.facts;
-        let failed = facts.base.as_ref().and(facts.deployed.as_ref()).map(|failed| failed.objects(None));
+        // There is a base only if the newest revision has failed.
+        let failed = match &facts.deployed {
+            Some(newest) if facts.base.is_some() => Some(newest.objects(None)),
+            _ => None,
+        };
         let mut left_by_failed_try = Vec::new();
         for (position, change) in Position::each().zip(&self.assessment.changes).take(facts.new.objects.len()) {
             let is_left = |drift: &&Finding| {
@@ -62,55 +75,66 @@ impl Report<'_> {
                 change.findings.iter().filter(is_left).map(|it| (self.label(change.id()), it.path().to_string())),
             );
         }
-        let is_listed = |found: &Found| {
-            line.findings.iter().any(|listed| is_same_place(listed, found) && shows_alike([&listed.old, &found.old]))
+        let is_listed = |finding: &ReportedFinding| {
+            line.findings
+                .iter()
+                .any(|listed| is_same_place(listed, finding) && shows_alike([&listed.old, &finding.old]))
         };
-        let drift = today.findings.iter().filter(|found| found.real && ABOUT_THE_CLUSTER.contains(&&*found.rule));
-        let drift = drift.filter(|found| !left_by_failed_try.contains(&(today.label(found), found.path.clone())));
-        drift.filter(|found| !is_listed(found)).map(|found| describe(today, found)).collect()
+        let drift =
+            current.findings.iter().filter(|finding| finding.real && ABOUT_THE_CLUSTER.contains(&&*finding.rule));
+        let drift =
+            drift.filter(|finding| !left_by_failed_try.contains(&(current.label(finding), finding.path.clone())));
+        drift.filter(|finding| !is_listed(finding)).map(|finding| describe(current, finding)).collect()
     }
 }
 
-fn is_same_place(one: &Found, other: &Found) -> bool {
+/// Tells whether two findings are about the same field of the same object, under the same rule.
+fn is_same_place(one: &ReportedFinding, other: &ReportedFinding) -> bool {
     (&one.object, &one.namespace, &one.path, &one.rule) == (&other.object, &other.namespace, &other.path, &other.rule)
 }
 
-/// A value that is masked on one side cannot be compared, so its place has to do.
-fn shows_alike([reviewed, today]: [&Option<Value>; 2]) -> bool {
-    reviewed == today
-        || (is_masked(reviewed) != is_masked(today))
-        || (is_masked(reviewed) && unaged(reviewed) == unaged(today))
+/// Tells whether two values agree as far as can be seen. A value that is masked on only one side cannot be compared, so
+/// it counts as agreeing.
+fn shows_alike([reviewed, current]: [&Option<Value>; 2]) -> bool {
+    reviewed == current
+        || (is_masked(reviewed) != is_masked(current))
+        || (is_masked(reviewed) && without_new_mark(reviewed) == without_new_mark(current))
 }
 
-fn unaged(value: &Option<Value>) -> Option<String> {
+/// Returns the value as JSON text in which `(hidden, new)` reads `(hidden)`, so that the two masks compare as equal.
+fn without_new_mark(value: &Option<Value>) -> Option<String> {
     value.as_ref().map(|value| value.to_string().replace("(hidden, new)", "(hidden)"))
 }
 
 fn is_masked(value: &Option<Value>) -> bool {
-    unaged(value).is_some_and(|text| text.contains("(hidden)"))
+    without_new_mark(value).is_some_and(|text| text.contains("(hidden)"))
 }
 
-/// Returns a line for each change of the manifest that only one side has.
-fn differences(reviewed: &ReportLine, today: &ReportLine) -> Vec<String> {
-    let counts = |release: &ReportLine, found: &Found| {
-        found.real
-            && !release.is_about_release(found)
-            && !ABOUT_THE_CLUSTER.contains(&&*found.rule)
-            && found.rule != "unverified"
-            && !release.follows_a_shown_object(found)
+/// Returns a line for each change of the manifest that only one side has. If no such change can be seen, the lines say
+/// where a hidden value may differ.
+fn differences(reviewed: &ReportLine, current: &ReportLine) -> Vec<String> {
+    let is_manifest_change = |release: &ReportLine, finding: &ReportedFinding| {
+        finding.real
+            && !release.is_about_release(finding)
+            && !ABOUT_THE_CLUSTER.contains(&&*finding.rule)
+            && finding.rule != "unverified"
+            && !release.follows_a_shown_object(finding)
     };
-    let is_alike = |one: &Found, other: &Found| {
+    let is_alike = |one: &ReportedFinding, other: &ReportedFinding| {
         let sides = [[&one.old, &other.old], [&one.new, &other.new], [&one.contents, &other.contents]];
-        is_same_place(one, other) && (is_drawn(one) || sides.into_iter().all(shows_alike))
+        is_same_place(one, other) && (is_generated(one) || sides.into_iter().all(shows_alike))
     };
     let mut lines = Vec::new();
-    for (lead, own, other) in [("reviewed:", reviewed, today), ("now:     ", today, reviewed)] {
-        for found in own.findings.iter().filter(|found| counts(own, found)) {
-            if !other.findings.iter().any(|it| it.real && is_alike(found, it)) {
-                // A line that was written with --show-secrets holds them in the clear.
-                let text =
-                    if own.secrets_shown && !today.secrets_shown { place(own, found) } else { describe(own, found) };
-                lines.push((own.label(found), format!("{lead} {text}")));
+    for (lead, side, other) in [("reviewed:", reviewed, current), ("now:     ", current, reviewed)] {
+        for finding in side.findings.iter().filter(|finding| is_manifest_change(side, finding)) {
+            if !other.findings.iter().any(|it| it.real && is_alike(finding, it)) {
+                // A line that was written with --show-secrets holds secrets in the clear, so its values are left out.
+                let text = if side.secrets_shown && !current.secrets_shown {
+                    place(side, finding)
+                } else {
+                    describe(side, finding)
+                };
+                lines.push((side.label(finding), format!("{lead} {text}")));
             }
         }
     }
@@ -118,37 +142,45 @@ fn differences(reviewed: &ReportLine, today: &ReportLine) -> Vec<String> {
     if !lines.is_empty() {
         return lines.into_iter().map(|(_, line)| line).collect();
     }
-    let is_opaque =
-        |found: &&Found| is_drawn(found) || [&found.old, &found.new, &found.contents].into_iter().any(is_masked);
-    let opaque = today.findings.iter().filter(|found| counts(today, found)).filter(is_opaque);
-    let places = opaque.map(|found| format!("it may be in {}", place(today, found)));
+    // The fingerprints differ although the lines look alike, so name the fields that could hide the difference.
+    let is_opaque = |finding: &&ReportedFinding| {
+        is_generated(finding) || [&finding.old, &finding.new, &finding.contents].into_iter().any(is_masked)
+    };
+    let opaque = current.findings.iter().filter(|finding| is_manifest_change(current, finding)).filter(is_opaque);
+    let places = opaque.map(|finding| format!("it may be in {}", place(current, finding)));
     ["a hidden value differs, or the review is of another installation of this release".to_owned()]
         .into_iter()
         .chain(places)
         .collect()
 }
 
-fn is_drawn(found: &Found) -> bool {
-    matches!(found.cause.as_deref(), Some("drawn-every-render" | "clock"))
+/// Tells whether the field holds a random value or the time, which differs between the review and the deploy in any
+/// case.
+fn is_generated(finding: &ReportedFinding) -> bool {
+    matches!(finding.cause.as_deref(), Some("drawn-every-render" | "clock"))
 }
 
-fn place(release: &ReportLine, found: &Found) -> String {
-    format!("{} {}", release.label(found), if found.path.is_empty() { &found.reason } else { &found.path })
+/// Names the finding's object and field, without its values. A finding about a whole object has its reason in place of
+/// the field.
+fn place(release: &ReportLine, finding: &ReportedFinding) -> String {
+    format!("{} {}", release.label(finding), if finding.path.is_empty() { &finding.reason } else { &finding.path })
 }
 
-fn describe(release: &ReportLine, found: &Found) -> String {
-    let values = match display::change(found.old.as_ref(), found.new.as_ref(), display::Extent::Excerpt) {
-        _ if found.old.is_none() && found.new.is_none() => return place(release, found),
-        Shown::Hidden => HIDDEN_CHANGE.to_owned(),
-        Shown::Inline(values) => values.join(" -> "),
-        Shown::Lines(lines) => {
+/// Names the finding's object and field, with its old and its new value.
+fn describe(release: &ReportLine, finding: &ReportedFinding) -> String {
+    let values = match display::change(finding.old.as_ref(), finding.new.as_ref(), display::Extent::Excerpt) {
+        _ if finding.old.is_none() && finding.new.is_none() => return place(release, finding),
+        ShownChange::Hidden => HIDDEN_CHANGE.to_owned(),
+        ShownChange::Inline(values) => values.join(" -> "),
+        ShownChange::Lines(lines) => {
             let changed = lines.iter().filter(|(sign, _)| *sign != ' ');
             changed.map(|(sign, text)| format!("\n    {sign} {text}")).collect()
         }
     };
-    format!("{}: {values}", place(release, found))
+    format!("{}: {values}", place(release, finding))
 }
 
+/// Returns the heading with the first lines indented below it, and says how many more there are.
 fn listing(heading: &str, lines: Vec<String>) -> String {
     let more = lines.len().checked_sub(MOST_LINES).filter(|more| *more > 0).map(|more| format!("and {more} more"));
     let lines = lines.into_iter().take(MOST_LINES).chain(more);

@@ -1,4 +1,8 @@
-//! The sentences that the text and the Markdown reports share.
+//! This module makes the headline and the sections that the reports for a terminal share, some of whose words the
+//! Markdown uses too.
+//!
+//! A difference is *excused* if a rule has found it harmless. A workload is *held* if it keeps its deployed pod
+//! template, so that its pods do not restart.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -15,7 +19,7 @@ use crate::verdict::{Finding, Restart, Verdict};
 /// A titled list of names, each with a remark.
 pub type Section = (&'static str, Vec<(String, String)>);
 
-/// The last key of a label or annotation, or else the whole path.
+/// Returns the key alone if the finding is about a label or an annotation, and else its whole path.
 pub fn short_path(finding: &Finding) -> String {
     match finding.path().keys().as_slice() {
         [.., "labels" | "annotations", key] => (*key).to_owned(),
@@ -23,7 +27,7 @@ pub fn short_path(finding: &Finding) -> String {
     }
 }
 
-/// What a rule excuses, for a reader who does not know the rules.
+/// Returns what a rule excuses, in words for a reader who does not know the rules.
 pub fn in_words(rule: Rule) -> &'static str {
     match rule {
         Rule::Formatting => "formatting",
@@ -39,12 +43,12 @@ pub fn in_words(rule: Rule) -> &'static str {
 }
 
 impl<'a> Report<'a> {
-    /// What follows the verdict on the first line.
+    /// Returns the sentence that follows the verdict on the report's first line.
     pub(super) fn headline(&self) -> String {
-        let [own, riders] = self.assessment.real_changes();
-        let (mut objects, any_object) = (count(own.len(), "object"), !own.is_empty());
-        if !riders.is_empty() {
-            objects += &format!(", and generates new values for {} more", riders.len());
+        let [changed, regenerated] = self.assessment.real_changes();
+        let (mut objects, any_object) = (count(changed.len(), "object"), !changed.is_empty());
+        if !regenerated.is_empty() {
+            objects += &format!(", and generates new values for {} more", regenerated.len());
         }
         let (name, revision) = (self.name(), self.release().map_or(0, |release| release.revision));
         let nothing = if self.verdict == Verdict::Identical { "nothing" } else { "nothing that matters" };
@@ -60,17 +64,20 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Returns the reasons why the upgrade is real that are about the release as a whole, such as changed values.
     pub(super) fn release_reasons(&self) -> impl Iterator<Item = String> {
         self.assessment.about_release.iter().filter_map(|finding| finding.ruling.why_real()).map(ToString::to_string)
     }
 
+    /// Returns the workloads whose pods the upgrade would restart if it ran. Held workloads are left out.
     pub(super) fn restarts(&self) -> Vec<Restart<'a>> {
         let (mut restarts, held) = (self.assessment.restarts(), HashSet::<&Id>::from_iter(&self.held));
         restarts.retain(|restart| !held.contains(restart.change.id()));
         restarts
     }
 
-    /// Those that deliver nothing: not a change of the pod, nor of anything that it depends on.
+    /// Returns the workloads whose restart delivers nothing: neither a change of the pod, nor one of anything that it
+    /// depends on.
     pub(super) fn needless_restarts(&self) -> Vec<&'a Id> {
         let refused =
             LazyCell::new(|| HashSet::<Id>::from_iter(Holds::of(self.assessment).refused.into_iter().map(|it| it.0)));
@@ -78,11 +85,15 @@ impl<'a> Report<'a> {
         idle.filter(|id| !refused.contains(id)).collect()
     }
 
-    /// One line for each rule that excused something.
-    pub(super) fn noise(&self) -> Vec<(String, String)> {
+    /// Returns a row for each rule that excused something: the rule in words, and the fields and objects that it
+    /// excused.
+    pub(super) fn excused_rows(&self) -> Vec<(String, String)> {
         let mut by_rule: BTreeMap<Rule, (BTreeSet<String>, Vec<&Id>)> = BTreeMap::new();
         for (change, finding) in self.assessment.findings() {
-            let Some(rule) = finding.ruling.rule().filter(|_| !finding.is_real()) else { continue };
+            if finding.is_real() {
+                continue;
+            }
+            let Some(rule) = finding.ruling.rule() else { continue };
             let (details, objects) = by_rule.entry(rule).or_default();
             let by_reason = finding.path().is_empty() || rule == Rule::Ignored;
             details.insert(if by_reason { finding.ruling.to_string() } else { short_path(finding) });
@@ -99,6 +110,7 @@ impl<'a> Report<'a> {
         by_rule.into_iter().map(line).collect()
     }
 
+    /// Returns two sections: the workloads that restart, each with the fields that cause it, and those that are held.
     pub(super) fn restart_sections(&self) -> [Section; 2] {
         let needless = HashSet::<&Id>::from_iter(self.needless_restarts());
         let restarts = self.restarts().into_iter().map(|restart| {
@@ -117,21 +129,21 @@ impl<'a> Report<'a> {
         ]
     }
 
-    /// All that follows the real changes.
+    /// Returns the sections that follow the real changes, in their order. Empty ones are left out.
     pub(super) fn sections(&self) -> Vec<Section> {
         let unrepaired = self.assessment.findings().filter(|(_, finding)| finding.is_note());
         let unrepaired = unrepaired.filter_map(|(change, finding)| {
             Some((self.label(change?.id()), format!("{}: {}", finding.path(), finding.ruling)))
         });
         let hooks = self.assessment.hooks().into_iter().map(|(id, events)| (self.label(id), events.join(", ")));
-        let [_, riders] = self.assessment.real_changes();
-        let riders = riders.into_iter().map(|change| {
+        let [_, regenerated] = self.assessment.real_changes();
+        let regenerated = regenerated.into_iter().map(|change| {
             (
                 self.label(change.id()),
                 some_of(change.findings.iter().filter(|finding| finding.is_real()).map(short_path)),
             )
         });
-        let mut sections = vec![("Also changed, because the chart generates these values anew", riders.collect())];
+        let mut sections = vec![("Also changed, because the chart generates these values anew", regenerated.collect())];
         sections.extend(self.keep_sections());
         sections.push(("Left as a controller set it", self.carried_rows()));
         sections.extend(self.restart_sections());
@@ -142,16 +154,20 @@ impl<'a> Report<'a> {
                 hooks.collect(),
             ),
             ("Drift that stays", unrepaired.collect()),
-            ("Differences that do not matter", self.noise()),
+            ("Differences that do not matter", self.excused_rows()),
         ]);
         sections.retain(|(_, rows)| !rows.is_empty());
         sections
     }
 
-    /// What a skip leaves as it was.
-    pub(super) fn left_as_it_was(&self) -> Option<String> {
+    /// Returns the sentence that says which revision and chart are on record after a skip, or after `--record`. Returns
+    /// `None` if the upgrade is real, or if the report is not about upgrading a deployed release.
+    pub(super) fn record_in_words(&self) -> Option<String> {
         let facts = &self.assessment.facts;
-        let deployed = facts.upgrade().and(facts.deployed.as_ref()).filter(|_| self.verdict != Verdict::Real)?;
+        if facts.upgrade().is_none() || self.verdict == Verdict::Real {
+            return None;
+        }
+        let deployed = facts.deployed.as_ref()?;
         if self.records {
             let chart = facts.rendered.as_ref()?.chart_label()?;
             return Some(format!(

@@ -1,4 +1,4 @@
-//! What the user should know before the upgrade runs.
+//! This module collects the warnings of a report, which say what the user should know before the upgrade runs.
 
 use super::Report;
 use super::display::{kubectl, shell_word, some_of};
@@ -11,14 +11,15 @@ use crate::verdict::{Finding, Verdict, rules_file};
 const PENDING: &str = "another operation on the release is in progress, or was cut off; Helm refuses to upgrade until it ends or is rolled back";
 
 impl Report<'_> {
+    /// Returns all warnings, beginning with the one that the upgrade would stop. They are computed anew on each call.
     pub fn warnings(&self) -> Vec<String> {
         let assessment = self.assessment;
         let mut warnings = Vec::from_iter(self.stop().map(|stop| format!("the upgrade would stop, because {stop}")));
-        warnings.extend(self.replaced());
-        warnings.extend(self.unedited());
+        warnings.extend(self.replaced_warning());
+        warnings.extend(self.unheld_warning());
         warnings.extend(self.effect_warnings());
-        warnings.extend(self.not_pulled());
-        warnings.extend(self.not_restarted());
+        warnings.extend(self.floating_image_warnings());
+        warnings.extend(self.stale_pod_warnings());
         warnings.extend(assessment.needed_install_hooks().into_iter().map(|(hook, workload)| {
             format!(
                 "the pods of {} need {}, which is a hook that only an install runs. No upgrade creates it, so create it yourself",
@@ -26,9 +27,9 @@ impl Report<'_> {
                 self.label(hook)
             )
         }));
-        let is_pending =
-            assessment.facts.upgrade().and(assessment.facts.deployed.as_ref()).is_some_and(Release::is_pending);
-        warnings.extend(is_pending.then(|| PENDING.into()));
+        if assessment.facts.upgrade().is_some() && assessment.facts.deployed.as_ref().is_some_and(Release::is_pending) {
+            warnings.push(PENDING.into());
+        }
         warnings.extend(assessment.in_the_way().into_iter().map(|(id, owner)| match owner {
             Some(owner) => format!(
                 "{} belongs to the release {owner}; Helm refuses to upgrade until that one gives it up",
@@ -42,8 +43,8 @@ impl Report<'_> {
         warnings
     }
 
-    /// For an upgrade that keeps nothing.
-    pub fn replaced(&self) -> Option<String> {
+    /// Returns the warning that generated values are replaced because the upgrade keeps nothing, or `None` if none is.
+    pub fn replaced_warning(&self) -> Option<String> {
         let replaced = self.fates.iter().filter(|fate| fate.outcome == Outcome::Replaced(FateReason::NotKeeping));
         let fields = some_of(replaced.map(|fate| format!("{} of {}", fate.path, self.label(&fate.id))));
         let cure = if self.is_unedited {
@@ -54,9 +55,9 @@ impl Report<'_> {
         (!fields.is_empty()).then(|| format!("the upgrade also replaces generated values, in {fields}; {cure}"))
     }
 
-    /// Returns a warning for each workload that plain Helm would restart for a new password, and so have it pull its
-    /// floating image.
-    fn not_pulled(&self) -> Vec<String> {
+    /// Returns a warning for each workload that does not restart because a password in its pod template is kept. Plain
+    /// Helm would restart it for the new password, and so have it pull its floating image.
+    fn floating_image_warnings(&self) -> Vec<String> {
         let (facts, restarts, mut warnings) = (&self.assessment.facts, self.restarts(), Vec::new());
         for change in self.changes().filter(|change| restarts.iter().all(|it| it.change.id() != change.id())) {
             let is_kept =
@@ -76,7 +77,7 @@ impl Report<'_> {
     }
 
     /// Returns a warning for each workload that goes on running with data which the upgrade changes.
-    fn not_restarted(&self) -> Vec<String> {
+    fn stale_pod_warnings(&self) -> Vec<String> {
         if self.verdict != Verdict::Real || self.assessment.facts.upgrade().is_none() {
             return Vec::new();
         }
@@ -94,7 +95,8 @@ impl Report<'_> {
         readers.into_iter().map(warning).collect()
     }
 
-    fn unedited(&self) -> Option<String> {
+    /// Returns the warning that pods restart needlessly because plain Helm runs the upgrade, or `None` if none does.
+    fn unheld_warning(&self) -> Option<String> {
         let needless = self.restarts().into_iter().filter(|restart| restart.is_needless());
         let restarts = some_of(needless.map(|restart| self.label(restart.change.id())));
         (self.is_unedited && self.verdict == Verdict::Real && !restarts.is_empty()).then(|| {

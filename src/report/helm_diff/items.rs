@@ -1,4 +1,4 @@
-//! The real changes as helm-diff lists them: one item for each object, in its order.
+//! This module lists the real changes as helm-diff does: an item for each object, in helm-diff's order.
 
 use serde::Serialize;
 
@@ -11,33 +11,39 @@ use crate::verdict::facts::{Facts, Question};
 use crate::verdict::ruling::WhyReal;
 use crate::verdict::{Change, Finding, Verdict};
 
+/// What happens to an object, under helm-diff's names. Items are listed in the order of these variants.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Kind {
+pub enum ChangeKind {
+    /// The release takes over an object that exists already.
     Ownership,
     Modify,
+    /// The object changes, but `--suppress-output-line-regex` hides every changed line.
     ModifySuppressed,
     Remove,
     Add,
 }
 
-pub struct Item<'a> {
-    pub kind: Kind,
+/// One object in the diff, with the lines to show for it.
+pub struct DiffItem<'a> {
+    pub kind: ChangeKind,
     pub change: &'a Change,
     pub object: &'a Object,
+    /// The object's name, or the value of its annotation `helm-diff/base-name` if it has one.
     pub name: String,
-    /// The start of its first line, such as `prod, web, Deployment (apps)`.
+    /// The start of the item's first line, such as `prod, web, Deployment (apps)`.
     pub header: String,
     pub sides: Sides<'a>,
     pub lines: Vec<DiffLine>,
-    /// Whether the sides show more than the real findings of `change`: another object, a restart or a field that is set back.
+    /// True if the sides show more than the real findings of `change`: another object, a restart, or a field that is
+    /// set back.
     pub goes_beyond_findings: bool,
-    /// Whether `--find-renames` has made it of a removed object and an added one.
+    /// True if `--find-renames` has joined a removed object and an added one into this item.
     is_found_by_likeness: bool,
 }
 
-impl<'a> Item<'a> {
-    fn new(kind: Kind, change: &'a Change, sides: Sides<'a>, report: &Report, options: &Options) -> Self {
+impl<'a> DiffItem<'a> {
+    fn new(kind: ChangeKind, change: &'a Change, sides: Sides<'a>, report: &Report, options: &Options) -> Self {
         let object = change.pair.object();
         let base_name = object.tree()["metadata"]["annotations"]["helm-diff/base-name"].as_str().map(str::to_owned);
         let name = base_name.unwrap_or_else(|| object.id.name.clone());
@@ -45,9 +51,10 @@ impl<'a> Item<'a> {
         let header = match (&facts.question, &change.pair.old) {
             (Question::Releases, Some(old)) => template_header(old, &facts.old),
             (Question::Releases, None) => template_header(object, &facts.new),
-            _ => key(object, &name),
+            _ => object_header(object, &name),
         };
-        let lines = if kind == Kind::Ownership { owners(object, facts) } else { sides.lines(report, options) };
+        let lines =
+            if kind == ChangeKind::Ownership { owner_lines(object, facts) } else { sides.lines(report, options) };
         Self {
             kind,
             change,
@@ -67,24 +74,25 @@ pub fn group(object: &Object) -> &str {
     if object.id.group.is_empty() { "v1" } else { &object.id.group }
 }
 
-fn key(object: &Object, name: &str) -> String {
+/// Returns the usual header of an object: its namespace, name, kind and API group.
+fn object_header(object: &Object, name: &str) -> String {
     format!("{}, {name}, {} ({})", object.id.namespace, object.id.kind, group(object))
 }
 
 /// Returns the header of an object in a diff of two releases, whose objects have other names. That is its template
 /// file, with a number from the second object of that file on.
 fn template_header(object: &Object, manifest: &Manifest) -> String {
-    let rank = |object: &Object| (object.role() != Role::Resource, key(object, &object.id.name));
+    let rank = |object: &Object| (object.role() != Role::Resource, object_header(object, &object.id.name));
     let earlier = manifest.objects.iter().filter(|other| other.source == object.source && rank(other) < rank(object));
     match earlier.count() {
-        _ if object.source.is_empty() => key(object, &object.id.name),
+        _ if object.source.is_empty() => object_header(object, &object.id.name),
         0 => object.source.to_string(),
         earlier => format!("{} {}", object.source, earlier + 1),
     }
 }
 
 /// Returns the lines for an object that is taken over: the release that owns it now, and the one that will.
-fn owners(object: &Object, facts: &Facts) -> Vec<DiffLine> {
+fn owner_lines(object: &Object, facts: &Facts) -> Vec<DiffLine> {
     let annotation = |part: &str| {
         facts.live_object(&object.id)?["metadata"]["annotations"][format!("meta.helm.sh/release-{part}")].as_str()
     };
@@ -92,27 +100,28 @@ fn owners(object: &Object, facts: &Facts) -> Vec<DiffLine> {
     vec![('-', old), ('+', format!("{}/{}", facts.new.namespace, facts.release_name().unwrap_or_default()))]
 }
 
-pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
+/// Returns the items of a report in helm-diff's order, with renamed objects joined and suppressed lines taken out.
+pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<DiffItem<'a>> {
     let restarts = if report.verdict == Verdict::Real { report.restarts() } else { Vec::new() };
     let mut items = Vec::new();
     for change in &report.assessment.changes {
         let has_real = |test: fn(&Finding) -> bool| change.findings.iter().any(|it| it.is_real() && test(it));
-        let item = |kind, sides| Item::new(kind, change, sides, report, options);
+        let item = |kind, sides| DiffItem::new(kind, change, sides, report, options);
         let (old, new) = (change.pair.old.as_deref(), change.pair.new.as_deref());
         let effects = Effects::on(change, &restarts, report);
         if has_real(|finding| matches!(finding.ruling.why_real(), Some(WhyReal::Ownership))) {
-            items.push(item(Kind::Ownership, Sides::of(None, new)));
+            items.push(item(ChangeKind::Ownership, Sides::of(None, new)));
             if has_real(Finding::is_drift) {
-                items.push(item(Kind::Modify, Sides::of_change(change, &effects)));
+                items.push(item(ChangeKind::Modify, Sides::of_change(change, &effects)));
             }
         } else if has_real(|finding| !finding.is_doubt()) || effects.show_anything() {
             let is_missing = has_real(|finding| finding.is_drift() && finding.path().is_empty());
             items.push(match new {
-                None => item(Kind::Remove, Sides::of(old, None)),
-                Some(_) if old.is_none() || is_missing => item(Kind::Add, Sides::of(None, new)),
-                Some(_) => Item {
+                None => item(ChangeKind::Remove, Sides::of(old, None)),
+                Some(_) if old.is_none() || is_missing => item(ChangeKind::Add, Sides::of(None, new)),
+                Some(_) => DiffItem {
                     goes_beyond_findings: effects.show_anything(),
-                    ..item(Kind::Modify, Sides::of_change(change, &effects))
+                    ..item(ChangeKind::Modify, Sides::of_change(change, &effects))
                 },
             });
         }
@@ -128,12 +137,12 @@ pub fn of<'a>(report: &Report<'a>, options: &Options) -> Vec<Item<'a>> {
 }
 
 /// Shows a removed object and an added one as one change, if they share a base name or most lines.
-fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
-    let of_kind = |items: &[Item], kind| (0..items.len()).filter(|at| items[*at].kind == kind).collect::<Vec<_>>();
-    let (mut added, mut joined) = (of_kind(items, Kind::Add), Vec::new());
-    for removed in of_kind(items, Kind::Remove) {
+fn join_renames(items: &mut Vec<DiffItem>, report: &Report, options: &Options) {
+    let of_kind = |items: &[DiffItem], kind| (0..items.len()).filter(|at| items[*at].kind == kind).collect::<Vec<_>>();
+    let (mut added, mut joined) = (of_kind(items, ChangeKind::Add), Vec::new());
+    for removed in of_kind(items, ChangeKind::Remove) {
         let old = &items[removed];
-        // An object that becomes a hook is deleted.
+        // The roles have to agree, because an object that becomes a hook is deleted and not renamed.
         let is_alike = |new: &Object| new.id.kind == old.object.id.kind && new.role() == old.object.role();
         let candidates = added.iter().filter(|at| is_alike(items[**at].object)).filter_map(|at| {
             let has_same_header = items[*at].header == old.header;
@@ -149,7 +158,7 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
             let is_found_by_likeness = items[at].header != items[removed].header;
             let item = &mut items[removed];
             item.is_found_by_likeness = is_found_by_likeness;
-            (item.kind, item.sides, item.lines, item.goes_beyond_findings) = (Kind::Modify, sides, lines, true);
+            (item.kind, item.sides, item.lines, item.goes_beyond_findings) = (ChangeKind::Modify, sides, lines, true);
             added.retain(|other| *other != at);
             joined.push(at);
         }
@@ -160,22 +169,25 @@ fn join_renames(items: &mut Vec<Item>, report: &Report, options: &Options) {
     }
 }
 
-fn suppress_lines(item: &mut Item, options: &Options) {
+/// Takes out the lines that `--suppress-output-line-regex` matches. A modified object that is left with no changed line
+/// becomes `ModifySuppressed`.
+fn suppress_lines(item: &mut DiffItem, options: &Options) {
     let before = item.lines.len();
     let matches = |text: &str| options.suppressed_lines.iter().any(|pattern| pattern.is_match(text));
-    // A line may be shown with other quotes or another indentation than the chart's, for which the pattern was written.
-    let sides = [&item.change.pair.old, &item.change.pair.new]
-        .into_iter()
-        .flatten()
-        .filter(|_| !options.suppressed_lines.is_empty());
-    let written = sides.flat_map(|object| object.document.lines()).filter(|line| matches(line));
+    // A pattern is written for the chart's text, but a line may be shown with other quotes or another indentation. So a
+    // line is also dropped if it parses to the same YAML as a line of the chart that matches.
+    let mut written = Vec::new();
+    if !options.suppressed_lines.is_empty() {
+        let sides = [&item.change.pair.old, &item.change.pair.new].into_iter().flatten();
+        written.extend(sides.flat_map(|object| object.document.lines()).filter(|line| matches(line)));
+    }
     let content =
         |line: &str| yaml::parse(line.trim_start().trim_start_matches("- ")).ok().filter(|content| !content.is_null());
-    let suppressed: Vec<_> = written.filter_map(content).collect();
+    let suppressed: Vec<_> = written.into_iter().filter_map(content).collect();
     let was_matched =
         |text: &str| !suppressed.is_empty() && content(text).is_some_and(|content| suppressed.contains(&content));
     item.lines.retain(|(_, text)| !matches(text) && !was_matched(text));
-    if item.kind == Kind::Modify && item.lines.len() < before && item.lines.iter().all(|line| line.0 == ' ') {
-        (item.kind, item.lines) = (Kind::ModifySuppressed, Vec::new());
+    if item.kind == ChangeKind::Modify && item.lines.len() < before && item.lines.iter().all(|line| line.0 == ' ') {
+        (item.kind, item.lines) = (ChangeKind::ModifySuppressed, Vec::new());
     }
 }

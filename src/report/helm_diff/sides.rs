@@ -1,4 +1,8 @@
-//! The two texts to show for an object: masked, and differing in the real changes alone.
+//! This module prepares the old and the new text of an object for the diff. Both are masked, and they differ only in
+//! the real changes and in the other effects of the upgrade.
+//!
+//! A difference is *excused* if a rule has found it harmless. A workload is *held* if it keeps its deployed pod
+//! template.
 
 use serde_json::Value;
 
@@ -14,6 +18,7 @@ const NEW: usize = 1;
 /// helm-diff's stand-ins for the old and the new value of a Secret.
 const CHANGED_SECRET: [&str; 2] = ["--------", "++++++++"];
 
+/// Returns the tree as YAML, with the stand-in for a Secret's old value unquoted, as helm-diff writes it.
 fn as_text(tree: &Value) -> String {
     let [old, _] = CHANGED_SECRET;
     emit::to_yaml(tree).replace(&format!(": \"{old}\"\n"), &format!(": {old}\n"))
@@ -21,15 +26,16 @@ fn as_text(tree: &Value) -> String {
 
 /// What an upgrade does to one object beside its real changes.
 pub struct Effects<'a> {
-    /// The excused differences for which its pods restart, if no real one makes them.
+    /// The excused differences for which the object's pods restart. It is empty if a real one restarts them.
     restarts_for: Vec<&'a Finding>,
-    /// Whether it keeps its deployed pod template.
+    /// True if the object keeps its deployed pod template.
     is_held: bool,
     /// The fields that a controller has set and that the upgrade sets back, each with its live value.
     set_back: Vec<(Path, Option<Value>)>,
 }
 
 impl<'a> Effects<'a> {
+    /// Returns the effects on the object of `change`. `restarts` are those of the whole upgrade.
     pub fn on(change: &Change, restarts: &[Restart<'a>], report: &Report) -> Self {
         let id = change.id();
         let restart = restarts.iter().find(|restart| std::ptr::eq(restart.change, change) && restart.is_needless());
@@ -49,17 +55,24 @@ impl<'a> Effects<'a> {
     }
 }
 
+/// The old and the new form of an object. Each array has the old side first, and `None` for a side that lacks the
+/// object.
 pub struct Sides<'a> {
     objects: [Option<&'a Object>; 2],
-    /// What the cluster has, and what the upgrade makes of it.
+    /// The object as the cluster has it, and as the upgrade leaves it.
     trees: [Option<Value>; 2],
     /// The excused differences that are not shown, each with the side that takes the other side's value.
-    noise: Vec<(&'a Finding, usize)>,
+    hidden_findings: Vec<(&'a Finding, usize)>,
 }
 
 impl<'a> Sides<'a> {
+    /// Returns the sides of two objects as they are, with no difference taken out.
     pub fn of(old: Option<&'a Object>, new: Option<&'a Object>) -> Self {
-        Self { objects: [old, new], trees: [old, new].map(|object| object.map(Object::stored_tree)), noise: Vec::new() }
+        Self {
+            objects: [old, new],
+            trees: [old, new].map(|object| object.map(Object::stored_tree)),
+            hidden_findings: Vec::new(),
+        }
     }
 
     /// Returns the sides of a change, with the drift put in and the excused differences taken out. An excused field has
@@ -77,10 +90,10 @@ impl<'a> Sides<'a> {
             let path = finding.path();
             if effects.is_held && path.keys().contains(&"template") {
                 path.set(new, path.get(old).cloned());
-                sides.noise.push((finding, NEW));
+                sides.hidden_findings.push((finding, NEW));
             } else {
                 path.set(old, path.get(new).cloned());
-                sides.noise.push((finding, OLD));
+                sides.hidden_findings.push((finding, OLD));
             }
         }
         for finding in change.findings.iter().filter(|finding| finding.is_drift()) {
@@ -96,18 +109,23 @@ impl<'a> Sides<'a> {
         sides
     }
 
+    /// Returns the old object, or `None` if the item has no old side.
     pub fn old(&self) -> Option<&'a Object> {
         self.objects[OLD]
     }
 
+    /// Returns the masked diff of the two sides. It is made from the chart's own text where that is safe and gives no
+    /// longer a diff, and else from normalized YAML. Under `--strict` or `--suppress-output-line-regex` the length does
+    /// not count.
     pub fn lines(&self, report: &Report, options: &Options) -> Vec<DiffLine> {
         let masker = &report.masker;
         let shown = [0, 1].map(|side| self.shown_tree(side, report, options));
         let diff = |texts: [Option<String>; 2]| {
             let [old, new] = [0, 1].map(|side| {
-                let named = self.objects[if options.strict { side } else { 1 }].or(self.objects[side]);
-                let source =
-                    named.map(|object| &object.source).filter(|source| !source.is_empty() && !options.normalize);
+                let source_object = self.objects[if options.strict { side } else { 1 }].or(self.objects[side]);
+                let source = source_object
+                    .map(|object| &object.source)
+                    .filter(|source| !source.is_empty() && !options.normalize);
                 let header = source.map(|source| format!("# Source: {source}\n")).unwrap_or_default();
                 let line_end = if options.keeps_cr { "\r\n" } else { "\n" };
                 texts[side].as_ref().map(|text| format!("{header}{}\n", text.trim_end().replace("\r\n", line_end)))
@@ -116,9 +134,11 @@ impl<'a> Sides<'a> {
         };
         let normalized = diff(shown.each_ref().map(|tree| tree.as_ref().map(as_text)));
 
-        // The chart's own text reads better, where it says just the same and hides nothing.
-        let texts = [0, 1]
-            .map(|side| self.objects[side].filter(|_| shown[side].is_some()).map(|object| self.text(side, object)));
+        // The chart's own text reads better, but can be used only if it means the same and has nothing to mask.
+        let texts = [0, 1].map(|side| match self.objects[side] {
+            Some(object) if shown[side].is_some() => Some(self.text(side, object)),
+            _ => None,
+        });
         let is_faithful = |side: usize| match (&texts[side], self.objects[side]) {
             (Some(text), Some(object)) => {
                 let may_have_secrets = object.id.is_secret() && !masker.reveals();
@@ -145,9 +165,9 @@ impl<'a> Sides<'a> {
 
     /// Returns a side as the chart wrote it, but with the other side's value for the excused fields that it takes over.
     fn text(&self, side: usize, object: &Object) -> String {
-        let without_noise = |line: &str| {
+        let without_excused = |line: &str| {
             let mut line = line.to_owned();
-            for (finding, _) in self.noise.iter().filter(|(_, edited)| *edited == side) {
+            for (finding, _) in self.hidden_findings.iter().filter(|(_, edited)| *edited == side) {
                 if let Some((old, new)) = finding.difference.strings()
                     && finding.path().last_key().is_some_and(|key| line.contains(key))
                 {
@@ -156,11 +176,11 @@ impl<'a> Sides<'a> {
             }
             line
         };
-        object.text().split_inclusive('\n').map(without_noise).collect()
+        object.text().split_inclusive('\n').map(without_excused).collect()
     }
 
-    /// Returns a side in the shape in which it is shown, with nothing masked. As in helm-diff, a Secret's decoded values
-    /// stand under `stringData`, and under `--show-secrets` each stands where the chart wrote it.
+    /// Returns a side in the shape in which it is shown, with nothing masked. As in helm-diff, a Secret's decoded
+    /// values are under `stringData`, and under `--show-secrets` each is where the chart wrote it.
     pub fn unmasked_tree(&self, side: usize, report: &Report, options: &Options) -> Option<Value> {
         let (object, mut tree) = (self.objects[side]?, self.trees[side].clone()?);
         if !object.id.is_secret() || !report.masker.reveals() {
