@@ -1,4 +1,5 @@
-//! Signals, and the children and temporary files that must not outlive this process.
+//! This module handles signals, and keeps track of the child processes and temporary folders that must not outlive this
+//! process.
 
 use std::fs::File;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -12,15 +13,18 @@ use std::{fs, io, thread};
 use rustix::process::{Pid, Signal, geteuid, getppid, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+/// What happens to a child process when the plugin gets a signal.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnSignal {
-    /// A child that writes nothing is killed along with us.
+    /// The child is killed along with the plugin. This is for a child that changes nothing, such as a render.
     Kill,
-    /// The real upgrade gets the signal, and we wait for it to end as it sees fit.
+    /// The child gets the signal, and the plugin waits for it to end as it sees fit. This is for a real upgrade or
+    /// rollback.
     Forward,
 }
 
-struct State {
+/// The running children and the temporary folders that a signal handler has to deal with.
+struct CleanupState {
     children: Vec<(Pid, OnSignal)>,
     /// Each folder is locked through its open file for as long as this process lives.
     scratch: Vec<(PathBuf, File)>,
@@ -28,35 +32,39 @@ struct State {
 
 const SCRATCH_PREFIX: &str = "helm-nochange-scratch-";
 
-static STATE: Mutex<State> = Mutex::new(State { children: Vec::new(), scratch: Vec::new() });
-static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static STATE: Mutex<CleanupState> = Mutex::new(CleanupState { children: Vec::new(), scratch: Vec::new() });
+/// The number of the last signal, or 0 if none has come. It is set at once, before the handling thread wakes up.
+static RECEIVED_SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-fn state() -> MutexGuard<'static, State> {
+fn state() -> MutexGuard<'static, CleanupState> {
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Starts the threads that handle SIGINT, SIGTERM and SIGHUP, and the death of the Helm that started this plugin.
 pub fn watch() -> io::Result<()> {
     const SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
     for signal in SIGNALS {
-        signal_hook::flag::register_usize(signal, Arc::clone(&RECEIVED), signal as usize)?;
+        signal_hook::flag::register_usize(signal, Arc::clone(&RECEIVED_SIGNAL), signal as usize)?;
     }
     let mut signals = signal_hook::iterator::Signals::new(SIGNALS)?;
-    thread::spawn(move || signals.forever().for_each(|signal| handle(&mut state(), signal)));
+    thread::spawn(move || signals.forever().for_each(|signal| handle_signal(&mut state(), signal)));
 
-    // Helm forwards no signal to its plugin. It just dies, so its death has to stand for one.
+    // Helm forwards no signal to its plugin. It just dies, so its death is treated as a SIGTERM.
     if std::env::var_os("HELM_PLUGIN_NAME").is_some() {
         let parent = getppid();
         thread::spawn(move || {
             while getppid() == parent {
                 thread::sleep(Duration::from_millis(100));
             }
-            handle(&mut state(), SIGTERM);
+            handle_signal(&mut state(), SIGTERM);
         });
     }
     Ok(())
 }
 
-fn handle(state: &mut State, signal: i32) {
+/// Forwards the signal to a running upgrade, if there is one. Otherwise it kills the children, removes the temporary
+/// folders, and ends this process.
+fn handle_signal(state: &mut CleanupState, signal: i32) {
     if let Some((upgrade, _)) = state.children.iter().find(|(_, policy)| *policy == OnSignal::Forward) {
         let _ = kill_process(*upgrade, Signal::from_named_raw(signal).unwrap_or(Signal::TERM));
         return;
@@ -66,15 +74,16 @@ fn handle(state: &mut State, signal: i32) {
     }
     remove_scratch(state);
     let _ = signal_hook::low_level::emulate_default_handler(signal);
-    // As process 1 of a container we do not die of a signal.
+    // Process 1 of a container does not die of a signal, so exit with the code that a shell would report.
     signal_hook::low_level::exit(128 + signal);
 }
 
-/// Starts a child, unless a signal has come: a render that Ctrl-C ended must not lead to an upgrade.
+/// Starts a child and registers it, unless a signal has come: a render that Ctrl-C ended must not lead to an upgrade.
+/// Call `forget` when the child has ended.
 pub fn spawn(command: &mut Command, policy: OnSignal) -> io::Result<Child> {
     let mut state = state();
-    if let signal @ 1.. = RECEIVED.load(Ordering::SeqCst) {
-        handle(&mut state, signal as i32);
+    if let signal @ 1.. = RECEIVED_SIGNAL.load(Ordering::SeqCst) {
+        handle_signal(&mut state, signal as i32);
     }
     let child = command.spawn()?;
     state.children.push((Pid::from_child(&child), policy));
@@ -83,14 +92,15 @@ pub fn spawn(command: &mut Command, policy: OnSignal) -> io::Result<Child> {
 
 /// Lets children start again after a signal, to tidy up after the child that got it. A further signal acts as usual.
 pub fn acknowledge() {
-    RECEIVED.store(0, Ordering::SeqCst);
+    RECEIVED_SIGNAL.store(0, Ordering::SeqCst);
 }
 
+/// Takes a child off the list of those that get signals, since another process may get its id once it has ended.
 pub fn forget(child: &Child) {
     state().children.retain(|(pid, _)| *pid != Pid::from_child(child));
 }
 
-/// A new folder that only this user can read, and that goes when the process ends.
+/// Creates a temporary folder that only this user can read, and that is removed when the process ends.
 pub fn scratch_folder() -> io::Result<PathBuf> {
     let mut state = state();
     loop {
@@ -101,7 +111,7 @@ pub fn scratch_folder() -> io::Result<PathBuf> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             opened => opened?,
         };
-        // Where the file system has no locks, no other run gets one either.
+        // A failure to lock is harmless: where the file system has no locks, no other run gets one either.
         let _ = lock.lock();
         if folder.exists() {
             state.scratch.push((folder.clone(), lock));
@@ -124,13 +134,14 @@ pub fn remove_abandoned() {
     }
 }
 
+/// Removes the temporary folders of this process. Call it before a normal exit.
 pub fn clean_up() {
     remove_scratch(&mut state());
 }
 
-fn remove_scratch(state: &mut State) {
+fn remove_scratch(state: &mut CleanupState) {
     for (folder, _lock) in state.scratch.drain(..) {
-        // After a signal the main thread may still be adding files.
+        // After a signal the main thread may still be adding files, so the removal gets several tries.
         let _ = (0..10).any(|_| fs::remove_dir_all(&folder).is_ok());
     }
 }

@@ -1,7 +1,11 @@
-//! `helm nochange`: tells real Helm upgrades from spurious ones, and skips the spurious.
+//! This crate is `helm nochange`, a Helm plugin that skips needless upgrades, keeps generated passwords through real
+//! ones, and stops before an upgrade loses something.
 //!
-//! The public interface is the command line, the JSON and the rules file. This library exists so that
-//! the binary, the fuzz targets and the benchmarks share one build.
+//! The public interface is the command line, the JSON and the rules file. This library exists so that the binary, the
+//! fuzz targets and the benchmarks share one build.
+//!
+//! To follow one upgrade through the code, start at `cli::upgrade`. It calls `gather`, which fetches evidence from
+//! `helm` and `cluster`. `verdict` judges that evidence, `plan` works out the edits, and `report` writes the result.
 
 // Text leaves through `cli::output` alone, which masks it.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
@@ -28,7 +32,7 @@ mod verdict;
 
 pub use cli::run;
 
-/// What it takes to run a check in the benchmark's own process.
+/// The items that a benchmark needs to run a check in its own process.
 #[doc(hidden)]
 pub mod for_benchmarks {
     pub use crate::gather::{RenderMode, Request, Sources};
@@ -40,7 +44,8 @@ pub mod for_benchmarks {
     pub use crate::verdict::{Verdict, judge};
 }
 
-/// What it takes to render the copy of a chart in a test's own process.
+/// The items that a test needs to render the copy of a chart in its own process. The copy is a rewritten chart that
+/// logs its random calls.
 #[doc(hidden)]
 pub mod for_tests {
     pub use crate::chart::{Call, CopyInput, GivenResult, Log};

@@ -1,4 +1,5 @@
-//! Helm's global settings. Helm hands them to a plugin as variables; the wrapper gets them as flags.
+//! This module holds Helm's global settings, such as the namespace and the kubeconfig. Helm hands them to a plugin as
+//! environment variables. The wrapper, which runs in Helm's place, gets them as flags.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -6,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+/// Each of Helm's global flags, with the environment variable that sets the same thing.
 const VARIABLES: [(&str, &str); 17] = [
     ("namespace", "HELM_NAMESPACE"),
     ("kube-context", "HELM_KUBECONTEXT"),
@@ -27,35 +29,44 @@ const VARIABLES: [(&str, &str); 17] = [
 ];
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Helm's global settings for this run, and those of the plugin's own that only a variable can set.
 #[derive(Clone)]
 pub struct Settings {
-    /// By flag name.
+    /// The value of each global flag that is set, by the flag's name.
     values: BTreeMap<&'static str, String>,
     pub driver: Driver,
+    /// How long one request to the API server may take, including its retries.
     pub request_timeout: Duration,
+    /// False if `HELM_NOCHANGE_QUICK` turns off the quick render, which is a dry run on Helm's memory driver.
     pub allows_quick_render: bool,
 }
 
-/// Where Helm stores release records.
+/// The place where Helm stores release records, as `HELM_DRIVER` chooses it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Driver {
-    /// In Kubernetes objects of this resource.
+    /// The records are Kubernetes objects of this resource, which is `secrets` or `configmaps`.
     Objects(&'static str),
+    /// The records are somewhere that only Helm can read, such as an SQL database.
     Other,
 }
 
 impl Settings {
+    /// Returns the names of Helm's global flags, without their dashes.
     pub fn flag_names() -> [&'static str; 17] {
         VARIABLES.map(|(flag, _)| flag)
     }
 
-    /// `typed` gives each value that the command line has for a flag.
-    pub fn resolve(typed: impl Fn(&str) -> Vec<String>) -> Result<Self> {
+    /// Reads the settings from the command line and the environment. A flag overrides its variable.
+    ///
+    /// `flag_values` returns each value that the command line has for a flag. The last one counts, except that all
+    /// values of `--kube-as-group` do.
+    pub fn resolve(flag_values: impl Fn(&str) -> Vec<String>) -> Result<Self> {
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         let values = VARIABLES.into_iter().filter_map(|(flag, name)| {
-            let mut typed = typed(flag);
-            let typed = if flag == "kube-as-group" && !typed.is_empty() { Some(typed.join(",")) } else { typed.pop() };
-            Some((flag, typed.or_else(|| variable(name))?))
+            let mut given = flag_values(flag);
+            let from_flag =
+                if flag == "kube-as-group" && !given.is_empty() { Some(given.join(",")) } else { given.pop() };
+            Some((flag, from_flag.or_else(|| variable(name))?))
         });
         let timeout = variable("HELM_NOCHANGE_REQUEST_TIMEOUT")
             .map(|text| parse_duration(&text).context("HELM_NOCHANGE_REQUEST_TIMEOUT"));
@@ -76,50 +87,57 @@ impl Settings {
         self.values.iter().map(|(flag, value)| ((*flag).to_owned(), value.clone())).collect()
     }
 
-    /// With the cluster that the command line names, whatever the environment and the home folder say.
-    pub fn of_typed_cluster(mut self, typed: impl Fn(&str) -> Vec<String>) -> Result<Self> {
+    /// Returns these settings with the cluster that the command line names, whatever the environment and the home
+    /// folder say. Fails if the command line names no cluster, or a kubeconfig that does not exist.
+    pub fn with_cluster_from_flags(mut self, flag_values: impl Fn(&str) -> Vec<String>) -> Result<Self> {
         for flag in ["kubeconfig", "kube-context", "kube-apiserver"] {
-            self.values.insert(flag, typed(flag).pop().unwrap_or_default());
+            self.values.insert(flag, flag_values(flag).pop().unwrap_or_default());
         }
         let Some(list) = self.get("kubeconfig") else {
             ensure!(self.get("kube-apiserver").is_some(), "neither --kubeconfig nor --kube-apiserver is given");
             self.values.insert("kubeconfig", "/dev/null".into());
             return Ok(self);
         };
-        // No shell stands between Terraform and its post-renderer.
+        // A leading `~` is expanded here, since Terraform starts its post-renderer with no shell that would do so.
         let expanded = env::split_paths(list).map(|path| match path.strip_prefix("~").ok().zip(env::home_dir()) {
             Some((inside, home)) => home.join(inside),
             None => path,
         });
         let files: Vec<_> = expanded.collect();
-        files.iter().try_for_each(|file| file.metadata().map(drop).with_context(|| file.display().to_string()))?;
+        for file in &files {
+            file.metadata().with_context(|| file.display().to_string())?;
+        }
         self.values.insert("kubeconfig", env::join_paths(files)?.to_string_lossy().into_owned());
         Ok(self)
     }
 
+    /// Returns the value of a global flag, or `None` if it is unset or empty.
     pub fn get(&self, flag: &str) -> Option<&str> {
         self.values.get(flag).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// Overrides the namespace, also for the Helm calls that are given these settings.
     pub fn set_namespace(&mut self, namespace: &str) {
         self.values.insert("namespace", namespace.to_owned());
     }
 
+    /// Tells whether a global switch, such as `debug`, is set to true.
     pub fn is_on(&self, flag: &str) -> bool {
         self.get(flag).is_some_and(is_true)
     }
 
-    /// How long one of our own Helm calls may take.
+    /// Returns how long one of the plugin's own Helm calls, such as a render, may take.
     pub fn helm_timeout(&self) -> Duration {
         self.request_timeout.saturating_mul(15)
     }
 
+    /// Returns the environment variables that hand these settings on to Helm, each with its value.
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, &str)> {
         VARIABLES.into_iter().filter_map(|(flag, name)| Some((name, self.values.get(flag)?.as_str())))
     }
 }
 
-/// A duration as Go writes it, such as `5m` or `1m30s`.
+/// Parses a duration as Go writes it, such as `5m` or `1m30s`.
 fn parse_duration(text: &str) -> Result<Duration> {
     let duration = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
     duration
@@ -127,11 +145,12 @@ fn parse_duration(text: &str) -> Result<Duration> {
         .with_context(|| format!("`{text}` is no duration such as 30s or 5m"))
 }
 
-/// Go's idea of a true flag or variable.
+/// Tells whether Go reads the value of a flag or variable as true.
 pub fn is_true(text: &str) -> bool {
     matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
 }
 
+/// Tells whether Go reads the value of a flag or variable as false. Some texts are neither true nor false.
 pub fn is_false(text: &str) -> bool {
     matches!(text, "0" | "f" | "F" | "false" | "False" | "FALSE")
 }

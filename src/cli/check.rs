@@ -1,11 +1,12 @@
-//! `check`, and the steps that every command with a chart shares with it.
+//! This module is the command `check`, which gives the verdict on an upgrade without running it. It also has the steps
+//! that the other commands with a chart share with it.
 
 use anyhow::{Result, bail};
 
 use super::exit::{Stop, exit_code};
 use super::inputs;
-use super::options::Upgrading;
-use super::output::{self, Console, Output};
+use super::options::UpgradingFlags;
+use super::output::{self, Console, OutputFlag};
 use crate::gather::{CheckResult, NothingToRenew, Request, Sources};
 use crate::helm::downloaded;
 use crate::helm::line::CommandLine;
@@ -15,6 +16,7 @@ use crate::report::{Report, comment, kubectl, shell_word, text};
 use crate::settings::Settings;
 use crate::verdict::Verdict;
 
+/// The text below the flags in `check --help`.
 pub const HELP: &str = "\
 Takes the command line of `upgrade`. Exits 0 if it would be skipped, 2 if it is real or would stop, and 1 on an error.
 
@@ -22,33 +24,39 @@ Examples:
   helm nochange check web ./chart -f prod.yaml
   helm nochange check web repo/web --version '^2' -o json";
 
+/// The flags of `check`, which `explain` takes too.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    pub upgrading: Upgrading,
+    pub upgrading: UpgradingFlags,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputFlag,
 }
 
+/// Checks the upgrade and prints the report. Returns the exit code 2 for a real upgrade, and 0 for one to skip.
 pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let policy = args.upgrading.policy()?;
     let mut sources = sources_for(console, &mut line, settings)?;
-    let mut gathered = assess(console, &sources, &args.upgrading.request(&line, policy.clone()));
-    if gathered.is_err() && follow_records(&mut sources, &mut line) {
-        gathered = assess(console, &sources, &args.upgrading.request(&line, policy));
+    let mut checked = assess(console, &sources, &args.upgrading.request(&line, policy.clone()));
+    if checked.is_err() && follow_records(&mut sources, &mut line) {
+        checked = assess(console, &sources, &args.upgrading.request(&line, policy));
     }
-    let gathered = gathered?;
-    let mut report = report(console, &gathered, args.upgrading.judging.show_secrets);
+    let checked = checked?;
+    let mut report = report(console, &checked, args.upgrading.judging.show_secrets);
     let reviewed = args.upgrading.editing.review.ensure_covers(&report);
-    let kept = reviewed.and_then(|()| ensure_kept(&report, &args.upgrading.intent()));
-    report.error = kept.as_ref().err().map(ToString::to_string);
+    let may_run = reviewed.and_then(|()| ensure_kept(&report, &args.upgrading.intent()));
+    report.error = may_run.as_ref().err().map(ToString::to_string);
     console.append_report(&args.upgrading.judging.report, &report);
     args.output.print(console, &report, &|out| text::write(&report, out), &|out| {
         comment::entry(&report, false, comment::MOST_BYTES, out)
     })?;
-    kept.map(|()| exit_code(report.verdict))
+    may_run.map(|()| exit_code(report.verdict))
 }
 
+/// Returns the access to Helm and the cluster for this command line.
+///
+/// It also points `line` at copies of the pipes that it names, so that Helm can read them more than once, and teaches
+/// the masker the secrets in the values.
 pub fn sources_for(console: &Console, line: &mut CommandLine, settings: Settings) -> Result<Sources> {
     let mut sources = Sources::new(settings)?;
     sources.helm.buffer_pipes(line)?;
@@ -59,7 +67,11 @@ pub fn sources_for(console: &Console, line: &mut CommandLine, settings: Settings
     Ok(sources)
 }
 
-/// For the commands that write nothing. With `--install` Helm would not look further either.
+/// Switches to the namespace that holds the release's records, if they are not in the release's own, as Flux allows.
+/// Tells whether it switched, in which case `line` has lost its `--namespace`.
+///
+/// Only the commands that write nothing use this. It does nothing with `--install`, since Helm would not look further
+/// either.
 pub fn follow_records(sources: &mut Sources, line: &mut CommandLine) -> bool {
     let is_elsewhere = !line.is_on("install") && line.names(2).first().is_some_and(|name| sources.follow_records(name));
     if is_elsewhere {
@@ -68,24 +80,26 @@ pub fn follow_records(sources: &mut Sources, line: &mut CommandLine) -> bool {
     is_elsewhere
 }
 
+/// Runs one check of the upgrade. If `--renew` names nothing that the chart generates, the error is a `Stop`.
 pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<CheckResult> {
-    let gathered = rendering(console, sources, || sources.assess(request));
+    let checked = while_rendering(console, sources, || sources.assess(request));
     // Helm's error may name an object after a value of `--set`, and that name is no secret.
     if let Some(known) = sources.quotable.borrow().as_ref() {
         console.learn(|masker| masker.learn_public(known));
     }
-    gathered.map_err(|error| match error.downcast_ref() {
-        Some(idle) => Stop(nothing_to_renew(console, idle)).into(),
+    checked.map_err(|error| match error.downcast_ref() {
+        Some(mistake) => Stop(nothing_to_renew(console, mistake)).into(),
         None => error,
     })
 }
 
-/// A chart that reads its password back takes whatever the Secret holds, so that is where to rotate it.
-fn nothing_to_renew(console: &Console, idle: &NothingToRenew) -> String {
-    let Some(secret) = &idle.read_back else { return idle.to_string() };
-    let patch = format!(r#"{{"stringData":{{"{}":""#, idle.address.key().unwrap_or("KEY"));
+/// Returns the message for a `--renew` that names no generated value. A chart that reads its password back takes
+/// whatever the Secret holds, so in that case the message shows how to rotate it there.
+fn nothing_to_renew(console: &Console, mistake: &NothingToRenew) -> String {
+    let Some(secret) = &mistake.read_back else { return mistake.to_string() };
+    let patch = format!(r#"{{"stringData":{{"{}":""#, mistake.address.key().unwrap_or("KEY"));
     format!(
-        "{idle}. It reads {secret} back with `lookup`. To rotate the value, write a new one there, and then upgrade \
+        "{mistake}. It reads {secret} back with `lookup`. To rotate the value, write a new one there, and then upgrade \
          without --renew:\n  {} patch secret {} --type merge -p {}\"$(openssl rand -hex 16)\"'\"}}}}'",
         kubectl(console.target.borrow().context.as_deref(), &secret.namespace),
         shell_word(&secret.name),
@@ -93,34 +107,46 @@ fn nothing_to_renew(console: &Console, idle: &NothingToRenew) -> String {
     )
 }
 
-pub fn rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() -> T) -> T {
+/// Logs in to the cluster, and runs `work` behind a spinner. With `--debug`, it then prints which renders were used.
+pub fn while_rendering<T>(console: &Console, sources: &Sources, work: impl FnOnce() -> T) -> T {
     // A login comes first: the spinner would draw over its prompt, and Helm would start a second one out of sight.
     let _ = sources.cluster();
     let result = output::with_spinner("rendering", work);
-    for line in sources.log.take().iter().filter(|_| sources.helm.settings.is_on("debug")) {
-        console.say("nochange: debug", line);
+    let log = sources.log.take();
+    if sources.helm.settings.is_on("debug") {
+        for line in &log {
+            console.say("nochange: debug", line);
+        }
     }
     result
 }
 
-pub fn report<'a>(console: &Console, gathered: &'a CheckResult, show_secrets: bool) -> Report<'a> {
-    let mut report = console.report(&gathered.assessment, show_secrets);
-    report.notes.extend(gathered.notes.iter().cloned());
-    if let Some(why) = gathered.unanswered.as_ref().filter(|_| gathered.assessment.verdict() == Verdict::Real) {
+/// Builds the report of a check, with its notes, its plan, its losses and the API server's answers.
+pub fn report<'a>(console: &Console, checked: &'a CheckResult, show_secrets: bool) -> Report<'a> {
+    let mut report = console.report(&checked.assessment, show_secrets);
+    report.notes.extend(checked.notes.iter().cloned());
+    if let Some(why) = &checked.unanswered
+        && checked.assessment.verdict() == Verdict::Real
+    {
         report.notes.push(format!("{why}. An upgrade tries again, and stops if that fails too"));
     }
-    report.fingerprint.clone_from(&gathered.fingerprint);
-    report.add_plan(&gathered.plan);
-    report.add_losses(&gathered.losses);
-    gathered.copy_failure.iter().for_each(|failure| report.add_copy_failure(failure));
-    report.add_answers(&gathered.refusals, &gathered.definitions);
+    report.fingerprint.clone_from(&checked.fingerprint);
+    report.add_plan(&checked.plan);
+    report.add_losses(&checked.losses);
+    if let Some(failure) = &checked.copy_failure {
+        report.add_copy_failure(failure);
+    }
+    report.add_answers(&checked.refusals, &checked.definitions);
     report
 }
 
-/// Under `--keep=required` a stop is an error beforehand too.
+/// Fails if the upgrade would stop and `--keep=required` is given. That flag makes a stop an error already in `check`
+/// and `diff`.
 pub fn ensure_kept(report: &Report, intent: &Intent) -> Result<()> {
-    match report.stop().filter(|_| intent.keep == Keep::Required) {
-        Some(stop) => bail!(Stop(format!("--keep=required stops the upgrade, because {stop}"))),
-        None => Ok(()),
+    if let Some(stop) = report.stop()
+        && intent.keep == Keep::Required
+    {
+        bail!(Stop(format!("--keep=required stops the upgrade, because {stop}")));
     }
+    Ok(())
 }

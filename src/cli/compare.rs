@@ -1,4 +1,4 @@
-//! `compare`: two manifest files.
+//! This module is the command `compare`, which judges the differences between two manifest files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,14 +6,15 @@ use anyhow::{Context, Result, ensure};
 
 use super::exit::exit_code;
 use super::files::read_input;
-use super::options::Judging;
-use super::output::{Console, Output};
+use super::options::JudgingFlags;
+use super::output::{Console, OutputFlag};
 use crate::manifest::Manifest;
 use crate::report::{comment, text};
 use crate::settings::Settings;
 use crate::verdict::facts::Facts;
 use crate::verdict::judge;
 
+/// The text below the flags in `compare --help`.
 pub const HELP: &str = "\
 Exits 0 if nothing that matters differs, 2 if something does, and 1 on an error.
 
@@ -21,6 +22,7 @@ Examples:
   helm nochange compare old.yaml new.yaml
   helm template web ./chart | helm nochange compare deployed.yaml -";
 
+/// The two files and the flags of `compare`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The earlier manifest, in YAML or JSON; `-` is standard input
@@ -28,11 +30,12 @@ pub struct Args {
     /// The later manifest
     new: PathBuf,
     #[command(flatten)]
-    judging: Judging,
+    judging: JudgingFlags,
     #[command(flatten)]
-    output: Output,
+    output: OutputFlag,
 }
 
+/// Compares the two manifests and prints the report. Returns the exit code 2 if a difference is real, and else 0.
 pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
     ensure!(
         args.old != Path::new("-") || args.new != Path::new("-"),
@@ -40,9 +43,9 @@ pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
     );
     let policy = args.judging.policy()?;
     let namespace = settings.get("namespace").unwrap_or_default();
-    let old = read(&args.old, namespace, None)?;
-    let new = read(&args.new, namespace, Some(&old))?;
-    // Two renders that both failed leave two empty files.
+    let old = read_manifest(&args.old, namespace, None)?;
+    let new = read_manifest(&args.new, namespace, Some(&old))?;
+    // Two renders that both failed leave two empty files, and those must not pass as equal.
     ensure!(!old.objects.is_empty() || !new.objects.is_empty(), "neither manifest holds an object");
 
     let assessment = judge(Facts::of_manifests(old, new, &policy))?;
@@ -54,7 +57,8 @@ pub fn run(console: &Console, args: &Args, settings: &Settings) -> Result<u8> {
     Ok(exit_code(report.verdict))
 }
 
-fn read(path: &Path, namespace: &str, known: Option<&Manifest>) -> Result<Manifest> {
+/// Reads a manifest file. `known` is a manifest that was read before, whose equal documents need no second parse.
+fn read_manifest(path: &Path, namespace: &str, known: Option<&Manifest>) -> Result<Manifest> {
     let read = || anyhow::Ok(Manifest::from_file(&read_input(path)?, namespace, known)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }

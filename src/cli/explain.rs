@@ -1,4 +1,5 @@
-//! `explain`: why an upgrade, or a stored revision, differs.
+//! This module is the command `explain`, which says why an upgrade, or a stored revision, differs from the revision
+//! before it.
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,6 +14,7 @@ use crate::settings::Settings;
 use crate::verdict::facts::Policy;
 use crate::verdict::ruling::WhyChanged;
 
+/// The text below the flags in `explain --help`.
 pub const HELP: &str = "\
 Without a chart it explains a stored revision against the one before, which needs only the records.
 
@@ -20,6 +22,7 @@ Examples:
   helm nochange explain web ./chart -f prod.yaml
   helm nochange explain web --revision 41 -n prod";
 
+/// The flags of `explain`, which are those of `check` and `--revision`.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -30,13 +33,14 @@ pub struct Args {
     pub check: check::Args,
 }
 
+/// Explains the next upgrade if a chart is given, and else a stored revision. The exit code is 0 whatever the verdict.
 pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let options = &args.check.upgrading;
     let policy = options.policy()?;
     let mut sources = check::sources_for(console, &mut line, settings)?;
     check::follow_records(&mut sources, &mut line);
     let target = console.target.borrow().clone();
-    let (gathered, pinning) = if let [release] = line.names(2).as_slice() {
+    let (checked, pinning) = if let [release] = line.names(2).as_slice() {
         if let Some(flag) = line.without(&Settings::flag_names()).flags().next() {
             anyhow::bail!(
                 "--{} needs a CHART: a stored revision is explained as it is",
@@ -45,7 +49,7 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
         }
         let newest = sources.existing(&sources.namespace, release)?;
         if newest.controller.is_some() && args.revision.is_none() {
-            // An operator keeps no revision to compare with.
+            // An operator keeps no earlier revision to compare with, so the release's history is shown instead.
             let history = history::of_release(&sources, release, &policy, &target)?;
             args.check
                 .output
@@ -57,12 +61,12 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
         ensure!(args.revision.is_none(), "--revision explains a stored revision, so give the RELEASE and no CHART");
         let mut request = options.request(&line, policy);
         (request.intent.explain, request.follows_operator) = (true, true);
-        check::rendering(console, &sources, || sources.assess_and_pin(&request))?
+        check::while_rendering(console, &sources, || sources.assess_and_pin(&request))?
     };
-    let mut report = check::report(console, &gathered, options.judging.show_secrets);
+    let mut report = check::report(console, &checked, options.judging.show_secrets);
     report.pinning = pinning.as_ref();
-    report.add_history(&history_of(&sources, &gathered, &target)?);
-    let unused = gathered.assessment.unused_rules();
+    report.add_history(&history_of(&sources, &checked, &target)?);
+    let unused = checked.assessment.unused_rules();
     report.notes.extend(unused.iter().map(|rule| format!("the rule at {rule} matched nothing")));
     console.append_report(&options.judging.report, &report);
     args.check.output.print(console, &report, &|out| explain::write(&report, out), &|out| {
@@ -71,7 +75,8 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
     Ok(SUCCESS)
 }
 
-/// Returns the row of a stored revision, or for an upgrade the whole history if a controller manages the release.
+/// Returns the history to show with the explanation. For a stored revision, that is its own row. For an upgrade it is
+/// the whole history if a controller manages the release, and else empty.
 fn history_of(
     sources: &Sources,
     CheckResult { assessment, .. }: &CheckResult,
@@ -93,6 +98,7 @@ fn history_of(
     Ok(history)
 }
 
+/// Judges a stored revision, by default the newest, against the one before it.
 fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy: &Policy) -> Result<CheckResult> {
     let stored = sources.revisions(&sources.namespace, name)?;
     let later = sources.revision(&sources.namespace, name, revision.or(stored.last().copied()).unwrap_or_default())?;
@@ -110,5 +116,6 @@ fn stored_revision(sources: &Sources, name: &str, revision: Option<u32>, policy:
         Some(WhyChanged::Unexplained) => change.is_some_and(|change| change.id().is_data(finding.path())),
         why => matches!(why, Some(WhyChanged::Checksum(..))),
     });
-    Ok(CheckResult { notes: Vec::from_iter(may_be_generated.then(|| note.into())), ..assessment.into() })
+    let notes = if may_be_generated { vec![note.into()] } else { Vec::new() };
+    Ok(CheckResult { notes, ..assessment.into() })
 }

@@ -1,4 +1,4 @@
-//! Reading the files that the user names.
+//! This module reads the text files that the user names.
 
 use std::fs;
 use std::io::Read;
@@ -6,17 +6,20 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+/// The size limit for a manifest or a report file that the user names.
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 
-/// A file that the user names, or standard input for `-`.
+/// Returns the text of a file that the user names, or of standard input for `-`.
 pub fn read_input(path: &Path) -> Result<String> {
-    match path == Path::new("-") {
-        true => read_text(std::io::stdin(), MAX_INPUT_BYTES),
-        false => read_text(fs::File::open(path)?, MAX_INPUT_BYTES),
+    if path == Path::new("-") {
+        read_text(std::io::stdin(), MAX_INPUT_BYTES)
+    } else {
+        read_text(fs::File::open(path)?, MAX_INPUT_BYTES)
     }
 }
 
-/// A file that a person saved, with any byte order mark and line ending.
+/// Reads a file that a person saved, in UTF-8 or with the byte order mark of UTF-16, and turns every line ending into
+/// `\n`. Fails if it has more than `limit` bytes.
 pub fn read_text(file: impl Read, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     file.take(limit + 1).read_to_end(&mut bytes)?;

@@ -1,10 +1,11 @@
-//! `history`: a verdict for each stored revision of one release or of many, with two of them in memory at a time.
+//! This module is the command `history`, which gives a verdict for each stored revision of one release or of many. It
+//! keeps only two revisions in memory at a time.
 
 use anyhow::Result;
 
 use super::exit::SUCCESS;
 use super::options::RulesFile;
-use super::output::{self, Console, Output, ReportFile};
+use super::output::{self, Console, OutputFlag, ReportFile};
 use crate::gather::Sources;
 use crate::manifest::release::{RecordError, Release};
 use crate::report::ClusterTarget;
@@ -13,6 +14,7 @@ use crate::report::history::History;
 use crate::settings::Settings;
 use crate::verdict::facts::{Policy, Strictness};
 
+/// The text below the flags in `history --help`.
 pub const HELP: &str = "\
 It needs only the stored records, so it serves releases that Flux, Terraform or an operator manages.
 
@@ -20,6 +22,7 @@ Examples:
   helm nochange history web -n prod
   helm nochange history -A -o markdown";
 
+/// The release and the flags of `history`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The release's name; without it, a row for each release of the namespace
@@ -35,9 +38,10 @@ pub struct Args {
     #[command(flatten)]
     report: ReportFile,
     #[command(flatten)]
-    output: Output,
+    output: OutputFlag,
 }
 
+/// Prints a row for each revision of the named release. With no name, it prints a row for each release.
 pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     let policy = args.rules.policy(if args.strict { Strictness::Strict } else { Strictness::Excusing })?;
     let (mut sources, target) = (Sources::new(settings)?, console.target.borrow().clone());
@@ -49,7 +53,8 @@ pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     } else {
         let inventory = sources.inventory((!args.all_namespaces).then_some(&sources.namespace), None)?;
         let rows = output::with_progress(inventory.into_iter()).map(|((namespace, name), revisions)| {
-            let history = read(&sources, &namespace, &name, revisions.into_iter().collect(), &policy, &target);
+            let history =
+                judge_revisions(&sources, &namespace, &name, revisions.into_iter().collect(), &policy, &target);
             history.map_or_else(
                 |error| AuditRow::unreadable(&name, &namespace, console.masked(&format!("{error:#}"))),
                 AuditRow::of,
@@ -62,11 +67,14 @@ pub fn run(console: &Console, args: &Args, settings: Settings) -> Result<u8> {
     Ok(SUCCESS)
 }
 
+/// Returns the judged history of one release in the command's namespace.
 pub fn of_release(sources: &Sources, name: &str, policy: &Policy, target: &ClusterTarget) -> Result<History> {
-    read(sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, policy, target)
+    judge_revisions(sources, &sources.namespace, name, sources.revisions(&sources.namespace, name)?, policy, target)
 }
 
-fn read(
+/// Reads the revisions, which come oldest first, and judges each against the one before it. A record that cannot be
+/// decoded or judged gets a row that says so.
+fn judge_revisions(
     sources: &Sources,
     namespace: &str,
     name: &str,

@@ -1,4 +1,5 @@
-//! The secrets among a command's inputs, which Helm's errors and a chart's own can quote.
+//! This module teaches the masker the secrets among a command's inputs, since Helm's errors and a chart's own can quote
+//! them.
 
 use std::fs;
 
@@ -11,18 +12,22 @@ use crate::manifest::{documents, walk, yaml};
 use crate::mask::{Age, Masker, names_a_secret};
 use crate::settings::Settings;
 
+/// Teaches the masker the secrets that give access to the cluster: the token, and those in the kubeconfig files.
 pub fn teach_connection(masker: &mut Masker, settings: &Settings) {
     let token = cluster::token_file(settings).and_then(|file| fs::read_to_string(file).ok());
     for token in token.as_deref().into_iter().chain(settings.get("kube-token")) {
         masker.add(token.as_bytes(), Age::Old);
     }
-    // As text, since Helm quotes a file that it cannot parse.
+    // Each kubeconfig is read as text and not as YAML, since Helm quotes a file that it cannot parse.
     for text in cluster::kubeconfig_files(settings).into_iter().filter_map(|file| fs::read_to_string(file).ok()) {
         masker.learn_text(&text, Age::Old);
     }
 }
 
-/// `line` names copies in place of its pipes, and `stdin` is what it reads from there.
+/// Teaches the masker the secrets on Helm's command line, and in the files of `--values` and `--set-file`.
+///
+/// This reads those files, so `line` must already name copies in place of its pipes. `stdin` is the content of the file
+/// `-`.
 pub fn teach_line(masker: &mut Masker, line: &CommandLine, stdin: &[u8]) {
     let read = |file: &str| if file.trim() == "-" { Some(stdin.to_vec()) } else { fs::read(file).ok() };
     let text_of = |file: &str| read(file).map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
@@ -56,6 +61,7 @@ pub fn teach_line(masker: &mut Masker, line: &CommandLine, stdin: &[u8]) {
     }
 }
 
+/// Teaches the masker the secrets in one document of a values file.
 fn teach_values(masker: &mut Masker, values: &Value) {
     masker.learn(values, Age::New);
     // Under any name, a long word with letters and digits may be a credential. Hosts and versions have dots.
@@ -63,6 +69,8 @@ fn teach_values(masker: &mut Masker, values: &Value) {
         regex!(r"^[^\s./]{8,}$").is_match(text) && regex!("[0-9]").is_match(text) && regex!("[A-Za-z]").is_match(text)
     };
     walk("", values, &mut |_, value| {
-        value.as_str().filter(may_be_credential).into_iter().for_each(|text| masker.add_for_errors(text))
+        if let Some(text) = value.as_str().filter(may_be_credential) {
+            masker.add_for_errors(text);
+        }
     });
 }

@@ -1,4 +1,13 @@
-//! The command line: parse, run one command, and name the exit code.
+//! This module is the command line. It parses the arguments, runs one command, and returns the exit code.
+//!
+//! Each command has a file or folder of its name: `upgrade`, `check`, `explain`, `pin`, `history`, `compare`, `lint`,
+//! `report`, `diff`, `shim` and `post_render`. `wrapper` lets the program run in Helm's place. The commands share
+//! these:
+//!
+//! - `options`, `addresses` and `reviewed` define the plugin's own flags and variables.
+//! - `files` and `lines` read the files that the user names.
+//! - `output` prints all text with its secrets masked, and `inputs` finds the secrets in a command's inputs.
+//! - `exit` and `panics` decide how a run ends.
 
 mod addresses;
 mod check;
@@ -31,7 +40,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::helm::line::CommandLine;
 use crate::interrupt;
 use crate::settings::Settings;
-use addresses::Subject;
+use addresses::TargetRelease;
 use exit::{ERROR, SUCCESS};
 use output::{Console, ReportFile};
 
@@ -55,7 +64,7 @@ Examples:
 enum Command {
     /// Run `helm upgrade`, unless it would change nothing that matters
     #[command(override_usage = "helm nochange upgrade RELEASE CHART [helm upgrade flags] [OPTIONS]", after_help = upgrade::HELP)]
-    Upgrade(options::Upgrading),
+    Upgrade(options::UpgradingFlags),
     /// Give the verdict on an upgrade, and write nothing
     #[command(override_usage = "helm nochange check RELEASE CHART [helm upgrade flags] [OPTIONS]", after_help = check::HELP)]
     Check(check::Args),
@@ -82,10 +91,10 @@ enum Command {
     Report(report::Args),
     /// helm-diff's interface, with this plugin's verdict
     #[command(subcommand, after_help = diff::HELP)]
-    Diff(diff::Command),
+    Diff(diff::DiffCommand),
     /// Set helmfile up to run through the plugin, and manage the plugin named `diff`
     #[command(subcommand)]
-    Shim(shim::Command),
+    Shim(shim::ShimCommand),
     /// Keep generated values and avoid needless restarts, as the post-renderer of Terraform, Pulumi or Ansible
     #[command(override_usage = "helm-nochange post-render --release NAME --namespace NAMESPACE --kubeconfig FILE [OPTIONS]", after_help = post_render::HELP)]
     PostRender(post_render::Args),
@@ -115,6 +124,7 @@ pub fn run(args: Vec<OsString>) -> u8 {
     })
 }
 
+/// Parses the arguments, sets up the settings, the masks and the signal handlers, and runs the command.
 fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let Some((program, args)) = args.split_first() else { return Ok(ERROR) };
     let is_wrapped = wrapper::is_called_as_helm(program);
@@ -125,56 +135,57 @@ fn dispatch(console: &Console, args: &[OsString]) -> Result<u8> {
     let (mut cli, line) = parse(console, &words.map_err(|_| anyhow!("an argument is not UTF-8"))?)?;
     let mut settings = Settings::resolve(|name| line.typed(name))?;
     if matches!(&cli.command, Command::PostRender(args) if args.release.is_some()) {
-        settings = post_render::named_cluster(settings, &line)?;
+        settings = post_render::require_named_cluster(settings, &line)?;
     }
     console.learn(|masker| inputs::teach_connection(masker, &settings));
     let (context, cluster) = crate::cluster::context_and_host(&settings);
     let is_under_helmfile = is_wrapped || diff::is_run_by_shim();
     console.target.replace(crate::report::ClusterTarget { context, cluster, is_under_helmfile });
     interrupt::watch()?;
-    // The post-renderer still needs its plan if the run that wrote it has been killed.
+    // The post-renderer removes no abandoned folder: it still needs its plan if the run that wrote it has been killed.
     if !matches!(&cli.command, Command::PostRender(_)) {
         interrupt::remove_abandoned();
     }
-    let subject = cli.command.subject(&line);
+    let report_and_release = cli.command.report_and_release(&line);
+    // An error from here on is also written to the report file, so it is not returned at once.
     let mut completed = Ok(());
-    if let Some((editing, (file, release))) = cli.command.editing().zip(subject.as_ref()) {
+    if let Some((editing, (file, release))) = cli.command.editing().zip(report_and_release.as_ref()) {
         editing.review.ensure_apart_from(file)?;
         completed =
-            editing.complete(&Subject { release, namespace: &crate::cluster::namespace(&settings), is_wrapped });
+            editing.complete(&TargetRelease { release, namespace: &crate::cluster::namespace(&settings), is_wrapped });
     }
     let result =
         completed.and_then(|()| panics::as_errors(|| run_command(console, cli.command, line, settings.clone())));
-    if let (Err(error), Some((file, release))) = (&result, subject) {
+    if let (Err(error), Some((file, release))) = (&result, report_and_release) {
         console.append_error(&file, &release, &crate::cluster::namespace(&settings), error);
     }
     result
 }
 
 impl Command {
-    fn editing(&mut self) -> Option<&mut options::Editing> {
+    /// Returns the flags that say how an upgrade is edited, if the command has them.
+    fn editing(&mut self) -> Option<&mut options::EditingFlags> {
         match self {
             Self::Upgrade(options) => Some(&mut options.editing),
             Self::Check(args) | Self::Explain(explain::Args { check: args, .. }) => Some(&mut args.upgrading.editing),
-            Self::Diff(diff::Command::Upgrade(args)) => Some(&mut args.editing),
+            Self::Diff(diff::DiffCommand::Upgrade(args)) => Some(&mut args.editing),
             _ => None,
         }
     }
 
-    /// For a command that judges an upgrade: where its report goes, and the release's name.
-    fn subject(&self, line: &CommandLine) -> Option<(ReportFile, String)> {
-        let named = || line.names(2).first().copied().unwrap_or_default().to_owned();
+    /// Returns where the command's report goes, and the release's name. Returns `None` unless the command judges an
+    /// upgrade. An error is reported there too.
+    fn report_and_release(&self, line: &CommandLine) -> Option<(ReportFile, String)> {
+        let release_name = || line.names(2).first().copied().unwrap_or_default().to_owned();
         match self {
-            Self::Upgrade(options) => Some((options.judging.report.clone(), named())),
+            Self::Upgrade(options) => Some((options.judging.report.clone(), release_name())),
             Self::Check(args) | Self::Explain(explain::Args { check: args, .. }) => {
-                Some((args.upgrading.judging.report.clone(), named()))
+                Some((args.upgrading.judging.report.clone(), release_name()))
             }
-            Self::Diff(diff::Command::Upgrade(args)) => {
+            Self::Diff(diff::DiffCommand::Upgrade(args)) => {
                 Some((args.showing.judging.report.clone(), args.release.clone()))
             }
-            Self::PostRender(args) => {
-                Some((args.report.clone(), args.release.clone()?)).filter(|(file, _)| !file.is_stdout())
-            }
+            Self::PostRender(args) if !args.report.is_stdout() => Some((args.report.clone(), args.release.clone()?)),
             _ => None,
         }
     }
@@ -196,12 +207,14 @@ fn run_command(console: &Console, command: Command, line: CommandLine, settings:
     }
 }
 
+/// Returns clap's definition of all commands, with flags that behave as Helm's do.
 fn definition() -> clap::Command {
     options::in_helms_style(Cli::command())
 }
 
-/// The value of one of these may look like a flag of Helm's, as a pattern that starts with `-n` does.
-const OWN_WITH_VALUE: [&str; 12] = [
+/// The plugin's own flags that take a value. The splitter has to know them, because such a value may look like a flag
+/// of Helm's, as a pattern that starts with `-n` does.
+const OWN_FLAGS_WITH_VALUE: [&str; 12] = [
     "note",
     "renew",
     "allow",
@@ -216,18 +229,23 @@ const OWN_WITH_VALUE: [&str; 12] = [
     "suppress-output-line-regex",
 ];
 
-/// Splits our own flags from Helm's. For a command that runs a chart, every unknown word is Helm's.
+/// Splits the plugin's own flags from Helm's, and returns the parsed command with the words that are left for Helm.
+///
+/// For a command that renders a chart with Helm's flags, every unknown word is Helm's. For the other commands, only
+/// Helm's global flags are.
 fn parse(console: &Console, words: &[String]) -> Result<(Cli, CommandLine)> {
     let definition = definition();
-    let mut line = CommandLine::parse(words, &OWN_WITH_VALUE);
+    let mut line = CommandLine::parse(words, &OWN_FLAGS_WITH_VALUE);
     let name = line.take_first_name();
     if !line.is_on("help") {
         line.take(&["help"]);
     }
     output::follow_helms_colour(line.clone().take_colour().as_deref());
-    let runs_a_chart =
-        name.as_deref().is_some_and(|name| matches!(name, "upgrade" | "check" | "explain" | "pin" | "lint"));
-    let own = match name.as_ref().and_then(|name| definition.find_subcommand(name)).filter(|_| runs_a_chart) {
+    let chart_command = match name.as_deref() {
+        Some(name @ ("upgrade" | "check" | "explain" | "pin" | "lint")) => definition.find_subcommand(name),
+        _ => None,
+    };
+    let own = match chart_command {
         Some(command) => {
             line.take(&command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help"]).collect::<Vec<_>>())
         }

@@ -1,4 +1,8 @@
-//! The plugin's own flags. Each has a variable too, for callers that can add no flag.
+//! This module defines the plugin's own flags that several commands share. Each has a variable too, for callers that
+//! can add no flag.
+//!
+//! The flags yield a `Policy`, which says what counts as a real change, and an `Intent`, which says what an upgrade
+//! keeps. To "hold" a workload is to keep its deployed pod template, so that its pods do not restart needlessly.
 
 use std::any::TypeId;
 use std::path::{Path, PathBuf};
@@ -8,7 +12,7 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
-use super::addresses::{self, Subject};
+use super::addresses::{self, TargetRelease};
 use super::files::read_text;
 use super::output::ReportFile;
 use super::reviewed::Review;
@@ -22,10 +26,11 @@ use crate::verdict::facts::{OptionalPart, Policy, StoredValues, Strictness};
 use crate::verdict::rules_file::Rules;
 
 const DEFAULT_RULES: &str = ".nochange.yaml";
-/// The heading in `--help` under which the flags stand that few people need.
+/// The heading in `--help` for the flags that few people need.
 const RARE: &str = "Further options";
 const MAX_RULES_BYTES: u64 = 1 << 20;
 
+/// The flag `--rules`, which names the user's rules file.
 #[derive(Args)]
 pub struct RulesFile {
     /// The rules file [default: .nochange.yaml, if there is one]
@@ -33,8 +38,9 @@ pub struct RulesFile {
     rules: Option<PathBuf>,
 }
 
+/// The flags that say how differences are judged and reported.
 #[derive(Args)]
-pub struct Judging {
+pub struct JudgingFlags {
     /// Count every difference as real
     #[arg(long, env = "HELM_NOCHANGE_STRICT", help_heading = RARE)]
     pub strict: bool,
@@ -47,28 +53,31 @@ pub struct Judging {
     pub show_secrets: bool,
 }
 
+/// The flag `--render`, which chooses the Helm command that renders the chart.
 #[derive(Args)]
-pub struct Rendering {
+pub struct RenderingFlags {
     /// Render with a server-side dry run of the upgrade, or with `helm template`
     #[arg(long, env = "HELM_NOCHANGE_RENDER", value_enum, default_value = "upgrade", help_heading = RARE)]
     pub render: RenderMode,
 }
 
+/// The plugin's own flags for `upgrade`, which `check` and `explain` take too.
 #[derive(Args)]
-pub struct Upgrading {
+pub struct UpgradingFlags {
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
     /// Do not compare the live objects with the deployed manifest
     #[arg(long, env = "HELM_NOCHANGE_NO_DRIFT", help_heading = RARE)]
     no_drift: bool,
     #[command(flatten)]
-    pub editing: Editing,
+    pub editing: EditingFlags,
     #[command(flatten)]
-    rendering: Rendering,
+    rendering: RenderingFlags,
 }
 
+/// The flags that say what an upgrade keeps, what it may lose, and which review it has to match.
 #[derive(Args)]
-pub struct Editing {
+pub struct EditingFlags {
     /// Keep generated credentials, avoid needless restarts, and stop before a loss [default: true]; `false` is a plain upgrade, and `required` renews no certificate unasked
     #[arg(long, env = "HELM_NOCHANGE_KEEP", value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = keep_mode, display_order = 0)]
@@ -89,6 +98,7 @@ pub struct Editing {
     pub review: Review,
 }
 
+/// Parses the value of `--keep`.
 fn keep_mode(text: &str) -> Result<Keep, &'static str> {
     Ok(match text.to_lowercase().as_str() {
         "required" => Keep::Required,
@@ -98,16 +108,19 @@ fn keep_mode(text: &str) -> Result<Keep, &'static str> {
     })
 }
 
-impl Editing {
-    /// Reads what the flags leave to variables and files.
-    pub fn complete(&mut self, subject: &Subject) -> Result<()> {
+impl EditingFlags {
+    /// Adds the entries of the variables for `--renew` and `--allow`, and reads the file of `--reviewed`. Call it once,
+    /// before the flags are used.
+    pub fn complete(&mut self, subject: &TargetRelease) -> Result<()> {
         addresses::add_from(RENEW_VARIABLE, "--renew", subject, &mut self.renew)?;
         addresses::add_from(ALLOW_VARIABLE, "--allow", subject, &mut self.allow)?;
         self.review.load()
     }
 
+    /// Returns what the user wants of the upgrade. Keeping is on unless `--keep=false` turns it off.
     pub fn intent(&self, report: &ReportFile) -> Intent {
         let is_reviewed = self.review.is_given();
+        // `--renew` keeps every credential that it does not name, so it overrides `--keep=false`.
         let keep = self.keep.filter(|keep| *keep != Keep::Off || self.renew.is_empty()).unwrap_or(Keep::On);
         let (renew, allow) = (self.renew.clone(), self.allow.clone());
         Intent {
@@ -123,7 +136,8 @@ impl Editing {
         }
     }
 
-    pub fn names_keeping(&self) -> bool {
+    /// Tells whether the user has turned keeping on with `--keep` or its variable, and has not merely left the default.
+    pub fn asks_for_keeping(&self) -> bool {
         self.keep.is_some_and(|keep| keep != Keep::Off)
     }
 
@@ -133,31 +147,37 @@ impl Editing {
     }
 }
 
-impl Upgrading {
+impl UpgradingFlags {
+    /// Returns the policy to judge by, which leaves drift out under `--no-drift`.
     pub fn policy(&self) -> Result<Policy> {
         Ok(Policy { left_out: Vec::from_iter(self.no_drift.then_some(OptionalPart::Drift)), ..self.judging.policy()? })
     }
 
+    /// Returns the request to check the upgrade on `line` with these flags.
     pub fn request<'a>(&self, line: &'a CommandLine, policy: Policy) -> Request<'a> {
         Request::new(line, policy, StoredValues::CountUnlessReset, self.rendering.render, self.intent())
     }
 
+    /// Returns what the user wants of the upgrade, as the flags for editing and `--report` say.
     pub fn intent(&self) -> Intent {
         self.editing.intent(&self.judging.report)
     }
 }
 
-impl Judging {
+impl JudgingFlags {
+    /// Returns the policy that `--strict` and the rules file give. Fails if that file cannot be used.
     pub fn policy(&self) -> Result<Policy> {
         self.rules.policy(if self.strict { Strictness::Strict } else { Strictness::Excusing })
     }
 }
 
 impl RulesFile {
+    /// Reads the rules file, and returns a policy with its rules that leaves no part of the release out.
     pub fn policy(&self, strictness: Strictness) -> Result<Policy> {
         Ok(Policy { rules: self.load()?.into(), strictness, left_out: Vec::new() })
     }
 
+    /// Reads the file that `--rules` names, or else `.nochange.yaml`. With neither, there are no rules.
     fn load(&self) -> Result<Rules> {
         let path = match &self.rules {
             Some(path) => path,
@@ -169,7 +189,8 @@ impl RulesFile {
     }
 }
 
-/// As in Helm, a switch takes `=true` or `=false`, the last of a flag wins, and an empty variable is unset.
+/// Makes the flags of a command and its subcommands behave as Helm's do: a switch takes `=true` or `=false`, the last
+/// use of a flag wins, and an empty variable counts as unset.
 pub fn in_helms_style(command: clap::Command) -> clap::Command {
     let restyle = |mut arg: clap::Arg| {
         if arg.get_env().is_some_and(|name| env::var_os(name).is_some_and(|value| value.is_empty())) {

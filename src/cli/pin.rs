@@ -1,4 +1,5 @@
-//! `pin`: the values that end a chart's churn at its source.
+//! This module is the command `pin`. It writes the values under which a chart renders its generated passwords and
+//! certificates as they are deployed, so that no tool generates them anew.
 
 use std::fs;
 use std::io::Write;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::check;
 use super::exit::{CHANGES, SUCCESS};
 use super::options::RulesFile;
-use super::output::{Console, Output};
+use super::output::{Console, OutputFlag};
 use crate::gather::{RenderMode, Request};
 use crate::helm::line::CommandLine;
 use crate::manifest::manager::Manager;
@@ -19,6 +20,7 @@ use crate::report::pin::{self, Pinned, Tool};
 use crate::settings::Settings;
 use crate::verdict::facts::{OptionalPart, Policy, StoredValues, Strictness};
 
+/// The text below the flags in `pin --help`.
 pub const HELP: &str = "\
 Give the values that the release is upgraded with. It changes nothing in the cluster.
 It exits 2 if a credential would still be replaced.
@@ -29,6 +31,7 @@ Examples:
   helm nochange pin web ./chart -n prod -f prod.yaml --to pinned.yaml --for argocd
   helm nochange pin web ./chart -n prod --to patch.yaml --for operator";
 
+/// The plugin's own flags for `pin`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The file to create, which only you can read; `-` is standard output. Without it, the keys are only named
@@ -43,9 +46,11 @@ pub struct Args {
     #[arg(long, env = "HELM_NOCHANGE_SHOW_SECRETS")]
     show_secrets: bool,
     #[command(flatten)]
-    output: Output,
+    output: OutputFlag,
 }
 
+/// Finds the values to pin, writes them where `--to` says, and prints a report. Returns the exit code 2 if an upgrade
+/// would still replace a credential, and else 0.
 pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let file = args.to.as_deref().filter(|file| *file != Path::new("-"));
     let prints_values = args.to.is_some() && file.is_none();
@@ -72,14 +77,14 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
         Intent { explain: true, ..Intent::default() },
     );
     request.follows_operator = true;
-    let (facts, pinning) = check::rendering(console, &sources, || match args.tool {
+    let (facts, pinning) = check::while_rendering(console, &sources, || match args.tool {
         Tool::Argocd => sources.pin_for_argo_cd(&request),
         _ => {
-            let (gathered, pinning) = sources.assess_and_pin(&request)?;
-            let facts = gathered.assessment.facts;
+            let (checked, pinning) = sources.assess_and_pin(&request)?;
+            let facts = checked.assessment.facts;
             console.learn(|masker| facts.teach(masker));
             ensure!(facts.installed().is_some(), "the release is not installed, so there is nothing to pin");
-            let unknown = || format!("cannot tell what the chart generates: {}", gathered.notes.join("; "));
+            let unknown = || format!("cannot tell what the chart generates: {}", checked.notes.join("; "));
             Ok((facts, pinning.with_context(unknown)?))
         }
     })?;
@@ -91,8 +96,8 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
         args.tool != Tool::Operator || matches!(manager, Some(Manager::Operator(_))),
         "no operator is known to manage the release, since its newest record has no controlling owner"
     );
-    // A Secret with no values is nothing to install.
-    let file = file.filter(|_| args.tool != Tool::Flux || !pinning.pins.is_empty());
+    // For Flux the file is a Secret, and one with no values is not worth writing.
+    let file = if args.tool == Tool::Flux && pinning.pins.is_empty() { None } else { file };
     let text = pin::file(&pinning, release, args.tool);
     if let Some(file) = file {
         let created = fs::File::options().write(true).create_new(true).mode(0o600).open(file);

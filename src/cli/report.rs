@@ -1,4 +1,4 @@
-//! `report`: the lines that `--report` collected, as one Markdown comment.
+//! This module is the command `report`, which turns the lines that `--report` collected into one Markdown comment.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,7 @@ use super::output::Console;
 use crate::report::Failing;
 use crate::report::comment::Comment;
 
+/// The text below the flags in `report --help`.
 pub const HELP: &str = "\
 The comment fits into GitHub's 65,536 characters, and says what it left out.
 
@@ -18,6 +19,7 @@ Example:
   HELM_NOCHANGE_REPORT=$PWD/nochange.jsonl helmfile diff
   helm nochange report nochange.jsonl >comment.md";
 
+/// The files and the flags of `report`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Files with a line of JSON for each check; `-` is standard input
@@ -34,15 +36,17 @@ pub struct Args {
     show_secrets: bool,
 }
 
+/// Prints the comment, and then fails if a release is in a state that `--fail-on` names.
 pub fn run(console: &Console, args: &Args) -> Result<u8> {
     let mut releases = Vec::new();
     for file in &args.files {
         let read = read_input(file).and_then(|text| lines::parse(&text));
-        let (checks, others) = read.with_context(|| format!("cannot read {}", file.display()))?;
-        for number in others {
+        let (checks, other_lines) = read.with_context(|| format!("cannot read {}", file.display()))?;
+        for number in other_lines {
             console.warn(&format!("line {number} of {} is from `history` or `lint`, and is left out", file.display()));
         }
-        releases.extend(checks.into_iter().map(|it| if args.show_secrets { it } else { it.without_secrets() }));
+        releases
+            .extend(checks.into_iter().map(|check| if args.show_secrets { check } else { check.without_secrets() }));
     }
     let comment = Comment::new(releases, args.note.clone());
     let failing = comment.failing(&args.fail_on);

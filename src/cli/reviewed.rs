@@ -1,4 +1,5 @@
-//! `--reviewed`: the report file that a real upgrade has to match.
+//! This module handles `--reviewed`. That flag names the review: a report file from an earlier `check` or `diff`, which
+//! a real upgrade has to match.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -12,6 +13,7 @@ use super::lines;
 use super::output::ReportFile;
 use crate::report::{Report, ReportLine};
 
+/// The flag `--reviewed`, and the lines of its file once `load` has read them.
 #[derive(clap::Args)]
 pub struct Review {
     /// Run a real upgrade only if it does what a line of this report file showed
@@ -22,11 +24,13 @@ pub struct Review {
 }
 
 impl Review {
+    /// Tells whether the user has named a review, with the flag or its variable.
     pub fn is_given(&self) -> bool {
         self.reviewed.is_some()
     }
 
-    /// A run that appended its own line to the review would approve its next try.
+    /// Fails if `--report` names the same file as `--reviewed`. A run that appended its own line to the review would
+    /// approve its next try.
     pub fn ensure_apart_from(&self, report: &ReportFile) -> Result<()> {
         let Some((reviewed, report)) = self.reviewed.as_deref().zip(report.path()) else { return Ok(()) };
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
@@ -41,6 +45,7 @@ impl Review {
         Ok(())
     }
 
+    /// Reads the review, if one is named. A file that holds no check is an error.
     pub fn load(&mut self) -> Result<()> {
         let Some(path) = &self.reviewed else { return Ok(()) };
         let read = || {
@@ -52,6 +57,7 @@ impl Review {
         Ok(())
     }
 
+    /// Fails with a `Stop` if a review is named and does not cover the upgrade in `report`. A skip always passes.
     pub fn ensure_covers(&self, report: &Report) -> Result<()> {
         if self.is_given()
             && let Some(why) = report.unreviewed(&self.lines)?

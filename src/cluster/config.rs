@@ -1,4 +1,5 @@
-//! The cluster, identity and namespace that Helm would use.
+//! This module reads the kubeconfig and Helm's settings, to find the cluster, identity and namespace that Helm would
+//! use.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use super::{credentials, proxy};
 use crate::manifest::{documents, yaml};
 use crate::settings::Settings;
 
-/// The kubeconfig files that exist. Helm passes over those that are missing.
+/// Returns the kubeconfig files that exist. Helm passes over those that are missing.
 pub fn files(settings: &Settings) -> Vec<PathBuf> {
     let paths: Vec<PathBuf> = match settings.get("kubeconfig") {
         Some(list) => env::split_paths(list).collect(),
@@ -24,35 +25,38 @@ pub fn files(settings: &Settings) -> Vec<PathBuf> {
     paths.into_iter().filter(|path| path.is_file()).collect()
 }
 
-/// What the context in use names. Each part may be missing.
+/// The kubeconfig's context in use, with the cluster and the user that it names. A part that is missing is left empty.
 #[derive(Default)]
-struct Chosen {
+struct ChosenContext {
     name: Option<String>,
     context: KubeContext,
     cluster: Cluster,
     user: AuthInfo,
 }
 
-/// kube's own reader takes an empty string for a setting, and refuses a context that names no cluster, as in a pod.
-fn read(path: &Path) -> Option<Kubeconfig> {
+/// Reads one kubeconfig file as Helm does. Returns `None` if it cannot be read or parsed.
+///
+/// kube's own reader is not used, because it takes an empty string for a value that is set, and refuses a context that
+/// names no cluster, as in a pod.
+fn read_kubeconfig(path: &Path) -> Option<Kubeconfig> {
     let bytes = fs::read(path).ok()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     // Helm reads only the first document.
     let mut trees = documents(&text).map(|document| yaml::parse(document.body));
     let mut tree = trees.find(|tree| *tree != Ok(Value::Null)).unwrap_or(Ok(json!({}))).ok()?;
-    tidy(&mut tree, std::path::absolute(path).ok()?.parent()?);
+    normalize(&mut tree, std::path::absolute(path).ok()?.parent()?);
     let contexts = tree.get_mut("contexts").and_then(Value::as_array_mut).into_iter().flatten();
-    for context in contexts.filter_map(|named| named.get_mut("context")?.as_object_mut()) {
+    for context in contexts.filter_map(|entry| entry.get_mut("context")?.as_object_mut()) {
         context.entry("cluster").or_insert("".into());
     }
     serde_json::from_value(tree).ok()
 }
 
 /// Drops the settings that are empty, and makes the paths absolute.
-fn tidy(value: &mut Value, folder: &Path) {
+fn normalize(value: &mut Value, folder: &Path) {
     const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, folder)),
+        Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, folder)),
         Value::Object(map) => {
             map.retain(|key, value| !value.is_null() && (*value != "" || key == "name" || key == "value"));
             for (key, value) in map.iter_mut().filter(|(key, _)| *key != "extensions") {
@@ -62,7 +66,7 @@ fn tidy(value: &mut Value, folder: &Path) {
                     {
                         *path = folder.join(&*path).to_string_lossy().into_owned()
                     }
-                    value => tidy(value, folder),
+                    value => normalize(value, folder),
                 }
             }
         }
@@ -70,30 +74,32 @@ fn tidy(value: &mut Value, folder: &Path) {
     }
 }
 
-fn merged(settings: &Settings) -> Result<Kubeconfig> {
+/// Merges all kubeconfig files into one, in which the earlier file wins.
+fn merged_kubeconfig(settings: &Settings) -> Result<Kubeconfig> {
     files(settings).iter().try_fold(Kubeconfig::default(), |merged, path| {
-        // A parser's own message can quote the file, with its tokens.
-        let merged = read(path).and_then(|next| merged.merge(next).ok());
+        // The parser's own message is dropped, because it can quote the file with its tokens.
+        let merged = read_kubeconfig(path).and_then(|next| merged.merge(next).ok());
         merged.with_context(|| format!("cannot read {} as a kubeconfig", path.display()))
     })
 }
 
-fn chosen(settings: &Settings) -> Result<Chosen> {
-    let file = merged(settings)?;
+/// Returns the context that `--kube-context` names, or else the current one. With neither, all its parts are empty.
+fn chosen_context(settings: &Settings) -> Result<ChosenContext> {
+    let file = merged_kubeconfig(settings)?;
     let Some(name) = settings.get("kube-context").or(file.current_context.as_deref()) else {
-        return Ok(Chosen::default());
+        return Ok(ChosenContext::default());
     };
-    let named = file.contexts.iter().find(|context| context.name == name);
+    let entry = file.contexts.iter().find(|context| context.name == name);
     let context =
-        named.with_context(|| format!("the kubeconfig has no context {name}"))?.context.clone().unwrap_or_default();
+        entry.with_context(|| format!("the kubeconfig has no context {name}"))?.context.clone().unwrap_or_default();
     let cluster =
-        file.clusters.into_iter().find(|cluster| cluster.name == context.cluster).and_then(|named| named.cluster);
+        file.clusters.into_iter().find(|cluster| cluster.name == context.cluster).and_then(|entry| entry.cluster);
     let user = file
         .auth_infos
         .into_iter()
         .find(|user| user.name == context.user.as_deref().unwrap_or_default())
-        .and_then(|named| named.auth_info);
-    Ok(Chosen {
+        .and_then(|entry| entry.auth_info);
+    Ok(ChosenContext {
         name: Some(name.to_owned()),
         context,
         cluster: cluster.unwrap_or_default(),
@@ -101,55 +107,63 @@ fn chosen(settings: &Settings) -> Result<Chosen> {
     })
 }
 
+/// Returns the namespace that Helm would use. That is the first one set of: the flag or its variable, the context's,
+/// that of the pod in which the plugin runs, and `default`.
 pub fn namespace(settings: &Settings) -> String {
-    let named = |namespace: &String| !namespace.is_empty();
-    let of_context = || chosen(settings).ok()?.context.namespace;
+    let is_set = |namespace: &String| !namespace.is_empty();
+    let of_context = || chosen_context(settings).ok()?.context.namespace;
     let of_pod = || {
         let own = Config::incluster().ok()?.default_namespace.trim().to_owned();
-        env::var("POD_NAMESPACE").ok().filter(named).or(Some(own).filter(named))
+        env::var("POD_NAMESPACE").ok().filter(is_set).or(Some(own).filter(is_set))
     };
     settings.get("namespace").map(str::to_owned).or_else(of_context).or_else(of_pod).unwrap_or_else(|| "default".into())
 }
 
-/// Whether Helm cannot read the kubeconfig otherwise than the plugin does: it is one file, whose context names a server.
+/// Tells whether Helm is sure to read the kubeconfig as the plugin does. That is so if it is one file with one
+/// document, no two contexts or clusters share a name, and the context in use names a server.
 pub fn is_beyond_doubt(settings: &Settings) -> bool {
-    let has_server = |chosen: Chosen| chosen.cluster.server.is_some();
-    let is_one_file = |file: &PathBuf| {
-        let Some(config) = read(file) else { return false };
+    let has_server = |chosen: ChosenContext| chosen.cluster.server.is_some();
+    let is_unambiguous = |file: &PathBuf| {
+        let Some(config) = read_kubeconfig(file) else { return false };
         let contexts: HashSet<&String> = config.contexts.iter().map(|context| &context.name).collect();
         let clusters: HashSet<&String> = config.clusters.iter().map(|cluster| &cluster.name).collect();
         (contexts.len(), clusters.len()) == (config.contexts.len(), config.clusters.len())
             && fs::read_to_string(file).is_ok_and(|text| !text.contains("\n---"))
     };
-    matches!(&files(settings)[..], [file] if is_one_file(file)) && chosen(settings).is_ok_and(has_server)
+    matches!(&files(settings)[..], [file] if is_unambiguous(file)) && chosen_context(settings).is_ok_and(has_server)
 }
 
-/// The name of the context, unless a flag turns to another server, and that server's address.
+/// Returns the name of the context in use, and the server's address without its scheme, user and query. There is no
+/// name if `--kube-apiserver` overrides the context's server.
 pub fn context_and_host(settings: &Settings) -> (Option<String>, Option<String>) {
-    let (Chosen { name, cluster, .. }, other) = (chosen(settings).unwrap_or_default(), settings.get("kube-apiserver"));
+    let ChosenContext { name, cluster, .. } = chosen_context(settings).unwrap_or_default();
+    let server_flag = settings.get("kube-apiserver");
+    let context = if server_flag.is_none() { name } else { None };
     let host =
         |server| lazy_regex::regex_captures!("^(?:.*://)?(?:.*@)?([^?]*)", server).map(|(_, host)| host.to_owned());
-    (name.filter(|_| other.is_none()), other.or(cluster.server.as_deref()).and_then(host))
+    (context, server_flag.or(cluster.server.as_deref()).and_then(host))
 }
 
 /// Fails if `kubectl config use-context`, or the pod that the plugin runs in, could decide which cluster is read.
 pub fn ensure_named(settings: &Settings) -> Result<()> {
     if settings.get("kube-apiserver").is_none() {
-        let contexts = merged(settings)?.contexts.len();
+        let contexts = merged_kubeconfig(settings)?.contexts.len();
         let is_named = contexts < 2 || settings.get("kube-context").is_some();
         ensure!(is_named, "the kubeconfig has {contexts} contexts, and --kube-context is not given");
-        ensure!(chosen(settings)?.cluster.server.is_some(), "the kubeconfig names no cluster to use");
+        ensure!(chosen_context(settings)?.cluster.server.is_some(), "the kubeconfig names no cluster to use");
     }
     Ok(())
 }
 
+/// Returns the path of the file from which the kubeconfig's user gets its token, if it names one.
 pub fn token_file(settings: &Settings) -> Option<PathBuf> {
-    chosen(settings).ok()?.user.token_file.map(PathBuf::from)
+    chosen_context(settings).ok()?.user.token_file.map(PathBuf::from)
 }
 
-/// With the time at which its credentials expire.
+/// Returns the client's configuration, and the time at which its credentials expire if that is known. If no server is
+/// named, it uses the service account of the pod in which the plugin runs.
 pub fn load(settings: &Settings) -> Result<(Config, Option<Timestamp>)> {
-    let Chosen { mut cluster, mut user, .. } = chosen(settings)?;
+    let ChosenContext { mut cluster, mut user, .. } = chosen_context(settings)?;
     override_cluster(settings, &mut cluster);
     let mut config = match cluster.server.as_deref() {
         None => {
@@ -163,7 +177,8 @@ pub fn load(settings: &Settings) -> Result<(Config, Option<Timestamp>)> {
                 "the cluster's address has no scheme"
             );
             let mut config = Config::new(server.parse().ok().context("the cluster's address is no URL")?);
-            config.root_cert = authorities(&cluster).context("cannot read the cluster's certificate authority")?;
+            config.root_cert =
+                certificate_authorities(&cluster).context("cannot read the cluster's certificate authority")?;
             config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
             config.tls_server_name = cluster.tls_server_name.clone();
             config
@@ -184,7 +199,9 @@ pub fn load(settings: &Settings) -> Result<(Config, Option<Timestamp>)> {
     Ok((config, expiry))
 }
 
-fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
+/// Returns the certificates, in DER, of the authorities that the kubeconfig trusts for this cluster. Returns `None` if
+/// it names none.
+fn certificate_authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
     let bundle = match [&cluster.certificate_authority_data, &cluster.certificate_authority] {
         // The data may be wrapped over lines.
         [Some(data), _] => BASE64_STANDARD.decode(data.split_whitespace().collect::<String>())?,
@@ -195,6 +212,7 @@ fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
     Ok(Some(blocks.map(pem::Pem::into_contents).collect()))
 }
 
+/// Applies Helm's flags for the server's address and for TLS to the kubeconfig's cluster.
 fn override_cluster(settings: &Settings, cluster: &mut Cluster) {
     let setting = |flag| settings.get(flag).map(str::to_owned);
     if settings.is_on("kube-insecure-skip-tls-verify") || setting("kube-ca-file").is_some() {

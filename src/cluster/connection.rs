@@ -1,4 +1,4 @@
-//! The HTTP client for a configuration.
+//! This module builds the HTTP client for a cluster's configuration, and explains the certificates that it cannot use.
 
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -6,9 +6,10 @@ use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
 use tower::{BoxError, ServiceBuilder};
 
-/// As kube builds it, but with `TCP_NODELAY`: without, each connection's first request waits 40 ms.
+/// Builds the client as kube does, but with `TCP_NODELAY`. Without that, the first request of each connection waits 40
+/// ms. With a proxy, kube's own client is used.
 pub fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
-    // kube would ask a group that is down again and again, until the time is up.
+    // With its own retries, kube would ask an API group that is down again and again, until the time is up.
     config.default_retry = false;
     if config.proxy_url.is_some() {
         return config.try_into();
@@ -25,8 +26,9 @@ pub fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
-/// Certificates that Helm's TLS library takes and ours does not. Ours names these errors only in their text.
-pub fn tls_limit(error: &str) -> Option<&'static str> {
+/// Returns advice for the user if the error is about a certificate that Helm's TLS library accepts and the plugin's
+/// does not. The plugin's library names these errors only in their text.
+pub fn unsupported_certificate(error: &str) -> Option<&'static str> {
     let limits = [
         (
             "UnsupportedCertVersion",

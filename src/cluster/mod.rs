@@ -1,5 +1,11 @@
-//! The Kubernetes client: release records and live objects. It reads, and its writes are dry runs, but for
-//! the patch after an automatic rollback.
+//! This module is the Kubernetes client, which reads release records and live objects. Its writes are dry runs, except
+//! for the patch that restores a kept value after an automatic rollback.
+//!
+//! This file sends requests, with retries and a time limit. The other files are:
+//!
+//! - `records`, `live` and `capabilities`, which ask for release records, live objects and the served APIs.
+//! - `config`, `credentials` and `proxy`, which find the cluster and log in as Helm would.
+//! - `connection`, which builds the HTTP client, and `pace`, which limits the rate of requests.
 
 mod capabilities;
 mod config;
@@ -24,22 +30,27 @@ pub use config::{context_and_host, ensure_named, files as kubeconfig_files, is_b
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+/// The `Accept` header that asks for a list with only the metadata of each object.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+/// How often a request is repeated because the server has asked for that.
 const MOST_RETRIES: usize = 10;
 /// The pauses before a read that has failed is tried again.
-const PAUSES: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(300), Duration::from_millis(900)];
+const RETRY_PAUSES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_millis(300), Duration::from_millis(900)];
 
-/// Absence is never an error, and no error stands for absence.
+/// The reason why a request failed. An object that does not exist is never an error, and no error may be taken to mean
+/// that an object does not exist.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// The part of the server's words that names the user and the missing right.
+    /// The request is forbidden. Of the server's message, the text has only the part that names the user and the
+    /// missing right.
     #[error("{0}")]
     Forbidden(String),
     #[error("the API server does not accept the credentials")]
     Unauthorized,
     #[error("the API server gave no answer in {} s", .0.as_secs())]
     TimedOut(Duration),
-    /// Without the server's message, which can quote the object.
+    /// The server answered with another error status. Its message is left out, because it can quote the object.
     #[error("the API server answered {0}")]
     Refused(StatusCode),
     #[error("cannot reach the API server: {0}")]
@@ -58,39 +69,45 @@ impl Error {
     }
 }
 
+/// One resource in the API server's discovery list.
 #[derive(serde::Deserialize)]
-struct Resource {
+struct ApiResource {
+    /// The resource's name in a URL, such as `deployments`. A subresource has a slash, as in `deployments/scale`.
     name: String,
     kind: String,
     namespaced: bool,
 }
 
+/// A client for one API server. Its public methods block until they have their answer.
 pub struct Cluster {
     client: kube::Client,
+    /// The time at which the credentials expire, if that is known.
     expiry: Option<jiff::Timestamp>,
     runtime: tokio::runtime::Runtime,
     pace: Pace,
     timeout: Duration,
-    /// After one timeout the other requests to that API group fail at once, or each would take its turn to wait.
-    stalled: RefCell<HashSet<String>>,
+    /// The API groups in which a request has timed out. Further requests to them fail at once, or each would wait for
+    /// the whole time limit in turn.
+    stalled_groups: RefCell<HashSet<String>>,
     /// The resources of each API version that has been asked for.
-    served: RefCell<HashMap<String, Result<Vec<Resource>, Error>>>,
+    served: RefCell<HashMap<String, Result<Vec<ApiResource>, Error>>>,
 }
 
 impl Cluster {
-    /// `renew` has Helm renew the kubeconfig's OIDC token.
-    pub fn connect(settings: &Settings, renew: impl FnOnce()) -> Result<Self, Error> {
+    /// Builds a client for the cluster that Helm would use, and runs the kubeconfig's credential helper if one is
+    /// needed. If the kubeconfig's OIDC token has expired, it calls `renew_token`, which has Helm renew the token.
+    pub fn connect(settings: &Settings, renew_token: impl FnOnce()) -> Result<Self, Error> {
         let mut loaded = config::load(settings);
-        if loaded.as_ref().is_err_and(|error| error.is::<credentials::Expired>()) {
-            renew();
+        if loaded.as_ref().is_err_and(|error| error.is::<credentials::OidcTokenExpired>()) {
+            renew_token();
             loaded = config::load(settings);
         }
         let (config, expiry) = loaded.map_err(|error| Error::Unreachable(format!("{error:#}")))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Unreachable(error.to_string()))?;
-        // The client's own message could quote the credentials.
+        // The client's own message is dropped, because it could quote the credentials.
         let client = runtime.block_on(async { connection::client(config) }).map_err(|error| {
-            let problem = connection::tls_limit(&format!("{error:?}"));
+            let problem = connection::unsupported_certificate(&format!("{error:?}"));
             Error::Unsupported(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm"))
         })?;
         Ok(Self {
@@ -99,21 +116,22 @@ impl Cluster {
             runtime,
             pace: Pace::from_settings(settings),
             timeout: settings.request_timeout,
-            stalled: RefCell::default(),
+            stalled_groups: RefCell::default(),
             served: RefCell::default(),
         })
     }
 
-    /// Whether its credentials have expired, or are about to.
+    /// Tells whether the client's credentials have expired, or are about to.
     pub fn has_lapsed(&self) -> bool {
         self.expiry.is_some_and(credentials::has_lapsed)
     }
 
     /// Runs requests side by side, in bounded number, and returns their results in order.
-    fn all<T>(&self, requests: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
+    fn run_all<T>(&self, requests: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
         self.runtime.block_on(stream::iter(requests).buffered(self.pace.at_once).collect())
     }
 
+    /// Sends a request once, and returns the head and the body of the answer.
     async fn ask_once(
         &self,
         request: &http::request::Parts,
@@ -125,21 +143,24 @@ impl Cluster {
         Ok((head, answer.to_bytes().into()))
     }
 
-    /// The server's answer, unless it is about the credentials or a missing right.
+    /// Sends a request, with retries and within the time limit, and returns the status and the body of the answer. An
+    /// answer that rejects the credentials or names a missing right becomes an error.
     async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), Error> {
         let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
         let group: String = request.uri.path().split_inclusive('/').take(3).collect();
-        if self.stalled.borrow().contains(&group) {
+        if self.stalled_groups.borrow().contains(&group) {
             return Err(Error::TimedOut(self.timeout));
         }
-        self.pace.turn().await;
+        self.pace.wait_for_turn().await;
         let exchange = async {
             let mut retries = 0..MOST_RETRIES;
-            let mut pauses = PAUSES.into_iter().filter(|_| request.method == http::Method::GET);
+            // A write is repeated only if the server asks for that.
+            let pauses: &[Duration] = if request.method == http::Method::GET { &RETRY_PAUSES } else { &[] };
+            let mut pauses = pauses.iter().copied();
             loop {
                 let answer = self.ask_once(&request, &body).await;
                 let pause = match &answer {
-                    Ok((head, _)) if !is_failing(head.status) => None,
+                    Ok((head, _)) if !is_retryable(head.status) => None,
                     Ok((head, body)) if let Some(pause) = pause_asked_for(head, body) => retries.next().map(|_| pause),
                     _ => pauses.next(),
                 };
@@ -150,25 +171,26 @@ impl Cluster {
             }
         };
         let answer = tokio::time::timeout(self.timeout, exchange).await.map_err(|_| {
-            self.stalled.borrow_mut().insert(group);
+            self.stalled_groups.borrow_mut().insert(group);
             Error::TimedOut(self.timeout)
         })?;
         let (status, body) = answer.map_err(|error: anyhow::Error| {
             let cause = error.root_cause().to_string();
-            connection::tls_limit(&cause).map_or(Error::Unreachable(cause), Error::Unsupported)
+            connection::unsupported_certificate(&cause).map_or(Error::Unreachable(cause), Error::Unsupported)
         })?;
-        let right = lazy_regex::regex!(
+        let missing_right = lazy_regex::regex!(
             r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
         );
         match status {
             StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),
-            StatusCode::FORBIDDEN if let Some(right) = right.find(&message_in(&body)) => {
+            StatusCode::FORBIDDEN if let Some(right) = missing_right.find(&message_in(&body)) => {
                 Err(Error::Forbidden(right.as_str().to_owned()))
             }
             _ => Ok((status, body)),
         }
     }
 
+    /// Sends a request and parses the JSON of its answer. Returns `None` if the server answers 404.
     async fn send<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
@@ -179,7 +201,7 @@ impl Cluster {
                 serde_json::from_slice(&body).map(Some).map_err(|_| Error::Malformed)
             }
             (StatusCode::NOT_FOUND, _) => Ok(None),
-            // An admission webhook's refusal is also a 403, and may quote the object.
+            // The server's message is dropped: an admission webhook's refusal is also a 403, and may quote the object.
             (StatusCode::FORBIDDEN, _) => Err(Error::Forbidden("the API server forbids the request".into())),
             (status, _) => Err(Error::Refused(status)),
         }
@@ -190,16 +212,18 @@ impl Cluster {
     }
 }
 
-fn is_failing(status: StatusCode) -> bool {
+fn is_retryable(status: StatusCode) -> bool {
     status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
 }
 
-/// Returns the pause after which the server wants to be asked again. As for Helm, there is none while etcd elects a leader.
+/// Returns the pause after which the server wants to be asked again, or `None` if it does not ask for a retry. If
+/// etcd's leader has changed, the pause is zero, as it is for Helm.
 fn pause_asked_for(head: &http::response::Parts, body: &[u8]) -> Option<Duration> {
     let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     seconds.or(message_in(body).ends_with("etcdserver: leader changed").then_some(0)).map(Duration::from_secs)
 }
 
+/// Returns the message of the `Status` object in an answer's body, or an empty string if there is none.
 fn message_in(status: &[u8]) -> String {
     serde_json::from_slice::<serde_json::Value>(status).unwrap_or_default()["message"]
         .as_str()
@@ -207,7 +231,7 @@ fn message_in(status: &[u8]) -> String {
         .to_owned()
 }
 
-/// A name as part of a URL.
+/// Percent-encodes a name, so that it can be part of a URL.
 fn escaped(name: &str) -> impl std::fmt::Display {
     const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
     percent_encoding::utf8_percent_encode(name, RESERVED)

@@ -1,4 +1,4 @@
-//! How many requests may be under way, and how fast they may follow each other.
+//! This module limits how many requests may be under way at once, and how fast they may follow each other.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -9,29 +9,35 @@ use crate::settings::Settings;
 
 const MOST_AT_ONCE: usize = 8;
 const DEFAULT_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
-/// What Helm's client uses when only the burst is set.
+/// The requests per second that Helm's client allows when only the burst is set.
 const DEFAULT_QPS: f64 = 5.0;
 
+/// The limits on requests to the API server.
 pub struct Pace {
+    /// The limit on the rate, or `None` if there is none.
     limiter: Option<DefaultDirectRateLimiter>,
+    /// How many requests may be under way at the same time.
     pub at_once: usize,
 }
 
 impl Pace {
+    /// Returns the limits that follow from Helm's `--qps` and `--burst-limit`.
     pub fn from_settings(settings: &Settings) -> Self {
         let burst = settings.get("burst-limit").and_then(|burst| burst.parse().ok()).unwrap_or(DEFAULT_BURST);
         let limiter = quota(settings.get("qps").and_then(|qps| qps.parse().ok()), burst).map(RateLimiter::direct);
         Self { limiter, at_once: MOST_AT_ONCE.min(burst.get() as usize) }
     }
 
-    pub async fn turn(&self) {
+    /// Waits until the rate limit allows one more request.
+    pub async fn wait_for_turn(&self) {
         if let Some(limiter) = &self.limiter {
             limiter.until_ready().await;
         }
     }
 }
 
-/// As in Helm, a negative rate is no limit.
+/// Returns the rate limit, or `None` if neither a rate nor another burst than the default is set. As in Helm, a
+/// negative rate also means no limit.
 fn quota(qps: Option<f64>, burst: NonZeroU32) -> Option<Quota> {
     let qps = qps.filter(|qps| *qps != 0.0).or((burst != DEFAULT_BURST).then_some(DEFAULT_QPS))?;
     Some(Quota::with_period(Duration::try_from_secs_f64(1.0 / qps).ok()?)?.allow_burst(burst))

@@ -1,4 +1,4 @@
-//! The proxy that Go's HTTP client, and so Helm, would use.
+//! This module finds the proxy that Go's HTTP client, and so Helm, would use.
 
 use std::net::IpAddr;
 
@@ -6,6 +6,10 @@ use anyhow::{Context, Result};
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 
+/// Returns the proxy through which to reach `server`, or `None` to reach it directly.
+///
+/// `configured` is the kubeconfig's `proxy-url`, which overrides the environment. `variable` reads an environment
+/// variable, so that tests can give their own.
 pub fn url_for(
     server: &Uri,
     configured: Option<&str>,
@@ -18,7 +22,7 @@ pub fn url_for(
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
 
-    // Go also takes a port after a host or an address, which the matcher does not.
+    // In NO_PROXY, Go also accepts a port after a host or an address. The matcher does not, so the server's is cut off.
     let port = format!(":{}", server.port_u16().unwrap_or(if is_secure { 443 } else { 80 }));
     let exceptions = setting("NO_PROXY").unwrap_or_default();
     let exceptions = exceptions
@@ -30,9 +34,11 @@ pub fn url_for(
     let is_excepted = exceptions.contains(&"*")
         || Matcher::builder().all("http://proxy").no(exceptions.join(",")).build().intercept(server).is_none();
 
-    let from_variable =
-        || setting(if is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }).filter(|_| !is_local && !is_excepted);
-    let proxy = configured.map(str::to_owned).or_else(from_variable);
+    let proxy = match configured {
+        Some(url) => Some(url.to_owned()),
+        None if is_local || is_excepted => None,
+        None => setting(if is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }),
+    };
     let with_scheme = proxy.map(|url| if url.contains("://") { url } else { format!("http://{url}") });
     with_scheme.map(|url| url.parse().ok().context("the proxy's address is no URL")).transpose()
 }

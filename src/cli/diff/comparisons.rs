@@ -1,8 +1,9 @@
-//! What a subcommand of `diff` has compared, and the subcommands that compare stored revisions or two charts.
+//! This module has the subcommands of `diff` that compare stored revisions or two charts, and the result that all
+//! subcommands share.
 
 use anyhow::Result;
 
-use super::flags::Local;
+use super::flags::DiffLocalFlags;
 use crate::cli::check;
 use crate::cli::output::Console;
 use crate::gather::{CheckResult, Sources, judged};
@@ -19,17 +20,17 @@ pub const NEWEST: u32 = 0;
 
 /// The result of a comparison, with the charts of its two sides.
 pub struct DiffResult {
-    pub gathered: CheckResult,
+    pub checked: CheckResult,
     /// The old and the new chart, each as `NAME-VERSION`, where there is one and it is known.
     pub charts: [Option<String>; 2],
 }
 
 impl From<CheckResult> for DiffResult {
-    fn from(gathered: CheckResult) -> Self {
-        let facts = &gathered.assessment.facts;
+    fn from(checked: CheckResult) -> Self {
+        let facts = &checked.assessment.facts;
         let old = if facts.upgrade().is_some() { facts.installed() } else { facts.deployed.as_ref() };
         let charts = [old, facts.rendered.as_ref()].map(|release| release.and_then(Release::chart_label));
-        Self { gathered, charts }
+        Self { checked, charts }
     }
 }
 
@@ -45,7 +46,7 @@ pub fn revisions(release: &str, numbers: [u32; 2], policy: &Policy, settings: Se
 }
 
 /// Compares the renders of two charts, with no cluster.
-pub fn local(console: &Console, args: &Local, policy: &Policy, settings: Settings) -> Result<DiffResult> {
+pub fn local(console: &Console, args: &DiffLocalFlags, policy: &Policy, settings: Settings) -> Result<DiffResult> {
     let crds = Flag::with_value("include-crds", &args.include_crds.to_string()).words;
     let mut line = args.templating.line(crds, &args.release, &args.first);
     let sources = check::sources_for(console, &mut line, settings)?;
@@ -55,8 +56,8 @@ pub fn local(console: &Console, args: &Local, policy: &Policy, settings: Setting
         let release = release.map_err(|error| sources.masked(error, line, &Facts::default()));
         release.map(|release| release.objects(None))
     });
-    let gathered = judge(Facts::of_manifests(old?, new?, policy))?.into();
-    Ok(DiffResult { gathered, charts: lines.map(|line| chart_files::label(&sources.helm, &line).ok()) })
+    let checked = judge(Facts::of_manifests(old?, new?, policy))?.into();
+    Ok(DiffResult { checked, charts: lines.map(|line| chart_files::label(&sources.helm, &line).ok()) })
 }
 
 /// Compares two releases. Returns `None` if they are of different charts, which helm-diff does not take for a failure.

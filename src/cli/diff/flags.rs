@@ -1,4 +1,5 @@
-//! helm-diff's flags and variables.
+//! This module defines helm-diff's flags and variables, and turns them into the plugin's options and Helm's command
+//! line.
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -9,21 +10,21 @@ use clap::Args;
 use regex::Regex;
 
 use crate::cli::files::read_text;
-use crate::cli::options::{Editing, Judging, Rendering};
+use crate::cli::options::{EditingFlags, JudgingFlags, RenderingFlags};
 use crate::helm::line::{CommandLine, Flag};
 use crate::plan::Intent;
 use crate::report::helm_diff::{Layout, Options};
 use crate::settings::is_true;
 use crate::verdict::facts::{OptionalPart, Policy};
 
-/// helm-diff's switches in the environment are on only when they are exactly `true`.
+/// Tells whether one of helm-diff's switches in the environment is on. That is so only if it is exactly `true`.
 pub fn is_set(variable: &str) -> bool {
     env::var(variable).is_ok_and(|value| value == "true")
 }
 
-/// The flags of every comparison.
+/// The flags that every comparison takes, which say what counts and how it is shown.
 #[derive(Args)]
-pub struct Showing {
+pub struct ShowingFlags {
     /// Exit 2 if there is a real change
     #[arg(long)]
     pub detailed_exitcode: bool,
@@ -64,23 +65,26 @@ pub struct Showing {
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = super::go_regex::parse)]
     suppress_output_line_regex: Vec<Regex>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
 }
 
-impl Showing {
-    /// Like helm-diff, it leaves out test hooks, objects that stay in the cluster, and `also`.
-    pub fn policy(&self, also: &[Option<OptionalPart>]) -> Result<Policy> {
+impl ShowingFlags {
+    /// Returns the policy to judge by. Like helm-diff, it leaves out test hooks and objects that stay in the cluster,
+    /// unless `--include-tests` or `--strict` asks for them. It leaves out the parts in `also_left_out` too.
+    pub fn policy(&self, also_left_out: &[Option<OptionalPart>]) -> Result<Policy> {
         let own = [
             (!self.include_tests).then_some(OptionalPart::Tests),
             (!self.judging.strict).then_some(OptionalPart::KeptObjects),
         ];
-        Ok(Policy { left_out: own.iter().chain(also).flatten().copied().collect(), ..self.judging.policy()? })
+        Ok(Policy { left_out: own.iter().chain(also_left_out).flatten().copied().collect(), ..self.judging.policy()? })
     }
 
+    /// Tells whether the user has asked to see secrets, as they are stored or decoded.
     pub fn shows_secrets(&self) -> bool {
         self.judging.show_secrets || self.show_secrets_decoded
     }
 
+    /// Returns whether to colour the output. `--color` overrides `--no-color`, and both override `HELM_DIFF_COLOR`.
     pub fn colour(&self) -> ColorChoice {
         let from_variable =
             env::var("HELM_DIFF_COLOR").ok().filter(|value| !value.is_empty()).map(|value| is_true(&value));
@@ -91,6 +95,8 @@ impl Showing {
         }
     }
 
+    /// Returns the options for writing the diff. An unknown `--output` gives the ordinary diff. Fails if the template
+    /// that `HELM_DIFF_TPL` names is needed and cannot be read.
     pub fn options(&self) -> Result<Options> {
         let template = env::var_os("HELM_DIFF_TPL").filter(|path| !path.is_empty()).map(PathBuf::from);
         let format = match (self.output.as_str(), template) {
@@ -104,11 +110,14 @@ impl Showing {
             }
             _ => Layout::Diff,
         };
+        let mut suppressed_kinds = self.suppress.clone();
+        if self.suppress_secrets {
+            suppressed_kinds.push("Secret".into());
+        }
         Ok(Options {
             format,
             context: self.context.try_into().ok(),
-            suppressed_kinds: [self.suppress.clone(), Vec::from_iter(self.suppress_secrets.then(|| "Secret".into()))]
-                .concat(),
+            suppressed_kinds,
             suppressed_lines: self.suppress_output_line_regex.clone(),
             decodes_secrets: self.show_secrets_decoded,
             normalize: self.normalize_manifests.unwrap_or_else(|| is_set("HELM_DIFF_NORMALIZE_MANIFESTS")),
@@ -119,10 +128,10 @@ impl Showing {
     }
 }
 
-/// The flags that `upgrade` and `local` hand to Helm.
+/// The flags that `diff upgrade` and `diff local` hand to Helm.
 #[derive(Args)]
 #[command(next_help_heading = "Passed to Helm")]
-pub struct Templating {
+pub struct TemplatingFlags {
     #[arg(short = 'f', long, value_name = "FILE", allow_hyphen_values = true)]
     values: Vec<String>,
     #[arg(long, value_name = "KEY=VALUE")]
@@ -149,18 +158,24 @@ pub struct Templating {
     api_versions: Vec<String>,
 }
 
-pub const OF_SERVER_SIDE_APPLY: [&str; 2] = ["server-side", "force-conflicts"];
-pub const OFFLINE_ONLY: [&str; 2] = ["kube-version", "api-versions"];
+/// The flags about server-side apply, which only Helm 4 has.
+pub const SERVER_SIDE_APPLY_FLAGS: [&str; 2] = ["server-side", "force-conflicts"];
+/// The flags that describe a cluster to a render that asks none. `helm upgrade` does not take them.
+pub const OFFLINE_ONLY_FLAGS: [&str; 2] = ["kube-version", "api-versions"];
 
+/// Returns `--name=value` for each of the values.
 fn words<'a>(name: &'a str, values: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
     values.into_iter().flat_map(move |value| Flag::with_value(name, value).words)
 }
 
+/// Returns `--name` for each switch that is on.
 fn switches(all: &[(&str, bool)]) -> impl Iterator<Item = String> {
     all.iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}"))
 }
 
-impl Templating {
+impl TemplatingFlags {
+    /// Returns Helm's command line with these flags, the words in `more`, the release and the chart.
+    ///
     /// Helm merges values by the kind of flag first, so only the order within each kind has to be kept.
     pub fn line(&self, more: Vec<String>, release: &str, chart: &str) -> CommandLine {
         let repeated = [
@@ -182,8 +197,9 @@ impl Templating {
     }
 }
 
+/// The two charts and the flags of `diff local`.
 #[derive(Args)]
-pub struct Local {
+pub struct DiffLocalFlags {
     pub first: String,
     pub second: String,
     /// The release name to render with
@@ -193,13 +209,14 @@ pub struct Local {
     #[arg(long)]
     pub include_crds: bool,
     #[command(flatten)]
-    pub showing: Showing,
+    pub showing: ShowingFlags,
     #[command(flatten)]
-    pub templating: Templating,
+    pub templating: TemplatingFlags,
 }
 
+/// The release, the chart and the flags of `diff upgrade`.
 #[derive(Args)]
-pub struct UpgradeFlags {
+pub struct DiffUpgradeFlags {
     pub release: String,
     pub chart: String,
     /// Show a release that is not installed as all added
@@ -232,13 +249,13 @@ pub struct UpgradeFlags {
     #[arg(long, hide = true)]
     pub include_crds: bool,
     #[command(flatten)]
-    pub rendering: Rendering,
+    pub rendering: RenderingFlags,
     #[command(flatten)]
-    pub editing: Editing,
+    pub editing: EditingFlags,
     #[command(flatten)]
-    pub showing: Showing,
+    pub showing: ShowingFlags,
     #[command(flatten)]
-    templating: Templating,
+    templating: TemplatingFlags,
     #[arg(long)]
     version: Option<String>,
     #[arg(long)]
@@ -262,13 +279,13 @@ pub struct UpgradeFlags {
     #[arg(long)]
     disable_openapi_validation: bool,
     #[command(flatten)]
-    applying: Applying,
+    applying: ApplyingFlags,
 }
 
 /// The flags of `helm upgrade` that helm-diff lacks. With them, the preview is of the very upgrade that follows.
 #[derive(Args)]
 #[command(next_help_heading = "As for `helm upgrade`")]
-struct Applying {
+struct ApplyingFlags {
     #[arg(long)]
     force_conflicts: Option<bool>,
     #[arg(long)]
@@ -303,7 +320,8 @@ struct Applying {
     description: Option<String>,
 }
 
-impl Applying {
+impl ApplyingFlags {
+    /// Returns these flags as words for Helm's command line.
     fn words(&self) -> Vec<String> {
         let on = [
             ("force", self.force),
@@ -330,24 +348,29 @@ impl Applying {
     }
 }
 
-impl UpgradeFlags {
+impl DiffUpgradeFlags {
+    /// Returns what the user wants of the upgrade that follows this diff.
     pub fn intent(&self) -> Intent {
         self.editing.intent(&self.showing.judging.report)
     }
 
+    /// Tells whether `--dry-run` asks for a diff that reads neither the release nor any object.
     pub fn is_client_dry_run(&self) -> bool {
         matches!(self.dry_run.as_deref(), Some("client" | "true"))
     }
 
+    /// Tells whether a release that is not installed is shown as all added. Otherwise it is an error.
     pub fn allows_unreleased(&self) -> bool {
         self.allow_unreleased || self.install
     }
 
+    /// Tells whether drift alone counts as a change. As in helm-diff, it does only if the user asks for that.
     pub fn counts_drift(&self) -> bool {
         self.take_ownership || self.three_way_merge.unwrap_or_else(|| is_set("HELM_DIFF_THREE_WAY_MERGE"))
     }
 
-    /// It always has `--install`, so that a missing release shows in the record and not in an error's text.
+    /// Returns the command line of the `helm upgrade` that these flags describe. It always has `--install`, so that a
+    /// missing release is seen from the records, and need not be guessed from an error's text.
     pub fn line(&self) -> CommandLine {
         let own = [
             ("install", true),

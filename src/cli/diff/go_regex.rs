@@ -1,9 +1,10 @@
-//! Patterns in Go's syntax, as users wrote them for helm-diff.
+//! This module compiles regular expressions in Go's syntax, as users wrote them for helm-diff.
 
 use lazy_regex::regex;
 use regex::{Captures, Regex};
 
-/// Go also takes `\Q…\E`, and a brace that starts no repetition as itself.
+/// Compiles a pattern in Go's syntax. Unlike the `regex` crate, Go accepts `\Q…\E`, and takes a brace that starts no
+/// repetition literally. So those are escaped first.
 pub fn parse(pattern: &str) -> Result<Regex, regex::Error> {
     Regex::new(&regex!(r"\\Q(.*?)(?:\\E|$)|\\[pPx]\{\^?\w+\}|\\.|\{[0-9]+(?:,[0-9]*)?\}|(\{)").replace_all(
         pattern,

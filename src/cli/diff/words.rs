@@ -1,4 +1,4 @@
-//! Reading the command line of `diff` as leniently as helm-diff does.
+//! This module reads the command line of `diff` as leniently as helm-diff does.
 
 use clap::error::{ContextKind, ErrorKind};
 
@@ -36,6 +36,7 @@ pub fn parse<T>(
         None if words[2..] == ["--version"] => words[2] = "version".into(),
         None => {}
     }
+    // Under HELM_DIFF_IGNORE_UNKNOWN_FLAGS, each round drops one unknown flag, with the value that follows it.
     loop {
         let parsed = parse_strictly(words);
         let error = parsed.as_ref().err().filter(|error| {

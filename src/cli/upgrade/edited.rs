@@ -1,24 +1,27 @@
-//! Running Helm with the plugin as its post-renderer, and what follows if that upgrade fails.
+//! This module runs Helm with the plugin as its post-renderer, and deals with what follows if that upgrade fails.
 
 use anyhow::Result;
 
-use super::start::{Permit, Run, start_helm};
+use super::start::{Permit, UpgradeRun, start_helm};
 use crate::cli::exit::SUCCESS;
 use crate::gather::{CheckResult, RollbackRepair};
 use crate::helm::line::CommandLine;
 use crate::helm::post_renderer::{EditedUpgrade, Ending, MISREADS_JOINED_SEPARATORS};
 
-/// What came of it. Unless Helm ran, nothing was changed, and the text says why.
-pub enum Edited {
+/// The outcome of an upgrade with the plugin as its post-renderer. In every case but `Ran`, nothing was changed, and
+/// the text says why.
+pub enum EditedOutcome {
+    /// Helm ran, and exited with this code.
     Ran(u8),
     /// Another upgrade may have come between the check and Helm.
     Overtaken(String),
-    RenderedOtherwise(String),
+    /// Helm did not render an object as it did for the check, so the plan does not fit.
+    RenderedDifferently(String),
     /// No further try would get the post-renderer to run.
     Impossible(String),
 }
 
-impl Run<'_> {
+impl UpgradeRun<'_> {
     /// Tells whether there is an edit to make, a review to hold the render against, or a credential
     /// that another pipeline could generate in the meantime.
     pub(super) fn needs_post_renderer(&self, CheckResult { assessment, plan, .. }: &CheckResult) -> bool {
@@ -32,46 +35,53 @@ impl Run<'_> {
         plan.edits_anything() || (has_objects && (self.intent.is_reviewed || (self.intent.keeps() && generates())))
     }
 
-    pub(super) fn with_edits(&self, gathered: &CheckResult, line: &CommandLine) -> Result<Edited> {
-        let (helm, plan) = (&self.sources.helm, &gathered.plan);
-        let edited = match EditedUpgrade::prepare(helm, line, &gathered.assessment.facts, plan) {
+    /// Runs the upgrade with a post-renderer that carries out the check's plan. If Helm fails, it finds out whether the
+    /// post-renderer was the cause, and mends an automatic rollback.
+    pub(super) fn run_with_edits(&self, checked: &CheckResult, line: &CommandLine) -> Result<EditedOutcome> {
+        let (helm, plan) = (&self.sources.helm, &checked.plan);
+        let edited = match EditedUpgrade::prepare(helm, line, &checked.assessment.facts, plan) {
             Ok(edited) => edited,
             Err(error) => {
-                return Ok(Edited::Impossible(format!("the plugin cannot run as the post-renderer: {error:#}")));
+                return Ok(EditedOutcome::Impossible(format!("the plugin cannot run as the post-renderer: {error:#}")));
             }
         };
         let code = start_helm(self.console, &self.sources, line, Permit::Plan(&edited))?;
         if code == SUCCESS {
-            let is_printed = !line.is_on("hide-notes") && line.value("output").is_none_or(|it| it == "table");
-            if let Some(notes) = plan.notes.as_ref().filter(|_| is_printed) {
+            // Helm's own notes would show values that were never applied, so the plan's notes are printed.
+            let prints_notes = !line.is_on("hide-notes") && line.value("output").is_none_or(|format| format == "table");
+            if let Some(notes) = &plan.notes
+                && prints_notes
+            {
                 let notes = notes[usize::from(line.is_on("render-subchart-notes"))].trim();
                 self.console.unmasked(format!("NOTES:\n{notes}\n").as_bytes())?;
             }
-            return Ok(Edited::Ran(code));
+            return Ok(EditedOutcome::Ran(code));
         }
         let version = helm.version()?;
         Ok(match edited.ending()? {
-            Ending::OtherRevision(why) => Edited::Overtaken(why),
+            Ending::OtherRevision(why) => EditedOutcome::Overtaken(why),
             Ending::OtherRender(id) => {
-                Edited::RenderedOtherwise(format!("{id} is not rendered as it was for the check"))
+                EditedOutcome::RenderedDifferently(format!("{id} is not rendered as it was for the check"))
             }
             Ending::NeverRan | Ending::JoinedSeparator if MISREADS_JOINED_SEPARATORS.contains(&version) => {
-                Edited::Impossible(format!(
+                EditedOutcome::Impossible(format!(
                     "Helm {version} could not give the chart to a post-renderer. That happens if a template joins \
                      `---` to the next line, which Helm {} mends",
                     MISREADS_JOINED_SEPARATORS.end
                 ))
             }
-            Ending::NeverRan | Ending::JoinedSeparator => Edited::Ran(code),
+            Ending::NeverRan | Ending::JoinedSeparator => EditedOutcome::Ran(code),
             Ending::Ran => {
                 if line.is_on("atomic") || line.is_on("rollback-on-failure") {
-                    self.mend_rollback(gathered, line);
+                    self.mend_rollback(checked, line);
                 }
-                Edited::Ran(code)
+                EditedOutcome::Ran(code)
             }
         })
     }
 
+    /// Finishes Helm's automatic rollback if that failed, patches back the kept values that it replaced, and tells the
+    /// user. A failure here only warns, since the upgrade has failed already.
     fn mend_rollback(&self, CheckResult { assessment, plan, .. }: &CheckResult, line: &CommandLine) {
         let RollbackRepair { finished, fields } = match self.sources.mend_rollback(line, &assessment.facts, plan) {
             Ok(mended) => mended,

@@ -1,4 +1,12 @@
-//! `upgrade`: a drop-in for `helm upgrade` that skips what is spurious, and loses no credential in what is real.
+//! This module is the command `upgrade`, a drop-in for `helm upgrade` that skips a needless upgrade, and loses no
+//! credential in a real one.
+//!
+//! This file checks the upgrade and decides what to do. `edited` runs Helm with the plugin as its post-renderer, and
+//! `start` is the one place that starts Helm's upgrade.
+//!
+//! Three of the project's words are used here. "The copy" is a rewritten copy of the chart that logs its random calls.
+//! A "fate" says whether a credential is kept, is replaced or stops the upgrade. To "hold" a workload is to keep its
+//! deployed pod template, so that its pods do not restart needlessly.
 
 mod edited;
 mod start;
@@ -6,7 +14,7 @@ mod start;
 use anyhow::{Result, anyhow, bail};
 
 use super::exit::{SUCCESS, Stop};
-use super::options::Upgrading;
+use super::options::UpgradingFlags;
 use super::output::Console;
 use super::{check, panics};
 use crate::gather::{CheckResult, RefusedByHelm, Sources};
@@ -19,9 +27,10 @@ use crate::random_values::{Fate, Keep};
 use crate::report::{Report, text};
 use crate::settings::Settings;
 use crate::verdict::{Assessment, Verdict};
-use edited::Edited;
-use start::{Permit, Run, start_helm};
+use edited::EditedOutcome;
+use start::{Permit, UpgradeRun, start_helm};
 
+/// The text below the flags in `upgrade --help`.
 pub const HELP: &str = "\
 Every other word goes to `helm upgrade` as it is. A skip exits 0; otherwise the exit code is Helm's.
 An upgrade that would lose a credential or storage unasked, or fail halfway, stops with exit code 1 and changes nothing.
@@ -33,13 +42,17 @@ Examples:
 /// How often an upgrade is checked, if the release or the render keeps changing under the check.
 const MOST_CHECKS: usize = 3;
 
+/// The result of acting on one check.
 enum Attempt {
+    /// The upgrade was run or skipped, and this is the exit code.
     Done(u8),
-    /// With the reason for another check. Nothing was changed.
+    /// Nothing was changed, and the upgrade has to be checked again for this reason.
     Again(String),
 }
 
-pub fn run(console: &Console, options: &Upgrading, mut line: CommandLine, settings: Settings) -> Result<u8> {
+/// Checks the upgrade, and then skips it, runs it or stops. Returns Helm's exit code, or 0 for a skip. A dry run goes
+/// straight to Helm.
+pub fn run(console: &Console, options: &UpgradingFlags, mut line: CommandLine, settings: Settings) -> Result<u8> {
     let (policy, intent) = (options.policy()?, options.intent());
     let prints_data =
         line.value("output").is_some_and(|format| format != "table") || options.judging.report.is_stdout();
@@ -53,23 +66,24 @@ pub fn run(console: &Console, options: &Upgrading, mut line: CommandLine, settin
     }
     let sources = match check::sources_for(console, &mut line, settings.clone()) {
         Err(error) if error.is::<NoFolder>() => {
-            return Run { console, options, intent, sources: Sources::new(settings)?, line }.unjudged(error);
+            return UpgradeRun { console, options, intent, sources: Sources::new(settings)?, line }
+                .run_without_verdict(error);
         }
         sources => sources?,
     };
-    let run = Run { console, options, intent, sources, line };
+    let run = UpgradeRun { console, options, intent, sources, line };
     let request = options.request(&run.line, policy);
     for checks in 1.. {
-        let gathered = match panics::as_errors(|| check::assess(console, &run.sources, &request)) {
+        let checked = match panics::as_errors(|| check::assess(console, &run.sources, &request)) {
             Err(error) if error.is::<Stop>() => return Err(error),
-            Err(error) => return run.unjudged(error),
-            Ok(gathered) => gathered,
+            Err(error) => return run.run_without_verdict(error),
+            Ok(checked) => checked,
         };
-        match run.act_on(&gathered, checks == MOST_CHECKS)? {
+        match run.act_on(&checked, checks == MOST_CHECKS)? {
             Attempt::Done(code) => return Ok(code),
             Attempt::Again(why)
                 if checks == MOST_CHECKS
-                    && gathered.unanswered.is_some()
+                    && checked.unanswered.is_some()
                     && run.intent.keeps()
                     && !run.intent.is_reviewed =>
             {
@@ -79,7 +93,7 @@ pub fn run(console: &Console, options: &Upgrading, mut line: CommandLine, settin
                 )
             }
             Attempt::Again(why) if checks == MOST_CHECKS => {
-                return run.unjudged(anyhow!("{why}, in each of {checks} checks"));
+                return run.run_without_verdict(anyhow!("{why}, in each of {checks} checks"));
             }
             Attempt::Again(why) => console.warn(&format!("checking again, because {why}")),
         }
@@ -88,9 +102,10 @@ pub fn run(console: &Console, options: &Upgrading, mut line: CommandLine, settin
     unreachable!("the last check returns")
 }
 
-impl Run<'_> {
-    /// With no verdict, Helm runs only if that can cost no credential.
-    fn unjudged(&self, error: anyhow::Error) -> Result<u8> {
+impl UpgradeRun<'_> {
+    /// Handles a check that failed with `error`. Helm then runs only if that can cost no credential or the user has
+    /// given `--keep=false`, and never if the upgrade has to match a review.
+    fn run_without_verdict(&self, error: anyhow::Error) -> Result<u8> {
         self.sources.reconnect();
         let permit = match self.intent.keep {
             _ if self.intent.is_reviewed => {
@@ -98,7 +113,7 @@ impl Run<'_> {
             }
             Keep::Off => Permit::NotKeeping,
             Keep::On if self.sources.has_nothing_to_lose(&self.line) => Permit::NothingToLose,
-            // Plain Helm would meet the same error, so `--keep=false` is no way on.
+            // Plain Helm would meet the same error, so the message does not suggest `--keep=false`.
             _ if error.is::<RefusedByHelm>() => bail!("{error:#}\nNothing was changed."),
             _ => bail!(
                 "{error:#}\nThe upgrade could not be checked and might replace credentials, so nothing was changed. \
@@ -109,43 +124,49 @@ impl Run<'_> {
         self.console.warn(&reason);
         self.console.warn("the plugin could not check whether the upgrade loses anything");
         let name = self.line.names(2).first().copied().unwrap_or_default();
-        let gathered = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
+        let checked = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
         let outcome = start_helm(self.console, &self.sources, &self.line, permit);
-        self.record_outcome(check::report(self.console, &gathered, false), outcome.as_ref().copied());
+        self.report_outcome(check::report(self.console, &checked, false), outcome.as_ref().copied());
         outcome
     }
 
-    fn act_on(&self, gathered: &CheckResult, is_last: bool) -> Result<Attempt> {
-        if let Some(why) = gathered.outdated.as_ref().filter(|_| self.intent.holds() || self.intent.is_reviewed) {
-            return Ok(Attempt::Again(why.clone()));
-        }
-        let would_run = gathered.assessment.verdict() == Verdict::Real || gathered.plan.records;
-        if let Some(why) =
-            gathered.unanswered.as_ref().filter(|_| would_run && (self.intent.keeps() || self.intent.is_reviewed))
+    /// Stops, upgrades, updates the record or skips, as the check says, and appends the outcome to the report file. It
+    /// asks for another check if this one is outdated or lacks an answer that the upgrade needs.
+    fn act_on(&self, checked: &CheckResult, is_last_check: bool) -> Result<Attempt> {
+        if let Some(why) = &checked.outdated
+            && (self.intent.holds() || self.intent.is_reviewed)
         {
             return Ok(Attempt::Again(why.clone()));
         }
-        // One failed request fails a render.
-        if !is_last && gathered.plan.fates.iter().any(Fate::lacks_log) {
+        let would_run = checked.assessment.verdict() == Verdict::Real || checked.plan.records;
+        if let Some(why) = &checked.unanswered
+            && would_run
+            && (self.intent.keeps() || self.intent.is_reviewed)
+        {
+            return Ok(Attempt::Again(why.clone()));
+        }
+        // A single failed request is enough to fail the render of the chart's copy, so another check may succeed.
+        if !is_last_check && checked.plan.fates.iter().any(Fate::lacks_log) {
             return Ok(Attempt::Again("the copy of the chart did not render".into()));
         }
-        let mut report = check::report(self.console, gathered, self.options.judging.show_secrets);
+        let mut report = check::report(self.console, checked, self.options.judging.show_secrets);
         let attempt = match report.stop() {
             Some(stop) => Err(Stop(format!("the upgrade stops with nothing changed, because {stop}")).into()),
             None if let Err(mismatch) = self.options.editing.review.ensure_covers(&report) => Err(mismatch),
-            None if report.verdict == Verdict::Real => self.upgrade(gathered, &mut report, is_last),
-            None if gathered.plan.records => self.record(gathered, &mut report),
-            None => self.skip(gathered, &report),
+            None if report.verdict == Verdict::Real => self.upgrade(checked, &mut report, is_last_check),
+            None if checked.plan.records => self.record(checked, &mut report),
+            None => self.skip(checked, &report),
         };
         match &attempt {
             Ok(Attempt::Again(_)) => {}
-            Ok(Attempt::Done(code)) => self.record_outcome(report, Ok(*code)),
-            Err(error) => self.record_outcome(report, Err(error)),
+            Ok(Attempt::Done(code)) => self.report_outcome(report, Ok(*code)),
+            Err(error) => self.report_outcome(report, Err(error)),
         }
         attempt
     }
 
-    fn record_outcome(&self, mut report: Report, outcome: Result<u8, &anyhow::Error>) {
+    /// Appends the report to the report file, with the error if the upgrade stopped or failed.
+    fn report_outcome(&self, mut report: Report, outcome: Result<u8, &anyhow::Error>) {
         report.error = match outcome {
             Ok(SUCCESS) => None,
             Ok(code) => Some(format!("the upgrade failed: Helm exited with {code}")),
@@ -156,44 +177,45 @@ impl Run<'_> {
         self.console.append_report(&self.options.judging.report, &report);
     }
 
-    fn upgrade(&self, gathered: &CheckResult, report: &mut Report, is_last: bool) -> Result<Attempt> {
+    /// Runs a real upgrade, with the plugin as its post-renderer if that is needed.
+    fn upgrade(&self, checked: &CheckResult, report: &mut Report, is_last_check: bool) -> Result<Attempt> {
         self.console.to_log(|out| text::upgrading(report, out));
-        if !gathered.refusals.refused.is_empty() {
-            // Helm quotes the patch that the server refuses.
-            gathered.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
+        if !checked.refusals.refused.is_empty() {
+            // Helm's error quotes the patch that the server refuses, so the secrets in that error have to be masked.
+            checked.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
         }
-        let plain = || {
+        let run_plain = || {
             let permit = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
             start_helm(self.console, &self.sources, &self.line, permit).map(Attempt::Done)
         };
-        let plan = &gathered.plan;
-        // A hold is worth no stop.
+        let plan = &checked.plan;
+        // Without the post-renderer, the upgrade stops if kept or carried values or a review depend on it. Holding pods
+        // is not worth a stop.
         let keeps_values = self.intent.keeps() && plan.edits_anything() && !plan.fates.is_empty();
-        let is_needed = keeps_values || !plan.carried.edits.is_empty() || self.intent.is_reviewed;
-        let attempt = match self
-            .needs_post_renderer(gathered)
-            .then(|| self.with_edits(gathered, &self.line))
-            .transpose()?
-        {
-            None => plain()?,
-            Some(Edited::Ran(code)) => Attempt::Done(code),
-            Some(Edited::Overtaken(why)) => Attempt::Again(why),
-            Some(Edited::RenderedOtherwise(why)) if !is_last || is_needed => Attempt::Again(why),
-            Some(Edited::Impossible(why)) if self.intent.is_reviewed => {
+        let requires_post_renderer = keeps_values || !plan.carried.edits.is_empty() || self.intent.is_reviewed;
+        let edited =
+            if self.needs_post_renderer(checked) { Some(self.run_with_edits(checked, &self.line)?) } else { None };
+        let attempt = match edited {
+            None => run_plain()?,
+            Some(EditedOutcome::Ran(code)) => Attempt::Done(code),
+            Some(EditedOutcome::Overtaken(why)) => Attempt::Again(why),
+            Some(EditedOutcome::RenderedDifferently(why)) if !is_last_check || requires_post_renderer => {
+                Attempt::Again(why)
+            }
+            Some(EditedOutcome::Impossible(why)) if self.intent.is_reviewed => {
                 bail!("the upgrade stops with nothing changed, because a review needs the post-renderer, and {why}")
             }
-            Some(Edited::Impossible(why)) if is_needed => bail!(Stop(format!(
+            Some(EditedOutcome::Impossible(why)) if requires_post_renderer => bail!(Stop(format!(
                 "the upgrade stops with nothing changed, because deployed values can be kept only by a post-renderer, \
                  and {}\n--keep=false runs the upgrade as plain Helm would, which replaces those values.",
                 self.console.masked(&why)
             ))),
-            Some(Edited::RenderedOtherwise(why) | Edited::Impossible(why)) => {
+            Some(EditedOutcome::RenderedDifferently(why) | EditedOutcome::Impossible(why)) => {
                 let what = if plan.edits_anything() { "nothing is held" } else { "Helm runs with no post-renderer" };
                 self.console.warn(&format!("{what}, because {why}"));
                 report.drop_edits();
-                match self.sources.ensure_newest(self.line.release_and_chart()?.0, &gathered.assessment.facts.listed())
-                {
-                    Ok(()) => plain()?,
+                match self.sources.ensure_newest(self.line.release_and_chart()?.0, &checked.assessment.facts.listed()) {
+                    Ok(()) => run_plain()?,
                     Err(error) => Attempt::Again(format!("{error:#}")),
                 }
             }
@@ -204,24 +226,28 @@ impl Run<'_> {
         Ok(attempt)
     }
 
-    fn record(&self, gathered: &CheckResult, report: &mut Report) -> Result<Attempt> {
+    /// Runs a needless upgrade with no hooks, only to store its chart and values as `--record` asks. It skips the
+    /// upgrade if the post-renderer cannot make the edits.
+    fn record(&self, checked: &CheckResult, report: &mut Report) -> Result<Attempt> {
         self.console.to_log(|out| text::recording(report, out));
         let mut line = self.line.without(&["no-hooks"]);
         line.prepend(Flag::with_value("no-hooks", "true"));
-        match gathered.plan.edits_anything().then(|| self.with_edits(gathered, &line)).transpose()? {
+        let edited = if checked.plan.edits_anything() { Some(self.run_with_edits(checked, &line)?) } else { None };
+        match edited {
             None => start_helm(self.console, &self.sources, &line, Permit::NothingToLose).map(Attempt::Done),
-            Some(Edited::Ran(code)) => Ok(Attempt::Done(code)),
-            Some(Edited::Overtaken(why)) => Ok(Attempt::Again(why)),
-            Some(Edited::RenderedOtherwise(why) | Edited::Impossible(why)) => {
+            Some(EditedOutcome::Ran(code)) => Ok(Attempt::Done(code)),
+            Some(EditedOutcome::Overtaken(why)) => Ok(Attempt::Again(why)),
+            Some(EditedOutcome::RenderedDifferently(why) | EditedOutcome::Impossible(why)) => {
                 report.add_plan(&Plan::default());
                 report.notes.push(format!("--record leaves the record as it is, because {why}"));
-                self.skip(gathered, report)
+                self.skip(checked, report)
             }
         }
     }
 
-    fn skip(&self, gathered: &CheckResult, report: &Report) -> Result<Attempt> {
-        let Some(deployed) = &gathered.assessment.facts.deployed else {
+    /// Says that the upgrade is skipped. With `-o json` or `-o yaml`, it also prints the deployed release.
+    fn skip(&self, checked: &CheckResult, report: &Report) -> Result<Attempt> {
+        let Some(deployed) = &checked.assessment.facts.deployed else {
             unreachable!("only a deployed release is skipped")
         };
         let printed = as_helm_prints(deployed, self.line.value("output"))?;
@@ -230,6 +256,7 @@ impl Run<'_> {
     }
 }
 
+/// Returns the release as `helm upgrade` prints it in JSON or YAML, with its secrets. For the table it returns nothing.
 fn as_helm_prints(release: &Release, format: Option<&str>) -> Result<Vec<u8>> {
     Ok(match format {
         None | Some("table") => Vec::new(),

@@ -1,8 +1,8 @@
-//! One run of `upgrade`, and the one place where it starts Helm.
+//! This module has the state of one run of `upgrade`, and the one function that starts Helm's upgrade.
 
 use anyhow::Result;
 
-use crate::cli::options::Upgrading;
+use crate::cli::options::UpgradingFlags;
 use crate::cli::output::Console;
 use crate::gather::Sources;
 use crate::helm::Relay;
@@ -10,23 +10,33 @@ use crate::helm::line::CommandLine;
 use crate::helm::post_renderer::EditedUpgrade;
 use crate::plan::Intent;
 
-pub struct Run<'a> {
+/// The state that all steps of one `upgrade` command share.
+pub struct UpgradeRun<'a> {
     pub console: &'a Console,
-    pub options: &'a Upgrading,
+    pub options: &'a UpgradingFlags,
     pub intent: Intent,
     pub sources: Sources,
+    /// The words for `helm upgrade`, without the plugin's own flags.
     pub line: CommandLine,
 }
 
-/// What lets Helm run. Nothing else starts an upgrade.
+/// The reason why Helm may run. `start_helm` demands one, so that each caller has to say why its upgrade is safe.
 pub enum Permit<'a> {
+    /// The post-renderer will carry out the check's plan.
     Plan(&'a EditedUpgrade),
-    /// The check found nothing to keep, or no random call, or an install none of whose Secrets exists.
+    /// The check found nothing to keep, or the chart makes no random call, or this is an install none of whose Secrets
+    /// exists.
     NothingToLose,
+    /// The user has given `--keep=false`.
     NotKeeping,
+    /// The user has given `--dry-run`, so Helm changes nothing.
     DryRun,
 }
 
+/// Runs `helm upgrade`, and returns its exit code. With `Permit::Plan`, the plan's command line is used in place of
+/// `line`.
+///
+/// If the check has given reason to expect a failure, Helm's standard error is masked, since it could quote secrets.
 pub fn start_helm(console: &Console, sources: &Sources, line: &CommandLine, permit: Permit) -> Result<u8> {
     let masking = sources.quotable.take().map(|masker| {
         move |text: &str| console.to_stderr(|out| out.write_all(console.masked(&masker.message(text)).as_bytes()))
