@@ -1,4 +1,6 @@
-//! Finding a chart, reading its files, and writing a private copy with some of them replaced. The chart is only read.
+//! This module finds a chart, reads its files, and writes a private copy with some of them replaced.
+//!
+//! The user's chart itself is only read.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -21,7 +23,7 @@ use crate::manifest::release::{Release, prints_a_rendered_file};
 use crate::manifest::{documents, yaml};
 use crate::random_values::as_text;
 
-/// Flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
+/// The flags that locate or verify a chart. They go to `helm pull`, and not to a render of the copy.
 pub const LOCATING: [&str; 13] = [
     "version",
     "repo",
@@ -37,9 +39,10 @@ pub const LOCATING: [&str; 13] = [
     "pass-credentials",
     "plain-http",
 ];
-/// A loop of links would otherwise never end.
+/// How deeply a chart's folders and archives may nest. A loop of links would otherwise never end.
 const MAX_DEPTH: usize = 64;
-/// Helm refuses a file of more than 5 MiB in a chart, also a subchart's archive. One of this size leaves room to grow.
+/// The largest subchart archive that still has room to grow in the copy. Helm refuses a file of more than 5 MiB in a
+/// chart, and that includes a subchart's archive.
 const ROOMY_ARCHIVE_BYTES: usize = 4 << 20;
 
 /// Returns the chart's path if Helm takes it from this machine. Helm 3 does so even if `--repo` is given.
@@ -50,7 +53,7 @@ pub fn local_chart<'a>(helm: &Helm, line: &'a CommandLine) -> Option<&'a Path> {
     is_local.then_some(path)
 }
 
-/// Whether Helm picks the chart's version from a repository, so that it could pick another next time.
+/// Tells whether Helm picks the chart's version from a repository, so that it could pick another next time.
 pub fn resolves_a_version(helm: &Helm, line: &CommandLine) -> bool {
     let names_a_tag = |chart: &str| {
         chart.starts_with("oci://") && chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
@@ -58,15 +61,18 @@ pub fn resolves_a_version(helm: &Helm, line: &CommandLine) -> bool {
     local_chart(helm, line).is_none() && line.release_and_chart().is_ok_and(|(_, chart)| !names_a_tag(chart))
 }
 
-/// The chart that `line` names, as a folder or archive on this machine.
+/// Returns the chart that `line` names, as a folder or archive on this machine. A remote chart is pulled into a private
+/// folder, in `version` if that is given and the chart's address names none.
 pub fn locate(helm: &Helm, line: &CommandLine, version: Option<&str>) -> Result<PathBuf> {
     if let Some(path) = local_chart(helm, line) {
         return Ok(path.canonicalize()?);
     }
     let folder = interrupt::scratch_folder()?;
     let mut args = line.only(&LOCATING).args();
-    if resolves_a_version(helm, line) {
-        args.extend(version.map(|version| format!("--version={version}")));
+    if resolves_a_version(helm, line)
+        && let Some(version) = version
+    {
+        args.push(format!("--version={version}"));
     }
     args.extend([format!("--destination={}", folder.display()), "--".into(), line.release_and_chart()?.1.to_owned()]);
     helm.start("pull", args)?.finish()?;
@@ -104,27 +110,33 @@ fn may_hide(rule: &str, path: &str) -> bool {
     folders.chain([path]).chain(path.split('/')).any(|part| pattern.matches(part))
 }
 
+/// The files of a chart and its subcharts, read from a folder or an archive.
 #[derive(Default)]
 pub struct ChartFiles {
+    /// The chart's name in Chart.yaml.
     name: String,
-    /// By their path in the chart. An archive's files stand under its name, as those of a folder would.
+    /// The contents of the files, by their path in the chart. An archive's files are under its name, as those of a
+    /// folder would be.
     files: BTreeMap<String, Vec<u8>>,
-    /// What holds no template is linked, so that a large `.git` or `files` folder costs nothing.
+    /// The files and folders that hold no template, by their path in the chart and their path on disk. The copy links
+    /// to them, so that a large `.git` or `files` folder costs nothing.
     links: Vec<(String, PathBuf)>,
-    /// These stay archives, since a parent's `.helmignore` would apply to their files once unpacked.
+    /// The path prefixes of the archives, where an empty one is the chart itself. They are archives in the copy too,
+    /// since a parent's `.helmignore` would apply to their files once they were unpacked.
     archives: Vec<String>,
-    /// The size of the largest subchart's archive in the chart's folder.
+    /// The size in bytes of the largest subchart archive in the chart's folder.
     largest_archive: usize,
 }
 
+/// One file under the `crds/` folder of a chart or a subchart.
 #[derive(PartialEq)]
 pub struct CrdFile {
     pub text: String,
-    /// False for one of a subchart that the values turn off.
+    /// Whether an install would apply it. It is false if the values turn its subchart off, or if Helm ignores the file.
     pub is_enabled: bool,
 }
 
-/// The path inside the innermost chart: `charts/db/values.yaml` gives `values.yaml`.
+/// Returns the path inside the innermost chart: `charts/db/values.yaml` gives `values.yaml`.
 fn within_chart(path: &str) -> &str {
     path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')).map_or(path, |(_, inner)| within_chart(inner))
 }
@@ -134,6 +146,7 @@ fn is_subchart_archive(path: &str) -> bool {
 }
 
 impl ChartFiles {
+    /// Reads the chart in this folder or archive. It fails if there is no Chart.yaml with a name.
     pub fn read(chart: &Path) -> Result<Self> {
         let mut read = Self::default();
         if chart.is_dir() {
@@ -167,6 +180,7 @@ impl ChartFiles {
         self.largest_archive <= ROOMY_ARCHIVE_BYTES && !rules.trim_start_matches('\u{feff}').lines().any(hides_one)
     }
 
+    /// Adds the files of a folder. `inside` is the folder's path in the chart, which is empty or ends in a slash.
     fn add_folder(&mut self, folder: &Path, inside: &str) -> Result<()> {
         ensure!(inside.matches('/').count() < MAX_DEPTH, "the chart's folders nest deeper than {MAX_DEPTH} levels");
         for entry in fs::read_dir(folder)? {
@@ -201,14 +215,16 @@ impl ChartFiles {
         Ok(())
     }
 
+    /// Adds the files of an archive under the prefix `inside`, and unpacks the subchart archives in it.
     fn add_archive(&mut self, packed: &[u8], inside: &str) -> Result<()> {
         ensure!(inside.matches('/').count() < MAX_DEPTH, "the chart's archives nest deeper than {MAX_DEPTH} levels");
         for entry in tar::Archive::new(GzDecoder::new(packed)).entries()? {
             let (mut entry, mut content) = (entry?, Vec::new());
             let name = entry.path()?.to_string_lossy().into_owned();
-            let Some((_, name)) = name.split_once('/').filter(|_| entry.header().entry_type().is_file()) else {
+            let Some((_, name)) = name.split_once('/') else { continue };
+            if !entry.header().entry_type().is_file() {
                 continue;
-            };
+            }
             entry.read_to_end(&mut content)?;
             match format!("{inside}{name}") {
                 path if is_subchart_archive(&path) => {
@@ -225,12 +241,13 @@ impl ChartFiles {
         bytes::decode(self.content(path))
     }
 
+    /// Returns a file's bytes without a byte order mark. A file that is missing gives no bytes.
     fn content(&self, path: &str) -> &[u8] {
         let content = self.files.get(path).map(Vec::as_slice).unwrap_or_default();
         content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)
     }
 
-    /// The templates and default values, each with its path from the chart's name on.
+    /// Returns the texts of the templates and default values, each with a path that starts with the chart's name.
     pub fn templates(&self) -> Vec<(String, String)> {
         let is_wanted =
             |path: &&String| within_chart(path).starts_with("templates/") || within_chart(path) == "values.yaml";
@@ -243,19 +260,22 @@ impl ChartFiles {
         self.includes_templates_of(release) && release.chart.as_ref().is_none_or(|it| it.templates.len() == count)
     }
 
-    /// Tells whether it has each template of the release's top chart. It may have more, which `.helmignore` hides.
+    /// Tells whether the chart has each template of the release's top chart. It may have more, which `.helmignore`
+    /// hides.
     pub fn includes_templates_of(&self, release: &Release) -> bool {
         let mut templates = release.chart.iter().flat_map(|chart| &chart.templates);
         templates.all(|template| self.content(&template.name) == template.bytes())
     }
 
-    /// The files under `crds/`, in the subcharts too.
+    /// Returns the files under `crds/`, including those of the subcharts. `rendered` shows which of them are enabled.
     pub fn crds(&self, rendered: &Release) -> Vec<CrdFile> {
         fn add(path: String, from: &Path, all: &mut Vec<(String, String)>) {
             match fs::read_dir(from) {
-                Ok(entries) if path.matches('/').count() < MAX_DEPTH => entries
-                    .flatten()
-                    .for_each(|it| add(format!("{path}/{}", it.file_name().to_string_lossy()), &it.path(), all)),
+                Ok(entries) if path.matches('/').count() < MAX_DEPTH => {
+                    for entry in entries.flatten() {
+                        add(format!("{path}/{}", entry.file_name().to_string_lossy()), &entry.path(), all);
+                    }
+                }
                 _ if is_in_crds(within_chart(&path)) => all.extend(fs::read_to_string(from).map(|text| (path, text))),
                 _ => {}
             }
@@ -263,31 +283,34 @@ impl ChartFiles {
         let packed = self.files.keys().filter(|path| is_in_crds(within_chart(path)));
         let mut all = Vec::from_iter(packed.map(|path| (path.clone(), self.text(path))));
         let folders = self.links.iter().filter(|(path, _)| within_chart(path) == "crds");
-        folders.for_each(|(path, from)| add(path.clone(), from, &mut all));
+        for (path, from) in folders {
+            add(path.clone(), from, &mut all);
+        }
 
         let is_enabled = |path: &str| {
             let Some(chart) = &rendered.chart else { return true };
-            // Helm's render has the top chart's own files, but for those that it ignores.
+            // Helm's render lists the top chart's own files, except for those that Helm ignores.
             let Some((folder, _)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) else {
                 return chart.files.iter().any(|file| file.name == path);
             };
             let (name, top) = (&self.metadata(&format!("charts/{folder}/"))["name"], self.metadata(""));
             let mut uses =
                 top["dependencies"].as_array().into_iter().flatten().filter(|it| it["name"] == *name).peekable();
-            let is_on = |it: &Value| {
+            let is_on = |dependency: &Value| {
                 let mut enabled = chart.metadata.dependencies.iter();
-                enabled.any(|on| on["name"] == *it.get("alias").unwrap_or(&it["name"]))
+                enabled.any(|on| on["name"] == *dependency.get("alias").unwrap_or(&dependency["name"]))
             };
             uses.peek().is_none() || uses.any(is_on)
         };
         all.into_iter().map(|(path, text)| CrdFile { text, is_enabled: is_enabled(&path) }).collect()
     }
 
+    /// Tells whether a template only prints a file that is rendered already, as in the charts that helmfile makes.
     pub fn is_prerendered(&self) -> bool {
         self.templates().iter().any(|(_, text)| prints_a_rendered_file(text))
     }
 
-    /// Whether any file passes the test, also of those that only `tpl` could run.
+    /// Tells whether the text of any file passes the test. That includes files which only `tpl` could run.
     pub fn any(&self, test: impl Fn(&str) -> bool) -> bool {
         fn any_under(path: &Path, depth: usize, test: &impl Fn(&str) -> bool) -> bool {
             match fs::read_dir(path) {
@@ -299,7 +322,8 @@ impl ChartFiles {
         self.files.keys().any(|path| test(&self.text(path))) || self.links.iter().any(|(_, it)| any_under(it, 0, &test))
     }
 
-    /// `replaced` has files by their path in the chart.
+    /// Writes a copy of the chart into a private folder, and returns the path of its folder or archive. `replaced` has
+    /// the texts of the files to replace or add, by their path in the chart.
     pub fn write_copy(&self, replaced: &BTreeMap<&str, &str>) -> Result<PathBuf> {
         let root = interrupt::scratch_folder()?.join("chart");
         let target = |path: &str| {

@@ -1,4 +1,7 @@
-//! Rendering the copy of a chart that logs its calls.
+//! This module renders *the copy*, which is a rewritten copy of a chart that logs its random calls and their results.
+//!
+//! [`crate::chart`] does the rewriting. This module writes the result to disk, runs Helm on it, and takes the log out
+//! of Helm's output.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +12,7 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 use super::chart_files::{self, ChartFiles};
-use super::render::{Renderer, Verb};
+use super::render::{RenderCommand, Renderer};
 use super::{Failure, Helm, RunningHelm};
 use crate::chart::{CopyInput, Log, Outlet, REAL_DOT, Rewriter, Templates, other_results, without_log};
 use crate::manifest::release::Release;
@@ -21,17 +24,22 @@ use crate::random_values::CopyRender;
 /// run as they are, and stay in [`Log::texts`].
 const MOST_LEVELS: usize = 10;
 
+/// The rewritten copy of one chart, which can be rendered many times.
 pub struct ChartCopy {
+    /// The files of the original chart.
     pub files: ChartFiles,
+    /// The original templates and default values.
     pub templates: Arc<Templates>,
-    /// By their path in the chart.
+    /// The texts that the copy has in place of the original files, by their path in the chart.
     pub replaced: BTreeMap<String, String>,
     rewriter: Rewriter,
-    /// This is set once a render has reached [`MOST_LEVELS`], so that the later ones do not take as long.
+    /// Whether a render has reached [`MOST_LEVELS`]. Later renders then follow no further text, so that they do not
+    /// take as long.
     is_too_deep: bool,
 }
 
-/// `tpl` may well evaluate these. To learn that from a render would cost another.
+/// Returns the strings in the chart's default values that contain template actions. `tpl` may well evaluate them, and
+/// to learn that from a render would cost another render.
 fn templates_in_defaults(templates: &Templates) -> Vec<String> {
     let is_action = |line: &str| line.contains("{{") && !line.trim_start().starts_with('#');
     let files = templates.iter().filter(|(path, text)| !path.contains("/templates/") && text.lines().any(is_action));
@@ -42,7 +50,7 @@ fn templates_in_defaults(templates: &Templates) -> Vec<String> {
     texts
 }
 
-/// Returns the keys and texts in the values of a render, which no draw can have made.
+/// Returns the keys and strings in the values of a render, which no random call can have made.
 fn texts_in_values(release: &Release) -> Vec<&str> {
     let defaults = release.chart.iter().flat_map(|chart| &chart.values);
     let mut texts = Vec::new();
@@ -52,8 +60,9 @@ fn texts_in_values(release: &Release) -> Vec<&str> {
     texts
 }
 
-/// Returns Helm's message about the copy as it would read for the chart, and with no secret that only we gave it.
-fn cause(error: &anyhow::Error, given: &CopyInput) -> String {
+/// Returns Helm's error about the copy as it would read for the chart itself. The results in `given` are masked, since
+/// they are secrets that only the plugin gave to Helm.
+fn message_about_chart(error: &anyhow::Error, given: &CopyInput) -> String {
     let mut masker = Masker::default();
     for result in given.results.values() {
         walk("", &result.value, &mut |_, value| {
@@ -101,13 +110,15 @@ impl ChartCopy {
         Self { replaced, files, templates: templates.into(), rewriter, is_too_deep: false }
     }
 
+    /// Tells whether the chart has any call that the copy logs. If it has none, the copy would show nothing new.
     pub fn has_calls(&self) -> bool {
         self.rewriter.has_calls()
     }
 
-    /// The copy stays in a private folder until the command ends, as it holds what is given back.
+    /// Writes the copy with the results in `given`, and starts rendering it. Those results are secrets, so the copy is
+    /// in a private folder, which is removed when the command ends.
     pub fn start(&self, helm: &Helm, renderer: &Renderer, given: &CopyInput) -> Result<RunningHelm> {
-        let outlet = if renderer.verb == Verb::Upgrade { Outlet::Notes } else { Outlet::Comment };
+        let outlet = if renderer.verb == RenderCommand::Upgrade { Outlet::Notes } else { Outlet::Comment };
         let added = self.rewriter.added_files(given, outlet);
         let replaced = self.replaced.iter().chain(added.iter().map(|(path, text)| (path, text)));
         let copy = self.files.write_copy(&replaced.map(|(path, text)| (&**path, &**text)).collect())?;
@@ -116,7 +127,11 @@ impl ChartCopy {
         renderer.with("render-subchart-notes", "true").start(helm)
     }
 
-    /// Renders the copy. It renders again where the log shows new text for `tpl`, or an identity that may move.
+    /// Renders the copy with the results in `given`, and returns its objects and its log.
+    ///
+    /// It renders again if the log shows new text for `tpl`, or a call whose identity may differ between renders.
+    /// `started` is a first render that is running already. `like` gives the namespace, and objects that need not be
+    /// parsed again.
     pub fn render(
         &mut self,
         (helm, renderer): (&Helm, &Renderer),
@@ -127,14 +142,18 @@ impl ChartCopy {
         let run = |copy: &Self, given: &CopyInput, started: Option<RunningHelm>| {
             let running = started.map_or_else(|| copy.start(helm, renderer, given), Ok)?;
             let rendered = renderer.finish(helm, running, &like.namespace);
-            let release = rendered.map_err(|error| match Failure::is_broken_off(&error) {
-                true => error.context("the copy did not render"),
-                false => anyhow!("the copy did not render: {}", cause(&error, given)),
+            let release = rendered.map_err(|error| {
+                if Failure::is_broken_off(&error) {
+                    error.context("the copy did not render")
+                } else {
+                    anyhow!("the copy did not render: {}", message_about_chart(&error, given))
+                }
             })?;
-            copy.with_log_apart(release, renderer)
+            copy.split_off_log(release, renderer)
         };
         let (mut release, mut log) = run(self, given, started)?;
 
+        // Text that `tpl` evaluates has to be rewritten too, and only a render shows that text.
         let mut levels = 0;
         while !self.is_too_deep && self.rewriter.adopt_texts(&log.texts) {
             (release, log) = run(self, given, None)?;
@@ -142,7 +161,9 @@ impl ChartCopy {
             self.is_too_deep = levels == MOST_LEVELS;
         }
 
-        // No site is learned twice, so this ends. If the chart refuses the other results, its labels stay.
+        // A call's identity includes labels, such as the item of a `range`. A render with other results shows the
+        // labels that are themselves random, and those are no longer used. No site is learned twice, so this ends. If
+        // the chart refuses the other results, its labels stay.
         while self.rewriter.labels.may_move(&log, &texts_in_values(&release))
             && let Ok((_, other)) = run(self, &other_results(&log, given), None)
             && self.rewriter.labels.learn(&log, &other)
@@ -153,8 +174,10 @@ impl ChartCopy {
         Ok(CopyRender { objects: release.objects(Some(like)), release, log })
     }
 
-    fn with_log_apart(&self, mut release: Release, renderer: &Renderer) -> Result<(Release, Log)> {
-        let text = if renderer.verb == Verb::Upgrade { &mut release.info.notes } else { &mut release.manifest };
+    /// Takes the log out of the release's notes, or out of the manifest of `helm template`, and returns the two apart.
+    fn split_off_log(&self, mut release: Release, renderer: &Renderer) -> Result<(Release, Log)> {
+        let text =
+            if renderer.verb == RenderCommand::Upgrade { &mut release.info.notes } else { &mut release.manifest };
         let log = self.rewriter.take_log(text).context("the copy printed no log")?;
         Ok((release, log))
     }

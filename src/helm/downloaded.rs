@@ -1,4 +1,6 @@
-//! The values that a downloader plugin gives, as for `-f secrets://prod.yaml`. Only Helm can read them.
+//! This module gets the values that a downloader plugin gives, as for `-f secrets://prod.yaml`.
+//!
+//! Only Helm can read them, and the plugin needs them in order to mask them in its output.
 
 use std::fs;
 
@@ -11,7 +13,7 @@ use super::Helm;
 use super::line::CommandLine;
 use crate::interrupt;
 
-/// The flags that name such values, if there are any.
+/// Returns the flags that name values from a downloader plugin, or `None` if there are none.
 pub fn flags(line: &CommandLine) -> Option<Vec<String>> {
     let is_downloaded = |entry: &&str| entry.contains("://") && !regex!("(^|=)(https?|file)://").is_match(entry);
     let of_flag = |flag| {
@@ -22,7 +24,7 @@ pub fn flags(line: &CommandLine) -> Option<Vec<String>> {
     Some(["values", "set-file"].map(of_flag).concat()).filter(|flags| !flags.is_empty())
 }
 
-/// Renders a chart that prints its values.
+/// Returns the values that these flags give. It has Helm render a small chart that prints its values.
 pub fn values(helm: &Helm, mut flags: Vec<String>) -> Result<Value> {
     let chart = interrupt::scratch_folder()?;
     fs::create_dir(chart.join("templates"))?;

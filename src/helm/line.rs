@@ -1,9 +1,12 @@
-//! Helm's command line, split into flags and names without losing a word.
+//! This module splits Helm's command line into flags and names, and edits it.
+//!
+//! Every word is kept as it was typed, so flags that the plugin does not know reach Helm unchanged.
 
 use anyhow::{Result, bail};
 
 use crate::settings::is_false;
 
+/// The flags of `helm upgrade` that take a value, including Helm's global ones.
 const TAKE_A_VALUE: [&str; 36] = [
     "values",
     "set",
@@ -42,9 +45,10 @@ const TAKE_A_VALUE: [&str; 36] = [
     "burst-limit",
     "qps",
 ];
-/// These take a value in Helm 4's `upgrade` or in `template`.
+/// Further flags that take a value, in Helm 4's `upgrade` or in `template`.
 const TAKE_A_VALUE_ELSEWHERE: [&str; 3] = ["content-cache", "kube-version", "api-versions"];
-/// A word after one of these is a name. After a flag in no list it may be either.
+/// The flags that never take the next word as their value, so that such a word is a name. After a flag that is in none
+/// of these lists, the next word may be either.
 const SWITCHES: [&str; 34] = [
     "reset-values",
     "reuse-values",
@@ -81,29 +85,36 @@ const SWITCHES: [&str; 34] = [
     "kube-insecure-skip-tls-verify",
     "is-upgrade",
 ];
-/// Helm 4 has two names for each of these switches, and the last one typed decides.
+/// The switches that have two names in Helm 4. The last one typed decides.
 const ALIASES: [[&str; 2]; 2] = [["atomic", "rollback-on-failure"], ["force", "force-replace"]];
+/// The short flags, each with its long name.
 const SHORT: [(char, &str); 6] =
     [('f', "values"), ('l', "labels"), ('o', "output"), ('n', "namespace"), ('i', "install"), ('h', "help")];
 
+/// The flags that give values on the command line itself.
 pub const SET_FLAGS: [&str; 4] = ["set", "set-json", "set-literal", "set-string"];
+/// All flags that give values, in files or on the command line.
 pub const VALUES_FLAGS: [&str; 6] = ["values", "set-file", "set", "set-json", "set-literal", "set-string"];
 
+/// One flag of a command line, with its value.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Flag {
     /// The long name, without dashes.
     pub name: String,
+    /// The flag's value, or `None` for a bare switch.
     pub value: Option<String>,
-    /// As it was typed.
+    /// The one or two words as they were typed.
     pub words: Vec<String>,
 }
 
 impl Flag {
+    /// Returns the flag `--name=value`.
     pub fn with_value(name: &str, value: &str) -> Self {
         Self { name: name.to_owned(), value: Some(value.to_owned()), words: vec![format!("--{name}={value}")] }
     }
 
-    /// No value is on for one Helm and off for another. One that Helm refuses is left for Helm to refuse.
+    /// Tells whether this switch is on. The Helm version need not be known, since no value means on for one Helm and
+    /// off for another. A value that Helm refuses is left for Helm to refuse.
     fn is_on(&self) -> bool {
         match (self.name.as_str(), self.value.as_deref()) {
             ("dry-run", Some("" | "none")) | ("wait", Some("hookOnly")) => false,
@@ -112,23 +123,28 @@ impl Flag {
     }
 }
 
-/// Helm 4's `--color` takes one of these words, where helm-diff's is a switch.
+/// Tells whether this is Helm 4's `--color`, which takes one of three words. helm-diff's `--color` is a switch.
 fn is_helms_colour(name: &str, value: &str) -> bool {
     matches!((name, value), ("color" | "colour", "never" | "auto" | "always"))
 }
 
+/// One element of a command line. A flag and its value are one element.
 #[derive(Debug, Clone, PartialEq)]
 enum Word {
     Flag(Flag),
+    /// A name, or the value of a flag that the plugin does not know.
     Plain(String),
+    /// The word `--`, after which nothing is a flag.
     EndOfFlags,
 }
 
+/// The arguments of a Helm command, in their order. Methods take a flag by its long name, without dashes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CommandLine(Vec<Word>);
 
 impl CommandLine {
-    /// `own_valued` names further flags that take a value.
+    /// Parses the arguments, which cannot fail. `own_valued` names further flags that take a value, such as the
+    /// plugin's own.
     pub fn parse(args: &[String], own_valued: &[&str]) -> Self {
         let takes_value = |name: &str| {
             [&TAKE_A_VALUE[..], &TAKE_A_VALUE_ELSEWHERE, own_valued].iter().any(|list| list.contains(&name))
@@ -154,6 +170,7 @@ impl CommandLine {
         Self(words)
     }
 
+    /// Returns the words to pass to Helm.
     pub fn args(&self) -> Vec<String> {
         let words = self.0.iter().flat_map(|word| match word {
             Word::Flag(flag) => flag.words.clone(),
@@ -163,32 +180,38 @@ impl CommandLine {
         words.collect()
     }
 
+    /// Returns the flags in their order.
     pub fn flags(&self) -> impl Iterator<Item = &Flag> {
         self.0.iter().filter_map(|word| if let Word::Flag(flag) = word { Some(flag) } else { None })
     }
 
+    /// Returns the flags in their order, for editing.
     pub fn flags_mut(&mut self) -> impl Iterator<Item = &mut Flag> {
         self.0.iter_mut().filter_map(|word| if let Word::Flag(flag) = word { Some(flag) } else { None })
     }
 
+    /// Returns the last flag of this name, which is the one that counts for Helm.
     pub fn last(&self, name: &str) -> Option<&Flag> {
         self.flags().filter(|flag| flag.name == name).last()
     }
 
+    /// Returns the value of the last flag of this name, or `None` if there is no such flag or it has no value.
     pub fn value(&self, name: &str) -> Option<&str> {
         self.last(name)?.value.as_deref()
     }
 
+    /// Returns the values of all flags with one of these names, in their order.
     pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
         self.flags().filter(|flag| names.contains(&flag.name.as_str())).filter_map(|flag| flag.value.as_deref())
     }
 
-    /// Each value that a flag is given, with `true` for a bare switch.
+    /// Returns each value that this flag is given, with `true` for a bare switch.
     pub fn typed(&self, name: &str) -> Vec<String> {
         let flags = self.flags().filter(|flag| flag.name == name);
         flags.map(|flag| flag.value.clone().unwrap_or_else(|| "true".into())).collect()
     }
 
+    /// Tells whether this switch is on. Its last occurrence under either of its names decides.
     pub fn is_on(&self, name: &str) -> bool {
         let names = ALIASES.into_iter().find(|names| names.contains(&name)).unwrap_or([name; 2]);
         self.flags().filter(|flag| names.contains(&flag.name.as_str())).last().is_some_and(Flag::is_on)
@@ -210,17 +233,19 @@ impl CommandLine {
         taken.flags().last()?.value.clone()
     }
 
+    /// Returns the line without these flags.
     pub fn without(&self, names: &[&str]) -> Self {
         let mut line = self.clone();
         line.take(names);
         line
     }
 
+    /// Returns a line that has just these flags, and no names.
     pub fn only(&self, names: &[&str]) -> Self {
         self.clone().take(names)
     }
 
-    /// Our flags go first, where no flag that lacks its value can swallow them.
+    /// Adds a flag at the start, where no flag that lacks its value can swallow it.
     pub fn prepend(&mut self, flag: Flag) {
         self.0.insert(0, Word::Flag(flag));
     }
@@ -231,7 +256,8 @@ impl CommandLine {
         self.0.insert(last.map_or(0, |at| at + 1), Word::Flag(flag));
     }
 
-    /// The positions of the words that are no flag's value, when `expected` of them are wanted.
+    /// Returns the positions of the words that are no flag's value. If there are more than `expected`, each word after
+    /// an unknown flag is taken for that flag's value.
     fn name_positions(&self, expected: usize) -> Vec<usize> {
         let plain: Vec<usize> = (0..self.0.len()).filter(|at| matches!(self.0[*at], Word::Plain(_))).collect();
         let follows_unknown_flag = |at: &usize| {
@@ -241,11 +267,14 @@ impl CommandLine {
         if plain.len() <= expected { plain } else { plain.into_iter().filter(|at| !follows_unknown_flag(at)).collect() }
     }
 
+    /// Returns the positional arguments, such as the release and the chart. `expected` is how many the command takes,
+    /// which decides whether a word after an unknown flag is one of them.
     pub fn names(&self, expected: usize) -> Vec<&str> {
         let text = |at: usize| if let Word::Plain(text) = &self.0[at] { Some(text.as_str()) } else { None };
         self.name_positions(expected).into_iter().filter_map(text).collect()
     }
 
+    /// Returns the release's name and the chart, and fails unless the line has exactly these two names.
     pub fn release_and_chart(&self) -> Result<(&str, &str)> {
         match self.names(2).as_slice() {
             [release, chart] => Ok((release, chart)),
@@ -253,6 +282,7 @@ impl CommandLine {
         }
     }
 
+    /// Returns the line with another chart in place of its last name.
     pub fn with_chart(&self, chart: &str) -> Self {
         let mut line = self.clone();
         if let Some(at) = self.name_positions(2).last() {
@@ -267,13 +297,13 @@ impl CommandLine {
         Self(vec![self.0.remove(at)]).args().pop()
     }
 
-    /// Whether Helm would only pretend.
+    /// Tells whether the line asks for a dry run, in which Helm changes nothing.
     pub fn is_dry_run(&self) -> bool {
         self.is_on("dry-run")
     }
 }
 
-/// The flags in one word: `--name`, `--name=value`, or short ones run together as in `-if values.yaml`.
+/// Returns the flags in one word: `--name`, `--name=value`, or short ones run together as in `-if values.yaml`.
 fn flags_in(word: &str, takes_value: &impl Fn(&str) -> bool) -> Vec<Flag> {
     let flag = |name: &str, value: Option<&str>, word: String| Flag {
         name: name.to_owned(),

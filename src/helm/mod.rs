@@ -1,4 +1,15 @@
-//! Running the user's own Helm.
+//! This module runs the user's own Helm, as a child process.
+//!
+//! This file finds the program and starts it. The other files do the following:
+//!
+//! - `line.rs` parses and edits Helm's command line, and `pipes.rs` saves the inputs that can be read only once.
+//! - `process.rs` waits for a Helm process and collects its output.
+//! - `render.rs` builds and runs renders, and `quick.rs` has the conditions for the fastest kind.
+//! - `chart_files.rs` finds and reads a chart. `copy.rs` renders a rewritten copy of it that logs its random calls, and
+//!   `stored_chart.rs` renders the chart in a release record.
+//! - `values.rs` and `downloaded.rs` get values from Helm, and `records.rs` gets release records from it.
+//! - `post_renderer.rs` sets up the real upgrade with this program as its post-renderer, for which `plugins.rs` reads
+//!   Helm's plugin folders.
 
 pub mod chart_files;
 pub mod copy;
@@ -29,6 +40,7 @@ use line::CommandLine;
 pub use pipes::NoFolder;
 pub use process::{Failure, Relay, RunningHelm};
 
+/// The oldest Helm that the plugin supports.
 const OLDEST: Version = Version(3, 14, 0);
 
 /// Helm's major, minor and patch version.
@@ -37,48 +49,55 @@ const OLDEST: Version = Version(3, 14, 0);
 pub struct Version(u32, u32, u32);
 
 impl Version {
+    /// Tells whether this is Helm 4 or later.
     pub fn is_helm_4(self) -> bool {
         self.0 >= 4
     }
 }
 
+/// The user's Helm program, with the settings that every call of it gets.
 pub struct Helm {
     program: PathBuf,
     pub settings: Settings,
     /// Standard input, read once so that every run of Helm gets it whole.
     stdin: Option<Arc<[u8]>>,
+    /// Helm's version, once it has been asked for.
     version: OnceCell<Version>,
 }
 
-/// The real Helm, which is never this program under another name.
+/// Returns the path of the real Helm, as named by `HELM_NOCHANGE_HELM` or `HELM_BIN`, or else `helm` on the `PATH`.
+/// This program can be installed under Helm's name, and is never returned.
 pub fn find_program() -> Result<PathBuf> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let own = std::env::current_exe().ok().and_then(|path| identity(&path));
+    let own_identity = std::env::current_exe().ok().and_then(|path| identity(&path));
     let is_ours = |path: &PathBuf| {
         let target = path.canonicalize().unwrap_or_default();
-        identity(path) == own
+        identity(path) == own_identity
             || target.file_name().is_some_and(|name| name.to_string_lossy().starts_with("helm-nochange"))
     };
     let candidates = |name| which::which_all(name).into_iter().flatten();
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let named = variable("HELM_NOCHANGE_HELM").or_else(|| variable("HELM_BIN")).unwrap_or_else(|| "helm".into());
-    let mut found: Vec<PathBuf> = candidates(named.clone()).collect();
+    let wanted_name = variable("HELM_NOCHANGE_HELM").or_else(|| variable("HELM_BIN")).unwrap_or_else(|| "helm".into());
+    let mut found: Vec<PathBuf> = candidates(wanted_name.clone()).collect();
     if !found.is_empty() && found.iter().all(is_ours) {
         found = candidates("helm".into()).collect();
     }
     let program = found.into_iter().find(|path| !is_ours(path));
     program.with_context(|| {
-        format!("cannot find Helm as `{}`; put it on PATH, or set HELM_NOCHANGE_HELM", named.to_string_lossy())
+        format!("cannot find Helm as `{}`; put it on PATH, or set HELM_NOCHANGE_HELM", wanted_name.to_string_lossy())
     })
 }
 
+/// The environment variable that counts how deeply runs of this program are nested.
 const NESTING: &str = "HELM_NOCHANGE_NESTING";
 
-/// How many runs of this program lie above this one.
+/// Returns how many runs of this program are among the ancestors of this process. A high number shows that the plugin
+/// and Helm are calling each other in a loop.
 pub fn nesting() -> u32 {
     std::env::var(NESTING).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0)
 }
 
+/// Returns a command for `program` whose environment counts one more level of [`nesting`].
 pub fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
     command.env(NESTING, nesting().saturating_add(1).to_string());
@@ -86,11 +105,13 @@ pub fn command(program: &Path) -> Command {
 }
 
 impl Helm {
+    /// Returns the user's Helm, or an error if it cannot be found.
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self { program: find_program()?, settings, stdin: None, version: OnceCell::new() })
     }
 
-    /// For work that the Kubernetes client can do alone, on a machine that may have no Helm.
+    /// Returns a Helm that fails only when it is run, if the program cannot be found. This is for work that the
+    /// Kubernetes client can do alone, on a machine that may have no Helm.
     pub fn if_needed(settings: Settings) -> Self {
         Self {
             program: find_program().unwrap_or_else(|_| "helm".into()),
@@ -106,27 +127,30 @@ impl Helm {
         Ok(())
     }
 
+    /// Returns what [`Self::buffer_pipes`] has read from standard input. It is empty if no flag names `-`.
     pub fn stdin(&self) -> &[u8] {
         self.stdin.as_deref().unwrap_or_default()
     }
 
-    /// Starts a call of our own, with its output captured.
+    /// Starts `helm VERB ARGS` for the plugin's own use, with its output captured.
     pub fn start(&self, verb: &'static str, args: impl IntoIterator<Item = String>) -> Result<RunningHelm> {
-        RunningHelm::start(self.own_call(verb, args), verb, self.stdin.clone(), self.settings.helm_timeout())
+        RunningHelm::start(self.internal_command(verb, args), verb, self.stdin.clone(), self.settings.helm_timeout())
     }
 
-    /// The same on the memory driver. The record holds secrets, so a pipe carries it.
+    /// Starts a call like [`Self::start`], but on Helm's memory driver, which is given the release record in `seed`.
+    /// The record holds secrets, so it is passed through a pipe and not in a file.
     fn start_seeded(&self, verb: &'static str, args: Vec<String>, seed: Arc<[u8]>) -> Result<RunningHelm> {
         let (reader, mut writer) = std::io::pipe()?;
         rustix::io::fcntl_setfd(&reader, rustix::io::FdFlags::empty())?;
-        let mut command = self.own_call(verb, args);
+        let mut command = self.internal_command(verb, args);
         command.env("HELM_DRIVER", "memory").env("HELM_MEMORY_DRIVER_DATA", format!("/dev/fd/{}", reader.as_raw_fd()));
         let running = RunningHelm::start(command, verb, self.stdin.clone(), self.settings.helm_timeout())?;
         std::thread::spawn(move || writer.write_all(&seed));
         Ok(running)
     }
 
-    fn own_call(&self, verb: &str, args: impl IntoIterator<Item = String>) -> Command {
+    /// Returns the command for a call whose output the plugin reads, with Helm's global flags in its environment.
+    fn internal_command(&self, verb: &str, args: impl IntoIterator<Item = String>) -> Command {
         let mut command = command(&self.program);
         // Debug output holds whole manifests, with their Secrets.
         command.arg(verb).args(args).envs(self.settings.variables()).env("HELM_DEBUG", "false");
@@ -137,6 +161,7 @@ impl Helm {
         command
     }
 
+    /// Runs `helm VERB ARGS` to its end, and returns its standard output.
     pub fn output(&self, verb: &'static str, args: &[&str]) -> Result<Vec<u8>> {
         Ok(self.start(verb, args.iter().map(|arg| (*arg).to_owned()))?.finish()?)
     }
@@ -173,7 +198,8 @@ impl Helm {
         version.map(|version| *self.version.get_or_init(|| version)).context("`helm version` printed no version")
     }
 
-    /// Puts the likelier cause in place of a failed call's own message, if Helm is too old.
+    /// Returns an error that says that Helm is too old if it is, since that is the likelier cause of a failed call.
+    /// Otherwise it returns `error`.
     fn blame_version(&self, error: anyhow::Error) -> anyhow::Error {
         match self.version() {
             Ok(version @ Version(major, minor, _)) if version < OLDEST => {

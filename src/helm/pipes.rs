@@ -1,4 +1,7 @@
-//! Inputs that can be read once only. A second, empty read would make Helm reuse the stored values.
+//! This module saves the inputs that can be read only once, such as `-f -` and `-f <(command)`.
+//!
+//! The plugin runs Helm several times. A second read would find such an input empty, and Helm would then reuse the
+//! stored values.
 
 use std::io::Read;
 use std::path::Path;
@@ -10,12 +13,14 @@ use anyhow::{Context, Result};
 use super::line::{CommandLine, Flag};
 use crate::interrupt;
 
-/// Nothing has been read that Helm could not still read itself.
+/// The error for a temporary folder that could not be made. Nothing has been read at that point, so Helm could still
+/// read the inputs itself.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot make a temporary folder for a copy of the pipe: {0}")]
 pub struct NoFolder(io::Error);
 
-/// Copies each pipe to a private file, and returns standard input if the line reads it.
+/// Copies each pipe that `line` names to a private file, and points the flag at that file. Returns standard input if
+/// the line reads it.
 pub fn buffer(line: &mut CommandLine) -> Result<Option<Arc<[u8]>>> {
     let mut reads_stdin = false;
     for flag in line.flags_mut() {
@@ -30,7 +35,11 @@ pub fn buffer(line: &mut CommandLine) -> Result<Option<Arc<[u8]>>> {
             let start = if flag.name == "set-file" { entry.find('=').map_or(0, |at| at + 1) } else { 0 };
             let path = entry[start..].trim_matches(['{', '}', '"']);
             reads_stdin |= path.trim() == "-";
-            replaced.push(if is_read_once(path) { entry.replace(path, &copy(path)?) } else { entry.to_owned() });
+            replaced.push(if is_read_once(path) {
+                entry.replace(path, &copy_to_file(path)?)
+            } else {
+                entry.to_owned()
+            });
         }
         if replaced.join(",") != value {
             *flag = Flag::with_value(&flag.name, &replaced.join(","));
@@ -44,12 +53,14 @@ pub fn buffer(line: &mut CommandLine) -> Result<Option<Arc<[u8]>>> {
     Ok(Some(bytes.into()))
 }
 
+/// Tells whether the path is a pipe, a device or an open file descriptor, which a second read may find empty.
 fn is_read_once(path: &str) -> bool {
     let is_descriptor = ["/dev/fd/", "/dev/stdin", "/proc/self/fd/"].iter().any(|start| path.starts_with(start));
     Path::new(path).metadata().is_ok_and(|file| !file.is_dir() && (is_descriptor || !file.is_file()))
 }
 
-fn copy(pipe: &str) -> Result<String> {
+/// Reads the pipe into a private file, and returns that file's path.
+fn copy_to_file(pipe: &str) -> Result<String> {
     let file = interrupt::scratch_folder().map_err(NoFolder)?.join("input");
     fs::write(&file, fs::read(pipe).with_context(|| format!("cannot read {pipe}"))?)?;
     Ok(file.to_string_lossy().into_owned())

@@ -1,4 +1,4 @@
-//! Helm's plugin folders.
+//! This module finds the plugins in Helm's plugin folders, and reads how to run them.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::symlink;
@@ -12,13 +12,16 @@ use serde::Deserialize;
 
 use super::Helm;
 
+/// An installed Helm plugin, as its `plugin.yaml` describes it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Plugin {
     pub name: String,
     pub version: String,
+    /// How Helm 4 runs the plugin, which is `subprocess` for a program.
     runtime: String,
     runtime_config: RuntimeConfig,
+    /// The folder that holds its `plugin.yaml`.
     #[serde(skip)]
     pub folder: PathBuf,
 }
@@ -29,6 +32,7 @@ struct RuntimeConfig {
     platform_command: Vec<PlatformCommand>,
 }
 
+/// A plugin's command for one platform. An empty `os` or `arch` fits any.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PlatformCommand {
@@ -38,6 +42,7 @@ struct PlatformCommand {
     args: Vec<String>,
 }
 
+/// Returns Helm's plugin folders, from `HELM_PLUGINS` or else from `helm env`.
 pub fn folders(helm: &Helm) -> Result<Vec<PathBuf>> {
     let list = match env::var_os("HELM_PLUGINS").filter(|list| !list.is_empty()) {
         Some(list) => list,
@@ -46,7 +51,8 @@ pub fn folders(helm: &Helm) -> Result<Vec<PathBuf>> {
     Ok(env::split_paths(&list).collect())
 }
 
-fn all(folders: &[PathBuf]) -> impl Iterator<Item = Plugin> {
+/// Returns the plugins in these folders, and passes over whatever cannot be read.
+fn plugins_in(folders: &[PathBuf]) -> impl Iterator<Item = Plugin> {
     let entries = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
     entries.filter_map(|entry| {
         let plugin: Plugin = yaml_serde::from_slice(&fs::read(entry.path().join("plugin.yaml")).ok()?).ok()?;
@@ -54,15 +60,17 @@ fn all(folders: &[PathBuf]) -> impl Iterator<Item = Plugin> {
     })
 }
 
+/// Returns all plugins of this name, in the order of the folders.
 pub fn named(folders: &[PathBuf], name: &str) -> Vec<Plugin> {
-    all(folders).filter(|plugin| plugin.name == name).collect()
+    plugins_in(folders).filter(|plugin| plugin.name == name).collect()
 }
 
-/// Makes `target` stand for all of `folders`, since Helm 4 does not split `HELM_PLUGINS` to look for a downloader.
+/// Links the plugins of all `folders` into `target`, so that one folder has them all. Helm 4 does not split
+/// `HELM_PLUGINS` when it looks for a downloader.
 pub fn link_into(target: &Path, folders: &[PathBuf]) -> io::Result<()> {
     // Helm refuses a folder in which two plugins have one name.
-    let mut names: HashSet<String> = all(&[target.to_owned()]).map(|plugin| plugin.name).collect();
-    for plugin in all(folders).filter(|plugin| names.insert(plugin.name.clone())) {
+    let mut names: HashSet<String> = plugins_in(&[target.to_owned()]).map(|plugin| plugin.name).collect();
+    for plugin in plugins_in(folders).filter(|plugin| names.insert(plugin.name.clone())) {
         let link = target.join(plugin.folder.file_name().unwrap_or_default());
         if !link.exists() {
             symlink(path::absolute(&plugin.folder)?, link)?;
@@ -72,6 +80,7 @@ pub fn link_into(target: &Path, folders: &[PathBuf]) -> io::Result<()> {
 }
 
 impl Plugin {
+    /// Returns the environment variables in which Helm tells a plugin its name and its folder.
     pub fn variables(&self) -> HashMap<String, String> {
         [
             ("HELM_PLUGIN_NAME".into(), self.name.clone()),
@@ -80,8 +89,12 @@ impl Plugin {
         .into()
     }
 
-    /// The program and arguments of a Helm 4 plugin that runs as a process.
+    /// Returns the program and arguments of a Helm 4 plugin for this platform, with variables expanded. Returns `None`
+    /// if the plugin does not run as a process, or has no command that fits.
     pub fn command(&self) -> Option<Vec<String>> {
+        if self.runtime != "subprocess" {
+            return None;
+        }
         let os = env::consts::OS.replace("macos", "darwin");
         let arch = env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
         let fits = |wanted: &str, own: &str| wanted.is_empty() || wanted.eq_ignore_ascii_case(own);
@@ -90,9 +103,7 @@ impl Plugin {
             .platform_command
             .iter()
             .filter(|entry| fits(&entry.os, &os) && fits(&entry.arch, &arch));
-        let entry = fitting
-            .min_by_key(|entry| (entry.os.is_empty(), entry.arch.is_empty()))
-            .filter(|_| self.runtime == "subprocess")?;
+        let entry = fitting.min_by_key(|entry| (entry.os.is_empty(), entry.arch.is_empty()))?;
 
         let own = self.variables();
         let value = |found: &Captures| {

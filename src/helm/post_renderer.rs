@@ -1,7 +1,9 @@
-//! Running the upgrade with this program as its post-renderer.
+//! This module makes this program the post-renderer of the real upgrade, so that Helm applies the check's plan.
 //!
-//! The plan reaches it through a folder that only the user can read. Helm 4 takes only a plugin as a post-renderer, so
-//! one is written there, beside links to the user's own. Only this one Helm process is told of that folder.
+//! It has both sides: [`EditedUpgrade`] prepares Helm's command line, and [`post_render`] runs in the process that Helm
+//! then starts. The plan gets there through a folder that only the user can read. Helm 4 takes only a plugin as a
+//! post-renderer, so one is written into that folder, beside links to the user's own plugins. Only this one Helm
+//! process is told of the folder.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
@@ -24,7 +26,9 @@ use crate::plan::Plan;
 use crate::plan::orders::PostRenderOrders;
 use crate::verdict::facts::Facts;
 
+/// The name of the temporary plugin that is Helm 4's post-renderer.
 const PLUGIN: &str = "nochange-hold";
+/// The file that holds the [`Handover`].
 const ORDERS: &str = "orders.json";
 /// The file in which the post-renderer says how its run ended.
 const ENDING: &str = "ending.json";
@@ -41,11 +45,13 @@ pub struct Handover {
     pub judged_from: Option<ListedRevision>,
     /// Helm's global flags, which say where the release is.
     pub settings: BTreeMap<String, String>,
+    /// What the post-renderer is to do to Helm's manifest.
     orders: PostRenderOrders,
-    /// Helm takes one post-renderer, so ours runs the user's.
+    /// The user's own post-renderer. Helm takes only one, so ours runs the user's first.
     before: Option<PostRenderer>,
 }
 
+/// The user's own post-renderer: its program with the arguments, and its further environment variables.
 #[derive(Serialize, Deserialize)]
 struct PostRenderer {
     command: Vec<String>,
@@ -55,8 +61,9 @@ struct PostRenderer {
 /// How the post-renderer's run ended. Unless it went through, Helm has changed nothing.
 #[derive(Serialize, Deserialize)]
 pub enum Ending {
+    /// Helm did not start the post-renderer.
     NeverRan,
-    /// It put a manifest out, or the user's own post-renderer failed.
+    /// The post-renderer printed a manifest, or the user's own post-renderer failed.
     Ran,
     /// Helm did not render this object as it did for the check.
     OtherRender(Id),
@@ -68,12 +75,17 @@ pub enum Ending {
 
 /// An upgrade that is ready to run with its edits.
 pub struct EditedUpgrade {
+    /// The arguments for `helm upgrade`, which name this program as the post-renderer.
     pub line: CommandLine,
+    /// The environment variables that this Helm process needs.
     pub variables: Vec<(&'static str, OsString)>,
+    /// The private folder that is shared with the post-renderer.
     folder: PathBuf,
 }
 
 impl EditedUpgrade {
+    /// Writes the plan into a private folder, and returns the upgrade that will apply it. A chart from a repository is
+    /// fixed at the version that was checked.
     pub fn prepare(helm: &Helm, line: &CommandLine, facts: &Facts, plan: &Plan) -> Result<Self> {
         let version = helm.version()?;
         let takes_plugin = version.is_helm_4();
@@ -92,7 +104,9 @@ impl EditedUpgrade {
             line.add_last(Flag::with_value("hide-notes", "true"));
         }
         let chart = facts.rendered.as_ref().and_then(|rendered| rendered.chart.as_ref());
-        if let Some(chart) = chart.filter(|_| chart_files::resolves_a_version(helm, &line)) {
+        if let Some(chart) = chart
+            && chart_files::resolves_a_version(helm, &line)
+        {
             line.take(&["version"]);
             line.prepend(Flag::with_value("version", &chart.metadata.version));
         }
@@ -111,6 +125,7 @@ impl EditedUpgrade {
         Ok(Self { line, variables, folder })
     }
 
+    /// Returns how the post-renderer's run ended. Call it after Helm has exited.
     pub fn ending(&self) -> Result<Ending> {
         match fs::read(self.folder.join(ENDING)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Ending::NeverRan),
@@ -119,6 +134,8 @@ impl EditedUpgrade {
     }
 }
 
+/// Returns the post-renderer that `line` names, if any. `plugin_folders` is given for Helm 4, where the name is that of
+/// a plugin and not of a program.
 fn users_post_renderer(line: &CommandLine, plugin_folders: Option<&Vec<PathBuf>>) -> Result<Option<PostRenderer>> {
     let Some(name) = line.value("post-renderer").filter(|name| !name.is_empty()) else { return Ok(None) };
     let (mut command, variables) = match plugin_folders {
@@ -135,6 +152,7 @@ fn users_post_renderer(line: &CommandLine, plugin_folders: Option<&Vec<PathBuf>>
     Ok(Some(PostRenderer { command, variables }))
 }
 
+/// Writes a Helm 4 plugin into `folder` that runs `program` as a post-renderer.
 fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     std::os::unix::fs::symlink(program, folder.join("helm-nochange"))?;
@@ -145,7 +163,8 @@ fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
     fs::write(folder.join("plugin.yaml"), manifest.to_string())
 }
 
-/// The post-renderer's side: the manifest on standard input, with the orders in `folder` carried out.
+/// Runs as Helm's post-renderer: it reads the manifest from standard input, and returns it with the orders in `folder`
+/// carried out.
 ///
 /// Helm has read the release by now, and cannot store a revision whose number another upgrade takes later. So
 /// `ensure_current` is the last look at the revisions that is needed.

@@ -1,4 +1,4 @@
-//! Helm as a child process.
+//! This module runs Helm as a child process, either with its output captured or on the user's terminal.
 
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -11,13 +11,14 @@ use anyhow::{Context, Result};
 
 use crate::interrupt::{self, OnSignal};
 
+/// The ways in which a Helm call with captured output can fail. `verb` is Helm's subcommand.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("{} failed:\n{}", call(verb), stderr.replace("UPGRADE FAILED: ", ""))]
+    #[error("{} failed:\n{}", describe_call(verb), stderr.replace("UPGRADE FAILED: ", ""))]
     Exited { verb: &'static str, stderr: String },
-    #[error("{} was killed by signal {signal}", call(verb))]
+    #[error("{} was killed by signal {signal}", describe_call(verb))]
     Killed { verb: &'static str, signal: i32 },
-    #[error("{} gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", call(verb), limit.as_secs())]
+    #[error("{} gave no answer in {} s (see HELM_NOCHANGE_REQUEST_TIMEOUT)", describe_call(verb), limit.as_secs())]
     TimedOut { verb: &'static str, limit: Duration },
     #[error("cannot read from Helm")]
     Io(#[from] std::io::Error),
@@ -30,15 +31,16 @@ impl Failure {
     }
 }
 
-/// The only upgrades whose output is captured are dry runs.
-fn call(verb: &str) -> String {
+/// Returns the name of a call for an error message. The only upgrades whose output is captured are dry runs.
+fn describe_call(verb: &str) -> String {
     if verb == "upgrade" { "Helm's dry run".into() } else { format!("`helm {verb}`") }
 }
 
-/// A Helm call under way. Dropping it ends it.
+/// A Helm call that is running, with its output captured. Dropping it kills the process.
 pub struct RunningHelm {
     child: Child,
     verb: &'static str,
+    /// How long the call may take, counted from `started`.
     limit: Duration,
     started: Instant,
     stdout: mpsc::Receiver<std::io::Result<Vec<u8>>>,
@@ -46,6 +48,7 @@ pub struct RunningHelm {
 }
 
 impl RunningHelm {
+    /// Starts the command, and reads its output in the background. `verb` names the call in errors.
     pub(super) fn start(
         mut command: Command,
         verb: &'static str,
@@ -58,6 +61,7 @@ impl RunningHelm {
         Ok(Self { child, verb, limit, started: Instant::now(), stdout, stderr })
     }
 
+    /// Waits for Helm until the time limit is reached, and returns its standard output.
     pub fn finish(mut self) -> Result<Vec<u8>, Failure> {
         let (verb, limit) = (self.verb, self.limit);
         let left = limit.saturating_sub(self.started.elapsed());
@@ -83,16 +87,18 @@ impl Drop for RunningHelm {
     }
 }
 
-/// Gets the child's standard error, in place of the terminal.
+/// A function that gets Helm's standard error in place of the terminal, so that it can mask secrets.
 pub type Relay<'a> = &'a dyn Fn(&str);
 
+/// Runs the command on the user's terminal with no time limit, and forwards signals to it. Returns its exit code, or
+/// 128 plus the number of the signal that killed it.
 pub fn run_attached(mut command: Command, stdin: Option<Arc<[u8]>>, relay: Option<Relay>) -> Result<u8> {
     if relay.is_some() {
         command.stderr(Stdio::piped());
     }
     let mut child = spawn(command, stdin, OnSignal::Forward)?;
     if let Some((pipe, relay)) = child.stderr.take().zip(relay) {
-        let messages = messages(pipe);
+        let messages = read_messages(pipe);
         loop {
             // A credential helper that Helm left running may hold the pipe open.
             let has_ended = !matches!(child.try_wait(), Ok(None));
@@ -109,6 +115,7 @@ pub fn run_attached(mut command: Command, stdin: Option<Arc<[u8]>>, relay: Optio
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
+/// Starts the command, and writes `stdin` to it in the background. `policy` says what becomes of it on a signal.
 fn spawn(mut command: Command, stdin: Option<Arc<[u8]>>, policy: OnSignal) -> Result<Child> {
     if stdin.is_some() {
         command.stdin(Stdio::piped());
@@ -121,8 +128,9 @@ fn spawn(mut command: Command, stdin: Option<Arc<[u8]>>, policy: OnSignal) -> Re
     Ok(child)
 }
 
-/// Each write as it comes, since a prompt has no line end. A pipe may split a long one, which is joined again.
-fn messages(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
+/// Returns a channel that gets each write to the pipe as it comes. It does not wait for whole lines, since a prompt has
+/// no line end. A pipe may split a long write, which is joined again.
+fn read_messages(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
     const NEVER_SPLIT: usize = 512;
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
@@ -138,6 +146,7 @@ fn messages(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
     receiver
 }
 
+/// Reads the pipe to its end in the background, and returns a channel that then gets all its bytes.
 fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {

@@ -1,5 +1,8 @@
-//! The quick render: the dry run on Helm's memory driver, which is given the deployed record and then builds no object
-//! against the API server. Helm does not document this, so the normal dry run serves wherever a `require` fails.
+//! This module has the conditions and the input for the quick render.
+//!
+//! The quick render is the upgrade's dry run on Helm's memory driver. Helm is given the deployed record, which is
+//! called the *seed*, and then builds no object against the API server. Helm does not document this, so the normal dry
+//! run is used wherever a [`require`] fails.
 
 use std::collections::HashSet;
 use std::fs;
@@ -16,14 +19,18 @@ use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::{Manifest, Object, emit, walk, yaml};
 use crate::settings::Driver;
 
-/// Says, on failure, why the normal dry run has to serve.
+/// A result whose error says why the normal dry run has to be used. `--debug` prints that reason.
 pub type OrWhyNot<T = ()> = Result<T, &'static str>;
 
+/// Succeeds if a condition for the quick render holds, and fails with the reason `otherwise` if it does not.
 pub fn require(condition: bool, otherwise: &'static str) -> OrWhyNot {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
-/// Helm's children inherit the memory driver, and one that calls Helm would see no releases.
+/// Succeeds if the settings and the command line allow the quick render.
+///
+/// Post-renderers and downloader plugins rule it out. Helm's children inherit the memory driver, and one that calls
+/// Helm would see no releases.
 pub fn suits(helm: &Helm, line: &CommandLine) -> OrWhyNot {
     require(helm.settings.allows_quick_render, "HELM_NOCHANGE_QUICK turns it off")?;
     require(helm.settings.driver != Driver::Other, "the release is not stored in Secrets or ConfigMaps")?;
@@ -37,19 +44,21 @@ pub fn suits(helm: &Helm, line: &CommandLine) -> OrWhyNot {
     require(is_helms_own && !line.is_on("dependency-update"), "the command may run a downloader plugin")
 }
 
+/// Returns the URL of the repository in a chart name such as `bitnami/redis`, from Helm's list of repositories.
 fn repository_url(helm: &Helm, chart: &str) -> Option<String> {
     let list = yaml::parse(&fs::read_to_string(helm.settings.get("repository-config")?).ok()?).ok()?;
     let (name, _) = chart.split_once('/')?;
     Some(list["repositories"].as_array()?.iter().find(|entry| entry["name"] == name)?["url"].as_str()?.to_owned())
 }
 
-/// A script in Helm's place could choose another cluster than the kubeconfig does.
+/// Tells whether the Helm program is a script, or cannot be read. A script in Helm's place could choose another cluster
+/// than the kubeconfig does.
 pub fn is_script(helm: &Helm) -> bool {
     let mut start = [0; 2];
     fs::File::open(&helm.program).and_then(|mut file| file.read_exact(&mut start)).is_err() || start == *b"#!"
 }
 
-/// The parts of the record that an upgrade's render depends on, as the memory driver reads them.
+/// Returns the parts of the record that an upgrade's render depends on, as the YAML that the memory driver reads.
 pub fn seed(deployed: &Release, line: &CommandLine) -> OrWhyNot<Arc<[u8]>> {
     require(deployed.is_deployed(), "the newest revision is not deployed")?;
     require(deployed.stored_as.is_some(), "the plugin could not read the record itself")?;
@@ -75,7 +84,7 @@ pub fn seed(deployed: &Release, line: &CommandLine) -> OrWhyNot<Arc<[u8]>> {
     Ok(emit::to_yaml(&record).into_bytes().into())
 }
 
-/// Requires that Helm rendered from the seed, and that every document can be read.
+/// Succeeds if the finished render shows that Helm used the seed, and if every document can be read.
 pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &CommandLine) -> OrWhyNot {
     let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
     let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);

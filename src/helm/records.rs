@@ -1,4 +1,4 @@
-//! Release records through Helm's own commands, where the Kubernetes client cannot serve.
+//! This module reads release records through Helm's own commands, for when the Kubernetes client cannot read them.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -8,7 +8,8 @@ use super::render::release_in;
 use super::{Helm, RunningHelm};
 use crate::manifest::release::Release;
 
-/// One revision, or the newest. `helm status` gives the manifest, hooks and values in one call.
+/// Returns one revision, or the newest if `revision` is `None`. Returns `None` if there is no such release.
+/// `helm status` gives the manifest, hooks and values in one call.
 pub fn get(helm: &Helm, namespace: &str, name: &str, revision: Option<u32>) -> Result<Option<Release>> {
     match helm.output(
         "status",
@@ -20,11 +21,12 @@ pub fn get(helm: &Helm, namespace: &str, name: &str, revision: Option<u32>) -> R
     }
 }
 
-/// Asks Helm for the newest revision, as it finds that by its own reading of the kubeconfig.
+/// Starts asking Helm for the newest revision, which it finds by its own reading of the kubeconfig.
 pub fn start_status(helm: &Helm, namespace: &str, name: &str) -> Result<RunningHelm> {
     helm.start("status", ["--output=json", "-n", namespace, "--", name].map(str::to_owned))
 }
 
+/// Returns the numbers of the stored revisions, which are none if there is no such release.
 pub fn revisions(helm: &Helm, namespace: &str, name: &str) -> Result<Vec<u32>> {
     #[derive(Deserialize)]
     struct Entry {
@@ -41,7 +43,8 @@ pub fn revisions(helm: &Helm, namespace: &str, name: &str) -> Result<Vec<u32>> {
     }
 }
 
-/// Only a listing that succeeds shows absence: a failure's text could mean anything.
+/// Tells whether the release is known not to exist. Only a listing that succeeds shows that, since the text of a
+/// failure could mean anything.
 fn is_absent(helm: &Helm, namespace: &str, name: &str) -> bool {
     let filter = format!("--filter=^{}$", regex::escape(name));
     let states = ["--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling"];

@@ -1,4 +1,6 @@
-//! Rendering the chart that a release record holds. It lacks its subcharts, so this may fail or give less.
+//! This module renders the chart that a release record holds.
+//!
+//! A record lacks the subcharts, so the render may fail or give fewer objects than the release has.
 
 use std::fs;
 
@@ -13,7 +15,8 @@ use super::{Helm, values};
 use crate::manifest::Manifest;
 use crate::manifest::release::Release;
 
-/// `folder` is a private one, whose files this replaces.
+/// Renders the release's stored chart with its stored values, by `helm template`. `folder` has to be a private one, and
+/// this overwrites the files that an earlier call left in it.
 pub fn render(helm: &Helm, release: &Release, folder: &std::path::Path) -> Result<Manifest> {
     let chart = release.chart.as_ref().context("the record holds no chart")?;
     let mut metadata = serde_json::from_slice::<Value>(&release.json)?["chart"]["metadata"].take();

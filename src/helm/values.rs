@@ -1,4 +1,4 @@
-//! Values as Helm reads them from a file, merges them from the command line, and finds them in a chart.
+//! This module writes values files for Helm, and asks Helm for a chart's defaults and for the user's merged values.
 
 use std::path::Path;
 use std::{fs, io};
@@ -18,6 +18,7 @@ pub fn file_text(values: &Map<String, Value>) -> String {
     format!("{}\n", Value::from(values.clone()))
 }
 
+/// Writes the values to a file that Helm can read with `--values`.
 pub fn write(file: impl AsRef<Path>, values: &Map<String, Value>) -> io::Result<()> {
     fs::write(file, file_text(values))
 }
@@ -31,7 +32,8 @@ pub fn defaults(helm: &Helm, line: &CommandLine) -> Result<Map<String, Value>> {
     Ok(defaults.unwrap_or_default())
 }
 
-/// The user's values as Helm merges them, from a chart that prints nothing else.
+/// Returns the values that these flags give, merged as Helm merges them. It has Helm render a small chart that prints
+/// nothing else.
 pub fn merged(helm: &Helm, flags: &CommandLine) -> Result<Map<String, Value>> {
     if flags.flags().next().is_none() {
         return Ok(Map::new());
