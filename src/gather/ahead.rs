@@ -1,4 +1,5 @@
-//! Work that starts while Helm renders, because the check will probably need it: the copy of the chart, and live objects.
+//! This module starts work while Helm renders, because the check will probably need it. It reads live objects, and it
+//! starts rendering the copy, which is the rewritten chart that logs its random calls.
 //!
 //! A wrong guess costs one render and a few reads, and never changes a result.
 
@@ -20,8 +21,8 @@ use crate::manifest::{Object, Path, documents, yaml};
 use crate::random_values::as_text;
 use crate::verdict::facts::Facts;
 
-/// A copy of the chart, and its first render.
-pub type Ahead = (ChartCopy, RunningHelm);
+/// A copy of the chart, and the Helm process that is making its first render.
+pub type StartedCopy = (ChartCopy, RunningHelm);
 
 /// Tells whether the values or the templates differ from those on record, so that the upgrade is probably real. `files`
 /// are the chart's, if it is on this machine.
@@ -33,9 +34,9 @@ pub fn looks_real(line: &CommandLine, facts: &Facts, files: Option<&ChartFiles>)
 }
 
 impl Sources {
-    /// Starts the copy if the record shows a generated value, or if the upgrade looks real. A real upgrade needs the copy
-    /// to find the credentials that it has to keep.
-    pub(super) fn start_copy_ahead(&self, renderer: &Renderer, facts: &Facts, looks_real: bool) -> Option<Ahead> {
+    /// Starts rendering the copy if the record shows a generated value, or if the upgrade looks real. A real upgrade
+    /// needs the copy to find the credentials that it has to keep. Returns `None` if nothing was started.
+    pub(super) fn start_copy_ahead(&self, renderer: &Renderer, facts: &Facts, looks_real: bool) -> Option<StartedCopy> {
         // While Helm may still be fetching dependencies, the chart's folder is not the chart.
         if renderer.line.is_on("dependency-update") || !(looks_real || forecast::needs_log(facts)) {
             return None;
@@ -46,8 +47,8 @@ impl Sources {
         Some((copy, running))
     }
 
-    /// Reads live objects that the check will ask for once it knows that the upgrade is real. They become evidence only
-    /// then, so that no verdict depends on the guess. A read that fails is left for that time.
+    /// Reads the live objects that the check will ask for once it knows that the upgrade is real. They become evidence
+    /// only then, so that no verdict depends on the guess. A read that fails now is repeated then.
     pub(super) fn read_ahead(&self, objects: &[&Object]) {
         let Ok(cluster) = self.cluster() else { return };
         for (object, answer) in objects.iter().zip(cluster.read(objects)) {
@@ -58,7 +59,8 @@ impl Sources {
     }
 }
 
-/// Returns those of the user's values that can be read without Helm: local files, and `--set` with a plain key and value.
+/// Returns those of the user's values that can be read without Helm: local files, and `--set` with a plain key and
+/// value.
 fn plain_values(line: &CommandLine) -> Map<String, Value> {
     let mut values = Map::new();
     for file in line.values(&["values"]).flat_map(|files| files.split(',')) {
@@ -78,7 +80,8 @@ fn plain_values(line: &CommandLine) -> Map<String, Value> {
     values.as_object().cloned().unwrap_or_default()
 }
 
-/// Tells whether `given` has a value that `stored` lacks or has otherwise. `--set` gives no types, so texts are compared.
+/// Tells whether `given` has a value that is missing or different in `stored`. Values are compared as text, because
+/// those from `--set` have no type here.
 fn has_other_leaf(given: &Value, stored: &Value) -> bool {
     match given {
         Value::Object(map) => map.iter().any(|(key, child)| has_other_leaf(child, &stored[key])),

@@ -1,4 +1,11 @@
-//! The whole check of one upgrade.
+//! This module runs the whole check of one upgrade: whether it can be skipped, and what to apply if it cannot.
+//!
+//! [`check`] lists the steps, and the functions below it follow in the same order. They use these words:
+//!
+//! - *The copy* is a rewritten copy of the chart that writes each random call and its result to a *log*.
+//! - A *replay* is a render of the copy in which those calls return given results, usually the deployed values.
+//! - A credential's *fate* says whether it is kept, is replaced, or stops the upgrade.
+//! - A *hold* keeps a workload's deployed pod template, so that its pods do not restart for nothing.
 
 #[cfg(test)]
 mod script;
@@ -22,123 +29,96 @@ use crate::verdict::facts::{Facts, OptionalPart, RenderedBy};
 use crate::verdict::ruling::{HISTORY_CHANGED, Rule, WhyReal};
 use crate::verdict::{Assessment, Finding, Verdict};
 
-/// The user's mistake, which no plain upgrade would put right.
+/// The error for a `--renew` that names no generated value. It is the user's mistake, which running a plain upgrade
+/// would not put right.
 #[derive(Debug, thiserror::Error)]
 #[error("--renew names {address}, where the chart generates no value on an upgrade")]
 pub struct NothingToRenew {
     pub address: Address,
-    /// The Secret that it names, if the chart reads that back with `lookup`.
+    /// The Secret that the address names, if the chart reads that Secret back with `lookup`.
     pub read_back: Option<Id>,
 }
 
-pub fn check(outside: &impl HelmAndCluster, intent: &Intent) -> Result<CheckResult> {
-    // Helm's own render settles most checks.
-    let mut first = with_renewal(judged(outside, outside.facts()?)?, intent);
+/// Checks one upgrade, and returns the verdict together with the plan for running it. It changes nothing in the
+/// cluster.
+pub fn check(helm_and_cluster: &impl HelmAndCluster, intent: &Intent) -> Result<CheckResult> {
+    // Step 1: judge Helm's own render against the deployed release. This settles most checks.
+    let facts = helm_and_cluster.facts()?;
+    let first = with_renewal(judged(helm_and_cluster, facts)?, intent);
     let is_one_release = first.facts.is_of_one_release();
 
-    // Otherwise the chart shows what it draws, and renders again with what is deployed.
-    let mut gathered = match is_one_release && needs_log(outside, &mut first, intent) {
-        false => first.into(),
-        true if first.facts.chart_is_prerendered() => standalone::prerendered(outside, first, intent)?,
-        true => match by_replay(outside, &first, intent) {
-            Ok(Some(replayed)) => replayed,
-            Ok(None) => without_log(outside, first, intent, None)?,
-            Err(error) => without_log(outside, first, intent, Some(error))?,
-        },
-    };
-    let Assessment { facts, .. } = &gathered.assessment;
-    if intent.shows_drift && !facts.policy.covers(OptionalPart::Drift) && facts.installed().is_some() {
-        let runs =
-            gathered.assessment.verdict() == Verdict::Real || (intent.record && gathered.assessment.has_stale_record());
-        if runs || intent.notes_drift {
-            gathered.assessment = shown_drift::add(outside, gathered.assessment, runs)?;
-        }
-    }
-    let CheckResult { assessment, plan, notes, refusals, definitions, .. } = &mut gathered;
+    // Step 2: find the values that the chart generates, and judge again with the deployed ones in their place.
+    let mut result =
+        if is_one_release { account_for_random_values(helm_and_cluster, first, intent)? } else { first.into() };
 
-    // What runs is held. What is skipped runs only to bring the record up to date.
-    if assessment.verdict() == Verdict::Real {
-        read_the_rest(outside, &mut assessment.facts);
-        plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
-        // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
-        if !plan.stops() {
-            plan.carried = ControllerFields::of(assessment, intent.keeps());
-            *refusals = Refusals::of(assessment, plan, |writes| outside.try_writes(writes));
-            // helmfile gives `--force-conflicts` to the upgrade alone.
-            if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.names_conflicts) {
-                refusals.set_conflicts_aside();
-            }
-        }
-    } else if intent.record && assessment.has_stale_record() {
-        read_the_rest(outside, &mut assessment.facts);
-        *plan = std::mem::take(plan).for_recording(assessment).unwrap_or_else(|why| {
-            notes.push(format!("--record leaves the record as it is, because {why}"));
-            Plan::default()
-        });
+    // Step 3: add drift, for a command that shows it although its verdict does not count it.
+    result.assessment = with_shown_drift(helm_and_cluster, result.assessment, intent)?;
+
+    // Step 4: plan the upgrade, if one is to run.
+    if result.assessment.verdict() == Verdict::Real {
+        plan_real_upgrade(helm_and_cluster, &mut result, intent);
+    } else if updates_record(&result.assessment, intent) {
+        plan_record_update(helm_and_cluster, &mut result);
     } else {
-        *plan = Plan::default();
+        result.plan = Plan::default();
     }
-    *definitions = outside.definitions(&assessment.facts);
-    if assessment.verdict() == Verdict::Real || plan.records {
-        gathered.losses = last_check::losses(outside, &gathered, intent);
-    }
-    if is_one_release && gathered.assessment.facts.installed().is_some() {
-        ensure_renewed(&gathered, intent)?;
-    }
-    gathered.notes.extend(last_check::unused_allows(&gathered, intent));
-    if intent.writes_report || (intent.is_reviewed && gathered.assessment.verdict() == Verdict::Real) {
-        let (fingerprint, others) = fingerprint::of(outside, &gathered.assessment.facts, &gathered.plan.fates)?;
-        gathered.fingerprint = Some(fingerprint);
-        gathered.plan.reviewed = intent.is_reviewed.then_some(others);
-    }
-    let assessment = &gathered.assessment;
 
-    // The last read is the list of revisions, in which the deployed one must still be the newest.
-    if !intent.explain && (assessment.verdict() != Verdict::Real || intent.holds() || intent.is_reviewed) {
-        let ground = match outside.newest() {
-            Ok(newest) if newest == assessment.facts.listed() && is_one_release => return Ok(gathered),
-            Ok(_) => WhyReal::Release(HISTORY_CHANGED.into()),
-            Err(error) => WhyReal::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
-        };
-        gathered.outdated = Some(ground.to_string());
-        if gathered.assessment.verdict() != Verdict::Real {
-            (gathered.assessment, gathered.plan) = (gathered.assessment.made_real(ground), Plan::default());
-        }
+    // Step 5: compare the chart's `crds/` with the cluster, and find what the planned upgrade would lose.
+    result.definitions = helm_and_cluster.definitions(&result.assessment.facts);
+    if result.assessment.verdict() == Verdict::Real || result.plan.records {
+        result.losses = last_check::losses(helm_and_cluster, &result, intent);
     }
-    Ok(gathered)
+
+    // Step 6: look for a `--renew` or an `--allow` that matches nothing.
+    if is_one_release && result.assessment.facts.installed().is_some() {
+        ensure_renewals_match(&result, intent)?;
+    }
+    result.notes.extend(last_check::unused_allows(&result, intent));
+
+    // Step 7: compute the fingerprint, if a report or a review needs it.
+    add_fingerprint(helm_and_cluster, &mut result, intent)?;
+
+    // Step 8: make sure that no other upgrade has come in between. This has to be the last read.
+    Ok(confirm_newest_revision(helm_and_cluster, result, intent, is_one_release))
 }
 
-fn ensure_renewed(
-    CheckResult { assessment, plan, losses, generated, .. }: &CheckResult,
-    intent: &Intent,
-) -> Result<()> {
-    let of_fates = plan.fates.iter().map(|fate| (&fate.id, &fate.path));
-    let fields = Vec::from_iter(of_fates.chain(losses.iter().map(|loss| (&loss.id, &loss.path))));
-    let is_idle = |address: &&Address| !fields.iter().any(|(id, path)| address.names(id, path));
-    let Some(address) = intent.renew.iter().find(is_idle) else { return Ok(()) };
-    let mut secrets = assessment.facts.new.objects.iter().map(|object| &object.id).filter(|id| id.is_secret());
-    let read_back = secrets.find(|id| address.names_object(id) && generated.is_looked_up(id)).cloned();
-    bail!(NothingToRenew { address: address.clone(), read_back })
-}
-
+/// Makes the verdict real if `--renew` asks for new values in an installed release.
 fn with_renewal(assessment: Assessment, intent: &Intent) -> Assessment {
-    match intent.renew.is_empty() || assessment.facts.installed().is_none() {
-        true => assessment,
-        false => assessment.made_real(WhyReal::Flag("--renew asks for new values".into())),
+    if intent.renew.is_empty() || assessment.facts.installed().is_none() {
+        return assessment;
+    }
+    assessment.made_real(WhyReal::Flag("--renew asks for new values".into()))
+}
+
+/// Tells whether `--record` wants the upgrade to run even if it is needless, because the release has another chart or
+/// other values on record.
+fn updates_record(assessment: &Assessment, intent: &Intent) -> bool {
+    intent.record && assessment.has_stale_record()
+}
+
+/// Returns the result with the chart's generated values taken into account. `first` is the assessment of Helm's own
+/// render, and remains the result if the log could add nothing to it.
+fn account_for_random_values(
+    helm_and_cluster: &impl HelmAndCluster,
+    mut first: Assessment,
+    intent: &Intent,
+) -> Result<CheckResult> {
+    if !needs_log(helm_and_cluster, &mut first, intent) {
+        return Ok(first.into());
+    }
+    if first.facts.chart_is_prerendered() {
+        return standalone::check_prerendered(helm_and_cluster, first, intent);
+    }
+    match judge_by_replay(helm_and_cluster, &first, intent) {
+        Ok(Some(result)) => Ok(result),
+        Ok(None) => conclude_without_log(helm_and_cluster, first, intent, None),
+        Err(error) => conclude_without_log(helm_and_cluster, first, intent, Some(error)),
     }
 }
 
-/// An upgrade that runs acts on every live object, whether or not drift was looked for.
-fn read_the_rest(outside: &impl HelmAndCluster, facts: &mut Facts) {
-    let mut unread = [facts.old.resources(), facts.new.resources_beyond(&facts.old)].concat();
-    unread.retain(|object| !facts.live.contains_key(&object.id));
-    let live = outside.read(&unread);
-    facts.live.extend(live);
-    facts.autoscalers = outside.autoscalers(facts).into_iter().chain(facts.autoscalers.clone()).collect();
-}
-
-/// Whether the log could excuse a difference, explain one, or show a credential that an upgrade would replace.
-fn needs_log(outside: &impl HelmAndCluster, first: &mut Assessment, intent: &Intent) -> bool {
+/// Tells whether the copy's log could excuse a difference, explain one, or show a credential that an upgrade would
+/// replace. For an install it has to read the chart's Secrets, which it adds to the facts of `first`.
+fn needs_log(helm_and_cluster: &impl HelmAndCluster, first: &mut Assessment, intent: &Intent) -> bool {
     let facts = &first.facts;
     if facts.is_rendered_by(RenderedBy::Fallback) {
         return false;
@@ -147,64 +127,183 @@ fn needs_log(outside: &impl HelmAndCluster, first: &mut Assessment, intent: &Int
         // An install replaces nothing, unless a Secret has outlived an earlier release.
         let secrets =
             facts.new.objects.iter().filter(|it| intent.keeps() && it.id.is_secret() && it.outlives_an_upgrade());
-        let live = outside.read(&Vec::from_iter(secrets.map(AsRef::as_ref)));
+        let live = helm_and_cluster.read(&Vec::from_iter(secrets.map(AsRef::as_ref)));
         let may_exist = live.iter().any(|(_, seen)| !matches!(seen, crate::manifest::LiveObject::Missing));
         first.facts.live.extend(live);
         return may_exist;
     }
-    let may_vary = |finding: &Finding| {
+    let may_be_random = |finding: &Finding| {
         matches!(finding.ruling.why_real(), Some(WhyReal::Changed(_) | WhyReal::Added(_)))
             || matches!(finding.ruling.rule(), Some(Rule::Ignored | Rule::Checksum))
     };
     match first.verdict() {
-        Verdict::Real => intent.holds() || intent.is_reviewed || first.any(may_vary),
-        _ => (intent.record && first.has_stale_record()) || (intent.explain && first.any(may_vary)),
+        Verdict::Real => intent.holds() || intent.is_reviewed || first.any(may_be_random),
+        _ => updates_record(first, intent) || (intent.explain && first.any(may_be_random)),
     }
 }
 
-/// `None` if the chart makes no call that is logged.
-fn by_replay(outside: &impl HelmAndCluster, first: &Assessment, intent: &Intent) -> Result<Option<CheckResult>> {
-    let Some(mut replayer) = Replayer::start(outside, &first.facts, intent)? else { return Ok(None) };
-    let judge = |facts: Facts| judged(outside, facts);
+/// Judges a replay in place of Helm's own render, and plans what to keep if the upgrade is to run. Returns `None` if
+/// the chart makes no call that is logged.
+fn judge_by_replay(
+    helm_and_cluster: &impl HelmAndCluster,
+    first: &Assessment,
+    intent: &Intent,
+) -> Result<Option<CheckResult>> {
+    let Some(mut replayer) = Replayer::start(helm_and_cluster, &first.facts, intent)? else { return Ok(None) };
 
-    // Would anything change if all stayed that can?
-    let is_settled = first.about_release.iter().any(Finding::is_real) || replayer.has_lasting_change(first);
-    let unchanged = if is_settled { None } else { Some(replayer.replay(ReplayPurpose::Verdict, false)?) };
-    let unchanged =
-        unchanged.map(|replayed| judge(replayed.facts)).transpose()?.filter(|it| it.verdict() != Verdict::Real);
-
-    let (assessment, plan, generated) = match unchanged {
-        Some(unchanged) if !(intent.record && unchanged.has_stale_record()) => {
-            (unchanged, Plan::default(), GeneratedValues::default())
+    // The upgrade is needless if nothing real changes once every value that can be kept is kept.
+    let is_surely_real = first.about_release.iter().any(Finding::is_real) || replayer.has_lasting_change(first);
+    let mut needless = None;
+    if !is_surely_real {
+        let assessment = judged(helm_and_cluster, replayer.replay(ReplayPurpose::Verdict, false)?.facts)?;
+        if assessment.verdict() != Verdict::Real {
+            needless = Some(assessment);
         }
-        // Then the judged manifest is the one to apply.
-        unchanged => {
-            let scope = if unchanged.is_some() { ReplayPurpose::Verdict } else { replayer.scope_of_upgrade() };
-            let (facts, plan, generated) = replayer.plan(scope)?;
-            (with_renewal(judge(facts)?, intent), plan, generated)
+    }
+
+    let (assessment, plan, generated) = match needless {
+        Some(needless) if !updates_record(&needless, intent) => (needless, Plan::default(), GeneratedValues::default()),
+        // The upgrade runs, for a real change or for `--record`. So the manifest to judge is the one that it applies.
+        needless => {
+            let purpose = if needless.is_some() { ReplayPurpose::Verdict } else { replayer.purpose_of_upgrade() };
+            let (facts, plan, generated) = replayer.plan(purpose)?;
+            (with_renewal(judged(helm_and_cluster, facts)?, intent), plan, generated)
         }
     };
-    let as_deployed = intent.explain.then(|| replayer.replay(ReplayPurpose::Verdict, true)).transpose()?;
+    let as_deployed = if intent.explain { Some(replayer.replay(ReplayPurpose::Verdict, true)?) } else { None };
     Ok(Some(CheckResult { plan, generated, as_deployed, ..assessment.into() }))
 }
 
-/// Concludes a check that has no log, because the copy has no calls or did not render. The first judgement stands.
-fn without_log(
-    outside: &impl HelmAndCluster,
+/// Concludes a check that has no log, because the copy has no calls or did not render. `failure` says why it did not.
+///
+/// The first assessment remains valid. For a real upgrade, a second render by Helm shows which credentials differ
+/// between renders, and so would be lost.
+fn conclude_without_log(
+    helm_and_cluster: &impl HelmAndCluster,
     first: Assessment,
     intent: &Intent,
     failure: Option<anyhow::Error>,
 ) -> Result<CheckResult> {
-    let mut gathered = CheckResult { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
-    let facts = &gathered.assessment.facts;
-    if gathered.assessment.verdict() == Verdict::Real && intent.keeps() && outside.may_draw(facts) {
-        let helm_again = outside.render_chart(facts, RenderVariant::Same)?;
-        let renders = unlogged::Renders { helm_again: &helm_again, judged: &facts.new, replay: None };
-        let reason = if gathered.copy_failure.is_some() { FateReason::NoLog } else { FateReason::Unlogged };
-        let find = |instructions: &Instructions| unlogged::fates(outside, facts, &renders, instructions, reason);
-        let fates = intent.instructing(facts, ReplayPurpose::Upgrade { edits_hooks: true }, find)?;
-        gathered.generated = GeneratedValues::between(facts, &helm_again);
-        gathered.plan = Plan { fates, ..Plan::default() };
+    let mut result = CheckResult { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
+    let facts = &result.assessment.facts;
+    if result.assessment.verdict() == Verdict::Real && intent.keeps() && helm_and_cluster.may_draw(facts) {
+        let helm_again = helm_and_cluster.render_chart(facts, RenderVariant::Same)?;
+        let renders = unlogged::ComparedRenders { helm_again: &helm_again, judged: &facts.new, replay: None };
+        let reason = if result.copy_failure.is_some() { FateReason::NoLog } else { FateReason::Unlogged };
+        let find_fates =
+            |instructions: &Instructions| unlogged::fates(helm_and_cluster, facts, &renders, instructions, reason);
+        let fates = intent.instructing(facts, ReplayPurpose::Upgrade { edits_hooks: true }, find_fates)?;
+        result.generated = GeneratedValues::between(facts, &helm_again);
+        result.plan = Plan { fates, ..Plan::default() };
     }
-    Ok(gathered)
+    Ok(result)
+}
+
+/// Adds drift to the assessment if the command is to show drift, and has left it out of the verdict.
+fn with_shown_drift(
+    helm_and_cluster: &impl HelmAndCluster,
+    assessment: Assessment,
+    intent: &Intent,
+) -> Result<Assessment> {
+    let facts = &assessment.facts;
+    if !intent.shows_drift || facts.policy.covers(OptionalPart::Drift) || facts.installed().is_none() {
+        return Ok(assessment);
+    }
+    let upgrade_runs = assessment.verdict() == Verdict::Real || updates_record(&assessment, intent);
+    if upgrade_runs || intent.notes_drift {
+        shown_drift::add(helm_and_cluster, assessment, upgrade_runs)
+    } else {
+        Ok(assessment)
+    }
+}
+
+/// Completes the plan of a real upgrade with its holds and with the fields that controllers have set. It then asks the
+/// API server, in dry runs, whether it would refuse any of the writes.
+fn plan_real_upgrade(helm_and_cluster: &impl HelmAndCluster, result: &mut CheckResult, intent: &Intent) {
+    let CheckResult { assessment, plan, refusals, .. } = result;
+    read_remaining_objects(helm_and_cluster, &mut assessment.facts);
+    plan.holds = if intent.holds() { Holds::of(assessment) } else { Holds::default() };
+    // A credential that stops the upgrade has a fresh value in the manifest, which the server need not judge.
+    if plan.stops() {
+        return;
+    }
+    plan.carried = ControllerFields::of(assessment, intent.keeps());
+    *refusals = Refusals::of(assessment, plan, |writes| helm_and_cluster.try_writes(writes));
+    // helmfile gives `--force-conflicts` to the upgrade alone, so a conflict that `diff` finds may not stop it.
+    if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.names_conflicts) {
+        refusals.set_conflicts_aside();
+    }
+}
+
+/// Plans a needless upgrade that runs only to bring the record up to date. If that would change anything else, the plan
+/// is left empty and a note says why.
+fn plan_record_update(helm_and_cluster: &impl HelmAndCluster, result: &mut CheckResult) {
+    let CheckResult { assessment, plan, notes, .. } = result;
+    read_remaining_objects(helm_and_cluster, &mut assessment.facts);
+    *plan = std::mem::take(plan).for_recording(assessment).unwrap_or_else(|why| {
+        notes.push(format!("--record leaves the record as it is, because {why}"));
+        Plan::default()
+    });
+}
+
+/// Reads the live objects that have not been read yet, and the autoscalers. An upgrade that runs acts on every live
+/// object, whether or not drift was looked for.
+fn read_remaining_objects(helm_and_cluster: &impl HelmAndCluster, facts: &mut Facts) {
+    let mut unread = [facts.old.resources(), facts.new.resources_beyond(&facts.old)].concat();
+    unread.retain(|object| !facts.live.contains_key(&object.id));
+    let live = helm_and_cluster.read(&unread);
+    facts.live.extend(live);
+    facts.autoscalers = helm_and_cluster.autoscalers(facts).into_iter().chain(facts.autoscalers.clone()).collect();
+}
+
+/// Fails with [`NothingToRenew`] if a `--renew` names neither a credential nor anything that the upgrade would lose.
+fn ensure_renewals_match(result: &CheckResult, intent: &Intent) -> Result<()> {
+    let CheckResult { assessment, plan, losses, generated, .. } = result;
+    let of_fates = plan.fates.iter().map(|fate| (&fate.id, &fate.path));
+    let fields = Vec::from_iter(of_fates.chain(losses.iter().map(|loss| (&loss.id, &loss.path))));
+    let matches_nothing = |address: &&Address| !fields.iter().any(|(id, path)| address.names(id, path));
+    let Some(address) = intent.renew.iter().find(matches_nothing) else { return Ok(()) };
+    let mut secrets = assessment.facts.new.objects.iter().map(|object| &object.id).filter(|id| id.is_secret());
+    let read_back = secrets.find(|id| address.names_object(id) && generated.is_looked_up(id)).cloned();
+    bail!(NothingToRenew { address: address.clone(), read_back })
+}
+
+/// Adds the hash of the upgrade's real changes, if the check goes into a report or has to match a review.
+fn add_fingerprint(helm_and_cluster: &impl HelmAndCluster, result: &mut CheckResult, intent: &Intent) -> Result<()> {
+    if intent.writes_report || (intent.is_reviewed && result.assessment.verdict() == Verdict::Real) {
+        let (fingerprint, other_renders) =
+            fingerprint::of(helm_and_cluster, &result.assessment.facts, &result.plan.fates)?;
+        result.fingerprint = Some(fingerprint);
+        result.plan.reviewed = intent.is_reviewed.then_some(other_renders);
+    }
+    Ok(())
+}
+
+/// Lists the revisions once more, to see that the judged one is still the newest.
+///
+/// If it is not, if the list cannot be read, or if Helm rendered another release than the plugin read (`is_one_release`
+/// is false), the result is marked as outdated and a skip becomes a real upgrade. An explanation needs no such read,
+/// and neither does a real upgrade that runs as plain Helm would run it.
+fn confirm_newest_revision(
+    helm_and_cluster: &impl HelmAndCluster,
+    mut result: CheckResult,
+    intent: &Intent,
+    is_one_release: bool,
+) -> CheckResult {
+    let is_real = result.assessment.verdict() == Verdict::Real;
+    let is_plain_upgrade = is_real && !intent.holds() && !intent.is_reviewed;
+    if intent.explain || is_plain_upgrade {
+        return result;
+    }
+    let why_real = match helm_and_cluster.newest() {
+        Ok(newest) if newest == result.assessment.facts.listed() && is_one_release => return result,
+        Ok(_) => WhyReal::Release(HISTORY_CHANGED.into()),
+        Err(error) => WhyReal::Unverified(format!("the release's revisions could not be listed again: {error:#}")),
+    };
+    result.outdated = Some(why_real.to_string());
+    if !is_real {
+        result.assessment = result.assessment.made_real(why_real);
+        result.plan = Plan::default();
+    }
+    result
 }

@@ -1,4 +1,6 @@
-//! Fetching what the last check asks for, and noting the flags that it did not need.
+//! This module runs the last check before an upgrade, which is the search for losses in [`crate::losses`].
+//!
+//! It fetches the further evidence that the search asks for, and notes each `--allow` that was not needed.
 
 use anyhow::Result;
 use serde_json::{Map, Value};
@@ -11,24 +13,31 @@ use crate::plan::{Intent, edit};
 use crate::random_values::{FateReason, Outcome};
 use crate::verdict::facts::{Facts, RenderedBy};
 
-struct Asking<'a, O>(&'a O, &'a Facts);
+/// The adapter through which the search for losses asks Helm and the cluster about one upgrade.
+struct EvidenceOnDemand<'a, O> {
+    helm_and_cluster: &'a O,
+    facts: &'a Facts,
+}
 
-impl<O: HelmAndCluster> losses::FurtherEvidence for Asking<'_, O> {
+impl<O: HelmAndCluster> losses::FurtherEvidence for EvidenceOnDemand<'_, O> {
     fn render_with(&self, values: &Map<String, Value>) -> Result<Manifest, String> {
-        self.0.render_chart(self.1, RenderVariant::Values(values)).map_err(|error| format!("{error:#}"))
+        self.helm_and_cluster
+            .render_chart(self.facts, RenderVariant::Values(values))
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, String> {
-        self.0.objects_of(definition).map_err(|error| format!("{error:#}"))
+        self.helm_and_cluster.objects_of(definition).map_err(|error| format!("{error:#}"))
     }
 
     fn may_draw(&self) -> bool {
-        self.0.may_draw(self.1)
+        self.helm_and_cluster.may_draw(self.facts)
     }
 }
 
-pub fn losses(outside: &impl HelmAndCluster, gathered: &CheckResult, intent: &Intent) -> Vec<Loss> {
-    let CheckResult { assessment, plan, refusals, generated, .. } = gathered;
+/// Returns what the upgrade would lose if it ran with the plan in `result`.
+pub fn losses(helm_and_cluster: &impl HelmAndCluster, result: &CheckResult, intent: &Intent) -> Vec<Loss> {
+    let CheckResult { assessment, plan, refusals, generated, .. } = result;
     let facts = &assessment.facts;
     let upgrade = PlannedUpgrade {
         facts,
@@ -36,7 +45,7 @@ pub fn losses(outside: &impl HelmAndCluster, gathered: &CheckResult, intent: &In
         fates: &plan.fates,
         generated,
         refusals,
-        outside: &Asking(outside, facts),
+        outside: &EvidenceOnDemand { helm_and_cluster, facts },
         can_render: !facts.chart_is_prerendered() && !facts.is_rendered_by(RenderedBy::Fallback),
     };
     losses::find(&upgrade, intent)

@@ -1,4 +1,7 @@
-//! The renders from which `lint` reads a chart's own churn. They need no cluster.
+//! This module makes the renders from which `lint` learns what changes in a chart from one upgrade to the next.
+//!
+//! They need no cluster. Most are renders of the copy, a rewritten chart whose random calls, clock and `lookup` can be
+//! given their results.
 
 use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -12,10 +15,11 @@ use crate::manifest::emit;
 use crate::random_values::same_results;
 use crate::verdict::facts::{Facts, Policy};
 
-/// Far enough to move every part of a date.
+/// How much later the second clock is. It is far enough to change every part of a date.
 const CLOCK_SHIFT: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
 
 impl Sources {
+    /// Returns the chart's causes of needless upgrades. It renders an install, and then upgrades of that install.
     pub fn lint(&self, line: &CommandLine, policy: &Policy) -> Result<Vec<Problem>> {
         let renderer = Renderer::offline(line);
         let install = renderer.run(&self.helm, &self.namespace);
@@ -35,7 +39,7 @@ impl Sources {
             CopyInput { cluster: Some(installed.collect()), clock: Some(now.to_string()), ..CopyInput::default() };
         let upgrade = render(&mut copy, &fresh)?;
 
-        // Each further render differs from that one in one thing.
+        // Each further render differs from that upgrade in one thing, and so shows which fields depend on that thing.
         let mut same = CopyInput { results: same_results(&upgrade.log).results, ..fresh.clone() };
         same.results.values_mut().for_each(|returned| returned.args = None);
         let redrawn = render(&mut copy, &fresh)?.objects;
@@ -43,7 +47,8 @@ impl Sources {
             render(&mut copy, &CopyInput { clock: Some((now + CLOCK_SHIFT).to_string()), ..same.clone() })?.objects;
         let reordered = render(&mut copy, &CopyInput { reverses_maps: true, ..same.clone() })?.objects;
         let next_revision = render(&mut copy, &CopyInput { revision: Some(2), ..same.clone() })?.objects;
-        copy.replaced.insert("Chart.yaml".into(), bumped(&copy.files.text("Chart.yaml"), copy.files.metadata("")));
+        copy.replaced
+            .insert("Chart.yaml".into(), with_next_version(&copy.files.text("Chart.yaml"), copy.files.metadata("")));
         let bumped = render(&mut copy, &same)?.objects;
         let (upgrade, templates) = (&upgrade.objects, &copy.templates);
         Ok(lint::problems(
@@ -53,8 +58,9 @@ impl Sources {
     }
 }
 
-/// Only the line with the version is replaced, so that every other field stays as it was written.
-fn bumped(metadata: &str, mut tree: serde_json::Value) -> String {
+/// Returns the text of Chart.yaml with the next patch version. `metadata` is its text, and `tree` is the same parsed.
+/// If a line starts with `version:`, only that is replaced, so that every other field stays as it was written.
+fn with_next_version(metadata: &str, mut tree: serde_json::Value) -> String {
     let version = tree["version"].as_str().map_or_else(|| tree["version"].to_string(), str::to_owned);
     let mut numbers =
         version.trim_start_matches('v').split(['.', '-', '+']).map(|number| number.parse::<u64>().unwrap_or(0));

@@ -1,4 +1,18 @@
-//! Fetching evidence from Helm and from the cluster. `check` is one check from top to bottom.
+//! This module fetches the evidence about an upgrade from Helm and from the cluster, and has it judged.
+//!
+//! [`Sources`] holds the connections to both. This file gives it the methods that read release records, and the other
+//! files add further ones. Start reading at `check.rs`, which is one check from top to bottom, and then at
+//! `Sources::fetch` in `facts.rs`, which is its first step.
+//!
+//! - `outside.rs` has the traits through which a check reaches Helm and the cluster, and `real.rs` implements them.
+//! - `quick.rs` and `ahead.rs` make a check faster. `live.rs` reads live objects, and `definitions.rs` compares CRDs.
+//! - `replay.rs` keeps generated values by rendering a rewritten copy of the chart. `ruled.rs`, `unlogged.rs` and
+//!   `standalone.rs` handle the cases in which that does not work.
+//! - `shown_drift.rs`, `last_check.rs` and `fingerprint.rs` are later steps of a check, and `check_result.rs` is its
+//!   result.
+//! - `harmless.rs` is used after a check has failed, and `rollback.rs` after an upgrade has failed.
+//! - `past.rs` fetches for `history` and `explain`, `lint.rs` for `lint`, and `pin.rs` for `pin`. `operator.rs` renders
+//!   a release that an operator manages.
 
 mod ahead;
 mod check;
@@ -57,28 +71,35 @@ impl NotStored {
     }
 }
 
+/// The user's Helm and cluster, from which a command gets all its evidence.
 pub struct Sources {
     pub helm: Helm,
     /// The namespace of the command.
     pub namespace: String,
+    /// The client for the cluster, or the error of connecting to it. It is `None` until the first use.
     cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
-    /// Files under `crds/`, and how they compare with the cluster's.
+    /// The files under `crds/` that were compared while Helm rendered, and how they compare with the cluster's CRDs.
     compared_ahead: RefCell<Option<(Vec<CrdFile>, CrdComparison)>>,
-    /// The live objects that were read ahead of need, by their identity and `apiVersion`. Each serves one read.
+    /// The live objects that were read before they were needed, by their identity and `apiVersion`. An entry is removed
+    /// by the first read that uses it.
     live_ahead: RefCell<HashMap<(Id, String), Value>>,
-    /// Which renders served, and why, for `--debug`.
+    /// The lines that `--debug` prints. They say which renders were used, and why.
     pub log: RefCell<Vec<String>>,
-    /// After a render has failed: the secrets that Helm could quote when it fails again.
+    /// The secrets that Helm could quote if it fails again. It is set once a render has failed, and then masks Helm's
+    /// own error output.
     pub quotable: RefCell<Option<Masker>>,
-    /// The first question of this check that got an error in place of an answer.
+    /// A description of the first request of this check that failed for a reason that may be temporary.
     unanswered: RefCell<Option<String>>,
 }
 
 impl Sources {
+    /// Returns the sources for these settings, or an error if Helm cannot be found. It does not connect to the cluster
+    /// yet.
     pub fn new(settings: Settings) -> Result<Self> {
         Helm::new(settings).map(Self::with)
     }
 
+    /// Returns the sources that use this Helm and its settings.
     pub fn with(helm: Helm) -> Self {
         Self {
             namespace: cluster::namespace(&helm.settings),
@@ -92,23 +113,30 @@ impl Sources {
         }
     }
 
+    /// Adds a line to what `--debug` prints.
     fn debug(&self, line: impl Into<String>) {
         self.log.borrow_mut().push(line.into());
     }
 
-    /// Notes a failure that a later run may not meet. The check goes on, but no upgrade may rest on it.
+    /// Notes a failure that a later run may not meet. The check goes on, but no upgrade may rely on its result.
     fn note_unanswered(&self, what: String) {
         self.unanswered.borrow_mut().get_or_insert(what);
     }
 
-    /// Turns to the namespace that holds the release's records, if that is another than its own, as Flux allows.
+    /// Switches to the namespace that holds the release's records, and tells whether it did.
+    ///
+    /// Flux can store the records in another namespace than the release's own. The switch happens only if the command's
+    /// namespace has no records, and exactly one namespace has records of this release.
     pub fn follow_records(&mut self, name: &str) -> bool {
         let is_of_release = |((namespace, _), revisions): &((String, String), BTreeSet<u32>)| {
             let newest = revisions.last().and_then(|newest| self.revision(namespace, name, *newest).ok());
             newest.is_some_and(|release| release.namespace == self.namespace)
         };
         let is_absent = self.listed(&self.namespace, name).is_ok_and(|listed| listed.is_empty());
-        let everywhere = is_absent.then(|| self.inventory(None, Some(name)).ok()).flatten().unwrap_or_default();
+        if !is_absent {
+            return false;
+        }
+        let everywhere = self.inventory(None, Some(name)).unwrap_or_default();
         let [((namespace, _), _)] = &Vec::from_iter(everywhere.into_iter().filter(is_of_release))[..] else {
             return false;
         };
@@ -117,6 +145,7 @@ impl Sources {
         true
     }
 
+    /// Returns the stored revisions of each release. `None` stands for all namespaces, or for all names.
     pub fn inventory(&self, namespace: Option<&str>, name: Option<&str>) -> Result<Inventory> {
         let Driver::Objects(resource) = self.helm.settings.driver else {
             anyhow::bail!("releases can be listed only where Helm stores them in Secrets or ConfigMaps");
@@ -124,21 +153,22 @@ impl Sources {
         self.cluster()?.inventory(resource, namespace, name).context("cannot list the releases")
     }
 
-    /// Forgets what could not be reached.
+    /// Forgets the connection to the cluster, or the failure to make one, so that the next request connects anew.
     pub fn reconnect(&self) {
         self.cluster.take();
     }
 
-    /// Logs in the first time, and again when the credentials expire.
+    /// Returns the client for the cluster. It logs in on the first call, and again when the credentials have expired.
     pub fn cluster(&self) -> Result<Rc<Cluster>, cluster::Error> {
-        let mut known = self.cluster.borrow_mut();
-        known.take_if(|known| known.as_ref().is_ok_and(|cluster| cluster.has_lapsed()));
+        let mut connection = self.cluster.borrow_mut();
+        connection.take_if(|connection| connection.as_ref().is_ok_and(|cluster| cluster.has_lapsed()));
         // Helm renews its token for any request, so the release need not exist.
         let renew = || drop(self.helm.output("status", &["nochange-login"]));
-        known.get_or_insert_with(|| Cluster::connect(&self.helm.settings, renew).map(Rc::new)).clone()
+        connection.get_or_insert_with(|| Cluster::connect(&self.helm.settings, renew).map(Rc::new)).clone()
     }
 
-    /// Reads records with the client, or with Helm where Helm may get further than the client does.
+    /// Reads release records with the plugin's own client. It uses Helm instead if the records are not in Secrets or
+    /// ConfigMaps, or if the client cannot log in or connect, where Helm may get further.
     fn read_records<T>(
         &self,
         directly: impl FnOnce(&Cluster, &str) -> Result<T>,
@@ -160,6 +190,7 @@ impl Sources {
         }
     }
 
+    /// Returns the release's newest revision, whatever its status, or `None` if there is no such release.
     pub fn latest(&self, namespace: &str, name: &str) -> Result<Option<Release>> {
         let directly = |cluster: &Cluster, resource: &str| cluster.newest(resource, namespace, name);
         self.read_records(directly, |helm| helm::records::get(helm, namespace, name, None))
@@ -167,7 +198,8 @@ impl Sources {
             .with_context(|| format!("cannot read the release {name}"))
     }
 
-    /// The last deployed revision, if the newest is another.
+    /// Returns the last deployed revision before `newest`, from which Helm would start an upgrade. Returns `None` if
+    /// `newest` is itself deployed or uninstalled, or if no deployed revision is stored.
     fn base_of(&self, newest: &Release) -> Result<Option<Release>> {
         if matches!(newest.info.status, Status::Deployed | Status::Uninstalled) {
             return Ok(None);
@@ -175,7 +207,7 @@ impl Sources {
         self.last_before(newest, Release::is_deployed)
     }
 
-    /// Returns the newest of the revisions before `later` that is wanted.
+    /// Returns the newest revision before `later` for which `is_wanted` holds.
     fn last_before(&self, later: &Release, is_wanted: fn(&Release) -> bool) -> Result<Option<Release>> {
         let (namespace, name) = (&later.stored_in, &later.name);
         for number in self.revisions(namespace, name)?.into_iter().rev().filter(|it| *it < later.revision) {
@@ -191,19 +223,21 @@ impl Sources {
         Ok(None)
     }
 
+    /// Returns the release's newest revision, and fails with [`NotStored`] if there is no such release.
     pub fn existing(&self, namespace: &str, name: &str) -> Result<Release> {
         self.latest(namespace, name)?.with_context(|| NotStored::release(namespace, name))
     }
 
+    /// Lists the release's stored revisions without decoding their records. The list is empty if there is no release.
     fn listed(&self, namespace: &str, name: &str) -> Result<Vec<ListedRevision>> {
         let directly = |cluster: &Cluster, resource: &str| Ok(cluster.revisions(resource, namespace, name)?);
-        let unstamped = |revision| ListedRevision { revision, stored_as: None };
+        let without_resource_version = |revision| ListedRevision { revision, stored_as: None };
         self.read_records(directly, |helm| {
-            Ok(helm::records::revisions(helm, namespace, name)?.into_iter().map(unstamped).collect())
+            Ok(helm::records::revisions(helm, namespace, name)?.into_iter().map(without_resource_version).collect())
         })
     }
 
-    /// The stored revisions, oldest first. A release without any is an error.
+    /// Returns the numbers of the stored revisions, oldest first. A release without any is an error.
     pub fn revisions(&self, namespace: &str, name: &str) -> Result<Vec<u32>> {
         let listed = self.listed(namespace, name).with_context(|| format!("cannot read the release {name}"))?;
         let mut revisions: Vec<u32> = listed.iter().map(|listed| listed.revision).collect();
@@ -224,13 +258,14 @@ impl Sources {
         Ok(())
     }
 
-    /// Returns `None` for a revision that is not stored.
+    /// Returns one revision of the release, or `None` if it is not stored.
     pub fn stored(&self, namespace: &str, name: &str, revision: u32) -> Result<Option<Release>> {
         let directly = |cluster: &Cluster, resource: &str| cluster.record(resource, namespace, name, revision);
         let found = self.read_records(directly, |helm| helm::records::get(helm, namespace, name, Some(revision)))?;
         Ok(found.map(|release| Release { stored_in: namespace.to_owned(), ..release }))
     }
 
+    /// Returns one revision of the release, and fails with [`NotStored`] if it is not stored.
     pub fn revision(&self, namespace: &str, name: &str, revision: u32) -> Result<Release> {
         self.stored(namespace, name, revision)?.with_context(|| {
             NotStored(format!("the release {name} has no stored revision {revision} in the namespace {namespace}"))

@@ -1,6 +1,7 @@
-//! Rendering a release as operator-sdk's Helm operator does when it decides whether to upgrade.
+//! This module renders a release as operator-sdk's Helm operator does when it decides whether to upgrade.
 //!
-//! By default that is a dry run on the client, in which `lookup` finds nothing. Any difference in the text is an upgrade.
+//! By default the operator makes a dry run on the client, in which `lookup` finds nothing. It upgrades for any
+//! difference in the text.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +14,13 @@ use crate::manifest::release::Release;
 use crate::manifest::{Manifest, Partners, Role};
 use crate::verdict::facts::RenderedBy;
 
+/// The note that tells the user what such a render presumes about the operator.
 pub const PRESUMPTION: &str = "this is rendered from the stored values with a `lookup` that finds nothing, which presumes the \
     operator's default dry run. The operator upgrades for any difference in the text, also for one that does not matter";
 
 impl Sources {
-    /// The stored values serve unless the line gives any.
+    /// Renders the next revision of `deployed` as the operator would, and returns the renderer with it. The stored
+    /// values are used unless the command line gives any.
     pub(super) fn render_as_operator(&self, line: &CommandLine, deployed: &Release) -> Result<(Renderer, Release)> {
         let served = self.cluster()?.capabilities().context("cannot ask the cluster what it serves")?;
         let (renderer, values) = template_as_upgrade(&self.helm, line, Some(deployed), RenderedBy::NoCluster)?;
@@ -30,7 +33,8 @@ impl Sources {
     }
 }
 
-/// Returns the template files whose text differs between two renders, if only in a comment. The operator compares no hooks.
+/// Returns the template files whose text differs between two renders, even if only in a comment. Hooks are left out,
+/// since the operator compares none.
 pub fn moving_files([one, other]: [&Manifest; 2]) -> BTreeSet<String> {
     let partners = Partners::<crate::manifest::Judged>::new(one, other);
     let resources = one.with_positions().filter(|(_, object)| object.role() == Role::Resource);

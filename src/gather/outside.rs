@@ -1,4 +1,7 @@
-//! All that a check asks of Helm and of the cluster.
+//! This module defines, as two traits, all that a check asks of Helm and of the cluster.
+//!
+//! `real.rs` implements them for the user's Helm and cluster, and the check's tests implement them with a script. *The
+//! copy* is a rewritten copy of the chart that logs its random calls, and can be given their results.
 
 use std::sync::Arc;
 
@@ -17,57 +20,72 @@ use crate::random_values::CopyRender;
 use crate::verdict::facts::Facts;
 use crate::verdict::{Assessment, judge};
 
-/// How far back a deployed digest is followed through the revisions.
-const MOST_EARLIER: usize = 32;
+/// Through how many earlier revisions a deployed checksum is followed at most.
+const MOST_EARLIER_REVISIONS: usize = 32;
 
 /// How a further render differs from the upgrade's own.
 #[derive(Clone, Copy)]
 pub enum RenderVariant<'a> {
+    /// The render has the upgrade's own values and flags.
     Same,
-    /// It has these values in place of the user's.
+    /// The render has these values in place of the user's.
     Values(&'a Map<String, Value>),
+    /// The render leaves out the user's post-renderer.
     WithoutPostRenderer,
 }
 
+/// A source of live objects and earlier revisions, which is enough for work that renders nothing.
 pub trait ClusterReader {
+    /// Returns what the cluster has for each object, in the same order.
     fn read(&self, objects: &[&Object]) -> Vec<(Id, LiveObject)>;
-    /// Another revision of the same release, unless it was pruned.
+    /// Returns another revision of the same release, or `None` if it was pruned or cannot be read.
     fn revision(&self, of: &Release, number: u32) -> Option<Release>;
+    /// Returns the current time, by which the remaining life of a certificate is judged.
     fn now(&self) -> Timestamp {
         Timestamp::now()
     }
 }
 
+/// A source of all the evidence about one upgrade, including further renders of it.
 pub trait HelmAndCluster: ClusterReader {
-    /// The deployed release, Helm's own render, and the live objects.
+    /// Returns the deployed release, Helm's own render, and the live objects. A check calls it before all else.
     fn facts(&self) -> Result<Facts>;
     /// Renders the chart itself once more.
     fn render_chart(&self, facts: &Facts, variant: RenderVariant) -> Result<Manifest>;
-    /// Returns `None` if the chart makes no call that is logged.
+    /// Renders the copy, whose calls return the results in `given`. Returns `None` if the chart makes no call that is
+    /// logged.
     fn render_copy(&self, facts: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>>;
+    /// Tells whether the user gives the upgrade a post-renderer.
     fn has_post_renderer(&self) -> bool;
     /// Lists the objects of the kind that this CRD defines, each by its namespace and name.
     fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>>;
-    /// Those of the chart that was copied.
+    /// Returns the templates and default values of the chart that was copied. They are empty if there is no copy yet.
     fn templates(&self) -> Arc<Templates>;
-    /// False only if the lexer finds no random call in the chart or the values.
+    /// Tells whether the upgrade may generate a random value. It is false only if the lexer finds no random call in the
+    /// chart or the values.
     fn may_draw(&self, facts: &Facts) -> bool;
-    /// Whether Helm shows hooks to a post-renderer.
+    /// Tells whether Helm shows hooks to a post-renderer, as Helm 4 does and Helm 3 does not.
     fn edits_hooks(&self) -> bool;
-    /// Those of the namespaces in which a workload has been scaled.
+    /// Returns the HorizontalPodAutoscalers of the namespaces in which a workload has been scaled.
     fn autoscalers(&self, facts: &Facts) -> Vec<Value>;
+    /// Sends each write to the API server as a dry run, and returns the answers in the same order.
     fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer>;
+    /// Returns how the chart's `crds/` compare with the cluster's CRDs.
     fn definitions(&self, facts: &Facts) -> CrdComparison;
+    /// Lists the release's revisions anew, and returns the newest.
     fn newest(&self) -> Result<Option<ListedRevision>>;
 }
 
-/// The judgement, with the earlier revisions that a deployed checksum needs.
+/// Judges the facts. As long as the judge needs an earlier revision to tell what a deployed checksum covers, it fetches
+/// that revision and judges again.
 pub fn judged(cluster: &impl ClusterReader, facts: Facts) -> Result<Assessment> {
     let mut assessment = judge(facts)?;
     while let Some(revision) = assessment.wants_revision() {
         let mut facts = assessment.facts;
-        let later = facts.deployed.as_ref().filter(|_| facts.earlier.len() < MOST_EARLIER);
-        let earlier = later.and_then(|later| cluster.revision(later, revision));
+        let earlier = match &facts.deployed {
+            Some(deployed) if facts.earlier.len() < MOST_EARLIER_REVISIONS => cluster.revision(deployed, revision),
+            _ => None,
+        };
         let objects = earlier.as_ref().map(|release| release.objects(Some(&facts.old)));
         facts.earlier.push(earlier.zip(objects));
         assessment = judge(facts)?;

@@ -1,4 +1,4 @@
-//! The facts about an upgrade that has run.
+//! This module fetches the facts about an upgrade that has already run, and has them judged.
 
 use anyhow::Result;
 
@@ -12,19 +12,20 @@ use crate::verdict::facts::{Facts, Policy, Question};
 use crate::verdict::{Assessment, judge};
 
 impl Sources {
+    /// Judges the upgrade that led from the revision `earlier` to the revision `later`.
     pub fn judge_past(&self, earlier: Release, later: Release, policy: &Policy) -> Result<Assessment> {
         let facts = Facts::of_releases(Question::PastUpgrade, earlier, later, policy);
         let mut assessment = judge(Facts { old: carry::undone(facts.old), new: carry::undone(facts.new), ..facts })?;
+        // Flux writes each manifest anew, so the stored text is not the one that a checksum was made from. Rendering
+        // the two stored charts gives that text back.
         if assessment.wants_charts_text() {
             let (facts, folder) = (&assessment.facts, interrupt::scratch_folder()?);
             let as_written = |release: &Option<Release>, stored| {
-                Some(flux::as_the_chart_wrote(
-                    stored,
-                    &stored_chart::render(&self.helm, release.as_ref()?, &folder).ok()?,
-                ))
+                let rendered = stored_chart::render(&self.helm, release.as_ref()?, &folder).ok()?;
+                Some(flux::as_the_chart_wrote(stored, &rendered))
             };
-            if let Some((old, new)) = as_written(&facts.deployed, &facts.old)
-                .and_then(|old| Some((old, as_written(&facts.rendered, &facts.new)?)))
+            if let Some(old) = as_written(&facts.deployed, &facts.old)
+                && let Some(new) = as_written(&facts.rendered, &facts.new)
             {
                 assessment = judge(Facts { old, new, ..assessment.facts })?;
             }

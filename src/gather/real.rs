@@ -1,4 +1,7 @@
-//! The user's Helm and cluster, as a check asks them.
+//! This module answers a check's questions with the user's real Helm and cluster.
+//!
+//! It keeps what the renders of one check share: the renderer, and the copy, which is the rewritten chart that logs its
+//! random calls.
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
@@ -21,23 +24,27 @@ use crate::plan::CrdComparison;
 use crate::random_values::CopyRender;
 use crate::verdict::facts::Facts;
 
+/// The user's Helm and cluster, for the duration of one check.
 pub struct RealHelmAndCluster<'a> {
     sources: &'a Sources,
     request: &'a Request<'a>,
-    /// The one that served for Helm's own render.
+    /// The renderer that made Helm's own render. All further renders are derived from it.
     pub renderer: OnceCell<Renderer>,
-    /// With its first render, if that was started ahead of need.
+    /// The copy once it has been made, with its first render if that was started ahead of need and is not used yet.
     copy: RefCell<Option<(ChartCopy, Option<RunningHelm>)>>,
 }
 
 impl<'a> RealHelmAndCluster<'a> {
+    /// Returns the Helm and cluster for one check of `request`. Nothing is fetched yet.
     pub fn new(sources: &'a Sources, request: &'a Request) -> Self {
         Self { sources, request, renderer: OnceCell::new(), copy: RefCell::default() }
     }
 
-    /// Runs a further render. The chart may refuse other values than the user's, and the check takes that for an answer.
-    /// So such a render gets a second try, and a failure that cannot be the chart's is noted.
-    fn rendered<T>(&self, variant: RenderVariant, mut render: impl FnMut() -> Result<T>) -> Result<T> {
+    /// Runs a further render, and tries it twice if it has other values than the user's.
+    ///
+    /// The chart may refuse such values, and the check takes a refusal for an answer. So a failure by chance must not
+    /// pass for one, and a failure that cannot be the chart's is noted as unanswered.
+    fn render_with_retry<T>(&self, variant: RenderVariant, mut render: impl FnMut() -> Result<T>) -> Result<T> {
         if !matches!(variant, RenderVariant::Values(_)) {
             return render();
         }
@@ -50,17 +57,19 @@ impl<'a> RealHelmAndCluster<'a> {
 }
 
 impl Sources {
+    /// Checks one upgrade against the user's Helm and cluster. This is how commands start a check.
     pub fn assess(&self, request: &Request) -> Result<CheckResult> {
         self.unanswered.take();
-        let gathered = check(&RealHelmAndCluster::new(self, request), &request.intent);
-        // No later read may get what this check has left.
+        let result = check(&RealHelmAndCluster::new(self, request), &request.intent);
+        // Objects that were read ahead and not used would be stale in a later check.
         self.live_ahead.take();
-        let gathered = gathered?;
-        Ok(CheckResult { unanswered: self.unanswered.take(), ..gathered })
+        let result = result?;
+        Ok(CheckResult { unanswered: self.unanswered.take(), ..result })
     }
 }
 
-fn varied(renderer: &Renderer, variant: RenderVariant) -> Result<Renderer> {
+/// Returns the renderer for this variant of the upgrade's own render.
+fn renderer_for(renderer: &Renderer, variant: RenderVariant) -> Result<Renderer> {
     match variant {
         RenderVariant::Same => Ok(renderer.clone()),
         RenderVariant::Values(values) => renderer.of_values(values),
@@ -80,11 +89,12 @@ impl ClusterReader for RealHelmAndCluster<'_> {
 
 impl HelmAndCluster for RealHelmAndCluster<'_> {
     fn facts(&self) -> Result<Facts> {
-        let (facts, renderer, ahead) = self.sources.fetch(self.request)?;
-        let ahead = ahead.filter(|(copy, _)| {
+        let (facts, renderer, started_copy) = self.sources.fetch(self.request)?;
+        // The copy was made before Helm's render ended, and is used only if it has the templates that Helm rendered.
+        let started_copy = started_copy.filter(|(copy, _)| {
             facts.rendered.as_ref().is_some_and(|rendered| copy.files.includes_templates_of(rendered))
         });
-        self.copy.replace(ahead.map(|(copy, running)| (copy, Some(running))));
+        self.copy.replace(started_copy.map(|(copy, running)| (copy, Some(running))));
         self.renderer.get_or_init(|| renderer);
         Ok(facts)
     }
@@ -92,8 +102,8 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
     fn render_chart(&self, facts: &Facts, variant: RenderVariant) -> Result<Manifest> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         self.sources.debug("the chart rendered once more");
-        let renderer = varied(&renderer.again(&self.sources.helm, rendered), variant)?;
-        let release = self.rendered(variant, || renderer.run(&self.sources.helm, &self.sources.namespace));
+        let renderer = renderer_for(&renderer.again(&self.sources.helm, rendered), variant)?;
+        let release = self.render_with_retry(variant, || renderer.run(&self.sources.helm, &self.sources.namespace));
         Ok(release.map_err(|error| self.sources.masked(error, self.request.line, facts))?.objects(Some(&facts.new)))
     }
 
@@ -108,10 +118,10 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
     fn render_copy(&self, facts: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>> {
         let (renderer, rendered) = self.renderer.get().zip(facts.rendered.as_ref()).context("there is no render")?;
         let version = rendered.chart.as_ref().map(|chart| chart.metadata.version.as_str());
-        let mut known = self.copy.borrow_mut();
-        let (copy, started) = match &mut *known {
-            Some(known) => known,
-            None => known.insert((self.sources.copy_chart(renderer, version)?, None)),
+        let mut cached = self.copy.borrow_mut();
+        let (copy, started) = match &mut *cached {
+            Some(cached) => cached,
+            None => cached.insert((self.sources.copy_chart(renderer, version)?, None)),
         };
         ensure!(copy.files.includes_templates_of(rendered), "the chart changed since it was rendered");
         let is_given_a_revision = given.revision.is_some() && rendered.uses_its_revision();
@@ -124,9 +134,10 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
             (.., Some(_)) => "the copy of the chart rendered beside the first render",
             _ => "the copy of the chart rendered after the first render",
         });
-        let renderer = varied(renderer, variant)?;
-        let render =
-            self.rendered(variant, || copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new))?;
+        let renderer = renderer_for(renderer, variant)?;
+        let render = self.render_with_retry(variant, || {
+            copy.render((&self.sources.helm, &renderer), given, started.take(), &facts.new)
+        })?;
         let is_same = |it: &Release| (it.chart_label(), it.revision) == (rendered.chart_label(), rendered.revision);
         ensure!(
             rendered.chart.is_none() || is_same(&render.release),
@@ -163,10 +174,11 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
     }
 
     fn definitions(&self, facts: &Facts) -> CrdComparison {
-        match self.request.line {
-            line if line.is_on("skip-crds") => CrdComparison::default(),
-            line => self.sources.definitions(line, facts, self.copy.borrow().as_ref().map(|(copy, _)| &copy.files)),
+        let line = self.request.line;
+        if line.is_on("skip-crds") {
+            return CrdComparison::default();
         }
+        self.sources.definitions(line, facts, self.copy.borrow().as_ref().map(|(copy, _)| &copy.files))
     }
 
     fn newest(&self) -> Result<Option<ListedRevision>> {

@@ -1,4 +1,8 @@
-//! Mending an automatic rollback: finishing it, and patching back what the upgrade had kept or carried.
+//! This module repairs the automatic rollback that follows a failed upgrade.
+//!
+//! A rollback applies an earlier revision's stored manifest. So it undoes the live values that the upgrade had
+//! preserved, such as a password that was rotated by hand or an autoscaler's replicas. This module finishes the
+//! rollback if that failed too, and patches those values back.
 
 use anyhow::{Context, Result, ensure};
 
@@ -11,6 +15,7 @@ use crate::plan::Plan;
 use crate::plan::rollback::{self, Protected};
 use crate::verdict::facts::Facts;
 
+/// What was done to repair a rollback. It is empty if nothing had to be done.
 #[derive(Default)]
 pub struct RollbackRepair {
     /// The revision to which the plugin rolled back after Helm's own rollback had failed, and how that ended.
@@ -22,35 +27,39 @@ pub struct RollbackRepair {
 impl Sources {
     /// Mends the rollback that followed the failed upgrade of `line`. It does nothing if there was none.
     pub fn mend_rollback(&self, line: &CommandLine, facts: &Facts, plan: &Plan) -> Result<RollbackRepair> {
-        let mut mended = RollbackRepair::default();
-        let Some(failed) = facts.rendered.as_ref().filter(|_| facts.installed().is_some()) else { return Ok(mended) };
-        // Helm also rolls back when it is cancelled, and then this is part of ending cleanly.
+        let mut repair = RollbackRepair::default();
+        let Some(failed) = &facts.rendered else { return Ok(repair) };
+        if facts.installed().is_none() {
+            return Ok(repair);
+        }
+        // Helm also rolls back when it is cancelled. The repair is then part of ending cleanly, so the signal must not
+        // cut it short.
         interrupt::acknowledge();
         self.reconnect();
         let rollback = self.existing(&self.namespace, &failed.name)?;
         if rollback.revision != failed.revision + 1 {
-            return Ok(mended);
+            return Ok(repair);
         }
         let at_risk = rollback::at_risk(facts, plan, &rollback.objects(Some(&facts.old)));
         if at_risk.is_empty() {
-            return Ok(mended);
+            return Ok(repair);
         }
         // A rollback that only timed out waiting has applied everything, and has another description.
         if rollback.info.description.starts_with(&format!("Rollback {:?} failed", rollback.name)) {
-            let is_good = |it: &Release| matches!(it.info.status, Status::Deployed | Status::Superseded);
+            let was_deployed = |it: &Release| matches!(it.info.status, Status::Deployed | Status::Superseded);
             let failed = Release { stored_in: rollback.stored_in.clone(), ..failed.clone() };
-            let target = self.last_before(&failed, is_good)?.context("no deployed revision is stored")?;
-            mended.finished = Some((target.revision, self.roll_back(line, &target, rollback.method())));
+            let target = self.last_before(&failed, was_deployed)?.context("no deployed revision is stored")?;
+            repair.finished = Some((target.revision, self.roll_back(line, &target, rollback.method())));
         } else if rollback.rolled_back_to().is_none() && rollback.is_deployed() {
-            // Another upgrade has followed, and its values stand.
-            return Ok(mended);
+            // Another upgrade has followed, and its values must stay.
+            return Ok(repair);
         }
         for field in at_risk {
             if let Some(outcome) = self.patch_back(&field).transpose() {
-                mended.fields.push((field.object.id.clone(), field.path.clone(), outcome));
+                repair.fields.push((field.object.id.clone(), field.path.clone(), outcome));
             }
         }
-        Ok(mended)
+        Ok(repair)
     }
 
     /// Rolls back without waiting, so that the fields are soon patched back.
@@ -65,7 +74,7 @@ impl Sources {
         Ok(())
     }
 
-    /// Returns `None` if the field has its value still.
+    /// Gives the live field the value that it had before the upgrade. Returns `None` if it still has that value.
     fn patch_back(&self, field: &Protected) -> Result<Option<()>> {
         let cluster = self.cluster()?;
         let live = cluster.read(&[field.object]).remove(0)?.context("the object is gone")?;

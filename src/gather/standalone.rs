@@ -1,4 +1,9 @@
-//! Renders that cannot be replayed: one that another tool hands to the post-renderer, and a chart that comes rendered.
+//! This module keeps values in renders whose chart the plugin cannot render again with the deployed values.
+//!
+//! There are two such cases: a manifest that another tool hands to the plugin as its post-renderer, and a chart that
+//! helmfile has rendered already. Nothing shows which values were generated there, so only the fields that a `keep:`
+//! rule names are kept. A field's *fate* says whether it is kept, is replaced, or stops the upgrade. A *hold* keeps a
+//! workload's deployed pod template, so that its pods do not restart for nothing.
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -6,7 +11,7 @@ use jiff::Timestamp;
 use super::Sources;
 use super::check_result::CheckResult;
 use super::outside::{ClusterReader, HelmAndCluster, judged};
-use super::unlogged::{self, past};
+use super::unlogged::{self, deployed_state};
 use crate::cluster;
 use crate::cross_check::credentials;
 use crate::manifest::release::Release;
@@ -22,16 +27,22 @@ use crate::settings::Driver;
 use crate::verdict::Assessment;
 use crate::verdict::facts::{Facts, LiveObject, Policy, Question, RenderedBy, UpgradeOptions};
 
-/// The fields in which the render differs from the record.
-fn differing(facts: &Facts) -> LocatedValues {
+/// Returns the fields in which the render differs from the record.
+fn differing_fields(facts: &Facts) -> LocatedValues {
     LocatedValues::of(CopyRender::without_log(facts.new.clone()), &facts.old)
 }
 
-/// The edits that the `keep:` rules ask for, in the order in which they are to be made.
-fn by_rules(cluster: &impl ClusterReader, facts: &mut Facts, intent: &Intent) -> Result<([Vec<Edit>; 2], Vec<Fate>)> {
-    let located = differing(facts);
-    let is_named = |facts: &Facts, id: &_, path: &_| intent.instruction(facts, id, path) == Some(Instruction::Keep);
-    let has_rules = located.fields.iter().any(|field| is_named(facts, &located.object(field).id, &field.path));
+/// Returns the edits that the `keep:` rules ask for, and the fates of those fields. The edits are to be made in their
+/// order: first the copied values, and then the checksums. It adds the live objects that it reads to `facts`.
+fn edits_for_keep_rules(
+    cluster: &impl ClusterReader,
+    facts: &mut Facts,
+    intent: &Intent,
+) -> Result<([Vec<Edit>; 2], Vec<Fate>)> {
+    let located = differing_fields(facts);
+    let has_keep_rule =
+        |facts: &Facts, id: &_, path: &_| intent.instruction(facts, id, path) == Some(Instruction::Keep);
+    let has_rules = located.fields.iter().any(|field| has_keep_rule(facts, &located.object(field).id, &field.path));
     let mut unread = located.objects_with_credentials(&facts.old);
     unread.retain(|object| has_rules && !facts.live.contains_key(&object.id));
     for (id, seen) in cluster.read(&unread) {
@@ -41,20 +52,25 @@ fn by_rules(cluster: &impl ClusterReader, facts: &mut Facts, intent: &Intent) ->
         facts.live.insert(id, seen);
     }
     let (in_values, in_chart) = (&WrittenTexts::by_user(facts.installed()), &WrittenTexts::in_chart(facts.installed()));
-    let past = DeployedState { in_values, in_chart, ..past(cluster, facts) };
+    let state = DeployedState { in_values, in_chart, ..deployed_state(cluster, facts) };
     let (recovered, given) =
-        (RecoveredValues::of(&located, &past, true), WrittenTexts::in_effect(facts.rendered.as_ref()));
+        (RecoveredValues::of(&located, &state, true), WrittenTexts::in_effect(facts.rendered.as_ref()));
     let (copies, mut fates) =
-        copy::fields(&recovered, &past, &|id, path, fresh| is_named(facts, id, path) && !given.contains(fresh))?;
-    let (checksums, more) = named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
-    fates.extend(more);
+        copy::fields(&recovered, &state, &|id, path, fresh| has_keep_rule(facts, id, path) && !given.contains(fresh))?;
+    let (checksums, checksum_fates) =
+        named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
+    fates.extend(checksum_fates);
     Ok(([copies, checksums], fates))
 }
 
 /// Returns a fate for each key of a Secret that changes to a value which nobody is known to have given.
-fn in_doubt(outside: &impl HelmAndCluster, facts: &Facts, instructions: &Instructions) -> Vec<Fate> {
-    let (located, given) = (differing(facts), WrittenTexts::in_effect(facts.rendered.as_ref()));
-    let recovered = RecoveredValues::of(&located, &past(outside, facts), true);
+fn unexplained_secret_changes(
+    helm_and_cluster: &impl HelmAndCluster,
+    facts: &Facts,
+    instructions: &Instructions,
+) -> Vec<Fate> {
+    let (located, given) = (differing_fields(facts), WrittenTexts::in_effect(facts.rendered.as_ref()));
+    let recovered = RecoveredValues::of(&located, &deployed_state(helm_and_cluster, facts), true);
     let mut fields = credentials::changing(&recovered, instructions, &located.texts_in(&facts.new));
     fields.retain(|at| {
         let (field, id) = (&located[*at], &located.object(&located[*at]).id);
@@ -65,13 +81,18 @@ fn in_doubt(outside: &impl HelmAndCluster, facts: &Facts, instructions: &Instruc
     fields.into_iter().map(fate).collect()
 }
 
-/// helmfile renders a chart to patch it, and hands Helm the result.
-pub fn prerendered(outside: &impl HelmAndCluster, first: Assessment, intent: &Intent) -> Result<CheckResult> {
+/// Applies the `keep:` rules to a chart that comes rendered, and judges the result. helmfile makes such a chart when it
+/// renders one in order to patch it, and then hands Helm the result.
+pub fn check_prerendered(
+    helm_and_cluster: &impl HelmAndCluster,
+    first: Assessment,
+    intent: &Intent,
+) -> Result<CheckResult> {
     if !intent.keeps() {
         return Ok(first.into());
     }
     let mut facts = first.facts.clone();
-    let (edits, mut fates) = by_rules(outside, &mut facts, intent)?;
+    let (edits, mut fates) = edits_for_keep_rules(helm_and_cluster, &mut facts, intent)?;
     let evidence = ReplayEvidence {
         plain: facts.new.clone(),
         fresh: facts.new.clone(),
@@ -81,15 +102,18 @@ pub fn prerendered(outside: &impl HelmAndCluster, first: Assessment, intent: &In
     facts.new = edits.iter().fold(facts.new, |manifest, edits| edit::applied(&manifest, edits));
     // Here the new values are known, and say whether the user gave another.
     fates.retain(|fate| fate.outcome != Outcome::Replaced(FateReason::Withdrawn));
-    let mut open =
-        intent.instructing(&facts, ReplayPurpose::Upgrade { edits_hooks: true }, |it| in_doubt(outside, &facts, it));
-    open.retain(|fate| !fates.iter().any(|known| known.is_at(&fate.id, &fate.path)));
-    fates.extend(open);
-    let mut assessment = judged(outside, Facts { replay: Some(evidence), ..facts })?;
+    let mut unexplained = intent.instructing(&facts, ReplayPurpose::Upgrade { edits_hooks: true }, |it| {
+        unexplained_secret_changes(helm_and_cluster, &facts, it)
+    });
+    unexplained.retain(|fate| !fates.iter().any(|known| known.is_at(&fate.id, &fate.path)));
+    fates.extend(unexplained);
+    let mut assessment = judged(helm_and_cluster, Facts { replay: Some(evidence), ..facts })?;
     assessment.about_release = first.about_release;
-    for fate in fates.iter_mut().filter(|_| intent.keep == Keep::Required) {
-        if let Outcome::Replaced(reason @ (FateReason::Chain(_) | FateReason::Hook(_))) = &fate.outcome {
-            fate.outcome = Outcome::Stops(reason.clone());
+    if intent.keep == Keep::Required {
+        for fate in &mut fates {
+            if let Outcome::Replaced(reason @ (FateReason::Chain(_) | FateReason::Hook(_))) = &fate.outcome {
+                fate.outcome = Outcome::Stops(reason.clone());
+            }
         }
     }
     let plan = Plan { fates, replaces_render: edits.iter().any(|edits| !edits.is_empty()), ..Plan::default() };
@@ -97,7 +121,10 @@ pub fn prerendered(outside: &impl HelmAndCluster, first: Assessment, intent: &In
 }
 
 impl Sources {
-    /// Terraform's `helm_driver` reaches no post-renderer. The tool may lack the right to list what it does not use.
+    /// Returns the release's newest revision, whether it is stored in a Secret or in a ConfigMap.
+    ///
+    /// Terraform's `helm_driver` setting reaches no post-renderer, so both are tried. The tool may lack the right to
+    /// list the kind that it does not use.
     fn latest_under_either_driver(&self, name: &str) -> Result<Option<Release>> {
         let expected = self.latest(&self.namespace, name);
         let Driver::Objects(resource) = self.helm.settings.driver else { return expected };
@@ -112,7 +139,8 @@ impl Sources {
         Ok(newest.map(|release| Release { stored_in: self.namespace.clone(), ..release }))
     }
 
-    /// The stream to apply, and what was done to it.
+    /// Applies the `keep:` rules and the holds to the YAML `stream` that another tool has rendered. Returns the stream
+    /// to apply, and what was done to it.
     pub fn post_render(&self, name: &str, stream: &str, policy: Policy) -> Result<(String, CheckResult)> {
         let deployed = self.latest_under_either_driver(name)?;
         let question =
@@ -127,12 +155,13 @@ impl Sources {
         facts.new = parse(stream);
         facts.rendered =
             Some(Release { name: name.into(), namespace: namespace.clone(), revision, values, ..Release::default() });
-        let (edits, fates) = by_rules(self, &mut facts, &Intent::default())?;
+        let (edits, fates) = edits_for_keep_rules(self, &mut facts, &Intent::default())?;
         let stream = edits.iter().fold(stream.to_owned(), |stream, edits| edit::apply(&stream, &namespace, edits));
         let mut assessment = judged(self, Facts { new: parse(&stream), ..facts })?;
         let holds = Holds::of(&assessment);
         let stream = edit::apply(&stream, &namespace, &holds.holds);
-        // For a hold, a hook that the tool did not show may have changed. For the report, it has not gone.
+        // The tool may not show its hooks to a post-renderer. The holds had to assume that such a hook has changed, but
+        // the report must not call it removed.
         assessment.changes.retain(|change| change.pair.new.is_some() || change.pair.object().role() == Role::Resource);
         Ok((stream, CheckResult { plan: Plan { fates, holds, ..Plan::default() }, ..assessment.into() }))
     }

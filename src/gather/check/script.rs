@@ -1,4 +1,6 @@
-//! A Helm and a cluster that follow a script. A chart is a function here, which logs its calls as the copy would.
+//! This module has a Helm and a cluster that follow a script, for the tests of the check.
+//!
+//! A chart is a function here. It logs its random calls as the plugin's rewritten copy of a real chart would.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -18,9 +20,11 @@ use crate::verdict::facts::{Facts, Policy};
 use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::{release, upgrade};
 
-pub type Chart = fn(&mut Run) -> String;
+/// A chart, as a function that returns its manifest.
+pub type Chart = fn(&mut ChartRun) -> String;
 
-pub struct Run<'a> {
+/// One render of a chart: what the chart can read, and the calls that it has made so far.
+pub struct ChartRun<'a> {
     pub values: &'a Value,
     pub live: &'a HashMap<Id, LiveObject>,
     given: &'a CopyInput,
@@ -28,8 +32,9 @@ pub struct Run<'a> {
     calls: Vec<Call>,
 }
 
-impl Run<'_> {
-    /// `name` stands for the call's identity.
+impl ChartRun<'_> {
+    /// Logs a call and returns its result, which is the given one if there is one, and otherwise made by `fresh`.
+    /// `name` is used as the call's identity.
     pub fn call(
         &mut self,
         name: &str,
@@ -40,9 +45,8 @@ impl Run<'_> {
         let (id, args, number) = (format!("\x1f@\x1f{name}\x1f#1"), args.to_string(), self.calls.len());
         let given = self.given.results.get(&id).filter(|given| given.args.as_ref().is_none_or(|own| *own == args));
         let result = given.map_or_else(|| fresh(&mut self.random), |given| given.value.clone());
-        let samples = (0..64)
-            .filter(|_| kind == CallKind::Text)
-            .filter_map(|_| Some(fresh(&mut self.random).as_str()?.to_owned()));
+        let sample_count = if kind == CallKind::Text { 64 } else { 0 };
+        let samples = (0..sample_count).filter_map(|_| Some(fresh(&mut self.random).as_str()?.to_owned()));
         let site = CallSite { kind: Some(kind), function: name.into(), place: String::new(), first_inner: number };
         self.calls.push(Call {
             id,
@@ -56,16 +60,19 @@ impl Run<'_> {
         result
     }
 
+    /// Returns a random text, as `randAlphaNum` does.
     pub fn draw(&mut self, name: &str, length: usize) -> String {
         let fresh = |random: &mut fastrand::Rng| String::from_iter((0..length).map(|_| random.alphanumeric())).into();
         self.call(name, CallKind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
     }
 
-    /// A number that is given back comes as text.
+    /// Returns a random number from 1 to 12 as text. A number that is given back comes as text, so its quotes are
+    /// removed.
     pub fn month(&mut self, name: &str) -> String {
         self.call(name, CallKind::Number, json!([1, 13]), |random| random.u8(1..13).into()).to_string().replace('"', "")
     }
 
+    /// Returns a bcrypt hash of the password with a random salt.
     pub fn bcrypt(&mut self, password: &str) -> String {
         let fresh = |random: &mut fastrand::Rng| {
             bcrypt::hash_with_salt(password, 4, random.u128(..).to_le_bytes())
@@ -76,26 +83,34 @@ impl Run<'_> {
         self.call("bcrypt", CallKind::Salted, json!([password]), fresh).as_str().unwrap().to_owned()
     }
 
+    /// Returns the user's value for this key, if it is a string.
     pub fn value(&self, key: &str) -> Option<String> {
         self.values[key].as_str().map(str::to_owned)
     }
 }
 
+/// A Helm and a cluster with one release, whose state a test sets.
 pub struct Scripted {
     pub chart: Chart,
+    /// The values of the upgrade.
     pub values: Value,
     pub deployed: Release,
     pub live: HashMap<Id, LiveObject>,
+    /// The text of the rules file.
     pub rules: &'static str,
     pub edits_hooks: bool,
+    /// Whether the copy of the chart renders, or fails.
     pub copy_renders: bool,
+    /// The newest revision in the list at the end of the check. With 0, the listing fails.
     pub newest: u32,
-    /// What was asked of Helm, in its order.
+    /// The renders that were asked of Helm, in their order. `control` is a render of the copy with the old values.
     pub renders: RefCell<Vec<&'static str>>,
+    /// The seed for the random values of the next render.
     pub seed: Cell<u64>,
 }
 
 impl Scripted {
+    /// Returns a cluster in which the chart has just been installed with these values.
     pub fn installed(chart: Chart, values: Value) -> Self {
         let mut world = Self {
             chart,
@@ -116,6 +131,7 @@ impl Scripted {
         world
     }
 
+    /// Sets the values of the upgrade.
     pub fn with(self, values: Value) -> Self {
         Self { values, ..self }
     }
@@ -126,7 +142,7 @@ impl Scripted {
 
     fn run(&self, given: &CopyInput, values: &Value) -> (String, Vec<Call>) {
         let random = fastrand::Rng::with_seed(self.seed.replace(self.seed.get() + 1));
-        let mut run = Run { values, live: &self.live, given, random, calls: Vec::new() };
+        let mut run = ChartRun { values, live: &self.live, given, random, calls: Vec::new() };
         ((self.chart)(&mut run), run.calls)
     }
 }

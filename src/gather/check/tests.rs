@@ -1,6 +1,8 @@
+//! These tests run whole checks against a scripted Helm and cluster.
+
 use serde_json::json;
 
-use super::script::{Chart, Run, Scripted};
+use super::script::{Chart, ChartRun, Scripted};
 use super::{CheckResult, check};
 use crate::chart::CallKind;
 use crate::chart::functions::sha256;
@@ -11,7 +13,7 @@ use crate::random_values::{FateReason, Keep};
 use crate::verdict::tests::facts::secret;
 use crate::verdict::{Assessment, Verdict};
 
-fn password(run: &mut Run) -> String {
+fn password(run: &mut ChartRun) -> String {
     let drawn = run.draw("password", run.values["length"].as_u64().unwrap_or(20) as usize);
     secret("auth", &[("password", &run.value("password").unwrap_or(drawn))])
 }
@@ -141,9 +143,9 @@ fn a_switch_that_turns_reading_back_off_asks_for_a_new_value() {
     let chart: Chart = |run| {
         let drawn = run.draw("password", 20);
         run.call("lookup", CallKind::Lookup, json!(["v1", "Secret", "prod", "auth"]), |_| "".into());
-        match run.live.values().find_map(LiveObject::object).filter(|_| run.value("rotate").is_none()) {
-            Some(live) => live.to_string(),
-            None => secret("auth", &[("password", &drawn)]),
+        match run.live.values().find_map(LiveObject::object) {
+            Some(live) if run.value("rotate").is_none() => live.to_string(),
+            _ => secret("auth", &[("password", &drawn)]),
         }
     };
     assert_eq!(
@@ -207,7 +209,7 @@ fn two_passwords_that_were_made_the_same_by_hand_both_stay() {
 
 #[test]
 fn a_password_that_the_replay_spells_otherwise_is_not_said_to_be_kept() {
-    fn with_slash(run: &mut Run) -> String {
+    fn with_slash(run: &mut ChartRun) -> String {
         let fresh = |random: &mut fastrand::Rng| format!("{:08x}/{:08x}", random.u32(..), random.u32(..)).into();
         run.call("password", CallKind::Text, json!([]), fresh).as_str().unwrap().to_owned()
     }
