@@ -1,14 +1,17 @@
-//! An object, or one field of it, as users name it on the command line: `KIND/NAME` or `KIND/NAME:KEY`.
+//! This module parses and prints the names that users give on the command line for an object or one of its fields:
+//! `KIND/NAME` or `KIND/NAME:KEY`.
 
 use std::str::FromStr;
 
 use super::{Id, Path};
 
+/// An object or one of its fields as a user names it, such as `Secret/db:password`. The kind matches in any case.
 #[derive(Debug, Clone, PartialEq, derive_more::Display)]
 #[display("{kind}/{name}{}", key.as_ref().map(|key| format!(":{key}")).unwrap_or_default())]
 pub struct Address {
     kind: String,
     name: String,
+    /// The last key or the whole path of the field. It is `None` if the address names the whole object.
     key: Option<String>,
 }
 
@@ -34,7 +37,7 @@ impl Address {
         Self { kind: id.kind.clone(), name: id.name.clone(), key }
     }
 
-    /// Tells whether this names the field, by itself or as part of its object.
+    /// Tells whether the address names the field at `path`, either directly or by naming its whole object.
     pub fn names(&self, id: &Id, path: &Path) -> bool {
         if !id.kind.eq_ignore_ascii_case(&self.kind) {
             return false;
@@ -45,10 +48,12 @@ impl Address {
         (id.name == self.name && is_the_field) || id.name == format!("{}:{key}", self.name)
     }
 
+    /// Tells whether the address has this object's kind and name, whether or not it also has a key.
     pub fn names_object(&self, id: &Id) -> bool {
         id.kind.eq_ignore_ascii_case(&self.kind) && id.name == self.name
     }
 
+    /// Returns the part after the colon, or `None` if the address names a whole object.
     pub fn key(&self) -> Option<&str> {
         self.key.as_deref()
     }

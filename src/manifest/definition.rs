@@ -1,34 +1,43 @@
-//! CustomResourceDefinitions, and those under a chart's `crds/`, which Helm installs once and never upgrades.
+//! This module reads CustomResourceDefinitions and compares them with those in the cluster. That matters for the ones
+//! in a chart's `crds/` folder, which Helm installs once and never upgrades.
 
 use serde_json::Value;
 
 use super::Object;
 use super::diff::{Difference, ItemMatching, differences};
 
-/// The group and the kind, if the object is a definition.
+/// Returns the group and the kind that a CustomResourceDefinition defines, or `None` for any other object.
 pub fn defined_by(object: &Object) -> Option<(String, String)> {
-    let tree = object.id.is("apiextensions.k8s.io", "CustomResourceDefinition").then(|| object.tree())?;
+    if !object.id.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+        return None;
+    }
+    let tree = object.tree();
     Some((tree["spec"]["group"].as_str()?.into(), tree["spec"]["names"]["kind"].as_str()?.into()))
 }
 
-/// Whether Helm installs the file at this path in a chart.
+/// Tells whether Helm installs the file at this path in a chart as part of the `crds/` folder.
 pub fn is_in_crds(path: &str) -> bool {
     path.starts_with("crds/") && [".yaml", ".yml", ".json"].iter().any(|ending| path.to_lowercase().ends_with(ending))
 }
 
+/// Tells whether the `spec` of a chart's definition differs from that of the live one, apart from what the API server
+/// or a controller fills in.
 pub fn differs(wanted: &Object, live: &Value) -> bool {
     let [wanted, live] = [wanted.tree()["spec"].take(), live["spec"].clone()].map(|mut spec| {
         drop_empty(&mut spec);
         spec
     });
-    // Outside the versions the server adds defaults, and a controller may put in its authority.
-    let counts = |it: &Difference| {
-        it.path.starts_with(&["versions"]) || (it.old.is_some() && it.path.last_key() != Some("caBundle"))
+    // Under `versions` every difference counts. Elsewhere the server adds defaults, so a field that only the live side
+    // has does not count. Neither does `caBundle`, which a controller may fill in.
+    let counts = |difference: &Difference| {
+        difference.path.starts_with(&["versions"])
+            || (difference.old.is_some() && difference.path.last_key() != Some("caBundle"))
     };
     differences(&wanted, &live, ItemMatching::ByName).iter().any(counts)
 }
 
-/// The server stores no empty field of a schema.
+/// Removes the fields that are null, false or empty, because the API server does not store them in a schema. Those that
+/// mean something stay: a default, an example, and the empty `status` that switches on that subresource.
 fn drop_empty(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_empty),

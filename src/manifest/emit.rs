@@ -1,4 +1,4 @@
-//! A tree as YAML text that Kubernetes reads back as the same tree.
+//! This module writes a tree as YAML text that Kubernetes reads back as the same tree.
 
 use std::fmt::Write;
 
@@ -6,14 +6,16 @@ use serde_json::Value;
 
 use super::scalar;
 
+/// Returns the tree as YAML in block style, with a newline at the end. Use [`to_document`] for text that Helm is to
+/// read.
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
-    block(&mut out, value, 0, false);
+    write_block(&mut out, value, 0, false);
     out
 }
 
-/// Returns an object's text for Helm. Each version of Helm trims the end of a document in its own way, so a value that
-/// stands last and ends in a newline is quoted.
+/// Returns an object as YAML for Helm to read. Each version of Helm trims the end of a document in its own way, so if
+/// the last value ends in a newline, it is written in quotes.
 pub fn to_document(object: &Value) -> String {
     fn last_scalar(value: &Value) -> &Value {
         match value {
@@ -30,10 +32,11 @@ pub fn to_document(object: &Value) -> String {
     text
 }
 
-/// Writes `value` at `indent`. With `continues`, its first line has been indented already.
-fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
+/// Writes `value` with `indent` spaces before each line. If `continues_line` is set, the first line has been started
+/// already, and gets no indentation.
+fn write_block(out: &mut String, value: &Value, indent: usize, mut continues_line: bool) {
     let mut start_line = |out: &mut String| {
-        if !std::mem::take(&mut continues) {
+        if !std::mem::take(&mut continues_line) {
             out.push_str(&" ".repeat(indent));
         }
     };
@@ -43,11 +46,11 @@ fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
                 start_line(out);
                 out.push_str(&inline_string(key));
                 match child {
-                    Value::Object(map) if !map.is_empty() => nested(out, child, indent + 2),
-                    Value::Array(items) if !items.is_empty() => nested(out, child, indent),
+                    Value::Object(map) if !map.is_empty() => write_nested(out, child, indent + 2),
+                    Value::Array(items) if !items.is_empty() => write_nested(out, child, indent),
                     _ => {
                         out.push_str(": ");
-                        block(out, child, indent + 2, true);
+                        write_block(out, child, indent + 2, true);
                     }
                 }
             }
@@ -56,7 +59,7 @@ fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
             for item in items {
                 start_line(out);
                 out.push_str("- ");
-                block(out, item, indent + 2, true);
+                write_block(out, item, indent + 2, true);
             }
         }
         Value::String(text) if indent > 0 && fits_literal(text) => {
@@ -70,15 +73,18 @@ fn block(out: &mut String, value: &Value, indent: usize, mut continues: bool) {
     }
 }
 
-fn nested(out: &mut String, value: &Value, indent: usize) {
+/// Ends the line of a key, and writes the key's map or list on the lines below.
+fn write_nested(out: &mut String, value: &Value, indent: usize) {
     out.push_str(":\n");
-    block(out, value, indent, false);
+    write_block(out, value, indent, false);
 }
 
+/// Tells whether a YAML reader may refuse the character or change it, unless it is escaped.
 fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// Tells whether the text has several lines and can be written unchanged as a literal block, after `|` or `|-`.
 fn fits_literal(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\t', '\n'])
@@ -86,7 +92,7 @@ fn fits_literal(text: &str) -> bool {
         && text.chars().all(|c| matches!(c, '\n' | '\t') || !needs_escape(c))
 }
 
-/// A string on one line, quoted unless every YAML reader takes it for this very string.
+/// Returns a string as YAML on one line. It is quoted unless every YAML reader would read it as exactly this string.
 pub fn inline_string(text: &str) -> String {
     let looks_like_a_time =
         text.starts_with(|c: char| c.is_ascii_digit()) && (text.contains(':') || text.as_bytes().get(4) == Some(&b'-'));
@@ -100,7 +106,7 @@ pub fn inline_string(text: &str) -> String {
     if plain { text.to_owned() } else { quoted(text) }
 }
 
-/// A double-quoted string that is valid as YAML and as JSON.
+/// Returns the text in double quotes, escaped so that it is valid both as YAML and as JSON.
 pub fn quoted(text: &str) -> String {
     let mut out = String::with_capacity(text.len() + 2);
     for c in Value::from(text).to_string().chars() {

@@ -1,4 +1,4 @@
-//! Manifests as people save them: YAML, JSON, or what `kubectl get` printed.
+//! This module reads manifests from the files that people save: YAML, JSON, or the output of `kubectl get`.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use serde_json::value::RawValue;
 use super::{DocumentText, Manifest, Object, emit, yaml};
 
 impl Manifest {
-    /// Reads a file's text. Unlike in Helm's output, every document has to be readable.
+    /// Reads the text of a file. Unlike [`Self::parse`], it fails if any document cannot be read, or holds two objects
+    /// with no `---` between them.
     pub fn from_file(text: &str, namespace: &str, known: Option<&Manifest>) -> Result<Self, yaml::Error> {
         let mut manifest = match json_as_yaml(text) {
             Some(documents) => {
@@ -28,11 +29,12 @@ impl Manifest {
     }
 }
 
-/// The objects of a JSON file: one, several in a row, an array or a `List`.
+/// Returns the objects of a JSON file as YAML documents, or `None` if the text is not JSON. The file may hold one
+/// object, several in a row, an array or a `List`.
 fn json_as_yaml(text: &str) -> Option<Vec<String>> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct List<'a> {
+    struct JsonList<'a> {
         #[serde(default, rename = "apiVersion")]
         _version: &'a str,
         #[serde(default)]
@@ -44,8 +46,9 @@ fn json_as_yaml(text: &str) -> Option<Vec<String>> {
     let mut documents = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let value = value.ok()?;
-        let items = match serde_json::from_str::<List>(value.get()) {
-            // A long list is split here, to spare memory, if that loses nothing.
+        let items = match serde_json::from_str::<JsonList>(value.get()) {
+            // A `List` is split into its items here, which saves memory. One with annotations stays whole, because
+            // they may make it a hook.
             Ok(list) if list.kind == "List" && list.metadata["annotations"].is_null() => list.items,
             _ => serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]),
         };
@@ -56,7 +59,8 @@ fn json_as_yaml(text: &str) -> Option<Vec<String>> {
     Some(documents)
 }
 
-/// An object with a `uid` was read from a server, whose bookkeeping is no part of a manifest.
+/// Removes the status and the metadata that the API server adds, since they are no part of a manifest. It does so only
+/// if the object has a `uid`, which shows that it was read from a server.
 fn drop_server_fields(object: &mut Arc<Object>) {
     let Some(object) = Arc::get_mut(object).filter(|object| object.canonical.contains("\"uid\":")) else { return };
     let mut tree = object.tree();

@@ -1,4 +1,4 @@
-//! The controller that manages a release, as its records show it.
+//! This module finds out from a release's records whether a controller manages the release, and which one.
 
 use std::fmt;
 
@@ -7,16 +7,18 @@ use serde_json::Value;
 use super::release::{OwnerReference, Release};
 use super::{Id, Manifest, flux};
 
+/// A controller that runs Helm for a release, with the object that tells it what to deploy.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Manager {
     /// Flux manages the release for this HelmRelease.
     Flux(Id),
-    /// An operator manages it for this custom resource.
+    /// An operator manages the release for this custom resource.
     Operator(Id),
 }
 
 impl Manager {
-    /// Returns who wrote this revision, unless that was a person or a pipeline. `objects` are those of the revision.
+    /// Returns the controller that wrote this revision, or `None` if a person or a pipeline did. `objects` are the
+    /// objects of the revision.
     pub fn of(release: &Release, objects: &Manifest) -> Option<Self> {
         let Some(OwnerReference { api_version, kind, name, .. }) = release.controller.clone() else {
             return flux::helm_release(objects).map(Self::Flux);
@@ -25,12 +27,13 @@ impl Manager {
         Some(Self::Operator(Id { group, kind, namespace: release.stored_in.clone(), name }))
     }
 
-    /// Returns the HelmRelease that a live object names. Flux may keep the records in another namespace.
+    /// Returns the HelmRelease that a live object's labels name. This finds Flux even if it keeps the release records
+    /// in another namespace.
     pub fn of_live_object(live: &Value) -> Option<Self> {
         flux::named_by(live).map(Self::Flux)
     }
 
-    /// Returns the object that users change in place of the release.
+    /// Returns the HelmRelease or the custom resource, which users edit instead of upgrading the release themselves.
     pub fn id(&self) -> &Id {
         let (Self::Flux(id) | Self::Operator(id)) = self;
         id

@@ -1,11 +1,12 @@
-//! The stream that Helm 4 gives a post-renderer. An annotation names each document's template there, and Helm takes
-//! it away again afterwards.
+//! This module reads and writes the stream that Helm 4 exchanges with a post-renderer. In that stream an annotation
+//! names each document's template file, and Helm removes the annotation again afterwards.
 
 use lazy_regex::regex;
 
 use super::{Document, DocumentText, Manifest, documents, emit, yaml};
 
-/// The stream as Helm will store it. One from Helm 3 is read as it is.
+/// Returns the stream's manifest as Helm will store it, with each annotation turned into the document's source. A
+/// stream from Helm 3 has no such annotations, and is read as it is.
 pub fn parse(stream: &str, namespace: &str) -> Manifest {
     let unmarked = |text: DocumentText<'_>| {
         without_annotation(text.body).unwrap_or_else(|| (text.source.into(), text.body.into()))
@@ -18,7 +19,8 @@ pub fn parse(stream: &str, namespace: &str) -> Manifest {
     )
 }
 
-/// A document as Helm takes it back. One that holds nothing is left out.
+/// Returns a document with the annotation that Helm 4 expects back from a post-renderer. Returns `None` if the document
+/// holds no object, so that it is left out. A document that cannot be parsed is returned as it is.
 pub fn annotated(document: &Document) -> Option<String> {
     let Ok(mut tree) = yaml::parse(&document.text) else { return Some(document.text.to_string()) };
     let metadata = tree.as_object_mut()?.entry("metadata").or_insert(serde_json::Value::Null);
@@ -27,7 +29,8 @@ pub fn annotated(document: &Document) -> Option<String> {
     Some(comments + &emit::to_document(&tree))
 }
 
-/// The template's name, and the rest of the document. Helm quotes the name, and a document that was edited may not.
+/// Returns the template file that the annotation names, and the document without the annotation. Returns `None` if it
+/// has none. Helm puts the name in quotes, but a document that was edited may have it without them.
 fn without_annotation(body: &str) -> Option<(String, String)> {
     let in_block =
         regex!(r#"(?m)^( +annotations:\n)?( +)postrenderer\.helm\.sh/postrender-filename: ["']?(.*?)["']?(?:\n|\z)"#);
@@ -36,8 +39,10 @@ fn without_annotation(body: &str) -> Option<(String, String)> {
         return Some((found[1].into(), body.replacen(&found[0], "", 1)));
     };
     let (before, after) = (&body[..found.get_match().start()], &body[found.get_match().end()..]);
-    let key = found.get(1).filter(|_| after.starts_with(&found[2])).map_or("", |key| key.as_str());
-    Some((found[3].into(), [before, key, after].concat()))
+    // If the match includes the `annotations:` line, that line is put back only if another annotation follows.
+    let has_more_annotations = after.starts_with(&found[2]);
+    let header = if has_more_annotations { found.get(1).map_or("", |line| line.as_str()) } else { "" };
+    Some((found[3].into(), [before, header, after].concat()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! One Kubernetes object of a manifest.
+//! This module has the types for one Kubernetes object of a manifest: its identity, its content, and what Helm does
+//! with it.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,17 +13,23 @@ use super::{Path, emit, yaml};
 /// The fields of a Secret or ConfigMap that hold its data.
 pub const DATA_BLOCKS: [&str; 3] = ["data", "stringData", "binaryData"];
 
+/// The identity of an object, which prints as `KIND/NAME`. The API version is not part of it, because an object stays
+/// the same object in another version.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
 #[display("{kind}/{name}")]
 pub struct Id {
+    /// The API group, which is empty for the core group.
     pub group: String,
     pub kind: String,
-    /// The release's namespace where the object names none, for cluster-scoped kinds too.
+    /// The object's namespace, or the release's if the object names none. Cluster-scoped kinds get the release's too.
     pub namespace: String,
+    /// The object's name, or its `generateName` if it has no name.
     pub name: String,
 }
 
 impl Id {
+    /// Returns the identity of an object, or `None` if it lacks an `apiVersion`, a kind or a name. `namespace` is used
+    /// if the object names none.
     pub fn of(tree: &Value, namespace: &str) -> Option<Self> {
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let metadata = &tree["metadata"];
@@ -34,35 +41,43 @@ impl Id {
         })
     }
 
+    /// Tells whether the object is of this API group and kind. The core group is the empty string.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
     }
 
+    /// Tells whether the object is a Secret of the core group, and not a custom resource whose kind has the same name.
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
     }
 
+    /// Tells whether the object is a Secret or a ConfigMap.
     pub fn has_data(&self) -> bool {
         self.is_secret() || self.is("", "ConfigMap")
     }
 
-    /// Whether `path` is that of one value in the data of a Secret or ConfigMap.
+    /// Tells whether `path` leads to one value in the data of a Secret or ConfigMap.
     pub fn is_data(&self, path: &Path) -> bool {
         self.has_data() && matches!(path.keys().as_slice(), [block, _] if DATA_BLOCKS.contains(block))
     }
 
+    /// Tells whether `path` leads to the schedule of a CronJob.
     pub fn is_schedule(&self, path: &Path) -> bool {
         self.is("batch", "CronJob") && path.keys() == ["spec", "schedule"]
     }
 
-    /// A field's value as text, with a Secret's base64 undone where it holds text.
+    /// Returns a field's value as text. Base64 in the data of a Secret or ConfigMap is decoded if the result is UTF-8.
+    /// A value that is not a string is returned as JSON.
     pub fn text_at(&self, path: &Path, value: &Value) -> String {
         let Some(text) = value.as_str() else { return value.to_string() };
-        let bytes = self.is_data(path).then(|| decode_data(self, path.keys()[0], text));
-        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| text.to_owned())
+        if !self.is_data(path) {
+            return text.to_owned();
+        }
+        String::from_utf8(decode_data(self, path.keys()[0], text)).unwrap_or_else(|_| text.to_owned())
     }
 
-    /// Whether it is of a built-in kind from which nothing goes into a pod when that starts.
+    /// Tells whether the object is of a built-in kind from which a starting pod takes nothing, such as a Service or a
+    /// Role.
     pub fn feeds_no_pod(&self) -> bool {
         let groups =
             ["apps", "batch", "autoscaling", "policy", "networking", "rbac", "admissionregistration", "apiextensions"];
@@ -75,7 +90,7 @@ impl Id {
         }
     }
 
-    /// Whether Helm has a Go type for the kind. It treats all others as custom resources.
+    /// Tells whether Helm has a Go type for the kind. Helm treats all other kinds as custom resources.
     pub fn is_built_in(&self) -> bool {
         const GROUPS: [&str; 15] = [
             "admissionregistration",
@@ -98,45 +113,55 @@ impl Id {
     }
 }
 
+/// The way in which Helm treats an object, which follows from its `helm.sh/hook` annotation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
+    /// An ordinary object of the release, which is not a hook.
     Resource,
+    /// A hook with at least one event that is not a test.
     Hook,
     /// A hook that only `helm test` runs.
     Test,
 }
 
-/// What the cluster answered when it was asked for an object.
+/// The cluster's answer when it was asked for an object.
 #[derive(Clone)]
 pub enum LiveObject {
     Found(Arc<Value>),
+    /// The object does not exist.
     Missing,
+    /// The read failed for this reason, so it is not known whether the object exists.
     Unreadable(String),
 }
 
 impl LiveObject {
+    /// Returns the live object, or `None` if it is missing or could not be read.
     pub fn object(&self) -> Option<&Value> {
         if let Self::Found(live) = self { Some(live) } else { None }
     }
 }
 
-/// An object, kept as text: a tree takes ten times the memory, so it is built when it is needed.
+/// One object of a manifest. It is kept as text, because a tree takes ten times the memory. [`Self::tree`] builds the
+/// tree when it is needed.
 #[derive(Debug)]
 pub struct Object {
     pub id: Id,
     pub api_version: String,
+    /// The events for which Helm runs the object as a hook, such as `pre-upgrade`. It is empty for an ordinary object.
     pub hook_events: Vec<String>,
-    /// The template file that Helm names for it, or empty.
+    /// The template file that Helm names for the object, or an empty string if it names none.
     pub source: Arc<str>,
-    /// The document that it stands in, which for an item of a `List` is the whole list.
+    /// The text of the document that the object is in. For an item of a `List`, that is the whole list.
     pub document: Arc<str>,
-    /// For an item of a list: the fields of the list itself that can matter, as JSON.
+    /// The fields of the surrounding list that can matter, as JSON. It is `None` if the object is not an item of a
+    /// list.
     pub envelope: Option<Arc<str>>,
-    /// The tree as JSON with sorted keys: equal here means equal to Kubernetes.
+    /// The tree as JSON with sorted keys. If two objects have the same text here, Kubernetes reads them alike.
     pub canonical: Box<str>,
 }
 
 impl Object {
+    /// Returns whether the object is an ordinary one, a hook or a test.
     pub fn role(&self) -> Role {
         match &self.hook_events {
             events if events.is_empty() => Role::Resource,
@@ -145,38 +170,42 @@ impl Object {
         }
     }
 
+    /// Tells whether the object is an item of a list, and so has no document of its own.
     pub fn is_in_list(&self) -> bool {
         self.envelope.is_some()
     }
 
-    /// Whether an upgrade that runs its hooks creates or patches the object.
+    /// Tells whether an upgrade that runs its hooks creates or patches the object.
     pub fn is_applied_by_upgrade(&self) -> bool {
         self.role() == Role::Resource || self.hook_events.iter().any(|event| event.ends_with("-upgrade"))
     }
 
-    /// Whether it is a hook that no upgrade, rollback, test or uninstall runs.
+    /// Tells whether the object is a hook that no upgrade, rollback, test or uninstall runs.
     pub fn runs_only_at_install(&self) -> bool {
         self.role() == Role::Hook && self.hook_events.iter().all(|event| event.ends_with("-install"))
     }
 
-    /// Whether the cluster has it after an upgrade that runs its hooks.
+    /// Tells whether an upgrade that runs its hooks applies the object and leaves it in the cluster.
     pub fn outlives_an_upgrade(&self) -> bool {
         self.role() == Role::Resource || (self.is_applied_by_upgrade() && self.outlives_its_run())
     }
 
-    /// Whether it is a hook whose object Helm leaves in the cluster once it has run.
+    /// Tells whether the object is a hook that Helm leaves in the cluster after it has run successfully.
     pub fn outlives_its_run(&self) -> bool {
-        let own = self.envelope.as_deref().unwrap_or(&self.canonical);
-        let policy = &yaml::from_canonical(own)["metadata"]["annotations"]["helm.sh/hook-delete-policy"];
+        // For an item of a list, Helm reads the annotations of the list.
+        let annotated = self.envelope.as_deref().unwrap_or(&self.canonical);
+        let policy = &yaml::from_canonical(annotated)["metadata"]["annotations"]["helm.sh/hook-delete-policy"];
         self.role() == Role::Hook
             && !policy.as_str().is_some_and(|policy| policy.to_lowercase().contains("hook-succeeded"))
     }
 
+    /// Returns the object as a tree. Each call parses the JSON text again.
     pub fn tree(&self) -> Value {
         yaml::from_canonical(&self.canonical)
     }
 
-    /// The tree as the API server stores it: a Secret's `stringData` is part of its `data`.
+    /// Returns the tree as the API server stores it, which means that a Secret's `stringData` is merged into its
+    /// `data`.
     pub fn stored_tree(&self) -> Value {
         let mut tree = self.tree();
         if self.id.is_secret() {
@@ -185,16 +214,18 @@ impl Object {
         tree
     }
 
+    /// Returns the object as YAML. That is its document as it was written, or newly written text for an item of a list.
     pub fn text(&self) -> Cow<'_, str> {
         if self.is_in_list() { emit::to_yaml(&self.tree()).into() } else { (*self.document).into() }
     }
 
-    /// Whether Helm leaves the object in the cluster when it leaves the chart.
+    /// Tells whether the object has `helm.sh/resource-policy: keep`, with which Helm leaves it in the cluster once the
+    /// chart no longer renders it.
     pub fn is_kept(&self) -> bool {
         self.tree()["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
     }
 
-    /// The values of a Secret or ConfigMap by key, decoded.
+    /// Returns the keys of a Secret or ConfigMap, each with its decoded value.
     pub fn data(&self) -> Vec<(String, Vec<u8>)> {
         let tree = self.stored_tree();
         let blocks = DATA_BLOCKS.iter().filter_map(|block| Some((*block, tree[block].as_object()?)));
@@ -204,19 +235,25 @@ impl Object {
             .collect()
     }
 
-    /// A post-renderer may have taken out the comment that names the template.
+    /// Tells whether this template file may have rendered the object. An object with no source may be from any file,
+    /// because a post-renderer can remove the comment that names the template.
     pub fn may_be_from(&self, file: &str) -> bool {
         self.source.is_empty() || &*self.source == file
     }
 }
 
-/// The bytes that a value of a data block stands for.
+/// Returns the bytes of a value under `block`, which is one of [`DATA_BLOCKS`]. The value is decoded if that block
+/// holds base64. A value that is not valid base64 is returned as it is.
 pub fn decode_data(id: &Id, block: &str, value: &str) -> Vec<u8> {
-    let encoded = block == "binaryData" || (block == "data" && id.is_secret());
-    let decoded = encoded.then(|| BASE64_STANDARD.decode(value.replace(['\r', '\n'], "")).ok()).flatten();
-    decoded.unwrap_or_else(|| value.into())
+    let is_base64 = block == "binaryData" || (block == "data" && id.is_secret());
+    if !is_base64 {
+        return value.into();
+    }
+    BASE64_STANDARD.decode(value.replace(['\r', '\n'], "")).unwrap_or_else(|_| value.into())
 }
 
+/// Moves the entries of a Secret's `stringData` into its `data`, as the API server does. It changes nothing if
+/// `stringData` is empty, or if either field has the wrong type.
 pub fn fold_string_data(secret: &mut Value) {
     let foldable =
         secret["stringData"].as_object().is_some_and(|map| !map.is_empty() && map.values().all(Value::is_string));
@@ -230,6 +267,7 @@ pub fn fold_string_data(secret: &mut Value) {
     }
 }
 
+/// Returns the events that an object's `helm.sh/hook` annotation lists, trimmed and in lower case.
 pub fn hook_events(tree: &Value) -> Vec<String> {
     let listed = tree["metadata"]["annotations"]["helm.sh/hook"].as_str();
     listed.into_iter().flat_map(|events| events.split(',')).map(|event| event.trim().to_lowercase()).collect()

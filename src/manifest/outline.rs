@@ -1,4 +1,5 @@
-//! YAML with the line of each node and with scalars as they are written, for files that people edit.
+//! This module reads YAML files that people edit, such as the rules file. Unlike `yaml`, it keeps the line of each node
+//! for error messages, and leaves scalars as the text that was written.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -7,27 +8,31 @@ use libyaml_safer::{EventData, ScalarStyle};
 
 use super::yaml::{Builder, Error};
 
+/// A YAML value together with the line on which it begins.
 #[derive(Clone)]
 pub struct Node {
+    /// The number of the line, counted from 1.
     pub line: usize,
-    /// Shared, so that aliases copy nothing.
+    /// The value itself. It is shared, so that an alias copies nothing.
     pub content: Rc<Content>,
 }
 
+/// The value of a [`Node`]. Numbers and booleans count as text.
 pub enum Content {
-    /// With the word that spells it, which may be meant as text.
+    /// A null, with the word that spells it, such as `~` or `null`. The author may have meant that word as text.
     Null(String),
     Text(String),
     List(Vec<Node>),
-    /// Keys and values in turn.
+    /// A map, as one list in which keys and values alternate.
     Map(Vec<Node>),
 }
 
-/// The root of each document.
+/// Returns the root node of each document in the text.
 pub fn documents(text: &str) -> Result<Vec<Node>, Error> {
     nodes(&mut Builder::new(text), &mut HashMap::new(), 0)
 }
 
+/// Reads nodes up to the end of the current list, map or stream.
 fn nodes(events: &mut Builder, anchors: &mut HashMap<String, Rc<Content>>, depth: usize) -> Result<Vec<Node>, Error> {
     events.check_depth(depth)?;
     let mut found = Vec::new();
@@ -48,20 +53,25 @@ fn nodes(events: &mut Builder, anchors: &mut HashMap<String, Rc<Content>>, depth
             EventData::MappingStart { anchor, .. } => (anchor, Content::Map(nodes(events, anchors, depth + 1)?).into()),
             _ => continue,
         };
-        anchors.extend(anchor.map(|anchor| (anchor, Rc::clone(&content))));
+        if let Some(anchor) = anchor {
+            anchors.insert(anchor, Rc::clone(&content));
+        }
         found.push(Node { line, content });
     }
 }
 
 impl Node {
+    /// Returns an error that points at the line of this node.
     pub fn error(&self, problem: impl Into<String>) -> Error {
         Error { line: self.line, problem: problem.into() }
     }
 
+    /// Tells whether the value is left out, or is an unquoted `~` or `null`.
     pub fn is_null(&self) -> bool {
         matches!(*self.content, Content::Null(_))
     }
 
+    /// Returns a scalar as it was written, or an error if the node is a list or a map.
     pub fn text(&self) -> Result<&str, Error> {
         match &*self.content {
             Content::Null(text) | Content::Text(text) => Ok(text),
@@ -69,6 +79,7 @@ impl Node {
         }
     }
 
+    /// Returns the items of a list. A null counts as an empty list, and anything else is an error.
     pub fn items(&self) -> Result<&[Self], Error> {
         match &*self.content {
             Content::List(items) => Ok(items),
@@ -77,7 +88,8 @@ impl Node {
         }
     }
 
-    /// The value under each of `keys`. Any other key is an error, and so is one that is repeated.
+    /// Returns the value that a map has under each of `keys`, or `None` for a key that it lacks. Any other key is an
+    /// error, and so is a key that is repeated.
     pub fn fields<const N: usize>(&self, keys: [&str; N]) -> Result<[Option<&Self>; N], Error> {
         let expected = keys.map(|key| format!("`{key}`")).join(", ");
         let Content::Map(entries) = &*self.content else {

@@ -1,4 +1,5 @@
-//! What Helm sends to the API server for an object, and what comes back.
+//! This module builds the requests that Helm would send to the API server for an object, so that the plugin can send
+//! them as dry runs. It also has the type for the server's answer.
 
 use std::collections::HashSet;
 
@@ -7,40 +8,53 @@ use serde_json::{Map, Value, json};
 use super::release::Release;
 use super::{Id, Object, Path};
 
+/// The kind of request with which Helm writes an object.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum WriteVerb {
     Create,
     Replace,
-    Apply { force: bool },
+    /// A server-side apply. With `force`, it takes over the fields that other field managers own.
+    Apply {
+        force: bool,
+    },
+    /// A strategic merge patch, which client-side apply uses for built-in kinds.
     StrategicMerge,
+    /// A JSON merge patch, which client-side apply uses for custom resources.
     Merge,
 }
 
+/// One request that writes an object to the API server.
 pub struct Write<'a> {
     pub object: &'a Object,
     pub verb: WriteVerb,
+    /// The body of the request, which is the whole object or a patch, depending on the verb.
     pub body: Value,
 }
 
-/// What the dry run of a write came to.
+/// The outcome of sending a [`Write`] as a dry run.
 #[derive(Clone)]
 pub enum DryRunAnswer {
+    /// The server accepted the write, and would store this object.
     Stored(Value),
-    /// The HTTP status, and the server's `Status`, which can quote the object.
+    /// The server refused with this HTTP status and this `Status` object, which can quote the object and its secrets.
     Refused(u16, Value),
+    /// The cluster does not serve the object's kind.
     Unserved,
+    /// The request failed for this reason, so the server's answer is not known.
     Unknown(String),
 }
 
 impl<'a> Write<'a> {
+    /// Returns a write whose body is the whole object, with the label and the annotations that Helm adds.
     pub fn whole(verb: WriteVerb, object: &'a Object, release: &Release) -> Self {
         let mut body = as_applied(object.tree(), release);
-        // The address names the namespace, and a cluster-scoped kind has none.
+        // The namespace is left out of the body: the URL names it, and a cluster-scoped kind has none.
         Path::of(&["metadata", "namespace"]).set(&mut body, None);
         Self { object, verb, body }
     }
 
-    /// The patch of client-side apply. For a built-in kind it also holds what is in place already, to the same effect.
+    /// Returns the patch with which client-side apply turns `old` into `new`. For a built-in kind, the patch also holds
+    /// the fields that are in place already. Helm leaves those out, but the effect is the same.
     pub fn patch(old: &Object, new: &'a Object, release: &Release) -> Self {
         let verb = if new.id.is_built_in() { WriteVerb::StrategicMerge } else { WriteVerb::Merge };
         let (mut write, mut old) = (Self::whole(verb, new, release), old.tree());
@@ -50,7 +64,8 @@ impl<'a> Write<'a> {
     }
 }
 
-/// Helm writes these on every object that it applies, and never into the manifest.
+/// Returns the label and the annotations that mark an object as part of the release, each with its value. Helm writes
+/// them on every object that it applies, and never into the manifest.
 pub fn ownership(release: &Release) -> [(Path, Value); 3] {
     [
         (Path::of(&["metadata", "labels", "app.kubernetes.io/managed-by"]), "Helm".into()),
@@ -59,7 +74,7 @@ pub fn ownership(release: &Release) -> [(Path, Value); 3] {
     ]
 }
 
-/// `tree` as Helm would send it.
+/// Returns `tree` as Helm would send it, with the fields from [`ownership`] set.
 pub fn as_applied(mut tree: Value, release: &Release) -> Value {
     for (path, value) in ownership(release) {
         let map = Path(path.0[..2].to_vec());
@@ -71,7 +86,8 @@ pub fn as_applied(mut tree: Value, release: &Release) -> Value {
     tree
 }
 
-/// Whether a strategic merge clears the keys of this map that the patch does not name.
+/// Tells whether a strategic merge clears those keys of a map that the patch does not name. `keys` is the path of the
+/// map, with `[]` for an item of a list.
 pub fn clears_other_keys(id: &Id, keys: &[impl AsRef<str>]) -> bool {
     match Vec::from_iter(keys.iter().map(AsRef::as_ref))[..] {
         ["spec", "strategy"] => id.is("apps", "Deployment"),
@@ -80,9 +96,13 @@ pub fn clears_other_keys(id: &Id, keys: &[impl AsRef<str>]) -> bool {
     }
 }
 
-/// The field by which a strategic merge pairs the items of a list. Any other list is replaced whole.
+/// Returns the field by which a strategic merge pairs the items of the list at `keys`. Returns `None` for a list that a
+/// patch replaces as a whole.
 fn merge_key(id: &Id, keys: &[String]) -> Option<&'static str> {
-    Some(match keys.last().filter(|_| id.is_built_in())?.as_str() {
+    if !id.is_built_in() {
+        return None;
+    }
+    Some(match keys.last()?.as_str() {
         "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets" if keys.len() > 1 => "name",
         "secrets" | "webhooks" | "matchConditions" | "resourceClaims" | "schedulingGates" | "variables" => "name",
         "volumeMounts" => "mountPath",
@@ -96,13 +116,15 @@ fn merge_key(id: &Id, keys: &[String]) -> Option<&'static str> {
     })
 }
 
+/// Turns `new` into the patch that leads from `old` to it, chiefly by adding a deletion for each key and item that only
+/// `old` has. `keys` is the path of the two values in the object.
 fn into_patch(id: &Id, keys: &mut Vec<String>, old: &Value, new: &mut Value) {
     match new {
         Value::Object(map) => {
-            let retained = Vec::from_iter(map.iter().filter(|(_, it)| !it.is_null()).map(|(key, _)| key.clone()));
+            let retained = Vec::from_iter(map.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key.clone()));
             let gone = old.as_object().into_iter().flat_map(Map::keys).filter(|key| !map.contains_key(*key));
             let gone = Vec::from_iter(gone.map(|key| (key.clone(), Value::Null)));
-            // Helm patches a custom resource from its two manifests alone.
+            // Helm patches a custom resource from its two manifests alone, so it sends no field that they agree on.
             map.retain(|key, value| id.is_built_in() || old.get(key) != Some(value));
             for (key, value) in map.iter_mut() {
                 keys.push(key.clone());
@@ -117,14 +139,16 @@ fn into_patch(id: &Id, keys: &mut Vec<String>, old: &Value, new: &mut Value) {
         Value::Array(items) => {
             let Some(key) = merge_key(id, keys) else { return };
             let names: HashSet<String> = items.iter().map(|item| item[key].to_string()).collect();
-            // A merge cannot tell two items of one key apart, such as TCP and UDP on one port.
+            // A merge cannot tell two items with the same key apart, such as TCP and UDP on one port. Such a list is
+            // replaced as a whole.
             if names.len() < items.len() {
                 return items.push(json!({"$patch": "replace"}));
             }
             let old = old.as_array().map(Vec::as_slice).unwrap_or_default();
             keys.push("[]".into());
             for item in items.iter_mut() {
-                into_patch(id, keys, old.iter().find(|it| it[key] == item[key]).unwrap_or(&Value::Null), item);
+                let old_item = old.iter().find(|old_item| old_item[key] == item[key]).unwrap_or(&Value::Null);
+                into_patch(id, keys, old_item, item);
             }
             keys.pop();
             let gone = old.iter().filter(|item| !names.contains(&item[key].to_string()));

@@ -1,10 +1,11 @@
-//! Kubernetes quantities, compared exactly.
+//! This module compares Kubernetes quantities, such as `0.5` and `500m`. It uses integers, so that no rounding can make
+//! two different amounts look equal.
 
 use serde_json::Value;
 
 use super::{Id, Path};
 
-/// Whether the API server reads this field of a built-in kind as a quantity.
+/// Tells whether the API server reads this field as a quantity. That is only known for built-in kinds.
 pub fn is_quantity_field(id: &Id, path: &Path) -> bool {
     id.is_built_in()
         && match path.keys().as_slice() {
@@ -20,6 +21,8 @@ pub fn is_quantity_field(id: &Id, path: &Path) -> bool {
         }
 }
 
+/// Tells whether both values are quantities of exactly the same amount. A value that is no quantity equals nothing, not
+/// even itself.
 pub fn equal(left: &Value, right: &Value) -> bool {
     let amount = |value: &Value| match value {
         Value::String(text) => billionths(text),
@@ -29,7 +32,8 @@ pub fn equal(left: &Value, right: &Value) -> bool {
     amount(left).is_some_and(|left| Some(left) == amount(right))
 }
 
-/// `None` for anything that is no quantity, or that the server would round.
+/// Returns the amount of a quantity in billionths, which is the finest unit that Kubernetes stores. Returns `None` for
+/// text that is no quantity, and for an amount that is negative, too large, or that the server would round.
 fn billionths(text: &str) -> Option<u128> {
     let (number, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -1,8 +1,9 @@
-//! Unquoted YAML scalars, typed as Kubernetes types them: YAML 1.1 through go-yaml, then JSON.
+//! This module gives unquoted YAML scalars the types that Kubernetes gives them. Kubernetes reads YAML 1.1 with go-yaml
+//! and converts the result to JSON, so `yes` is a boolean and `0644` is the number 420.
 
 use serde_json::Value;
 
-/// The value of an unquoted scalar, or `None` for infinity and NaN, which JSON cannot hold.
+/// Returns the value of an unquoted scalar. Returns `None` for infinity and NaN, which JSON cannot hold.
 pub fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
@@ -14,6 +15,7 @@ pub fn resolve(text: &str) -> Option<Value> {
     })
 }
 
+/// Returns the number that go-yaml reads in this text, or `None` if it reads the text as a string.
 fn number(text: &str) -> Option<Value> {
     match text.as_bytes().first()? {
         b'.' if underscores_separate_digits(text) => float(&text.replace('_', "")),
@@ -25,13 +27,15 @@ fn number(text: &str) -> Option<Value> {
     }
 }
 
+/// Tells whether each underscore has a digit on both sides. The text must not begin with an underscore.
 fn underscores_separate_digits(text: &str) -> bool {
     let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
     text.match_indices('_').all(|(at, _)| is_digit(at - 1) && is_digit(at + 1))
 }
 
+/// Reads an integer in base 2, 8, 10 or 16. One that is written without a sign and fits only a `u64` becomes a float.
 fn integer(text: &str) -> Option<Value> {
-    // go-yaml takes a sign after this one prefix.
+    // go-yaml accepts a sign after the prefix `0b`, as in `0b-11`, and after no other prefix.
     if let Some(signed) = text.strip_prefix("0b").filter(|rest| rest.starts_with(['+', '-'])) {
         return i64::from_str_radix(signed, 2).ok().map(Value::from);
     }
@@ -54,13 +58,17 @@ fn integer(text: &str) -> Option<Value> {
     }
 }
 
+/// Reads a finite decimal number, which may have an exponent.
 fn float(text: &str) -> Option<Value> {
-    let decimal = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    let value: f64 = text.parse().ok().filter(|_| decimal)?;
+    let is_decimal = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    if !is_decimal {
+        return None;
+    }
+    let value: f64 = text.parse().ok()?;
     value.is_finite().then(|| from_float(value))
 }
 
-/// A float as it is after a trip through JSON text, where `1.0` is written `1`.
+/// Returns a float as it is after it was written as JSON and read again, which turns `1.0` into the integer `1`.
 pub fn from_float(value: f64) -> Value {
     value.to_string().parse::<i64>().map_or_else(|_| value.into(), Value::from)
 }

@@ -1,4 +1,5 @@
-//! What an object's pods are made from, and what they depend on.
+//! This module finds the pod template in an object, and tells what the pods depend on: images, Secrets, ConfigMaps,
+//! volume claims and labels. It also finds the labels that the selectors of a release use.
 
 use std::collections::HashSet;
 
@@ -6,14 +7,17 @@ use serde_json::Value;
 
 use super::{Id, Manifest, Object, Path, walk};
 
+/// The part of an object from which its pods are made.
 pub struct PodTemplate<'a> {
-    /// Where it stands in the object. A bare Pod is its own template.
+    /// The path of the template in the object. It is empty for a bare Pod, which is its own template.
     pub keys: &'static [&'static str],
+    /// The template itself, with its `metadata` and `spec`.
     pub tree: &'a Value,
 }
 
 impl<'a> PodTemplate<'a> {
-    /// Found by its shape, so that custom workloads count too.
+    /// Returns the object's pod template, or `None` if it has none. A template is recognized by its list of containers
+    /// and not by the object's kind, so that custom workloads count too.
     pub fn of(id: &Id, object: &'a Value) -> Option<Self> {
         let keys: &[&str] = match (id.group.as_str(), id.kind.as_str()) {
             ("", "Pod") => &[],
@@ -24,11 +28,13 @@ impl<'a> PodTemplate<'a> {
         tree["spec"]["containers"].is_array().then_some(Self { keys, tree })
     }
 
+    /// Tells whether the field at this path of the object is inside the template.
     pub fn contains(&self, path: &Path) -> bool {
         path.starts_with(self.keys)
     }
 
-    /// An image that a restart would pull anew, perhaps with other content.
+    /// Returns the first image that a restart would pull anew, perhaps with other content. Such an image has no digest,
+    /// and its pull policy is `Always`, which is the default for the tag `latest`.
     pub fn floating_image(&self) -> Option<&'a str> {
         let spec = &self.tree["spec"];
         let containers =
@@ -45,17 +51,19 @@ impl<'a> PodTemplate<'a> {
         })
     }
 
-    /// Whether the pod reads `key` of its `labels` or `annotations` through the downward API.
+    /// Tells whether the pod reads one of its own labels or annotations through the downward API. `map` is `labels` or
+    /// `annotations`, and `key` is the key in it.
     pub fn reads_metadata(&self, map: &str, key: &str) -> bool {
-        let (whole, one) = (format!("metadata.{map}"), format!("metadata.{map}['{key}']"));
+        let (whole_map, one_key) = (format!("metadata.{map}"), format!("metadata.{map}['{key}']"));
         let mut reads = false;
         walk("", &self.tree["spec"], &mut |field, value| {
-            reads |= field == "fieldPath" && (*value == whole || *value == one)
+            reads |= field == "fieldPath" && (*value == whole_map || *value == one_key)
         });
         reads
     }
 
-    /// Whether the object's name stands anywhere in the template, or it is the ServiceAccount that pods get by default.
+    /// Tells whether the object's name is in any string or annotation key of the template, or the object is the
+    /// ServiceAccount that the pods get by default.
     pub fn mentions(&self, id: &Id) -> bool {
         let account = self.tree["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
         let mut annotations = self.tree["metadata"]["annotations"].as_object().into_iter().flatten();
@@ -92,37 +100,39 @@ impl<'a> PodTemplate<'a> {
                 _ => return,
             };
             let items = value["items"].as_array().into_iter().flatten().chain([value]);
-            found.extend(
-                name.as_str().into_iter().flat_map(|name| items.clone().map(move |it| (name, it["key"].as_str()))),
-            );
+            if let Some(name) = name.as_str() {
+                found.extend(items.map(|item| (name, item["key"].as_str())));
+            }
         });
         found
     }
 
-    /// Tells whether a container gets this key of a Secret or ConfigMap only when it starts. That holds for variables, and
-    /// for a file that is mounted with `subPath`. The kubelet refreshes other files.
+    /// Tells whether a container gets this key of a Secret or ConfigMap only when it starts. That is so for environment
+    /// variables, and for a file that is mounted with `subPath`. The kubelet refreshes other files.
     pub fn reads_at_start(&self, source: &Id, key: &str) -> bool {
-        let [one, all, volume, name] = match source.is_secret() {
-            true => ["secretKeyRef", "secretRef", "secret", "secretName"],
-            false => ["configMapKeyRef", "configMapRef", "configMap", "name"],
+        let [key_ref, object_ref, volume_field, name_field] = if source.is_secret() {
+            ["secretKeyRef", "secretRef", "secret", "secretName"]
+        } else {
+            ["configMapKeyRef", "configMapRef", "configMap", "name"]
         };
         let (spec, items) = (&self.tree["spec"], |list: &'a Value| list.as_array().into_iter().flatten());
-        let is_in_file = |mount: &Value| {
-            let mut sources = items(&spec["volumes"]).filter(|it| it["name"] == mount["name"]).map(|it| &it[volume]);
-            sources.find(|it| it[name] == source.name).is_some_and(|it| match it["items"].as_array() {
+        let is_mounted_by_sub_path = |mount: &Value| {
+            let volumes = items(&spec["volumes"]).filter(|volume| volume["name"] == mount["name"]);
+            let mounted = volumes.map(|volume| &volume[volume_field]).find(|from| from[name_field] == source.name);
+            mounted.is_some_and(|mounted| match mounted["items"].as_array() {
                 Some(files) => files.iter().any(|file| file["key"] == key && file["path"] == mount["subPath"]),
                 None => mount["subPath"] == key,
             })
         };
         items(&spec["initContainers"]).chain(items(&spec["containers"])).any(|container| {
-            let mut variables = items(&container["env"]).map(|variable| &variable["valueFrom"][one]);
-            variables.any(|it| it["name"] == source.name && it["key"] == key)
-                || items(&container["envFrom"]).any(|it| it[all]["name"] == source.name)
-                || items(&container["volumeMounts"]).any(is_in_file)
+            let mut variables = items(&container["env"]).map(|variable| &variable["valueFrom"][key_ref]);
+            variables.any(|from| from["name"] == source.name && from["key"] == key)
+                || items(&container["envFrom"]).any(|from| from[object_ref]["name"] == source.name)
+                || items(&container["volumeMounts"]).any(is_mounted_by_sub_path)
         })
     }
 
-    /// The ConfigMaps and Secrets that the pod refers to.
+    /// Returns the ConfigMaps and Secrets that the pod refers to. `namespace` is the pod's namespace.
     pub fn references(&self, namespace: &str) -> Vec<Id> {
         let mut found = Vec::new();
         walk("", &self.tree["spec"], &mut |field, value| {
@@ -144,19 +154,20 @@ impl<'a> PodTemplate<'a> {
     }
 }
 
-/// Whether `name` stands in any string of the tree, and not just as a part of a longer name.
+/// Tells whether `name` is in any string of the tree, and not just as a part of a longer name.
 pub fn mentions(tree: &Value, name: &str) -> bool {
     let mut is_found = false;
     walk("", tree, &mut |_, value| is_found |= value.as_str().is_some_and(|text| contains_name(text, name)));
     is_found
 }
 
+/// Tells whether `name` is in the text with no letter, digit or hyphen directly before or after it.
 fn contains_name(text: &str, name: &str) -> bool {
     let joins = |c: char| c.is_ascii_alphanumeric() || c == '-';
     text.match_indices(name).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
 }
 
-/// Whether the object speaks of a label other than to set it, as `podTargetLabels` or a rule for Prometheus does.
+/// Tells whether the object refers to a label other than by setting it, as `podTargetLabels` or a Prometheus rule does.
 pub fn names_label(object: &Object, key: &str) -> bool {
     let text = &*object.canonical;
     let is_named = |name: &str| {
@@ -164,11 +175,11 @@ pub fn names_label(object: &Object, key: &str) -> bool {
             let (before, after) = (&text[..at], &text[at + name.len()..]);
             let is_set = after.trim_start_matches(['\\', '"', '\'']).starts_with([':', '=']);
             let is_longer = after.starts_with(|c: char| c.is_ascii_alphanumeric() || "-_".contains(c));
-            // The downward API reads the pod's own label alone.
+            // A mention in the downward API does not count here, because it reads only the pod's own label.
             !is_set && !is_longer && !before.ends_with("metadata.labels['")
         })
     };
-    // A key with no prefix is a common word, so it counts only in a field for labels.
+    // A key with no prefix, such as `chart`, is a common word. It counts only in a field that lists labels.
     let is_listed = || {
         let mut lists = lazy_regex::regex!(r#"[lL]abels?":(\[[^\]]*|"[^"]*")"#).find_iter(text);
         lists.any(|list| list.as_str().contains(&format!("\"{key}\"")))
@@ -178,20 +189,25 @@ pub fn names_label(object: &Object, key: &str) -> bool {
         && (is_named(&for_prometheus) || if key.contains('/') { is_named(key) } else { is_listed() })
 }
 
-/// Whether a new pod template makes the object's controller replace running pods.
+/// Tells whether a new pod template makes the object's controller replace running pods. The controller of a custom
+/// resource is presumed to do so.
 pub fn rolls_pods(id: &Id, object: &Value) -> bool {
     let built_in_that_rolls = id.group == "apps" && id.kind != "ReplicaSet";
     (built_in_that_rolls || !id.is_built_in()) && object["spec"]["updateStrategy"]["type"] != "OnDelete"
 }
 
-/// The labels that a release's selectors name, each with its value where one is demanded.
+/// The label keys that the selectors of a release use. Each comes with the value that the selector demands, or with
+/// `None` if any value may matter, as in an expression.
 #[derive(Default)]
 pub struct Selectors(HashSet<(String, Option<String>)>);
 
 impl Selectors {
+    /// Collects the labels from the selectors of all objects. Selectors are recognized by the names of their fields, so
+    /// those in custom resources count too.
     pub fn of(manifest: &Manifest) -> Self {
         let mut selectors = Self::default();
         for object in manifest.objects.iter().filter(|object| object.id.kind != "CustomResourceDefinition") {
+            // The search of the text saves parsing most objects. `elector` matches `selector` and `podSelector`.
             if !["elector", "LabelKeys", "matchLabels", "matchExpressions"]
                 .iter()
                 .any(|word| object.canonical.contains(word))
@@ -208,20 +224,22 @@ impl Selectors {
         selectors
     }
 
+    /// Records one string inside a selector. `field` is the key that the string is under.
     fn add(&mut self, field: &str, value: &Value) {
         let Some(text) = value.as_str() else { return };
         self.0.insert((field.to_owned(), Some(text.to_owned())));
         if field == "key" {
-            // An expression's key, or a whole selector written as text.
+            // The text is the key of an expression, or a whole selector such as `app=web,tier!=db`.
             self.0.extend(text.split([',', '=', '!', ' ']).map(|word| (word.to_owned(), None)));
         }
     }
 
+    /// Tells whether any selector names this label, with whatever value.
     pub fn name(&self, label: &str) -> bool {
         self.0.iter().any(|(key, _)| key == label)
     }
 
-    /// Whether gaining or losing this label could change what a selector matches.
+    /// Tells whether gaining or losing this label with this value could change what a selector matches.
     pub fn depend_on(&self, label: &str, value: &str) -> bool {
         [None, Some(value.to_owned())].into_iter().any(|value| self.0.contains(&(label.to_owned(), value)))
     }

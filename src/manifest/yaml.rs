@@ -1,4 +1,5 @@
-//! One YAML document to a tree, read as Kubernetes reads it. The parser stays behind this module.
+//! This module parses one YAML document into a JSON tree, and reads it as Kubernetes does. It builds the tree from the
+//! events of `libyaml-safer`, and the rest of the plugin does not call that parser directly.
 
 use std::collections::HashMap;
 use std::io::{BufReader, Chain, Read};
@@ -11,12 +12,15 @@ use serde_json::{Map, Value};
 
 use super::scalar;
 
+/// The deepest nesting that a document may have, so that recursion over its tree cannot overflow the stack.
 pub const MAX_DEPTH: usize = 256;
-/// What anchors and aliases may copy in one document, in nodes and in bytes of text.
+/// The most nodes that anchors and aliases may copy in one document. Without a limit, a small text could fill the
+/// memory.
 const MAX_COPIED_NODES: usize = 1_000_000;
+/// The most bytes of text that anchors and aliases may copy in one document.
 const MAX_COPIED_BYTES: usize = 64 << 20;
 
-/// Why a document cannot be read. It never quotes the document, which may be a Secret.
+/// The reason why a document cannot be read, with the line. It never quotes the document, which may be a Secret.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("line {line}: {problem}")]
 pub struct Error {
@@ -24,15 +28,19 @@ pub struct Error {
     pub problem: String,
 }
 
-/// A document whose top-level `items` are kept as JSON text, so that a long list costs little memory.
+/// A parsed document whose top-level `items` are kept as JSON text, so that a long list costs little memory.
 pub struct Parsed {
+    /// The document's tree. If `items` is set, the tree's own `items` field is missing or out of date.
     pub root: Value,
+    /// The JSON text of each entry of the top-level `items`, if that is a list which was kept apart from the tree.
     pub items: Option<Vec<String>>,
-    /// The line at which an object has its `kind` or `metadata` a second time.
+    /// The first line at which an object has its `kind` or `metadata` a second time. That happens if the `---` between
+    /// two objects is missing.
     pub joined_at: Option<usize>,
 }
 
 impl Parsed {
+    /// Returns the whole tree, with the items put back in.
     pub fn into_tree(mut self) -> Value {
         if let Some(items) = self.items {
             self.root["items"] = items.iter().map(|item| from_canonical(item)).collect();
@@ -41,21 +49,24 @@ impl Parsed {
     }
 }
 
+/// Parses one document into a tree. A text that is empty or has only comments gives null.
 pub fn parse(text: &str) -> Result<Value, Error> {
     parse_document(text).map(Parsed::into_tree)
 }
 
+/// Parses one document like [`parse`], but keeps its top-level `items` apart as text.
 pub fn parse_document(text: &str) -> Result<Parsed, Error> {
     Builder::new(text).document()
 }
 
-/// The tree back from the JSON text that this module's trees print as.
+/// Returns the tree for JSON text that one of this module's trees was printed as. It panics if the text is not JSON.
 pub fn from_canonical(json: &str) -> Value {
     let mut reader = serde_json::Deserializer::from_str(json);
     reader.disable_recursion_limit();
     Value::deserialize(&mut reader).expect("canonical text is JSON")
 }
 
+/// The size of a tree, which is counted against the limits whenever an anchor or an alias copies the tree.
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
@@ -82,28 +93,35 @@ impl Size {
     }
 }
 
+/// A YAML parser with the state that it takes to build a tree from its events. `outline` uses it only for the events.
 pub(super) struct Builder<'a> {
     parser: Parser<BufReader<Chain<&'a [u8], &'static [u8]>>>,
+    /// The line on which the latest event began, counted from 1.
     pub line: usize,
     anchors: HashMap<String, (Value, Size)>,
+    /// The total that anchors and aliases have copied so far.
     copied: Size,
     joined_at: Option<usize>,
     items: Option<Vec<String>>,
 }
 
 impl<'a> Builder<'a> {
+    /// Returns a builder that is at the start of the text.
     pub fn new(text: &'a str) -> Self {
-        // Kubernetes' reader ends every line, which a closing block scalar can tell.
+        // Kubernetes' reader adds a newline to a last line that has none. That changes the value of a block scalar at
+        // the end of the text, so we add it too.
         let end: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
         let mut parser = Parser::new();
         parser.set_input(BufReader::new(text.as_bytes().chain(end)));
         Self { parser, line: 1, anchors: HashMap::new(), copied: Size::default(), joined_at: None, items: None }
     }
 
+    /// Returns an error that points at the line of the latest event.
     pub fn error(&self, problem: impl Into<String>) -> Error {
         Error { line: self.line, problem: problem.into() }
     }
 
+    /// Returns an error if `depth` is more than [`MAX_DEPTH`].
     pub fn check_depth(&self, depth: usize) -> Result<(), Error> {
         if depth > MAX_DEPTH {
             return Err(self.error(format!("nested deeper than the limit of {MAX_DEPTH} levels")));
@@ -111,6 +129,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Returns the parser's next event, and notes its line.
     pub fn next(&mut self) -> Result<EventData, Error> {
         // The parser panics on a few malformed inputs, such as `[!!str, b]`.
         let parsed =
@@ -123,6 +142,7 @@ impl<'a> Builder<'a> {
         Ok(event.data)
     }
 
+    /// Reads the whole text, which may hold at most one document.
     fn document(mut self) -> Result<Parsed, Error> {
         let mut root = None;
         loop {
@@ -139,6 +159,7 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Reads the value that begins with the event `first`.
     fn node(&mut self, first: EventData, depth: usize) -> Result<Value, Error> {
         self.check_depth(depth)?;
         let (anchor, value) = match first {
@@ -156,6 +177,7 @@ impl<'a> Builder<'a> {
         Ok(value)
     }
 
+    /// Adds a copy of this size to the total, and fails if that passes a limit.
     fn charge(&mut self, size: Size) -> Result<(), Error> {
         self.copied.nodes += size.nodes;
         self.copied.bytes += size.bytes;
@@ -175,6 +197,8 @@ impl<'a> Builder<'a> {
         Ok(self.anchors[anchor].0.clone())
     }
 
+    /// Returns the value of a scalar. Its tag decides the type if it has one. Otherwise a quoted or block scalar is a
+    /// string, and the spelling decides for a plain one.
     fn scalar(&self, text: String, tag: Option<&str>, style: ScalarStyle) -> Result<Value, Error> {
         let resolve = || scalar::resolve(&text).ok_or_else(|| self.error("infinity and NaN have no JSON form"));
         let typed = |fits: fn(&Value) -> bool| {
@@ -195,16 +219,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn sequence<T>(&mut self, depth: usize, keep: impl Fn(Value) -> T) -> Result<Vec<T>, Error> {
+    /// Reads the items of a list up to its end, and keeps what `convert` makes of each.
+    fn sequence<T>(&mut self, depth: usize, convert: impl Fn(Value) -> T) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
                 EventData::SequenceEnd => return Ok(items),
-                first => items.push(keep(self.node(first, depth + 1)?)),
+                first => items.push(convert(self.node(first, depth + 1)?)),
             }
         }
     }
 
+    /// Reads the entries of a map up to its end. If a key is repeated, its last value counts.
     fn mapping(&mut self, depth: usize) -> Result<Map<String, Value>, Error> {
         let mut map = Map::new();
         loop {
@@ -231,6 +257,7 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Reads the key of a map. A boolean or a number becomes a string, as JSON requires.
     fn key(&mut self, first: EventData, depth: usize) -> Result<String, Error> {
         match self.node(first, depth + 1)? {
             Value::String(text) => Ok(text),
@@ -239,7 +266,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// `<<` overwrites the keys before it, unlike in the YAML specification.
+    /// Reads the value of a `<<` key, and merges its entries into `map`. As in Kubernetes, and unlike in the YAML
+    /// specification, they overwrite the keys that came before.
     fn merge(&mut self, map: &mut Map<String, Value>, depth: usize) -> Result<(), Error> {
         let first = self.next()?;
         let sources = match self.node(first, depth + 1)? {
@@ -257,6 +285,7 @@ impl<'a> Builder<'a> {
     }
 }
 
+/// Tells whether the event is YAML's merge key `<<`, and not a string with the same text.
 fn is_merge_key(event: &EventData) -> bool {
     let EventData::Scalar { value, tag, style, .. } = event else { return false };
     value == "<<" && tag.as_deref().map_or(*style == ScalarStyle::Plain, |tag| tag == "!" || tag.ends_with(":merge"))
