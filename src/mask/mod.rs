@@ -1,6 +1,14 @@
-//! Hiding secrets in a copy that is meant for display. The comparison never sees a masked value.
+//! This module hides secrets in what the plugin prints. It masks only a copy that is meant for display, so the
+//! comparison never sees a masked value.
 //!
-//! A secret is hidden by its place or its look, and once it has been learned, also wherever it recurs.
+//! A value is hidden because of its place, such as a Secret's data or a field named `password`, or because it looks
+//! random. A [`Masker`] can also learn secrets beforehand, and then hides them wherever else they recur.
+//!
+//! - `names` judges the name of a field, a variable or a flag.
+//! - `secrecy` judges a value's place in an object.
+//! - `places` finds secrets inside text, such as a URL or a configuration file, by what is around them.
+//! - `random` finds tokens that look random.
+//! - `spellings` has the encodings in which a secret can recur, such as base64.
 
 mod names;
 mod places;
@@ -17,7 +25,7 @@ use base64::prelude::*;
 use lazy_regex::regex;
 use serde_json::Value;
 
-use names::Claim;
+use names::SecretClaim;
 pub use names::names_a_secret;
 use places::is_harmless;
 pub use places::secrets_in;
@@ -27,102 +35,124 @@ pub use secrecy::Secrecy;
 use spellings::length_at_start;
 pub use spellings::{Spelling, spellings, unescaped};
 
+/// The text that is printed in place of a secret.
 const HIDDEN: &str = "(hidden)";
+/// The text that is printed in place of a secret that only the new render has.
 const HIDDEN_NEW: &str = "(hidden, new)";
-/// Shorter values, such as `1` or `yes`, stand everywhere. They are hidden in their own place alone.
+/// The length in bytes from which a secret is hidden where it recurs. Shorter values, such as `1` or `yes`, occur
+/// everywhere, so they are hidden only in their own place.
 const SHORTEST: usize = 4;
-/// From this length on a value that is not a plain word is hidden inside a longer word too.
+/// The length in bytes from which a secret that is not a plain word is also hidden inside a longer word.
 const UNMISTAKABLE: usize = 8;
-/// Long values are found by their start, which keeps the search small.
+/// The most bytes of a secret that go into the search index. A longer secret is found by its start, which keeps the
+/// index small.
 const INDEXED_BYTES: usize = 48;
 
-/// A secret is new if only the render has it.
+/// The side of an upgrade on which a secret was seen. A secret is new only if the new render alone has it, so one that
+/// is learned with both ages is old.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Age {
     Old,
     New,
 }
 
-/// Where a secret is hidden when it recurs. Hiding `postgres` in an image's name would spoil the report, and give it away.
+/// The places in which a learned secret is hidden when it recurs, from the fewest to the most. Not every secret can be
+/// hidden everywhere: hiding the password `postgres` in an image's name would spoil the report, and give it away.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
+enum Coverage {
+    /// The secret is hidden only in its own place. It is remembered for its age.
     Nowhere,
+    /// The value is hidden only in errors and warnings.
     InErrors,
-    /// As a whole word, and not in names, images, ports or labels.
+    /// The secret is hidden where it is a whole word, but not in names, images, ports or labels.
     AsWord,
-    /// Unless it is also a name, an image, a port or a label.
+    /// The secret is hidden inside other words too, unless the same text is also known as a name, an image, a port or a
+    /// label.
     UnlessPublic,
+    /// The secret is hidden wherever it occurs.
     Everywhere,
 }
 
+/// A store of the secrets that the plugin has seen, which masks text and values for display. Callers first teach it
+/// with the `learn` and `add` methods. One that has learned nothing still hides secrets by their place and their look.
 #[derive(Clone, Default)]
 pub struct Masker {
+    /// This is set under `--show-secrets`.
     reveals: bool,
-    secrets: HashMap<String, (Age, Reach)>,
+    /// Each spelling of each learned secret, with its age and the places in which it is hidden.
+    secrets: HashMap<String, (Age, Coverage)>,
+    /// The texts that are known to be public, such as names, images, ports and labels.
     public: HashSet<String>,
-    /// The values that came through a downloader. A scalar stands for all under its key.
+    /// The values that came through a downloader plugin, as with `-f secrets://prod.yaml`, or null if there are none. A
+    /// scalar here means that everything under its key counts as downloaded.
     downloaded: Value,
+    /// The search index over `secrets`. It is built when it is needed, and dropped whenever a secret is added.
     index: OnceCell<Option<(AhoCorasick, Vec<Vec<String>>)>>,
 }
 
-/// Whether learning from an object with this text could find a secret.
+/// Tells quickly whether [`Masker::learn`] could find a secret in an object with this text, so that other objects need
+/// not be parsed.
 pub fn may_have_secrets(text: &str) -> bool {
     names::telling_parts().is_match(text) || text.contains(['@', '=']) || text.contains("stringData")
 }
 
-/// Returns the parts of a field's text that are secret by their name or their look. The text of a Secret's key is given
-/// decoded, and counts as a whole only if its key says so or it is one random word.
+/// Returns the parts of a field's text that are credentials, judged by their name or their form. For a key of a Secret,
+/// the caller passes the decoded text. The whole text counts as one credential only if the key's name says so, or if
+/// the text is one random word.
 pub fn credentials_in(secrecy: Secrecy, text: &str) -> Vec<&str> {
-    let (masker, whole) = (Masker::default(), text.trim());
-    let is_named = match secrecy {
-        Secrecy::Data { key, .. } => key == DataKey::Secret && !is_harmless(whole),
-        Secrecy::Named(claim) => masker.confirms(claim, whole),
+    let (masker, trimmed) = (Masker::default(), text.trim());
+    let has_secret_name = match secrecy {
+        Secrecy::Data { key, .. } => key == DataKey::Secret && !is_harmless(trimmed),
+        Secrecy::Named(claim) => masker.confirms(claim, trimmed),
         _ => false,
     };
-    let spans = masker.spans(Secrecy::Ordinary, text, Reach::Everywhere);
-    let is_whole = (is_named && !whole.contains('\n')) || is_random_word(whole);
-    // A URL under a secret name counts by its password, since the rest of it may change.
-    if is_whole && (spans.is_empty() || !whole.contains("://")) {
-        return vec![whole];
+    let spans = masker.spans(Secrecy::Ordinary, text, Coverage::Everywhere);
+    let is_all_secret = (has_secret_name && !trimmed.contains('\n')) || is_random_word(trimmed);
+    // Of a URL under a secret's name, only the password counts, since the rest of the URL may change.
+    if is_all_secret && (spans.is_empty() || !trimmed.contains("://")) {
+        return vec![trimmed];
     }
     spans.into_iter().map(|span| &text[span]).collect()
 }
 
 impl Masker {
-    /// For `--show-secrets`. Errors are still masked.
+    /// Switches masking off, for `--show-secrets`. Errors and warnings are still masked.
     pub fn reveal(&mut self) {
         self.reveals = true;
     }
 
+    /// Tells whether secrets are shown, as [`Self::reveal`] asks.
     pub fn reveals(&self) -> bool {
         self.reveals
     }
 
-    /// Learns the secrets of an object or of a chart's values.
+    /// Learns the secrets in an object or in a chart's values, and also the names in it that are public.
     pub fn learn(&mut self, tree: &Value, age: Age) {
         self.public.extend(tree["data"].as_object().into_iter().flatten().map(|(key, _)| key.clone()));
         Secrecy::default().each_scalar(tree, &mut |secrecy, value| {
             let text = text_of(value);
-            let decoded = matches!(secrecy, Secrecy::Data { is_base64: true, .. })
-                .then(|| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
-            let bytes = decoded.flatten().unwrap_or_else(|| text.clone().into());
+            let decoded = match secrecy {
+                Secrecy::Data { is_base64: true, .. } => BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok(),
+                _ => None,
+            };
+            let bytes = decoded.unwrap_or_else(|| text.clone().into());
             match secrecy {
                 Secrecy::Public | Secrecy::Data { key: DataKey::Public, .. } => {
                     self.add_public(&String::from_utf8_lossy(&bytes))
                 }
                 Secrecy::Named(claim) => self.add_claimed(&text, claim, age),
                 Secrecy::Data { key: DataKey::Secret, .. } => self.add(&bytes, age),
-                Secrecy::Data { .. } => self.add_within(&bytes, age, Reach::UnlessPublic),
+                Secrecy::Data { .. } => self.add_within(&bytes, age, Coverage::UnlessPublic),
                 _ => {}
             }
             if matches!(secrecy, Secrecy::Data { .. }) {
-                self.remember(text, age, Reach::Nowhere);
+                self.remember(text, age, Coverage::Nowhere);
             }
             self.learn_text(&String::from_utf8_lossy(&bytes), age);
         });
     }
 
-    /// Learns the secrets that their place in the text gives away.
+    /// Learns the secrets in a text that are recognized by what is around them, such as the password in a URL.
     pub fn learn_text(&mut self, text: &str, age: Age) {
         for (span, claim) in secrets_in(text) {
             self.add_claimed(&text[span.clone()], claim, age);
@@ -130,37 +160,47 @@ impl Masker {
         }
     }
 
-    /// Learns on which side the tokens of a changed value stand, so that a new one shows as new.
+    /// Learns the age of the random-looking tokens in one side of a changed value, so that a new token is shown as
+    /// `(hidden, new)`. This does not hide them anywhere else.
     pub fn learn_age(&mut self, value: &Value, age: Age) {
         Secrecy::default().each_scalar(value, &mut |_, value| {
             let text = value.as_str().unwrap_or_default();
-            random_in(text).into_iter().for_each(|span| self.remember(text[span].to_owned(), age, Reach::Nowhere));
+            for span in random_in(text) {
+                self.remember(text[span].to_owned(), age, Coverage::Nowhere);
+            }
         });
     }
 
-    /// Takes every scalar for a secret.
+    /// Learns every scalar in the tree as a secret, whatever its name or its look.
     pub fn add_all(&mut self, tree: &Value, age: Age) {
         Secrecy::default().each_scalar(tree, &mut |_, value| self.add(text_of(value).as_bytes(), age));
     }
 
-    /// `None` if they could not be told from the other values, which are then all taken for such.
+    /// Learns all values that came through a downloader plugin as secrets. `None` means that they could not be told
+    /// from the other values. [`Self::learn_downloaded`] then takes all of a release's values for downloaded ones.
     pub fn add_downloaded(&mut self, values: Option<Value>) {
         self.downloaded = values.unwrap_or(Value::Bool(true));
         self.add_all(&self.downloaded.clone(), Age::New);
     }
 
-    /// Learns those of a release's values that a downloader now gives, or may have given before they went.
+    /// Learns those of a release's `values` that may have come through a downloader plugin. These are the ones under a
+    /// key that the downloader gives now, and the ones that it may have given earlier, because the `newest` values no
+    /// longer have them. It does nothing if no downloader is used.
     pub fn learn_downloaded(&mut self, values: &Value, newest: &Value, age: Age) {
-        fn pick<'v>(value: &'v Value, downloaded: &Value, newest: &Value) -> Vec<&'v Value> {
+        fn possibly_downloaded<'v>(value: &'v Value, downloaded: &Value, newest: &Value) -> Vec<&'v Value> {
             match (value, downloaded) {
-                (Value::Object(map), Value::Object(_) | Value::Null) => {
-                    map.iter().flat_map(|(key, child)| pick(child, &downloaded[key], &newest[key])).collect()
-                }
-                _ => Vec::from_iter((!downloaded.is_null() || newest.is_null()).then_some(value)),
+                (Value::Object(map), Value::Object(_) | Value::Null) => map
+                    .iter()
+                    .flat_map(|(key, child)| possibly_downloaded(child, &downloaded[key], &newest[key]))
+                    .collect(),
+                _ if !downloaded.is_null() || newest.is_null() => vec![value],
+                _ => Vec::new(),
             }
         }
         if !self.downloaded.is_null() {
-            pick(values, &self.downloaded, newest).into_iter().for_each(|value| self.add_all(value, age));
+            for value in possibly_downloaded(values, &self.downloaded, newest) {
+                self.add_all(value, age);
+            }
         }
     }
 
@@ -169,51 +209,61 @@ impl Masker {
         self.public.extend(other.public.iter().cloned());
     }
 
+    /// Notes that a text is public, such as a name or an image, and so are its parts between `/`, `:` and `@`. A URL is
+    /// not noted, because it may hold a password.
     pub fn add_public(&mut self, text: &str) {
         if !text.contains("://") {
             self.public.extend(text.split(['/', ':', '@']).chain([text]).map(str::to_owned));
         }
     }
 
-    fn add_claimed(&mut self, text: &str, claim: Claim, age: Age) {
+    /// Learns a value whose name suggests a secret, unless it is one of the ordinary values that the name allows.
+    fn add_claimed(&mut self, text: &str, claim: SecretClaim, age: Age) {
         if !claim.spares(text) {
-            let most = if claim.allows_a_name() { Reach::UnlessPublic } else { Reach::Everywhere };
-            self.add_within(text.as_bytes(), age, most);
+            let widest = if claim.allows_a_name() { Coverage::UnlessPublic } else { Coverage::Everywhere };
+            self.add_within(text.as_bytes(), age, widest);
         }
     }
 
+    /// Learns a value that is known to be a secret. Where it is hidden when it recurs depends on its length and on
+    /// whether it is a plain word.
     pub fn add(&mut self, secret: &[u8], age: Age) {
-        self.add_within(secret, age, Reach::Everywhere);
+        self.add_within(secret, age, Coverage::Everywhere);
     }
 
-    /// For a value that need not be a secret, but that an error has no business to repeat.
+    /// Learns a value that is hidden only in errors and warnings. It need not be a secret, but an error should not
+    /// repeat it. An example is a value given with `--set`.
     pub fn add_for_errors(&mut self, value: &str) {
-        for spelling in
-            spellings(value.as_bytes()).into_iter().filter(|_| value.len() >= SHORTEST && !is_harmless(value))
-        {
-            self.remember(spelling, Age::New, Reach::InErrors);
+        if value.len() < SHORTEST || is_harmless(value) {
+            return;
+        }
+        for spelling in spellings(value.as_bytes()) {
+            self.remember(spelling, Age::New, Coverage::InErrors);
         }
     }
 
-    fn add_within(&mut self, secret: &[u8], age: Age, most: Reach) {
+    /// Learns a secret in all its spellings. `widest` is where it is hidden if it is distinctive. A short value or a
+    /// plain word is hidden in fewer places, since it can occur by chance.
+    fn add_within(&mut self, secret: &[u8], age: Age, widest: Coverage) {
         let text = String::from_utf8_lossy(secret);
         let text = text.trim();
         let is_word = regex!("^([A-Z]?[a-z._-]*|[0-9]*)$").is_match(text);
-        let reach = match text.len() {
+        let coverage = match text.len() {
             _ if is_harmless(text) || regex!("^[0-9]{0,5}$").is_match(text) || (is_word && names_a_secret(text)) => {
-                Reach::Nowhere
+                Coverage::Nowhere
             }
-            ..SHORTEST => Reach::Nowhere,
-            SHORTEST..UNMISTAKABLE => Reach::AsWord,
-            length if is_word && length < 2 * UNMISTAKABLE => Reach::AsWord,
-            _ if is_word => Reach::UnlessPublic,
-            _ => most,
+            ..SHORTEST => Coverage::Nowhere,
+            SHORTEST..UNMISTAKABLE => Coverage::AsWord,
+            length if is_word && length < 2 * UNMISTAKABLE => Coverage::AsWord,
+            _ if is_word => Coverage::UnlessPublic,
+            _ => widest,
         };
         for spelling in spellings(secret) {
-            self.remember(spelling, age, reach);
+            self.remember(spelling, age, coverage);
         }
-        // A parser quotes what follows the mark that it stumbled over, and each has its own way to escape a quote.
-        if reach > Reach::Nowhere
+        // A parser's error may quote only the part of a secret after the character that it failed on, and each parser
+        // escapes quotes in its own way. So the words of a secret with such characters are hidden in errors too.
+        if coverage > Coverage::Nowhere
             && regex!(r#"^([*&!%@`|>\[{][!-~ ]*|[!-~]*['"\\][!-~]*)$"#).is_match(text)
             && text.len() <= 128
         {
@@ -221,19 +271,25 @@ impl Masker {
         }
     }
 
-    fn remember(&mut self, secret: String, age: Age, reach: Reach) {
+    /// Stores one spelling of a secret. If it is known already, it gets the older age and the wider coverage of the
+    /// two.
+    fn remember(&mut self, secret: String, age: Age, coverage: Coverage) {
         if !secret.is_empty() {
-            let known = self.secrets.entry(secret).or_insert((age, reach));
-            *known = (known.0.min(age), known.1.max(reach));
+            let known = self.secrets.entry(secret).or_insert((age, coverage));
+            *known = (known.0.min(age), known.1.max(coverage));
             self.index.take();
         }
     }
 
+    /// Returns an automaton that finds the starts of the secrets, and for each of its patterns the secrets that begin
+    /// so. Returns `None` if the automaton cannot be built.
     fn index(&self) -> Option<&(AhoCorasick, Vec<Vec<String>>)> {
         let build = || {
             let mut by_start: HashMap<&[u8], Vec<String>> = HashMap::new();
-            for (secret, _) in
-                self.secrets.iter().filter(|(secret, (_, reach))| *reach > Reach::Nowhere && secret.len() >= SHORTEST)
+            for (secret, _) in self
+                .secrets
+                .iter()
+                .filter(|(secret, (_, coverage))| *coverage > Coverage::Nowhere && secret.len() >= SHORTEST)
             {
                 let line = secret.lines().next().unwrap_or_default().trim().as_bytes();
                 by_start.entry(&line[..line.len().min(INDEXED_BYTES)]).or_default().push(secret.clone());
@@ -244,23 +300,24 @@ impl Masker {
         self.index.get_or_init(build).as_ref()
     }
 
-    /// Where secrets of at least this reach recur.
-    fn recurrences(&self, text: &str, least: Reach) -> Vec<Range<usize>> {
+    /// Returns the spans of the text in which a learned secret recurs, for the secrets whose coverage is at least
+    /// `least`. If there is no index to search with, it returns the whole text, so that nothing leaks.
+    fn recurrences(&self, text: &str, least: Coverage) -> Vec<Range<usize>> {
         let Some((automaton, groups)) = self.index() else { return vec![Range { start: 0, end: text.len() }] };
         let span_at = |secret: &String, start: usize| {
-            let (end, (_, reach)) = (start + length_at_start(secret, &text[start..])?, self.secrets[secret]);
-            let joins = |c: char| c.is_alphanumeric() || (c == '-' && reach == Reach::AsWord);
+            let (end, (_, coverage)) = (start + length_at_start(secret, &text[start..])?, self.secrets[secret]);
+            let joins = |c: char| c.is_alphanumeric() || (c == '-' && coverage == Coverage::AsWord);
             let is_word = !text[..start].ends_with(joins) && !text[end..].starts_with(joins);
-            let is_hidden = match reach {
-                Reach::Nowhere => false,
-                Reach::InErrors => {
+            let is_hidden = match coverage {
+                Coverage::Nowhere => false,
+                Coverage::InErrors => {
                     (is_word || secret.len() >= UNMISTAKABLE) && !self.is_in_public_name(text, start..end)
                 }
-                Reach::AsWord => is_word && !self.public.contains(secret),
-                Reach::UnlessPublic => !self.public.contains(secret),
-                Reach::Everywhere => true,
+                Coverage::AsWord => is_word && !self.public.contains(secret),
+                Coverage::UnlessPublic => !self.public.contains(secret),
+                Coverage::Everywhere => true,
             };
-            (is_hidden && reach >= least).then_some(start..end)
+            (is_hidden && coverage >= least).then_some(start..end)
         };
         let found = automaton.find_overlapping_iter(text);
         found
@@ -276,11 +333,13 @@ impl Masker {
         self.public.contains(&text[start..text.len() - after.len()])
     }
 
+    /// Returns the text to print in place of this secret, which says whether the secret is new.
     pub fn stand_in(&self, secret: &str) -> &'static str {
         if self.secrets.get(secret.trim()).is_some_and(|(age, _)| *age == Age::New) { HIDDEN_NEW } else { HIDDEN }
     }
 
-    fn without(&self, text: &str, mut spans: Vec<Range<usize>>) -> String {
+    /// Returns the text with a stand-in for each span. Spans that overlap get one stand-in together.
+    fn with_stand_ins(&self, text: &str, mut spans: Vec<Range<usize>>) -> String {
         spans.sort_unstable_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
         let (mut masked, mut done) = (String::new(), 0);
         for span in spans {
@@ -293,59 +352,70 @@ impl Masker {
         masked + &text[done..]
     }
 
-    fn confirms(&self, claim: Claim, value: &str) -> bool {
+    /// Tells whether a value under a name that suggests a secret is one, and not a placeholder, a setting or a public
+    /// name.
+    fn confirms(&self, claim: SecretClaim, value: &str) -> bool {
         !(is_harmless(value) || claim.spares(value) || (claim.allows_a_name() && self.public.contains(value)))
     }
 
-    /// What is to be hidden of a scalar at `secrecy`.
-    fn spans(&self, secrecy: Secrecy, text: &str, least: Reach) -> Vec<Range<usize>> {
-        let is_whole = match secrecy {
+    /// Returns the spans to hide in a scalar whose place has this secrecy. They may overlap. A learned secret is among
+    /// them if its coverage is at least `least`.
+    fn spans(&self, secrecy: Secrecy, text: &str, least: Coverage) -> Vec<Range<usize>> {
+        let is_all_secret = match secrecy {
             Secrecy::Data { .. } | Secrecy::DataBlock { .. } => true,
             Secrecy::Named(claim) => self.confirms(claim, text),
             _ => false,
         };
-        if is_whole {
+        if is_all_secret {
             return vec![Range { start: 0, end: text.len() }];
         }
-        let placed = secrets_in(text).into_iter().filter(|(span, claim)| self.confirms(*claim, &text[span.clone()]));
-        let is_known =
+        let by_context =
+            secrets_in(text).into_iter().filter(|(span, claim)| self.confirms(*claim, &text[span.clone()]));
+        let is_name_or_id =
             matches!(secrecy, Secrecy::Public | Secrecy::Id) && !text.contains("://") && !text.contains('\n');
-        let mut random = if is_known { Vec::new() } else { random_in(text) };
+        let mut random = if is_name_or_id { Vec::new() } else { random_in(text) };
         random.retain(|span| !self.public.contains(&text[span.clone()]));
-        let least = if secrecy == Secrecy::Public { Reach::UnlessPublic } else { least };
-        placed.map(|(span, _)| span).chain(random).chain(self.recurrences(text, least)).collect()
+        let least = if secrecy == Secrecy::Public { Coverage::UnlessPublic } else { least };
+        by_context.map(|(span, _)| span).chain(random).chain(self.recurrences(text, least)).collect()
     }
 
-    /// The text of a field, or of a whole object.
+    /// Returns the text of a field or of a whole object, with its secrets hidden.
     pub fn text(&self, text: &str) -> String {
         if self.reveals {
             text.to_owned()
         } else {
-            self.without(text, self.spans(Secrecy::Ordinary, text, Reach::AsWord))
+            self.with_stand_ins(text, self.spans(Secrecy::Ordinary, text, Coverage::AsWord))
         }
     }
 
-    /// An error or a warning, which may relay anything.
+    /// Returns an error or a warning with its secrets hidden. Such a message may quote anything, so this hides the
+    /// most, and does so even under `--show-secrets`.
     pub fn message(&self, text: &str) -> String {
-        self.without(text, self.spans(Secrecy::Ordinary, text, Reach::InErrors)).replace(HIDDEN_NEW, HIDDEN)
+        self.with_stand_ins(text, self.spans(Secrecy::Ordinary, text, Coverage::InErrors)).replace(HIDDEN_NEW, HIDDEN)
     }
 
-    /// The secrets in a value at `secrecy`, whether or not they are shown.
+    /// Returns the texts that [`Self::value`] would hide in a value whose place has this secrecy. `--show-secrets`
+    /// makes no difference here.
     pub fn secrets_of(&self, secrecy: Secrecy, value: &Value) -> HashSet<String> {
         let mut secrets = HashSet::new();
         secrecy.each_scalar(value, &mut |secrecy, value| {
             let text = text_of(value);
-            secrets.extend(self.spans(secrecy, &text, Reach::AsWord).into_iter().map(|span| text[span].to_owned()));
+            secrets.extend(self.spans(secrecy, &text, Coverage::AsWord).into_iter().map(|span| text[span].to_owned()));
         });
         secrets
     }
 
-    /// Finished output in any format. It hides only what cannot be one of the format's own words or numbers.
+    /// Returns finished output in any format, with the learned secrets hidden. It hides only those that cannot be one
+    /// of the format's own words or numbers.
     pub fn output(&self, text: &str) -> String {
-        if self.reveals { text.to_owned() } else { self.without(text, self.recurrences(text, Reach::UnlessPublic)) }
+        if self.reveals {
+            text.to_owned()
+        } else {
+            self.with_stand_ins(text, self.recurrences(text, Coverage::UnlessPublic))
+        }
     }
 
-    /// A copy of a value at `secrecy`, fit to be shown.
+    /// Returns a copy of a value with its secrets hidden. `secrecy` is that of the value's place.
     pub fn value(&self, secrecy: Secrecy, value: &Value) -> Value {
         let text = text_of(value);
         match value {
@@ -356,17 +426,17 @@ impl Masker {
             Value::Array(items) => {
                 items.iter().enumerate().map(|(at, item)| self.value(secrecy.of_item(value, at), item)).collect()
             }
-            // That a secret is empty is no secret, and a reviewer has to see it.
+            // An empty value is shown as it is, because a reviewer has to see that a secret is empty.
             Value::Null | Value::String(_) if text.is_empty() => value.clone(),
             _ => {
-                let masked = self.without(&text, self.spans(secrecy, &text, Reach::AsWord));
+                let masked = self.with_stand_ins(&text, self.spans(secrecy, &text, Coverage::AsWord));
                 if masked == text { value.clone() } else { masked.into() }
             }
         }
     }
 }
 
-/// A scalar as text. Maps and lists give none.
+/// Returns a scalar as text. Null, maps and lists give the empty string.
 fn text_of(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

@@ -1,25 +1,28 @@
-//! What the name of a field, a variable or a flag says about its value.
+//! This module judges from the name of a field, a variable or a flag whether its value is a secret, something public or
+//! an ID.
 
 use lazy_regex::regex;
 
-/// How sure a name is that its value is a secret.
+/// A name's claim that its value is a secret. Most variants also say which ordinary values the name could have instead.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Claim {
+pub enum SecretClaim {
+    /// The value is a secret, as under `password`.
     Sure,
-    /// Under `secret` or `auth-secret` the name of a Secret can stand too.
+    /// The value is a secret unless it is the name of a Secret, as it can be under `secret` or `auth-secret`.
     UnlessName,
-    /// `TOKEN_LEEWAY` may be a number, a duration or a switch.
+    /// The value is a secret unless it is a number, a duration or a switch, as it can be under `TOKEN_LEEWAY`.
     UnlessSetting,
-    /// As under `passwords`, where each entry is one, unless it is a setting or a name.
+    /// The name is a plural such as `passwords`. Each entry under it is a secret, unless it is a setting or a name.
     Several,
-    /// `messageKey` may just as well be a plain word.
+    /// The value is a secret unless it is a setting or plain words, as it can be under `messageKey`.
     UnlessWord,
-    /// `DB_AUTH` is a method, or a user's name and password with a mark between them.
+    /// The value is a secret unless it names a method. `DB_AUTH` may hold a method such as `login`, or a user's name
+    /// and password with a separator between them.
     UnlessMethod,
 }
 
-impl Claim {
-    /// Whether the value is of the kind that this name leaves open.
+impl SecretClaim {
+    /// Tells whether the value is one of the ordinary values that the name allows, and so need not be hidden.
     pub fn spares(self, value: &str) -> bool {
         let is_setting = || {
             regex!(r"^(-?[0-9]{1,5}(\.[0-9]+)?|([0-9]{1,5}(ms|[smhdw]))+|(?i-u:enabled|disabled|always|never|auto))$")
@@ -36,41 +39,48 @@ impl Claim {
         }
     }
 
+    /// Tells whether the value may just be the name of something. It is then no secret if that name is known to be
+    /// public.
     pub fn allows_a_name(self) -> bool {
         matches!(self, Self::UnlessName | Self::Several) || self.is_weak()
     }
 
+    /// Tells whether the name only hints at a secret, so that a plain word under it is not taken for one.
     fn is_weak(self) -> bool {
         matches!(self, Self::UnlessWord | Self::UnlessMethod)
     }
 
-    /// That of an entry of the map which stands under this one.
+    /// Returns the claim for the entry `key` of a map whose own name makes this claim. Returns `None` if the key only
+    /// describes a secret, as `secretName` does.
     pub fn of_entry(self, key: &str) -> Option<Self> {
         match (claim(key), &*words(key)) {
             (Some(own), _) if !own.is_weak() => Some(own),
             (_, "value" | "default") => Some(if self == Self::UnlessName { Self::Sure } else { self }),
             (_, "user" | "key") => Some(Self::UnlessWord),
-            (_, words) if is_about_one(words) => None,
+            (_, words) if only_describes_a_secret(words) => None,
             _ if self == Self::Several && !names_something_public(key) => Some(self),
             _ => Some(Self::UnlessWord),
         }
     }
 }
 
-/// The words of `dbPass`, `DB_PASS` or `db.pass`, in lower case with spaces between.
+/// Returns the words of a name in lower case, with spaces between them. `dbPass`, `DB_PASS` and `db.pass` all give
+/// `db pass`.
 fn words(name: &str) -> String {
     let words = regex!("[A-Z]+[a-z]*|[a-z]+").find_iter(name).map(|word| word.as_str().to_ascii_lowercase());
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// The parts of words that can make a name a secret's. Most texts have none, and need no closer look.
+/// Returns a pattern for the parts of words that can make a name that of a secret. Most texts have none of them, and
+/// need no closer look.
 pub fn telling_parts() -> &'static regex::Regex {
     regex!("(?i-u)pass|pw|psw|psk|secret|token|key|cred|cookie|auth|salt|pepper|sig")
 }
 
-/// Names such as `secretName`, `passwordKey` or `token.ttl` say where a secret is, or what it is like.
-fn is_about_one(words: &str) -> bool {
-    let about_one = regex!(
+/// Tells whether the words of a name only say where a secret is or what it is like, as those of `secretName`,
+/// `passwordKey` and `token.ttl` do.
+fn only_describes_a_secret(words: &str) -> bool {
+    let describing = regex!(
         r"(?x-u) ^ (existing|use|enable|disable|automount|create|allow|require|skip|max|min) \b
         | \b (existing | checksum | digest | (proxy|fastcgi|grpc|uwsgi|scgi|memcached)\ pass | (max|min|num)\ (\w+\ )*tokens | tokens\ per) \b
         | \b (names?|ref|file|files|path|dir|url|uri|length|enabled|ttl|expiry|expiration|expires?|lifetime|timeout|duration
@@ -79,10 +89,11 @@ fn is_about_one(words: &str) -> bool {
             |user|username|host|port|prefix|selector|audience|issuer|version|yaml|yml|conf|sh|tpl|lua) $
         | \b (password|token|cookie|credentials?) \ (secret\ )? key $ | \b (password|token|credentials|pull|tls|cert|ca) \ secrets? $"
     );
-    about_one.is_match(words) && !regex!("secret id$|password [a-z]+ user$").is_match(words)
+    describing.is_match(words) && !regex!("secret id$|password [a-z]+ user$").is_match(words)
 }
 
-pub fn claim(name: &str) -> Option<Claim> {
+/// Returns how strongly a name suggests that its value is a secret, or `None` if it does not suggest that at all.
+pub fn claim(name: &str) -> Option<SecretClaim> {
     let secret = regex!(
         r"(?x-u) (passw(or)?ds? | passphrase | passcode | pwd | secret | token | requirepass | masterauth) \b
         | \b (db|root|admin|bind|user|smtp|mail|ldap|mysql|pg|redis|key|store|ssh|ftp|auth|master)? (pass | pw | pswd?) \b
@@ -91,30 +102,39 @@ pub fn claim(name: &str) -> Option<Claim> {
         | \b (api|access|private|license|encryption|encrypt|signing|master|auth|app|account|client|shared|session|hmac|admin|root|routing|service|write) \ ?keys? \b
         | \b (authorization | basic\ auth) $"
     );
-    let open_key = regex!(
+    let non_secret_key = regex!(
         r"(?-u)\b(public|pub|topology|label|annotation|taint|sort|partition|primary|cache|idempotency|restart|rollout) key$"
     );
-    let words = telling_parts().is_match(name).then(|| words(name)).filter(|words| !is_about_one(words))?;
+    if !telling_parts().is_match(name) {
+        return None;
+    }
+    let words = words(name);
+    if only_describes_a_secret(&words) {
+        return None;
+    }
     let last = words.rsplit(' ').next().unwrap_or_default();
+    // `Some(true)` means that the name ends in a word for a secret, and `Some(false)` that other words follow it.
     Some(match secret.find_iter(&words).last().map(|found| found.end() == words.len()) {
-        Some(true) if last == "secret" => Claim::UnlessName,
-        Some(true) if last.ends_with('s') && !last.ends_with("ss") => Claim::Several,
-        Some(true) => Claim::Sure,
-        Some(false) if last == "key" || words.contains("password") => Claim::Sure,
-        Some(false) => Claim::UnlessSetting,
-        None if open_key.is_match(&words) => return None,
-        None if name.ends_with("_KEY") => Claim::UnlessSetting,
-        None if words.ends_with(" key") => Claim::UnlessWord,
-        None if name.ends_with("_AUTH") => Claim::UnlessMethod,
+        Some(true) if last == "secret" => SecretClaim::UnlessName,
+        Some(true) if last.ends_with('s') && !last.ends_with("ss") => SecretClaim::Several,
+        Some(true) => SecretClaim::Sure,
+        Some(false) if last == "key" || words.contains("password") => SecretClaim::Sure,
+        Some(false) => SecretClaim::UnlessSetting,
+        None if non_secret_key.is_match(&words) => return None,
+        None if name.ends_with("_KEY") => SecretClaim::UnlessSetting,
+        None if words.ends_with(" key") => SecretClaim::UnlessWord,
+        None if name.ends_with("_AUTH") => SecretClaim::UnlessMethod,
         None => return None,
     })
 }
 
+/// Tells whether a name clearly says that its value is a secret. A mere hint, as in `messageKey`, is not enough.
 pub fn names_a_secret(name: &str) -> bool {
     claim(name).is_some_and(|claim| !claim.is_weak())
 }
 
-/// Names, addresses and the like, which stand in a Secret beside the password and everywhere else in the open.
+/// Tells whether a name is that of a user, a host, an image or the like. Such values are often in a Secret beside the
+/// password, but they are in the open everywhere else.
 pub fn names_something_public(name: &str) -> bool {
     let public = regex!(
         r"(?-u)\b(name|user|username|host|hostname|port|image|repository|registry|tag|database|db|dbname|namespace|region|bucket|email|type|kind|provider|protocol|scheme|mode|sslmode|enabled|version|app|instance|component)$"
@@ -122,7 +142,7 @@ pub fn names_something_public(name: &str) -> bool {
     public.is_match(&words(name)) && !names_a_secret(name)
 }
 
-/// Whether a value that looks random is a digest, an ID or a name under this one.
+/// Tells whether a name says that its value is a digest, an ID or a name, and so is no secret even if it looks random.
 pub fn names_an_id(name: &str) -> bool {
     let id = regex!(
         r"(?x-u) \b(checksums?|digest|sha|shasum|md|fingerprint|thumbprint)\b | (hash|checksum)$ | ^hash\b

@@ -1,20 +1,25 @@
-//! Secrets in any text, found by what stands around them.
+//! This module finds secrets inside any text, such as a URL, a script or a configuration file, by what is around them.
+//!
+//! It does not parse the text, whose format is unknown. It looks for fixed forms, such as the password in a URL, and
+//! for values that follow a name such as `password`. The test at the end has an example of each syntax.
 
 use std::ops::Range;
 
 use base64::prelude::*;
 use lazy_regex::regex;
 
-use super::names::{Claim, claim, telling_parts};
+use super::names::{SecretClaim, claim, telling_parts};
 
-/// How far a name is looked for before a value, and a closing bracket after it. Long lines would cost too much.
+/// The most bytes that are examined before or after a name or a token. Reading a long line whole would cost too much.
 const NEAR: usize = 200;
+/// The most bytes in which the closing bracket of a list or a map is looked for.
 const LONGEST_LIST: usize = 8_192;
 
-type Found = (Range<usize>, Claim);
+/// The span of a text that may be a secret, with a claim that says how sure that is.
+type ClaimedSpan = (Range<usize>, SecretClaim);
 
-/// Values that are no secret under any name: switches, references to variables, templates, paths, and a shell's
-/// reading of a file or of a Secret.
+/// Tells whether a value is no secret under any name. That is so for the empty text, switches, references to variables,
+/// templates, paths, text that is masked already, and a shell command that reads a file or a Secret.
 pub fn is_harmless(value: &str) -> bool {
     let harmless = regex!(
         r#"(?x)^( (?i: true|false|yes|no|on|off|null|none) | ~ | \{\} | \[\] | [|>][+-]? | [\[{] | ""
@@ -24,13 +29,15 @@ pub fn is_harmless(value: &str) -> bool {
     harmless.is_match(value)
 }
 
+/// Returns the part of the line that comes before the byte `at`, but no more than [`NEAR`] bytes of it.
 pub fn line_before(text: &str, at: usize) -> &str {
     text[text.ceil_char_boundary(at.saturating_sub(NEAR))..at].rsplit('\n').next().unwrap_or_default()
 }
 
-/// The values that stand where a secret would, each with how sure that is.
-pub fn secrets_in(text: &str) -> Vec<Found> {
-    let mut found: Vec<Found> = by_shape(text).map(|span| (span, Claim::Sure)).collect();
+/// Returns the spans of the values that are where a secret would be, each with a claim that says how sure that is. The
+/// spans are in no particular order, and may overlap.
+pub fn secrets_in(text: &str) -> Vec<ClaimedSpan> {
+    let mut found: Vec<ClaimedSpan> = by_shape(text).map(|span| (span, SecretClaim::Sure)).collect();
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
     let mut end = 0;
     while let Some(part) = telling_parts().find_at(text, end) {
@@ -40,7 +47,7 @@ pub fn secrets_in(text: &str) -> Vec<Found> {
         let values = values_after(line_before(text, start), &text[start..end], &text[end..], claim);
         found.extend(values.into_iter().map(|(span, claim)| (end + span.start..end + span.end, claim)));
     }
-    // A variable's value comes before its name where the keys are in another order.
+    // In a list of environment variables, an entry may have its `value` before its `name`.
     for entry in regex!(r#"- value: ["']?([^\n]*?)["']?\r?\n[ \t]*name: ["']?([[:word:].-]+)"#).captures_iter(text) {
         found.extend(entry.get(1).map(|value| value.range()).zip(claim(&entry[2])));
     }
@@ -48,8 +55,10 @@ pub fn secrets_in(text: &str) -> Vec<Found> {
     found
 }
 
+/// Returns the spans of the secrets that a fixed form gives away. Examples are the password in a URL or in a known
+/// command, a vendor's token and a private key.
 fn by_shape(text: &str) -> impl Iterator<Item = Range<usize>> {
-    // Unicode's word classes would take longer to compile than the rest of a check takes.
+    // The pattern uses ASCII word classes. Unicode's would take longer to compile than the rest of a check takes.
     let shapes = regex!(
         r#"(?x) ://[^\s:/"']*:([^\s"]+)@ | \S:([^\s:"']+)@tcp\( | ://([[:word:]-]{20,})@ | https?://([[:word:]-]{8,})@
         | jdbc:oracle:[a-z]+:[[:word:]]+/([^\s@]+)@ | hooks\.slack\.com/services/([[:word:]/]+)
@@ -75,13 +84,18 @@ fn by_shape(text: &str) -> impl Iterator<Item = Range<usize>> {
     values.filter(is_secret).map(|value| value.range())
 }
 
-/// Where in `after` the value begins, if the name is that of a setting and not a word in a sentence.
+/// Returns the offset in `after` at which the value of a name begins. Returns `None` if the name is just a word in a
+/// sentence, and not the name of a setting.
+///
+/// `before` is the line up to the name, and `after` is all text after the name. `starts_line` says that the line has
+/// nothing before the name but indentation, punctuation or a word such as `export`.
 fn value_start(before: &str, name: &str, after: &str, starts_line: bool) -> Option<usize> {
     let starts_entry = starts_line || before.trim_end().ends_with(['{', ',', '"', '\'']);
     let is_tag = regex!("<([[:word:]]+:)?$").is_match(before) && !name.starts_with('/');
     let is_attribute = before.contains('<') && before.ends_with(['"', '\'']);
-    // Errors say `secret "name" not found`.
+    // Some forms below count only after a name that ends in `password`, because errors say `secret "name" not found`.
     let is_password = name.to_ascii_lowercase().ends_with("password");
+    // Each entry has a condition, and a pattern for what separates the name from the value. The first that fits counts.
     let separators = [
         (before.ends_with("${"), regex!("^:[-=]?")),
         (true, regex!(r#"^(\\?["']\]?|\])?[ \t]*(=>|:=|\|\|=|=)[ \t]*"#)),
@@ -105,11 +119,14 @@ fn value_start(before: &str, name: &str, after: &str, starts_line: bool) -> Opti
     ];
     let near = &after[..after.floor_char_boundary(NEAR)];
     let mut separators = separators.into_iter().filter(|(applies, _)| *applies);
-    separators.find_map(|(_, separator)| separator.find(near).filter(|it| it.start() == 0)).map(|it| it.end())
+    separators
+        .find_map(|(_, separator)| separator.find(near).filter(|found| found.start() == 0))
+        .map(|found| found.end())
 }
 
-/// The places in `after` of what is given to a name.
-fn values_after(before: &str, name: &str, after: &str, claim: Claim) -> Vec<Found> {
+/// Returns the spans in `after` of the values that are given to a name. There are several if the name is given a list,
+/// a map or a block of lines. `before` is the line up to the name, and `after` is all text after it.
+fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Vec<ClaimedSpan> {
     let starts_line = regex!(r#"^[\s#"':-]*(export |set )?$"#).is_match(before);
     let Some(start) = value_start(before, name, after, starts_line) else { return Vec::new() };
     let (separator, rest) = after.split_at(start);
@@ -125,7 +142,7 @@ fn values_after(before: &str, name: &str, after: &str, claim: Claim) -> Vec<Foun
             let lines = regex!(r"\S([^\n]*\S)?").find_iter(block).skip(1).map(|line| (line.range(), claim));
             if head.get(1).is_some() { lines.collect() } else { entries(block, claim) }
         }
-        // A scheme such as Spring's `{noop}` is no map.
+        // A value that starts with a scheme, such as Spring's `{noop}`, is one value and not a map.
         _ if let Some(value) = regex!(r#"^\{[[:word:]-]+\}[^\s"',;)}][^\s"']*"#).find(rest) => {
             vec![(value.range(), claim)]
         }
@@ -135,7 +152,7 @@ fn values_after(before: &str, name: &str, after: &str, claim: Claim) -> Vec<Foun
     found.into_iter().map(|(span, claim)| (start + span.start..start + span.end, claim)).collect()
 }
 
-/// Up to the bracket that closes the first one, or else to the end of the line.
+/// Returns the text up to the bracket that closes its first one. If none closes it, it returns the first line.
 fn bracketed(text: &str) -> &str {
     let mut depth = 0;
     let closes = |c: u8| {
@@ -146,8 +163,9 @@ fn bracketed(text: &str) -> &str {
     near.bytes().position(closes).map_or_else(|| near.lines().next().unwrap_or_default(), |end| &text[..end])
 }
 
-/// The values of a list or a map in any syntax.
-fn entries(text: &str, claim: Claim) -> Vec<Found> {
+/// Returns the spans of the values in a list or a map of any syntax. `claim` is that of the name which the list or map
+/// is given to.
+fn entries(text: &str, claim: SecretClaim) -> Vec<ClaimedSpan> {
     let entry = regex!(
         r#"(?xm) \#\ .* | (?:array)?\( | -[\ \t] | (?: \\?["']?([[:word:]./-]+) (?: \\?["'][\ \t]*(?::|=>?) | :(?:[\ \t]|\r?$) | [\ \t]+=>? ) [\ \t]* )
           (?: \\?"((?:[^"\\\n]|\\[^"])*)\\?" | '([^'\n]*)' | ([^\s,\[\]{}"'](?:[^\n,\]}]*[^\s,\]}])?) )?
@@ -160,6 +178,8 @@ fn entries(text: &str, claim: Claim) -> Vec<Found> {
     entry.captures_iter(text).filter_map(value).collect()
 }
 
+/// Returns the span of the single value at the start of `rest`, without its quotes. Returns `None` if something else
+/// follows, such as the next flag. `is_element` says that the value is the content of an XML element.
 fn scalar(before: &str, rest: &str, starts_line: bool, is_element: bool) -> Option<Range<usize>> {
     let value = match rest {
         _ if is_element => regex!(r"^\s*(?:<!\[CDATA\[((?s).*?)\]\]>|([^<]*[^<\s]))"),
@@ -172,7 +192,8 @@ fn scalar(before: &str, rest: &str, starts_line: bool, is_element: bool) -> Opti
         _ if before.ends_with("${") => regex!("^([^}?$]*)"),
         _ if rest.starts_with("--") || rest.starts_with(['=', '{']) => return None,
         _ if before.ends_with(['?', '&']) => regex!(r#"^([^\s&"'#]*)"#),
-        // To the end of the line, since a password may hold spaces, but not into a comment or the next setting.
+        // The value runs to the end of the line, since a password may have spaces. A comment or the next setting ends
+        // it earlier.
         _ if starts_line && !before.contains(['"', '\'']) => {
             regex!(r"^(.*?)[,;]?(?:[ \t]+#|[ \t;]+-{0,2}[[:word:].-]+=|[ \t]+--?[[:word:]]|[ \t]*\\?\r?(?:\n|$))")
         }

@@ -1,4 +1,5 @@
-//! Tokens that look random. That is reason to hide one, and no evidence that it is a credential.
+//! This module finds tokens that look random. That look is reason enough to hide a token, but it is no evidence that
+//! the token is a credential.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use lazy_regex::regex;
 use super::names::names_an_id;
 use super::places::line_before;
 
-/// For each letter, those that commonly follow it in English words and in the names of settings.
+/// The letters that commonly follow each letter from `a` to `z`, in English words and in the names of settings.
 const FOLLOWERS: [&str; 26] = [
     "bcdgilmnprstuvy",
     "aeilou",
@@ -37,11 +38,14 @@ const FOLLOWERS: [&str; 26] = [
     "s",
     "",
 ];
+/// The number of letters and digits from which any token can count as random.
 const SHORTEST: usize = 16;
-/// For a token with both cases and digits. Inside a path or a name it takes a little more.
+/// The length from which a token with both cases and digits can count as random. Inside a path or a name it has to be a
+/// little longer.
 const SHORTEST_MIXED: usize = 12;
 
-/// The share of neighbouring characters that could stand so in a word: about 0.9 in names, and 0.2 by chance.
+/// Returns the share of the pairs of neighbouring characters that are common in words. It is about 0.9 in names, and
+/// about 0.2 in random text.
 fn wordiness(text: &str) -> f32 {
     let fits = |pair: &&[u8]| match pair {
         [one, next] if one.is_ascii_lowercase() && next.is_ascii_uppercase() => false,
@@ -57,7 +61,8 @@ fn is_lower_case(piece: &str) -> bool {
     piece.bytes().all(|c| c.is_ascii_lowercase())
 }
 
-/// The shorter a piece, the more easily it reads as a word by chance, and more so among capitals.
+/// Tells whether a piece of letters and digits reads as a word. The test depends on the length, because the shorter a
+/// piece is, the more easily it reads as a word by chance. That holds above all in a text with many capitals.
 fn is_word(piece: &str, among_capitals: bool) -> bool {
     match piece.len() {
         ..5 if among_capitals => false,
@@ -68,12 +73,13 @@ fn is_word(piece: &str, among_capitals: bool) -> bool {
     }
 }
 
-/// `part` is a stretch of letters, digits and marks that has no word in it.
+/// Tells whether `part` is long and varied enough to be a random token. It is a stretch of letters, digits and
+/// punctuation with no word in it. `stands_alone` says that no word is joined to it either.
 fn looks_random(part: &str, stands_alone: bool) -> bool {
     let count = |class: fn(&u8) -> bool| part.bytes().filter(class).count();
     let [upper, lower, digits] = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit].map(count);
     let is_mixed = upper > 1 && lower > 1 && digits > 0;
-    // Versions, dates and the names of ciphers come in short pieces.
+    // A long piece tells a token from a version, a date or the name of a cipher, which come in short pieces.
     let has_long_piece = part.split(|c: char| !c.is_ascii_alphanumeric()).any(|piece| piece.len() >= 10);
     let is_long = (is_mixed && part.len() >= if stands_alone { SHORTEST_MIXED } else { SHORTEST_MIXED + 2 })
         || (upper + lower > 2 && upper + lower + digits >= SHORTEST && (is_mixed || has_long_piece));
@@ -86,8 +92,8 @@ pub fn is_random_word(value: &str) -> bool {
     regex!("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$").is_match(value) || (is_long_enough && !is_word(value, false))
 }
 
-/// Whether the text around a token says that it is a digest, an ID or a name.
-fn is_known(before: &str, after: &str) -> bool {
+/// Tells whether the text around a token says that it is a digest, an ID or a name.
+fn is_marked_as_id(before: &str, after: &str) -> bool {
     let name = regex!(r#"(?-u)([\w./-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?[\w./:@-]*$"#).captures(before);
     let lead = regex!(
         r"(?x-u) (\b(sha[0-9]+[:-] | (vpc|subnet|sg|ami|vol|snap|eni|eipalloc|fs|fsap)- | (ssh|ecdsa-sha2)-[a-z0-9]+\ | arn:aws[\w:/.-]*)
@@ -98,27 +104,30 @@ fn is_known(before: &str, after: &str) -> bool {
         || regex!(r"(?-u)^[a-z0-9.-]{0,80}\.(com|net|org|io|dev|cloud|local|internal)\b").is_match(after)
 }
 
+/// Returns the spans of the password hashes in a text, and of the tokens that look random. Certificates are left out,
+/// and so are tokens that the text around them shows to be a digest, an ID or a host.
 pub fn random_in(text: &str) -> Vec<Range<usize>> {
-    // Certificates are public, also in base64. A private key among them is found by its shape.
+    // Certificates are public, also in base64, so they are matched whole and skipped below. A private key among them
+    // is found by its form, in `places`.
     let runs = regex!(
         r"(?x) -----BEGIN\ (?:CERTIFICATE|PUBLIC\ KEY)-----[^-]* | LS0tLS1CRUdJTi[A-Za-z0-9+/]+ | [A-Za-z0-9+/_.!\#$%&*@^~?-]{12,}"
     );
-    // The salt of a password's hash can be short.
+    // A password's hash is found by its prefix, because its salt can be too short to look random.
     let hashes = regex!(r"\$(2[abxy]|apr1|[156y]|argon2[id]*)\$[[:word:]./$=,+]{8,}").find_iter(text);
     let mut found: Vec<_> = hashes.map(|hash| hash.range()).collect();
     for run in runs.find_iter(text).filter(|run| !regex!("^(-----BEGIN |LS0tLS1CRUdJTi)").is_match(run.as_str())) {
         let has_capitals = run.as_str().bytes().filter(u8::is_ascii_uppercase).count() > 3;
-        let all = Vec::from_iter(regex!("[A-Za-z0-9]+").find_iter(run.as_str()));
+        let matches = Vec::from_iter(regex!("[A-Za-z0-9]+").find_iter(run.as_str()));
         let piece = |(at, piece): (usize, &regex::Match)| {
-            let neighbours = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| all.get(at));
+            let neighbours = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| matches.get(at));
             let among_capitals = has_capitals && !neighbours.map(regex::Match::as_str).any(is_lower_case);
             (piece.range(), is_word(piece.as_str(), among_capitals))
         };
-        let pieces = Vec::from_iter(all.iter().enumerate().map(piece));
+        let pieces = Vec::from_iter(matches.iter().enumerate().map(piece));
         for part in pieces.split(|(_, is_word)| *is_word).filter(|part| !part.is_empty()) {
             let span = run.start() + part[0].0.start..run.start() + part[part.len() - 1].0.end;
             if looks_random(&text[span.clone()], part.len() == pieces.len())
-                && !is_known(line_before(text, span.start), &text[span.end..])
+                && !is_marked_as_id(line_before(text, span.start), &text[span.end..])
             {
                 found.push(span);
             }

@@ -1,39 +1,45 @@
-//! What its place in an object says about a value.
+//! This module judges from a value's place in an object whether the value is a secret. A caller starts at the root with
+//! the default [`Secrecy`], and derives that of each field and item from its parent's.
 
 use serde_json::Value;
 
-use super::names::{Claim, claim, names_a_secret, names_an_id, names_something_public};
+use super::names::{SecretClaim, claim, names_a_secret, names_an_id, names_something_public};
 use super::random::random_in;
 
+/// What a place in an object says about the values in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Secrecy {
+    /// The place says nothing, so only the text of a value can show that it is a secret.
     #[default]
     Ordinary,
     /// A name, an image, a port or a label.
     Public,
+    /// The place is a map of annotations, whose keys have rules of their own.
     Annotations,
-    /// A digest or an ID, which may look random.
+    /// The place holds a digest or an ID, which may look random without being a secret.
     Id,
-    /// Under a name such as `password`.
-    Named(Claim),
-    /// The data of a Secret as a whole, which may stand inside another object.
-    DataBlock {
-        is_base64: bool,
-    },
-    Data {
-        is_base64: bool,
-        key: DataKey,
-    },
+    /// The place has a name that suggests a secret, such as `password`.
+    Named(SecretClaim),
+    /// The place is the whole data map of a Secret, which may be embedded in another object.
+    DataBlock { is_base64: bool },
+    /// The place is one value in the data of a Secret. Such a value is always hidden there, whatever its key.
+    Data { is_base64: bool, key: DataKey },
 }
 
+/// What a key in a Secret's data says about its value. That decides whether the value is also hidden where it recurs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DataKey {
+    /// The key names something public, such as `username` or `host`.
+    /// The key names something public, such as `username` or `host`.
     Public,
+    /// The key does not say whether the value is a secret.
     Neutral,
+    /// The key names a secret, such as `password`.
     Secret,
 }
 
 impl Secrecy {
+    /// Returns the secrecy that the name of a field, a variable or a flag gives to its value.
     fn by_name(name: &str) -> Self {
         match claim(name) {
             Some(claim) => Self::Named(claim),
@@ -43,9 +49,10 @@ impl Secrecy {
         }
     }
 
-    /// That of the field `key` of `parent`, which is at this one.
+    /// Returns the secrecy of the field `key` in the map `parent`. `self` is the secrecy of `parent`.
     pub fn of_field(self, parent: &Value, key: &str) -> Self {
-        // A field `key` names the key of a Secret or a label, unless it looks like the key itself.
+        // A field called `key` usually names an entry of a Secret or a label, which is public. If its value looks
+        // random, it may be a secret key itself.
         let names_a_key = || key == "key" && parent[key].as_str().is_some_and(|text| random_in(text).is_empty());
         match self {
             Self::Data { .. } | Self::DataBlock { .. } => self.of_place(parent, key),
@@ -54,7 +61,8 @@ impl Secrecy {
         }
     }
 
-    /// The same by names alone, whatever the value looks like.
+    /// Returns the secrecy of a field like [`Self::of_field`], but judges by names alone, whatever the value looks
+    /// like.
     pub fn of_place(self, parent: &Value, key: &str) -> Self {
         let is_named = matches!(self, Self::Named(_));
         match (self, key) {
@@ -67,11 +75,11 @@ impl Secrecy {
                 };
                 Self::Data { is_base64, key }
             }
-            // A copy of the whole object, in which the data is in base64.
+            // These annotations hold a copy of the whole object, which has a Secret's data in base64.
             (Self::Annotations, _) if key.contains("last-applied") || key == "kapp.k14s.io/original" => {
                 Self::Data { is_base64: false, key: DataKey::Public }
             }
-            (Self::Annotations, _) if claim(key) == Some(Claim::UnlessName) => Self::Ordinary,
+            (Self::Annotations, _) if claim(key) == Some(SecretClaim::UnlessName) => Self::Ordinary,
             (_, "stringData") => Self::DataBlock { is_base64: false },
             (_, "data" | "binaryData") if parent["kind"] == "Secret" || is_named => Self::DataBlock { is_base64: true },
             (_, "annotations") => Self::Annotations,
@@ -85,12 +93,13 @@ impl Secrecy {
         }
     }
 
-    /// That of an item of a list, which may follow a flag such as `--password`.
+    /// Returns the secrecy of an item of a list whose own secrecy is `self`. The list may be a command line, in which
+    /// the item follows a flag such as `--password`.
     pub fn of_item(self, list: &Value, index: usize) -> Self {
         let is_flag = |text: &str| text.starts_with('-') && !text.contains([' ', '=']);
         let flag = index.checked_sub(1).and_then(|before| list[before].as_str()).filter(|text| is_flag(text));
         let is_value = !list[index].as_str().is_some_and(|text| text.starts_with("--"));
-        // The short flags of a few clients.
+        // A few well-known clients take a password after a short flag, or joined to it.
         let is_password = match (list[0].as_str().unwrap_or_default().rsplit('/').next().unwrap_or_default(), flag) {
             ("redis-cli" | "valkey-cli", Some("-a")) | ("curl", Some("-u" | "--user")) => true,
             (program, Some("-p")) => program.starts_with("mongo"),
@@ -99,14 +108,14 @@ impl Secrecy {
                 is_glued && (program.starts_with("mysql") || program.starts_with("mariadb"))
             }
         };
-        match flag.filter(|flag| is_value && (claim(flag).is_some() || names_an_id(flag))) {
-            _ if is_password => Self::Named(Claim::Sure),
-            Some(flag) => Self::by_name(flag),
-            None => self,
+        match flag {
+            _ if is_password => Self::Named(SecretClaim::Sure),
+            Some(flag) if is_value && (claim(flag).is_some() || names_an_id(flag)) => Self::by_name(flag),
+            _ => self,
         }
     }
 
-    /// Calls `visit` with each scalar under `value`, and its secrecy.
+    /// Calls `visit` with each scalar under `value`, and with the scalar's secrecy. `self` is the secrecy of `value`.
     pub fn each_scalar(self, value: &Value, visit: &mut impl FnMut(Self, &Value)) {
         match value {
             Value::Object(map) => {
@@ -134,7 +143,9 @@ mod tests {
         ] {
             let mut hidden = String::new();
             Secrecy::default().each_scalar(&Value::from_iter(command.split(' ')), &mut |secrecy, word| {
-                hidden.extend(word.as_str().filter(|_| secrecy == Secrecy::Named(Claim::Sure)));
+                if secrecy == Secrecy::Named(SecretClaim::Sure) {
+                    hidden.extend(word.as_str());
+                }
             });
             assert_eq!(hidden, expected);
         }
