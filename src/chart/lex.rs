@@ -1,29 +1,35 @@
-//! The actions of a Go template, split into tokens.
+//! This module finds the actions of a Go template and splits them into tokens. It does as much as the rewriter needs,
+//! and builds no syntax tree.
 
 use std::ops::Range;
 
 const KEYWORDS_BEFORE_A_PIPELINE: [&str; 3] = ["if", "with", "range"];
 
-/// One `{{ … }}` that is no comment.
+/// One `{{ … }}` of a template that is not a comment.
 pub struct Action<'a> {
+    /// The bytes that the action takes up in the template, with its delimiters.
     pub span: Range<usize>,
-    /// The delimiters, with their trim markers.
+    /// The opening delimiter, with its trim marker if it has one.
     pub open: &'static str,
+    /// The closing delimiter, with its trim marker if it has one.
     pub close: &'static str,
     pub tokens: Vec<&'a str>,
 }
 
 impl Action<'_> {
+    /// Returns the first token, which is the keyword if the action has one. An empty action gives the empty string.
     pub fn keyword(&self) -> &str {
         self.tokens.first().copied().unwrap_or_default()
     }
 
+    /// Tells whether the action needs a matching `end`.
     pub fn opens_a_block(&self) -> bool {
         matches!(self.keyword(), "if" | "with" | "range" | "define" | "block")
     }
 }
 
-/// `None` if the text is no template that Helm could parse.
+/// Returns the actions of a template in order. Returns `None` if the text cannot be split into tokens, in which case
+/// Helm could not parse it either.
 pub fn actions(template: &str) -> Option<Vec<Action<'_>>> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(offset) = template[at..].find("{{") {
@@ -50,7 +56,8 @@ pub fn actions(template: &str) -> Option<Vec<Action<'_>>> {
     Some(found)
 }
 
-/// A word takes in the fields that follow it, and so does a closing parenthesis.
+/// Returns the length in bytes of the token at the start of the text, or `None` if no valid token starts there. The
+/// fields that follow a word or a closing parenthesis are part of its token, as in `$a.b` and `).b`.
 fn token_length(text: &str) -> Option<usize> {
     let is_word = |c: char| c.is_alphanumeric() || "_.$+-".contains(c);
     let word = |text: &str| text.find(|c| !is_word(c)).unwrap_or(text.len());
@@ -82,10 +89,11 @@ fn token_length(text: &str) -> Option<usize> {
     })
 }
 
-/// The function that a token names. That of `now.Unix` is `now`.
+/// Returns the function that a token names, such as `now` for `now.Unix`. A keyword counts as a name too. Returns
+/// `None` for a literal, a variable, a field or punctuation.
 pub fn function(token: &str) -> Option<&str> {
     let name = token.split('.').next().filter(|name| name.starts_with(char::is_alphabetic))?;
-    Some(name).filter(|name| !matches!(*name, "true" | "false" | "nil"))
+    if matches!(name, "true" | "false" | "nil") { None } else { Some(name) }
 }
 
 /// Tells whether a token is dot or a field of it. A number such as `.5` is neither.
@@ -98,7 +106,7 @@ pub fn is_number(token: &str) -> bool {
     token.trim_start_matches(['+', '-', '.']).starts_with(|c: char| c.is_ascii_digit())
 }
 
-/// Returns the text that a token stands for, if it is a string.
+/// Returns the value of a string literal, with its escapes undone. Returns `None` if the token is no valid string.
 pub fn string(token: &str) -> Option<String> {
     if let Some(raw) = token.strip_prefix('`') {
         return Some(raw.strip_suffix('`')?.replace('\r', ""));
@@ -127,7 +135,8 @@ fn unescape(escape: &str) -> Option<(Vec<u8>, usize)> {
     })
 }
 
-/// For each action that opens a block, the position of its `end`.
+/// Returns a list that has, at the index of each action that opens a block, the index of its `end`. All other entries
+/// are 0. Returns `None` if the blocks and the `end`s do not match up.
 pub fn ends(actions: &[Action]) -> Option<Vec<usize>> {
     let (mut ends, mut open) = (vec![0; actions.len()], Vec::new());
     for (at, action) in actions.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! The files that the copy has beside the chart's own: our helpers, the first file to be rendered, and the last.
+//! This module writes the files that are added to the copy, which is the rewritten chart that logs its calls. They are
+//! our helpers, the initial state, a first file that loads the state, and a last file that prints the log.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +9,15 @@ use serde_json::{Value, json};
 use super::log::{CopyInput, LOG_END, LOG_START};
 use super::{Templates, bytes, skeleton};
 
-/// Helm refuses a file of more than 5 MiB, so the state is spread over files of this size.
+/// The most bytes of the encoded state that go into one file. Helm refuses a file of more than 5 MiB, so the state is
+/// spread over several.
 const STATE_BYTES_PER_FILE: usize = 1 << 20;
+/// The path of the file with our helpers.
 const HELPERS: &str = "templates/_nochange.tpl";
+/// The start of the paths of the files with the initial state.
 const STATE: &str = "templates/_nochange-state";
 
-/// How the log leaves Helm.
+/// The part of Helm's output in which the copy prints its log.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outlet {
     /// The log is in the notes, so it is no object and passes no post-renderer.
@@ -33,29 +37,30 @@ impl Outlet {
     }
 }
 
-/// What the helpers in `runtime.tpl` need to know about the rewritten chart.
+/// The facts about the rewritten chart that the helpers in `runtime.tpl` need.
 pub struct Runtime<'a> {
-    /// The file that creates the state.
+    /// The path of the added file that creates the state.
     pub first_file: &'a str,
-    /// The helpers that log one function each, by name.
+    /// The bodies of the helpers that log one function each, by name.
     pub helpers: &'a BTreeMap<String, String>,
-    /// The sites that have a helper which draws samples.
+    /// The sites that have a helper which generates samples of their results.
     pub sampled: &'a BTreeSet<usize>,
-    /// The sites whose labels change from render to render.
+    /// The sites whose labels differ between renders, and so are left out of identities.
     pub moving: &'a BTreeSet<usize>,
-    /// The helpers and files that take the state with their argument.
+    /// The names of the helpers and files that take the state with their argument.
     pub with_state: Vec<&'a str>,
-    /// The rewritten skeletons for `tpl`, by the digest of each as it was.
+    /// The rewritten skeletons of the texts for `tpl`, by the digest of the original skeleton.
     pub texts: &'a BTreeMap<String, String>,
 }
 
-/// Returns a path for a file that Helm renders before all others. It renders the deepest paths first.
+/// Returns a path for a file that Helm renders before all others. Helm renders the deepest paths first, so this one is
+/// deeper than any in the chart.
 pub fn first_file(templates: &Templates) -> String {
     let depth = templates.iter().map(|(path, _)| path.matches('/').count()).max().unwrap_or(0);
     format!("templates/{}first.yaml", "nochange/".repeat(depth))
 }
 
-/// Returns the paths of the added files, so that one can see beforehand whether `.helmignore` may hide one.
+/// Returns the paths of the added files, so that a caller can check beforehand whether `.helmignore` may hide one.
 pub fn paths(first_file: &str) -> [String; 5] {
     [HELPERS, &state_file(0), first_file, Outlet::Notes.path(), Outlet::Comment.path()].map(str::to_owned)
 }
@@ -64,17 +69,18 @@ fn state_file(number: usize) -> String {
     format!("{STATE}-{number}.tpl")
 }
 
+/// Returns the template text that defines a helper with this name and body.
 pub fn define(name: &str, body: &str) -> String {
     format!("{{{{ define \"{name}\" }}}}{body}{{{{ end }}}}")
 }
 
-/// Returns a map that has these keys, since templates have no sets.
+/// Returns a map that has these keys, for use as a set. Templates have no sets.
 fn set(keys: impl IntoIterator<Item = impl ToString>) -> Value {
     keys.into_iter().map(|key| (key.to_string(), true)).collect()
 }
 
 impl Runtime<'_> {
-    /// Returns the files by their path in the chart.
+    /// Returns the added files for a render with this input, each as its path in the chart and its text.
     pub fn files(&self, given: &CopyInput, outlet: Outlet) -> Vec<(String, String)> {
         let helpers: String = self.helpers.iter().map(|(name, body)| define(name, body)).collect();
         let mut files = vec![(HELPERS.to_owned(), include_str!("runtime.tpl").to_owned() + &helpers)];
@@ -93,11 +99,13 @@ impl Runtime<'_> {
         files
     }
 
+    /// Returns the state with which a render begins. The helpers in `runtime.tpl` read its keys.
     fn state(&self, given: &CopyInput) -> Value {
         let sampled = if given.results.is_empty() || given.with_samples { set(self.sampled) } else { json!({}) };
-        // JSON has lost the bytes of a result that is not UTF-8. Such a step runs again, on what its operands are given.
-        let is_whole = |value: &Value| !value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER));
-        let results: BTreeMap<_, _> = given.results.iter().filter(|(_, result)| is_whole(&result.value)).collect();
+        // A result that was not UTF-8 has lost bytes in the log's JSON, so it is not given back. Its step runs again,
+        // on the results that its operands are given.
+        let is_intact = |value: &Value| !value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER));
+        let results: BTreeMap<_, _> = given.results.iter().filter(|(_, result)| is_intact(&result.value)).collect();
         let texts = self.texts.iter().map(|(digest, text)| (digest, BASE64_STANDARD.encode(bytes::encode(text))));
         json!({
             "log": {}, "counts": {}, "lastArgs": {}, "samples": {}, "seen": {},

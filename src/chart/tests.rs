@@ -1,11 +1,12 @@
-//! What is logged, and what the rewriter writes. The end-to-end tests show with Helm that the copy renders as the chart.
+//! These tests check which calls are logged, and what the rewriter writes. They do not run Helm. The end-to-end tests
+//! show with Helm that the rewritten chart renders what the original renders.
 
 use super::{Rewriter, bytes, lex, may_draw, skeleton, without_log};
 
 const HELPERS: &str = r#"{{ define "hex" }}{{ range until . }}{{ randInt 0 16 | printf "%x" }}{{ end }}{{ end }}
 {{ define "word" }}{{ randAlpha 9 }}{{ end }}{{ define "outside" }}{{ lookup "v1" "Secret" "a" "b" }}{{ randAlpha 9 }}{{ end }}"#;
 
-/// The calls and steps that the template logs, in their order.
+/// Returns the calls and steps that the template logs, in their order, each as `function:kind`.
 fn logged(template: &str) -> String {
     let files = [("web/templates/_a.tpl", HELPERS), ("web/templates/a.yaml", template)];
     let mut rewriter = Rewriter::new(&files.map(|(path, text)| (path.to_owned(), text.to_owned())));
