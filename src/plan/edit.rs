@@ -1,25 +1,28 @@
-//! An edit, and applying edits to a stream of YAML.
+//! This module defines an edit of one field of an object, and applies edits to a manifest or a stream of YAML.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::manifest::{self, Document, DocumentText, Id, Manifest, Object, Path, emit, hook_events, yaml};
 
+/// A replacement of one value in one object.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Edit {
     pub id: Id,
-    /// A hook can have the name of another object of the release.
+    /// The object's hook events. They help to identify it, since a hook can have the name of another object of the
+    /// release.
     pub hook_events: Vec<String>,
-    /// An empty path stands for the whole object.
+    /// The field to replace. An empty path stands for the whole object.
     pub path: Path,
-    /// Where any other value stands, the edit is not made.
+    /// The value that the field must have. If it has any other, the edit is not made.
     pub expected: Value,
     pub replacement: Value,
-    /// Comments to put at the top of the document, which Helm stores and the cluster never sees.
+    /// The comment lines to put at the top of the document. Helm stores them, and the cluster never sees them.
     pub comments: Vec<String>,
 }
 
 impl Edit {
+    /// Returns an edit that replaces `expected` at `path`, and adds no comment.
     pub fn new(object: &Object, path: Path, expected: Value, replacement: Value) -> Self {
         Self {
             id: object.id.clone(),
@@ -37,18 +40,18 @@ impl Edit {
         Self { comments: vec![comment], ..Self::new(object, Path::of(&["kind"]), kind.clone(), kind) }
     }
 
-    /// For a text as the API server stores it, which has a Secret's `stringData` in its `data`.
+    /// Returns an edit for a path and texts that are given as the API server stores them. The server moves a Secret's
+    /// `stringData` into its `data`, so if the chart wrote the key under `stringData`, the edit goes there with the
+    /// texts decoded.
     pub fn of_stored_text(object: &Object, path: &Path, expected: &str, replacement: &str) -> Self {
         let written = as_written(object, &object.tree(), path);
-        let [expected, replacement] = [expected, replacement].map(|text| match written == *path {
-            true => text.into(),
-            false => object.id.text_at(path, &text.into()).into(),
-        });
+        let [expected, replacement] = [expected, replacement]
+            .map(|text| if written == *path { text.into() } else { object.id.text_at(path, &text.into()).into() });
         Self::new(object, written, expected, replacement)
     }
 }
 
-/// Where the chart wrote a field that the API server stores at `path`.
+/// Returns the path at which the chart wrote the field that the API server stores at `path`.
 fn as_written(object: &Object, tree: &Value, path: &Path) -> Path {
     match path.keys()[..] {
         ["data", key] if object.id.is_secret() && tree["stringData"].get(key).is_some() => {
@@ -58,12 +61,12 @@ fn as_written(object: &Object, tree: &Value, path: &Path) -> Path {
     }
 }
 
-/// The manifest with the edits made, and every object in its position.
+/// Returns the manifest with the edits made. Every object keeps its position.
 pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
     let edited = |document: &Document| {
         let objects = &manifest.objects[document.objects.clone()];
         let is_concerned = objects.iter().any(|object| edits.iter().any(|edit| edit.id == object.id));
-        edit_document(is_concerned.then_some(&document.text)?, &manifest.namespace, edits)
+        if is_concerned { edit_document(&document.text, &manifest.namespace, edits) } else { None }
     };
     let texts: Vec<Option<String>> = manifest.documents.iter().map(edited).collect();
     let documents = manifest.documents.iter().zip(&texts).map(|(document, edited)| DocumentText {
@@ -74,7 +77,7 @@ pub fn applied(manifest: &Manifest, edits: &[Edit]) -> Manifest {
     Manifest::from_documents(documents, &manifest.namespace, Some(manifest))
 }
 
-/// Documents without an edit keep their bytes.
+/// Returns the stream of YAML with the edits made. Documents without an edit keep their bytes.
 pub fn apply(stream: &str, namespace: &str, edits: &[Edit]) -> String {
     let edited = |document: DocumentText| {
         format!(
@@ -86,27 +89,34 @@ pub fn apply(stream: &str, namespace: &str, edits: &[Edit]) -> String {
     manifest::documents(stream).map(edited).collect()
 }
 
+/// Returns the new text of one document, which may be a list of objects. Returns `None` if the document is to stay as
+/// it is: it cannot be parsed, no edit applies to it, or the new text would not read back as the edited tree.
 fn edit_document(text: &str, namespace: &str, edits: &[Edit]) -> Option<String> {
     let (mut tree, mut made) = (yaml::parse(text).ok()?, Vec::new());
     let events = hook_events(&tree);
-    let objects = match tree["items"].is_array() {
-        true => tree["items"].as_array_mut()?.as_mut_slice(),
-        false => std::slice::from_mut(&mut tree),
+    let objects = if tree["items"].is_array() {
+        tree["items"].as_array_mut()?.as_mut_slice()
+    } else {
+        std::slice::from_mut(&mut tree)
     };
     for object in objects {
         let id = Id::of(object, namespace);
         for edit in edits.iter().filter(|edit| Some(&edit.id) == id.as_ref() && edit.hook_events == events) {
             if edit.path.get(object) == Some(&edit.expected) {
-                match edit.path.is_empty() {
-                    true => object.clone_from(&edit.replacement),
-                    false => edit.path.set(object, Some(edit.replacement.clone())),
+                if edit.path.is_empty() {
+                    object.clone_from(&edit.replacement);
+                } else {
+                    edit.path.set(object, Some(edit.replacement.clone()));
                 }
                 made.push(edit);
             }
         }
     }
+    if made.is_empty() {
+        return None;
+    }
     let comments: String = made.iter().flat_map(|edit| &edit.comments).map(|line| format!("{line}\n")).collect();
-    let text = (!made.is_empty()).then(|| comments + &emit::to_document(&tree))?;
+    let text = comments + &emit::to_document(&tree);
     (yaml::parse(&text).ok()? == tree).then_some(text)
 }
 

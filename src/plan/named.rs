@@ -1,4 +1,6 @@
-//! The checksums under `keep:` in the rules file, where there is no chart to show what they cover.
+//! This module handles the checksums that a `keep:` rule names, where there is no chart to show what they cover.
+//!
+//! Such a checksum keeps its deployed digest as long as no Secret or ConfigMap changes that could concern its workload.
 
 use serde_json::Value;
 
@@ -10,43 +12,49 @@ use crate::manifest::{DATA_BLOCKS, Id, Object, Pair, Path, Role, pair};
 use crate::random_values::{Fate, FateReason, Instruction, Outcome};
 use crate::verdict::facts::Facts;
 
-/// Whether the field is a digest in the annotations of a pod template.
+/// Tells whether the field is a hexadecimal digest in the annotations of a pod template.
 pub fn is_checksum(path: &Path, text: &str) -> bool {
     matches!(path.keys()[..], [.., "template", "metadata", "annotations", _])
         && lazy_regex::regex!("^[0-9a-f]{8,64}$").is_match(text)
 }
 
-/// `facts` has the kept values in its render.
+/// Returns the edits that keep or change each checksum under `keep:`, and the fates that report which of the two
+/// happened. The render in `facts` must already have the kept values in it.
 pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
     let (pairs, mut edits, mut fates) = (pair(&facts.old, &facts.new), Vec::new(), Vec::new());
     let is_rolled_out = facts.deployed.as_ref().is_some_and(|release| release.is_deployed());
-    for (old, new) in
-        pairs.iter().filter_map(Pair::both).filter(|(old, new)| is_rolled_out && old.canonical != new.canonical)
-    {
-        for moved in differences(&old.stored_tree(), &new.stored_tree(), ItemMatching::ByName) {
-            let is_named =
-                facts.policy.rules.instruction(facts.release_name(), &new.id, &moved.path) == Some(Instruction::Keep);
+    if !is_rolled_out {
+        return (edits, fates);
+    }
+    for (old, new) in pairs.iter().filter_map(Pair::both).filter(|(old, new)| old.canonical != new.canonical) {
+        for difference in differences(&old.stored_tree(), &new.stored_tree(), ItemMatching::ByName) {
+            let has_keep_rule = facts.policy.rules.instruction(facts.release_name(), &new.id, &difference.path)
+                == Some(Instruction::Keep);
             let are_digests = |(old, new): &(&str, &str)| {
-                old.len() == new.len() && [old, new].iter().all(|it| is_checksum(&moved.path, it))
+                old.len() == new.len() && [old, new].iter().all(|it| is_checksum(&difference.path, it))
             };
-            let Some((deployed, fresh)) = moved.strings().filter(|sides| is_named && are_digests(sides)) else {
+            let Some((deployed, fresh)) = difference.strings().filter(|sides| has_keep_rule && are_digests(sides))
+            else {
                 continue;
             };
             let changed = changed_data(new, &pairs, facts);
-            // A digest that has to move gets one that follows the data, so that a plan and its apply agree.
+            // If the digest has to change, the new one is derived from the data and not taken from the render, so that
+            // Terraform's plan and its apply agree.
             let data: String = changed.iter().map(|(id, data)| format!("\n{id} {data}")).collect();
             let next = sha256(&format!("{deployed}{data}"));
             let digest = if changed.is_empty() { deployed } else { &next[..deployed.len()] };
-            edits.push(Edit::new(new, moved.path.clone(), fresh.into(), digest.into()));
+            edits.push(Edit::new(new, difference.path.clone(), fresh.into(), digest.into()));
             let outcome =
                 changed.first().map_or(Outcome::Kept, |(id, _)| Outcome::Replaced(FateReason::Covers((*id).clone())));
-            fates.push(Fate::new(&new.id, &moved.path, outcome));
+            fates.push(Fate::new(&new.id, &difference.path, outcome));
         }
     }
     (edits, fates)
 }
 
-/// The Secrets and ConfigMaps that change, but for those that only other workloads refer to.
+/// Returns the Secrets and ConfigMaps whose data changes, each with its new data. Unless this workload refers to them,
+/// two kinds are left out: those that other workloads refer to, and hooks that are missing from the render, since the
+/// calling tool may just not show them.
 fn changed_data<'a>(workload: &Object, pairs: &'a [Pair], facts: &Facts) -> Vec<(&'a Id, Value)> {
     let refers_to = |object: &Object, id: &Id| {
         PodTemplate::of(&object.id, &object.tree()).is_some_and(|template| template.mentions(id))
@@ -59,9 +67,9 @@ fn changed_data<'a>(workload: &Object, pairs: &'a [Pair], facts: &Facts) -> Vec<
     let changed = pairs.iter().filter(|pair| {
         pair.object().id.has_data() && pair.object().is_applied_by_upgrade() && data(&pair.old) != data(&pair.new)
     });
-    let concerns_it = |pair: &&Pair| {
+    let concerns_workload = |pair: &&Pair| {
         let (id, is_unseen_hook) = (&pair.object().id, pair.new.is_none() && pair.object().role() == Role::Hook);
         refers_to(workload, id) || (!is_unseen_hook && !facts.new.objects.iter().any(|other| refers_to(other, id)))
     };
-    changed.filter(concerns_it).map(|pair| (&pair.object().id, data(&pair.new).unwrap_or_default())).collect()
+    changed.filter(concerns_workload).map(|pair| (&pair.object().id, data(&pair.new).unwrap_or_default())).collect()
 }

@@ -1,4 +1,8 @@
-//! A plan as the post-renderer gets it: the judged manifest, to put out in place of Helm's own render.
+//! This module turns a plan into orders for the post-renderer, and carries them out there.
+//!
+//! Helm renders the chart once more for the real upgrade, with new random values. The post-renderer checks that this
+//! render differs from the *judged manifest*, on which the verdict was given, only where that is expected. It then puts
+//! out the judged manifest with the plan's edits in place of Helm's render.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,31 +16,45 @@ use crate::manifest::{self, DocumentText, Id, Judged, Manifest, Object, Partners
 use crate::random_values::{WhyVarying, text_in};
 use crate::verdict::facts::Facts;
 
+/// All that the post-renderer needs to carry out a plan. It is serialized, because Helm starts the post-renderer as a
+/// process of its own.
 #[derive(Serialize, Deserialize)]
 pub struct PostRenderOrders {
     namespace: String,
-    /// Each with its template file.
+    /// The documents of the judged manifest, each as its template file and its text.
     documents: Vec<(String, String)>,
-    /// By object: the fields in which Helm's render may differ. With `None` that is any, and the object may be absent.
+    /// For each judged object in order, the fields in which Helm's render may differ from it. `None` means that any
+    /// field may differ, and that the object may be absent.
     unsettled: Vec<Option<HashSet<String>>>,
+    /// The template files from which Helm may render objects that the judged manifest lacks.
     unsettled_files: HashSet<String>,
+    /// The fields that take their value from Helm's render, and not from the judged manifest.
     left_to_helm: Vec<(Position<Judged>, Path)>,
     edits: Vec<Edit>,
-    /// Helm 4 gives hooks to a post-renderer, and names each document's template in an annotation.
+    /// This is set for Helm 4, which gives hooks to a post-renderer and names each document's template in an
+    /// annotation.
     is_for_helm_4: bool,
-    /// Whether Helm's own render goes out, because the plan edits nothing.
+    /// This is set if the plan edits nothing, so that Helm's own render is put out.
     follows_helm: bool,
-    /// Whether that render has to fit the judged manifest.
+    /// This is set if Helm's render has to match the judged manifest, because the plan edits something or the upgrade
+    /// has to match a review.
     compares: bool,
 }
 
-/// Each scalar by its place. Helm 4 moves line breaks and empty values on the way to a post-renderer.
+/// Returns each scalar of the object by its path. Line breaks and empty values are left out, because Helm 4 changes
+/// those on the way to a post-renderer.
 fn scalars(object: &Object) -> BTreeMap<String, String> {
     fn add(place: String, value: &Value, all: &mut BTreeMap<String, String>) {
         match value {
-            Value::Object(map) => map.iter().for_each(|(key, child)| add(format!("{place}.{key}"), child, all)),
+            Value::Object(map) => {
+                for (key, child) in map {
+                    add(format!("{place}.{key}"), child, all);
+                }
+            }
             Value::Array(items) => {
-                items.iter().zip(0..).for_each(|(item, at)| add(format!("{place}[{at}]"), item, all))
+                for (at, item) in items.iter().enumerate() {
+                    add(format!("{place}[{at}]"), item, all);
+                }
             }
             Value::Null => {}
             Value::String(text) if text.is_empty() => {}
@@ -49,6 +67,7 @@ fn scalars(object: &Object) -> BTreeMap<String, String> {
     all
 }
 
+/// Returns the paths of the scalars that differ between the two objects, or that only one of them has.
 fn differing_places(one: &Object, other: &Object) -> HashSet<String> {
     if one.canonical == other.canonical {
         return HashSet::new();
@@ -57,7 +76,7 @@ fn differing_places(one: &Object, other: &Object) -> HashSet<String> {
     one.keys().chain(other.keys()).filter(|place| one.get(*place) != other.get(*place)).cloned().collect()
 }
 
-/// Returns the edits that put back the line breaks and empty values which Helm 4 has moved in `arrived`.
+/// Returns the edits that put back the line breaks and empty values which Helm 4 has changed in `arrived`.
 fn spacing_undone((judged, arrived): (&Object, &Object)) -> Vec<Edit> {
     if judged.canonical == arrived.canonical {
         return Vec::new();
@@ -67,14 +86,15 @@ fn spacing_undone((judged, arrived): (&Object, &Object)) -> Vec<Edit> {
         _ => value.as_str().map(|text| text.replace('\n', "")),
     };
     let undo = |difference: Difference| {
-        let (judged, moved) = difference.old.zip(difference.new)?;
-        (unspaced(&judged)? == unspaced(&moved)?).then(|| Edit::new(arrived, difference.path, moved, judged))
+        let (judged, respaced) = difference.old.zip(difference.new)?;
+        (unspaced(&judged)? == unspaced(&respaced)?).then(|| Edit::new(arrived, difference.path, respaced, judged))
     };
     differences(&judged.tree(), &arrived.tree(), ItemMatching::ByPosition).into_iter().filter_map(undo).collect()
 }
 
 impl PostRenderOrders {
-    /// `facts.new` is the judged manifest.
+    /// Returns the orders for a plan. `facts.new` must be the judged manifest. The other renders that the check has
+    /// made show which of its fields differ from one render to the next.
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
         let (judged, mut evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
         evidence.unsteady_files.extend(plan.reviewed.iter().flat_map(|others| others.unsteady_files.clone()));
@@ -83,7 +103,7 @@ impl PostRenderOrders {
         let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
         let unsettled = |(at, object): (Position<Judged>, &Object)| {
             let mut origins = evidence.origins.get(&at).into_iter().flatten();
-            if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, it)| *it != WhyVarying::Chance) {
+            if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, why)| *why != WhyVarying::Chance) {
                 return None;
             }
             let others = renders.iter().map(|partners| Some(differing_places(object, partners.object(at)?)));
@@ -102,15 +122,20 @@ impl PostRenderOrders {
         }
     }
 
+    /// Tells whether Helm gives this object to a post-renderer. Helm 3 leaves out the hooks.
     fn is_shown(&self, object: &Object) -> bool {
         self.is_for_helm_4 || object.role() == Role::Resource
     }
 
-    /// Fails with an object in which Helm's render differs where no draw, time or map order can reach.
+    /// Checks Helm's render, which `partners` pairs with the judged manifest. Fails with an object that differs in a
+    /// way that no random value, time or order of a map explains.
     fn compare(&self, judged: &Manifest, partners: &Partners<Judged>) -> Result<(), Id> {
         for ((at, object), unsettled) in judged.with_positions().zip(&self.unsettled) {
-            let Some(unsettled) = unsettled.as_ref().filter(|_| self.is_shown(object)) else { continue };
-            if !partners.object(at).is_some_and(|own| differing_places(object, own).is_subset(unsettled)) {
+            let Some(unsettled) = unsettled else { continue };
+            if !self.is_shown(object) {
+                continue;
+            }
+            if !partners.object(at).is_some_and(|helms| differing_places(object, helms).is_subset(unsettled)) {
                 return Err(object.id.clone());
             }
         }
@@ -122,7 +147,8 @@ impl PostRenderOrders {
         Ok(())
     }
 
-    /// The stream to apply, or an object that Helm did not render as it was judged.
+    /// Returns the stream of YAML that Helm is to apply in place of `stream`, its own render. Fails with an object that
+    /// Helm did not render as it was judged.
     pub fn carry_out(&self, stream: &str) -> Result<String, Id> {
         let texts =
             self.documents.iter().map(|(source, body)| DocumentText { source, body, ..DocumentText::default() });
@@ -138,11 +164,12 @@ impl PostRenderOrders {
         }
 
         let from_helm = self.left_to_helm.iter().filter_map(|(at, path)| {
-            let (object, own) = (&*judged.objects[at.index()], partners.object(*at)?);
-            let [judged, own] = [object, own].map(|object| text_in(&object.stored_tree(), path));
-            Some(Edit::of_stored_text(object, path, &judged?, &own?))
+            let (object, helms) = (&*judged.objects[at.index()], partners.object(*at)?);
+            let [judged, helms] = [object, helms].map(|object| text_in(&object.stored_tree(), path));
+            Some(Edit::of_stored_text(object, path, &judged?, &helms?))
         });
         let applied = edit::applied(&judged, &Vec::from_iter(from_helm.chain(self.edits.iter().cloned())));
+        // On Helm 4, an object that needs no change goes back in the very text in which Helm sent it.
         let as_sent: HashMap<&str, &str> = manifest::documents(stream)
             .filter(|text| !text.body.trim().is_empty())
             .zip(&arrived.documents)
@@ -151,12 +178,18 @@ impl PostRenderOrders {
             .collect();
         let documents = applied.documents.iter().filter_map(|document| {
             let objects = &applied.objects[document.objects.clone()];
-            let text = match objects {
-                _ if !objects.iter().all(|object| self.is_shown(object)) => return None,
-                _ if !self.is_for_helm_4 && document.source.is_empty() => document.text.to_string(),
-                _ if !self.is_for_helm_4 => format!("# Source: {}\n{}", document.source, document.text),
-                [object] if as_sent.contains_key(&*object.canonical) => as_sent[&*object.canonical].to_owned(),
-                _ => merged::annotated(document)?,
+            if !objects.iter().all(|object| self.is_shown(object)) {
+                return None;
+            }
+            let text = if self.is_for_helm_4 {
+                match objects {
+                    [object] if as_sent.contains_key(&*object.canonical) => as_sent[&*object.canonical].to_owned(),
+                    _ => merged::annotated(document)?,
+                }
+            } else if document.source.is_empty() {
+                document.text.to_string()
+            } else {
+                format!("# Source: {}\n{}", document.source, document.text)
             };
             Some(format!("---\n{text}{}", if text.ends_with('\n') { "" } else { "\n" }))
         });

@@ -1,4 +1,5 @@
-//! Whether a spurious upgrade can run so that it changes nothing but the release's record and version labels.
+//! This module tells whether a needless upgrade can run under `--record`. It may do so only if it changes nothing but
+//! the release's record, and version labels and checksums that restart no pod.
 
 use super::carry::ControllerFields;
 use super::hold::Holds;
@@ -7,7 +8,8 @@ use crate::manifest::workload::PodTemplate;
 use crate::verdict::ruling::Rule;
 use crate::verdict::{Assessment, Change, Finding};
 
-/// `applied` judges the render with the kept values in it.
+/// Returns the reason why the upgrade would change more than that, or `None` if it may run. `applied` is the assessment
+/// of the render with the kept values in it.
 pub fn objection(applied: &Assessment, holds: &Holds, carried: &ControllerFields) -> Option<String> {
     if let Some((id, path, _)) = carried.overwritten.first() {
         return Some(format!("it would undo what a controller set in {path} of {id}"));
@@ -19,6 +21,7 @@ pub fn objection(applied: &Assessment, holds: &Holds, carried: &ControllerFields
     resources.find_map(|change| effect_on(change, holds))
 }
 
+/// Returns a sentence about the first change in this object that `--record` must not make, if there is one.
 fn effect_on(change: &Change, holds: &Holds) -> Option<String> {
     let (id, tree) = (change.id(), change.pair.object().tree());
     let is_held = holds.holds.iter().any(|hold| hold.id == *id);

@@ -1,4 +1,5 @@
-//! Which writes of an upgrade the API server is asked about, and what its answers mean.
+//! This module finds the objects of an upgrade that the API server would refuse. It chooses the writes that get a dry
+//! run, and interprets the server's answers.
 
 use std::collections::HashSet;
 
@@ -13,42 +14,58 @@ use crate::manifest::{Id, LiveObject, Manifest, Object, Role, definition};
 use crate::verdict::facts::{Facts, RenderedBy};
 use crate::verdict::{Assessment, Change};
 
+/// What the dry runs of an upgrade's writes have shown.
 #[derive(Clone, Default)]
 pub struct Refusals {
+    /// The objects that the API server would refuse.
     pub refused: Vec<(Id, Refusal)>,
+    /// The objects for which no dry run gave a usable answer.
     pub unasked: Vec<(Id, WhyNotAsked)>,
     /// The conflicts of an upgrade that may yet be given `--force-conflicts`.
     pub unless_forced: Vec<(Id, Refusal)>,
 }
 
+/// The reason why the API server would refuse an object.
+///
 /// The texts are the server's, without the values that it quotes in its usual forms. They still need masking.
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Refusal {
-    /// Each field with its manager.
+    /// Other managers own fields that server-side apply would change. Each entry is a field and its manager.
     Conflict(Vec<(String, String)>),
+    /// The write changes a field that cannot be changed.
     Immutable(String),
+    /// The object fails validation.
     Invalid(String),
+    /// An admission webhook or policy denies the write, or the server forbids it.
     Admission(String),
 }
 
+/// The reason why it is not known whether the API server would accept an object.
 #[derive(Debug, Clone, PartialEq)]
 pub enum WhyNotAsked {
-    /// The upgrade itself creates or changes this first.
+    /// The object depends on this other one, such as its CRD, which the upgrade itself creates or changes first.
     Needs(Id),
+    /// The object's namespace does not exist yet.
     NoNamespace,
+    /// The cluster does not serve the object's kind yet.
     Unserved,
+    /// The render did not come from Helm's own dry run, so the write that Helm would send is not known.
     NoDryRun,
+    /// The live object could not be read, or the dry run failed, for this reason.
     Failed(String),
 }
 
 impl Refusals {
+    /// Moves the conflicts from `refused` to `unless_forced`. A preview under helmfile needs this, because helmfile
+    /// gives `--force-conflicts` only to the upgrade itself.
     pub fn set_conflicts_aside(&mut self) {
         let is_conflict = |(_, refusal): &(Id, Refusal)| matches!(refusal, Refusal::Conflict(_));
         (self.unless_forced, self.refused) = std::mem::take(&mut self.refused).into_iter().partition(is_conflict);
     }
 
-    /// `ask` makes the dry runs.
+    /// Finds the refusals among the objects that the upgrade creates or changes, leaving out hooks. `ask` makes the dry
+    /// runs, and returns an answer for each write in the same order.
     pub fn of(assessment: &Assessment, plan: &Plan, ask: impl FnOnce(&[Write]) -> Vec<DryRunAnswer>) -> Self {
         let (facts, mut found) = (&assessment.facts, Self::default());
         let applied: Manifest = super::edit::applied(&facts.new, &plan.edits());
@@ -76,7 +93,8 @@ impl Refusals {
         for (write, answer) in writes.iter().zip(ask(&writes)) {
             let id = write.object.id.clone();
             match meaning(answer, &id, facts) {
-                Ok(refusal) => found.refused.extend(refusal.map(|refusal| (id, refusal))),
+                Ok(Some(refusal)) => found.refused.push((id, refusal)),
+                Ok(None) => {}
                 Err(why) => found.unasked.push((id, why)),
             }
         }
@@ -84,18 +102,21 @@ impl Refusals {
     }
 }
 
+/// Returns the request that Helm would send for the object: a server-side apply, a create, a replace or a patch.
 fn write_for<'a>(object: &'a Object, facts: &Facts) -> Result<Write<'a>, WhyNotAsked> {
-    let asked = facts.upgrade().zip(facts.rendered.as_ref()).filter(|_| !facts.is_rendered_by(RenderedBy::Fallback));
-    let (flags, release) = asked.ok_or(WhyNotAsked::NoDryRun)?;
-    let whole = |verb| Write::whole(verb, object, release);
+    if facts.is_rendered_by(RenderedBy::Fallback) {
+        return Err(WhyNotAsked::NoDryRun);
+    }
+    let (flags, release) = facts.upgrade().zip(facts.rendered.as_ref()).ok_or(WhyNotAsked::NoDryRun)?;
+    let write_whole = |verb| Write::whole(verb, object, release);
     if flags.apply_method.unwrap_or(release.method()) == ApplyMethod::ServerSide {
-        return Ok(whole(WriteVerb::Apply { force: flags.has("force-conflicts") }));
+        return Ok(write_whole(WriteVerb::Apply { force: flags.has("force-conflicts") }));
     }
     Ok(match facts.live.get(&object.id) {
-        None | Some(LiveObject::Missing) => whole(WriteVerb::Create),
+        None | Some(LiveObject::Missing) => write_whole(WriteVerb::Create),
         Some(LiveObject::Unreadable(why)) => return Err(WhyNotAsked::Failed(why.clone())),
         Some(LiveObject::Found(live)) if flags.has("force") || flags.has("force-replace") => {
-            let mut write = whole(WriteVerb::Replace);
+            let mut write = write_whole(WriteVerb::Replace);
             write.body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
             write
         }
@@ -106,20 +127,24 @@ fn write_for<'a>(object: &'a Object, facts: &Facts) -> Result<Write<'a>, WhyNotA
     })
 }
 
+/// Interprets the answer to a dry run. Returns `Ok(None)` if the real write would be accepted, and an error if the
+/// answer does not tell.
 fn meaning(answer: DryRunAnswer, id: &Id, facts: &Facts) -> Result<Option<Refusal>, WhyNotAsked> {
-    let (status, said) = match answer {
+    let (status, response) = match answer {
         DryRunAnswer::Stored(_) => return Ok(None),
         DryRunAnswer::Unserved => return Err(WhyNotAsked::Unserved),
         DryRunAnswer::Unknown(why) => return Err(WhyNotAsked::Failed(why)),
-        DryRunAnswer::Refused(status, said) => (status, said),
+        DryRunAnswer::Refused(status, response) => (status, response),
     };
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let (message, causes) = (text(&said["message"]), said["details"]["causes"].as_array().into_iter().flatten());
-    // A Pod needs its ServiceAccount, and a binding its Role.
+    let (message, causes) =
+        (text(&response["message"]), response["details"]["causes"].as_array().into_iter().flatten());
+    // The server may only miss an object that this same upgrade creates: a Pod needs its ServiceAccount, and a binding
+    // its Role. The real write would find that object.
     if matches!(status, 403 | 404) && regex!(r"(not|was) found").is_match(&message) {
         let is_needed = |new: &&Object| {
             new.id != *id
-                && mentions(&said["message"], &new.id.name)
+                && mentions(&response["message"], &new.id.name)
                 && message.to_lowercase().contains(&new.id.kind.to_lowercase())
         };
         if let Some(needed) = facts.new.resources_beyond(&facts.old).into_iter().find(is_needed) {
@@ -133,28 +158,31 @@ fn meaning(answer: DryRunAnswer, id: &Id, facts: &Facts) -> Result<Option<Refusa
     let mut owners = Vec::from_iter(owners);
     Ok(Some(match status {
         409 if !owners.is_empty() => {
-            // On the way from client-side apply, Helm first takes its own fields over.
+            // When a release switches from client-side to server-side apply, Helm first takes over its own fields, so a
+            // conflict with the manager `helm` will not happen.
             let takes_over = facts.installed().is_some_and(|it| it.method() == ApplyMethod::ClientSide);
             owners.retain(|(_, manager)| !takes_over || manager != "helm");
             return Ok((!owners.is_empty()).then_some(Refusal::Conflict(owners)));
         }
-        404 if said["details"]["kind"] == "namespaces" => return Err(WhyNotAsked::NoNamespace),
+        404 if response["details"]["kind"] == "namespaces" => return Err(WhyNotAsked::NoNamespace),
         400..500 if message.contains("denied the request") || message.contains("denied request") || status == 403 => {
             Refusal::Admission(message)
         }
         422 => {
             let first_line =
                 |cause: &Value| without_values(&text(&cause["message"])).lines().next().unwrap_or_default().to_owned();
-            // With no word before it, `spec.password: too short` would be masked as a setting.
+            // The word "in" comes first, because the masks would take `spec.password: too short` for a setting and hide
+            // the explanation.
             let causes = Vec::from_iter(causes.map(|it| format!("in {}: {}", text(&it["field"]), first_line(it))));
             let words = if causes.is_empty() { without_values(&message) } else { causes.join("; ") };
-            match regex!("immutable|may not change|updates to statefulset spec").is_match(&words) {
-                true => Refusal::Immutable(words),
-                false => Refusal::Invalid(words),
+            if regex!("immutable|may not change|updates to statefulset spec").is_match(&words) {
+                Refusal::Immutable(words)
+            } else {
+                Refusal::Invalid(words)
             }
         }
         400 | 413 if !message.contains("does not support dry run") => Refusal::Invalid(without_values(&message)),
-        // Server-side apply reports what does not fit the schema as an error of its own.
+        // Server-side apply reports an object that does not fit the schema as an internal error of the server.
         500 if let Some(found) =
             regex!(r"(?s)^failed to create typed patch object \(.*?\): (.*)").captures(&message) =>
         {
@@ -164,7 +192,8 @@ fn meaning(answer: DryRunAnswer, id: &Id, facts: &Facts) -> Result<Option<Refusa
     }))
 }
 
-/// The server quotes a value that it refuses, which may be a whole pod template or a whole patch.
+/// Returns a message of the API server without the values that it quotes. A refused value may be a whole pod template
+/// or a whole patch.
 pub fn without_values(message: &str) -> String {
     let message = regex!(r"(?m), got .*$").replace_all(message, "");
     let (mut kept, mut rest) = (String::new(), &*message);
@@ -172,7 +201,7 @@ pub fn without_values(message: &str) -> String {
         kept += &rest[..found.end() - 2];
         rest = &rest[found.end()..];
         let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
-        let is_past_it = |(at, c): &(usize, char)| {
+        let is_past_value = |(at, c): &(usize, char)| {
             match c {
                 _ if std::mem::take(&mut is_escaped) => {}
                 '\\' => is_escaped = true,
@@ -183,7 +212,7 @@ pub fn without_values(message: &str) -> String {
             }
             depth == 0 && !is_quoted && rest[*at..].starts_with(": ")
         };
-        rest = rest.char_indices().find(is_past_it).map_or("", |(at, _)| &rest[at..]);
+        rest = rest.char_indices().find(is_past_value).map_or("", |(at, _)| &rest[at..]);
     }
     kept + rest
 }

@@ -1,4 +1,4 @@
-//! What an automatic rollback would undo although the upgrade did not change it.
+//! This module finds what an automatic rollback would undo although the upgrade did not change it.
 //!
 //! A rollback applies the stored manifest of an earlier revision, and runs no post-renderer. So a password that was
 //! rotated by hand and an autoscaler's replicas go back to the recorded values.
@@ -11,10 +11,10 @@ use crate::random_values::Outcome;
 use crate::verdict::facts::Facts;
 use crate::verdict::manager_of;
 
-/// The field manager for a value whose earlier manager is not known.
+/// The field manager under which a value is patched back if its earlier manager is not known.
 const OWN_MANAGER: &str = "helm-nochange";
 
-/// A field that the upgrade kept or carried, as the cluster had it before.
+/// A field that the upgrade kept or carried, with the value that the cluster had before the upgrade.
 pub struct Protected<'a> {
     pub object: &'a Object,
     pub path: &'a Path,
@@ -27,9 +27,10 @@ pub struct Protected<'a> {
 pub fn at_risk<'a>(facts: &'a Facts, plan: &'a Plan, target: &Manifest) -> Vec<Protected<'a>> {
     let kept = plan.fates.iter().filter(|fate| fate.outcome == Outcome::Kept).map(|fate| (&fate.id, &fate.path));
     let protected = |(id, path): (&Id, &'a Path)| {
-        let is_it = |object: &&Object| object.id == *id && object.role() == Role::Resource;
-        let (object, live) = (facts.new.objects.iter().map(AsRef::as_ref).find(is_it)?, facts.live_object(id)?);
-        let recorded = target.objects.iter().map(AsRef::as_ref).find(is_it)?.stored_tree();
+        let is_same_resource = |object: &&Object| object.id == *id && object.role() == Role::Resource;
+        let (object, live) =
+            (facts.new.objects.iter().map(AsRef::as_ref).find(is_same_resource)?, facts.live_object(id)?);
+        let recorded = target.objects.iter().map(AsRef::as_ref).find(is_same_resource)?.stored_tree();
         let value = path.get(live).filter(|value| path.get(&recorded).is_some_and(|recorded| recorded != *value))?;
         Some(Protected { object, path, value, manager: manager_of(live, path).unwrap_or(OWN_MANAGER) })
     };
@@ -37,7 +38,8 @@ pub fn at_risk<'a>(facts: &'a Facts, plan: &'a Plan, target: &Manifest) -> Vec<P
 }
 
 impl Protected<'_> {
-    /// Returns the JSON patch that gives `live` the earlier value again, unless it has that value.
+    /// Returns the JSON patch that gives `live` the earlier value again. Returns `None` if it has that value, or if a
+    /// list item on the path is gone.
     pub fn patch(&self, live: &Value) -> Option<Value> {
         if self.path.get(live) == Some(self.value) {
             return None;

@@ -1,3 +1,5 @@
+//! These tests show which workloads keep their deployed pod template, and why the others do not.
+
 use serde_json::json;
 
 use super::Holds;
@@ -9,12 +11,12 @@ use crate::verdict::rules_file::Rules;
 use crate::verdict::tests::facts::{secret, sha256, upgrade};
 use crate::verdict::tests::{CONFIG, WORKLOAD, bumped, edited, joined, widget};
 
-/// An upgrade that is real for its values, and raises the chart's version.
+/// Returns an upgrade that is real because its values change, and that raises the chart's version.
 fn real_upgrade(old: &str, new: &str) -> Facts {
     upgrade(old, &bumped(new)).with_values(json!({}), json!({"other": 1}))
 }
 
-/// `held`, the reason for a refusal, or nothing where holding is not in question.
+/// Returns `held`, the reason for a refusal, or an empty text if the workload is no candidate for a hold.
 fn outcome(facts: Facts) -> String {
     let Holds { holds, refused } = Holds::of(&facts.judged());
     holds.iter().map(|_| "held".to_owned()).chain(refused.into_iter().map(|(_, reason)| reason)).collect()
