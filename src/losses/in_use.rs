@@ -1,4 +1,5 @@
-//! The rule "something in use is deleted": `existingClaim` names the chart's own claim, so Helm deletes that.
+//! This module has the rule for an upgrade that deletes something which is still in use. For example, `existingClaim`
+//! is set to the claim that the chart has made so far, so the chart stops rendering it and Helm deletes it.
 
 use std::collections::HashMap;
 
@@ -7,6 +8,8 @@ use super::upgrade::PlannedUpgrade;
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Object, Path, definition};
 
+/// Returns the deleted Secrets, keys of Secrets and volume claims that pods still name, the deleted Namespaces, and the
+/// deleted CRDs that still have objects.
 pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let (deleted, users) = (upgrade.deleted(), Users::of(upgrade));
     let mut losses = Vec::new();
@@ -17,19 +20,22 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
         let cause = match users.of_object(&object.id, None) {
             Some(user) if !is_created_again => Some(LossCause::InUse(user.clone())),
             _ if object.id.is("", "Namespace") => Some(LossCause::Namespace),
-            _ => with_objects(upgrade, object, &deleted),
+            _ => loss_of_crd(upgrade, object, &deleted),
         };
-        losses.extend(cause.map(|cause| Loss::of_object(&object.id, cause)));
+        if let Some(cause) = cause {
+            losses.push(Loss::of_object(&object.id, cause));
+        }
     }
+    // A Secret that stays can still lose a key that pods name.
     let secrets = upgrade.applied.resources().into_iter().filter(|object| object.id.is_secret());
     let applied: HashMap<&Id, &Object> = secrets.map(|object| (&object.id, object)).collect();
     for old in upgrade.facts.old.resources().into_iter().filter(|old| upgrade.exists(&old.id)) {
         let Some(new) = applied.get(&old.id).filter(|new| new.canonical != old.canonical) else { continue };
-        let (staying, live) = (new.stored_tree(), upgrade.facts.live_object(&old.id));
+        let (new_tree, live) = (new.stored_tree(), upgrade.facts.live_object(&old.id));
         for (key, _) in old.data() {
             let path = Path::of(&["data", &key]);
-            let goes = path.get(&staying).is_none() && live.is_none_or(|live| path.get(live).is_some());
-            if let (true, Some(user)) = (goes, users.of_object(&old.id, Some(&key))) {
+            let is_removed = path.get(&new_tree).is_none() && live.is_none_or(|live| path.get(live).is_some());
+            if is_removed && let Some(user) = users.of_object(&old.id, Some(&key)) {
                 losses.push(Loss::of_field(&old.id, &path, LossCause::InUse(user.clone())));
             }
         }
@@ -37,7 +43,8 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     losses
 }
 
-/// A workload of the new release for each Secret, key of a Secret and volume claim that a pod template names.
+/// A map from each Secret, key of a Secret and volume claim that a pod template of the new release names to the first
+/// workload that names it.
 struct Users<'a>(HashMap<(Id, Option<String>), &'a Id>);
 
 impl<'a> Users<'a> {
@@ -57,19 +64,21 @@ impl<'a> Users<'a> {
         Self(users)
     }
 
+    /// Returns a workload that names the object, or that names this key of it if one is given.
     fn of_object(&self, id: &Id, key: Option<&str>) -> Option<&'a Id> {
         self.0.get(&(id.clone(), key.map(str::to_owned))).copied()
     }
 }
 
-/// Deleting a CRD deletes all its objects. Those that the upgrade deletes anyway are no further loss.
-fn with_objects(upgrade: &PlannedUpgrade, object: &Object, deleted: &[&Object]) -> Option<LossCause> {
+/// Returns what is lost if the deleted object is a CRD, since deleting a CRD deletes all its objects. Those that the
+/// upgrade deletes anyway are no further loss.
+fn loss_of_crd(upgrade: &PlannedUpgrade, object: &Object, deleted: &[&Object]) -> Option<LossCause> {
     let (group, kind) = definition::defined_by(object)?;
     let live = upgrade.facts.live_object(&object.id).cloned().unwrap_or_else(|| object.tree());
     let goes_anyway = |(namespace, name): &&(String, String)| {
-        let is_it =
+        let is_same_object =
             |id: &Id| id.is(&group, &kind) && id.name == *name && (namespace.is_empty() || id.namespace == *namespace);
-        deleted.iter().any(|object| is_it(&object.id))
+        deleted.iter().any(|object| is_same_object(&object.id))
     };
     match upgrade.outside.objects_of(&live).map(|objects| objects.iter().filter(|it| !goes_anyway(it)).count()) {
         Ok(0) => None,

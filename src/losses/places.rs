@@ -1,4 +1,5 @@
-//! The fields that an upgrade changes or removes, as text, for the two rules on secrets.
+//! This module lists the fields that an upgrade changes or removes, as text, for the two rules on secrets. Such a field
+//! is called a *place*.
 
 use std::collections::HashMap;
 
@@ -10,30 +11,36 @@ use crate::manifest::{Id, Manifest, Object, Path, Role};
 use crate::mask::{Secrecy, names_a_secret};
 use crate::random_values::{DISTINCTIVE, each_scalar, is_for_credentials};
 
-/// A deployed field that the upgrade changes or removes. A Secret's base64 is undone in all its texts.
+/// A deployed field that the upgrade changes or removes. A Secret's base64 is decoded in all its texts.
 pub struct Place<'a> {
     pub object: &'a Object,
     pub path: Path,
+    /// What the field's name and position say about whether it is secret.
     pub secrecy: Secrecy,
+    /// This is set if the field is one where credentials are stored, such as a Secret's key.
     pub is_for_credentials: bool,
+    /// The text in the release's record.
     pub recorded: String,
+    /// The text in the cluster, or the recorded one if the live object is not known. It is never empty.
     pub live: String,
+    /// The text after the upgrade, or `None` if the field is removed.
     pub applied: Option<String>,
 }
 
-/// Both sides of an upgrade, as far as they differ.
+/// The fields in which the deployed release and the applied manifest differ.
 #[derive(Default)]
 pub struct Changes<'a> {
     pub places: Vec<Place<'a>>,
-    /// The keys that a Secret gains and that are secret by their name, each by that Secret and its text.
+    /// The keys that Secrets gain and that are secret by their name, each given as its Secret and its value.
     pub new_secret_keys: Vec<(Id, String)>,
     /// The texts of the applied fields that are new or changed, each with the deployed text of that field.
     arriving: Vec<(String, String)>,
-    /// The texts of all applied fields in the data of a Secret or ConfigMap, and of those that are new or changed.
+    /// The texts of all fields of the applied Secrets and ConfigMaps, and of the other objects that are new or changed.
     applied: Vec<String>,
 }
 
-/// Returns the text of a field. A null is empty, since that is what an unquoted empty value renders as.
+/// Returns the text of a field that holds a string or a number. A null gives an empty text, since an unquoted empty
+/// value renders as null.
 pub fn text_at(id: &Id, path: &Path, tree: &Value) -> Option<String> {
     match path.get(tree)? {
         Value::Null => Some(String::new()),
@@ -45,11 +52,12 @@ pub fn text_at(id: &Id, path: &Path, tree: &Value) -> Option<String> {
 /// Returns the objects that are in the cluster once this manifest is applied, by their identity.
 pub fn lasting(manifest: &Manifest) -> HashMap<&Id, &Object> {
     let objects = manifest.objects.iter().filter(|object| object.outlives_an_upgrade());
-    // A schema speaks of passwords, and holds none.
+    // CRDs are left out, because a schema has fields that are named like passwords, but holds none.
     objects.filter(|object| object.id.kind != "CustomResourceDefinition").map(|it| (&it.id, &**it)).collect()
 }
 
 impl<'a> Changes<'a> {
+    /// Compares the deployed objects with those that the upgrade applies.
     pub fn of(upgrade: &PlannedUpgrade<'a>) -> Self {
         let (facts, mut changes) = (upgrade.facts, Self::default());
         let (old, new) = (lasting(&facts.old), lasting(upgrade.applied));
@@ -91,36 +99,43 @@ impl<'a> Changes<'a> {
                 }
                 changes.applied.push(text);
             });
-            let tree = if id.is_secret() { object.stored_tree() } else { Value::Null };
+            if !id.is_secret() {
+                continue;
+            }
+            let tree = object.stored_tree();
             for key in tree["data"].as_object().into_iter().flat_map(|data| data.keys()) {
-                if before["data"].get(key).is_none() && names_a_secret(key) {
-                    changes
-                        .new_secret_keys
-                        .extend(text_at(id, &Path::of(&["data", key]), &tree).map(|text| (id.clone(), text)));
+                if before["data"].get(key).is_none()
+                    && names_a_secret(key)
+                    && let Some(text) = text_at(id, &Path::of(&["data", key]), &tree)
+                {
+                    changes.new_secret_keys.push((id.clone(), text));
                 }
             }
         }
         changes
     }
 
-    /// Tells whether any field has the value after the upgrade.
-    pub fn stays(&self, value: &str) -> bool {
+    /// Tells whether the value is in a Secret, a ConfigMap or a new or changed object after the upgrade.
+    pub fn is_still_applied(&self, value: &str) -> bool {
         self.applied.iter().any(|text| holds(text, value))
     }
 
-    /// Tells whether a field gets the value that did not have it before.
-    pub fn moves(&self, value: &str) -> bool {
+    /// Tells whether the upgrade puts the value into a field that did not have it before.
+    pub fn gets_a_new_place(&self, value: &str) -> bool {
         self.arriving.iter().any(|(text, before)| holds(text, value) && !holds(before, value))
     }
 }
 
-/// Tells whether the text holds the value. A short one has to be a word of its own, since it stands in others by chance.
+/// Tells whether the text contains the value. A short value has to be a word of its own, since it could be part of
+/// another word by chance.
 pub fn holds(text: &str, value: &str) -> bool {
     if value.len() < DISTINCTIVE { crate::random_values::pattern::has_word(text, value) } else { text.contains(value) }
 }
 
-/// Returns what stands in `new` where `old` has the value: the whole field, or the rest of the line that begins alike.
-pub fn successor<'t>(old: &str, value: &str, new: &'t str) -> Option<&'t str> {
+/// Returns the text that `new` has where `old` has the value. That is all of `new` if the value is all of `old`.
+/// Otherwise it is taken from a changed line that begins like the value's line, and is `None` if no such line can be
+/// told.
+pub fn replacement_of<'t>(old: &str, value: &str, new: &'t str) -> Option<&'t str> {
     if old.trim() == value {
         return Some(new.trim());
     }
@@ -136,6 +151,7 @@ pub fn successor<'t>(old: &str, value: &str, new: &'t str) -> Option<&'t str> {
 }
 
 impl Place<'_> {
+    /// Returns whether the upgrade removes the field, empties it or gives it another value.
     pub fn becomes(&self) -> Becomes {
         match self.applied.as_deref() {
             None => Becomes::Removed,

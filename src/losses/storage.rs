@@ -1,22 +1,24 @@
-//! The rule "storage is left behind": a renamed StatefulSet would start with empty volumes.
+//! This module has the rule for storage that an upgrade leaves behind. For example, a renamed StatefulSet would start
+//! with empty volumes.
 
 use super::loss::{Loss, LossCause};
 use super::upgrade::PlannedUpgrade;
 use crate::manifest::workload::PodTemplate;
 use crate::manifest::{Id, Manifest, Object};
 
-const CLAIM: &str = "PersistentVolumeClaim";
+const CLAIM_KIND: &str = "PersistentVolumeClaim";
 
-/// A volume claim, or a StatefulSet's template for claims.
-struct Claim<'a> {
+/// A PersistentVolumeClaim, or a StatefulSet's template for such claims.
+struct VolumeClaim<'a> {
+    /// The PersistentVolumeClaim itself, or the StatefulSet that has the template.
     owner: &'a Object,
-    /// The claims of a template have this name, with the number of their pod after it.
+    /// The claim's name. For a template it is `TEMPLATE-STATEFULSET`, to which each claim adds the number of its pod.
     name: String,
 }
 
-impl Claim<'_> {
+impl VolumeClaim<'_> {
     fn is_template(&self) -> bool {
-        self.owner.id.kind != CLAIM
+        self.owner.id.kind != CLAIM_KIND
     }
 
     /// Tells whether a claim of this name is this one, or was made from it.
@@ -26,21 +28,23 @@ impl Claim<'_> {
         namespace == self.owner.id.namespace && (name == self.name || is_made_from_it)
     }
 
+    /// Tells whether the two stand for the same volumes, as when a plain claim has the name that a template gave it.
     fn is_same_storage(&self, other: &Self) -> bool {
         self.covers(&other.owner.id.namespace, &other.name) || other.covers(&self.owner.id.namespace, &self.name)
     }
 }
 
-fn claims(manifest: &Manifest) -> Vec<Claim<'_>> {
+/// Returns the claims and claim templates of a manifest, leaving out hooks.
+fn claims(manifest: &Manifest) -> Vec<VolumeClaim<'_>> {
     let mut claims = Vec::new();
     for owner in manifest.resources() {
-        if owner.id.is("", CLAIM) {
-            claims.push(Claim { owner, name: owner.id.name.clone() });
+        if owner.id.is("", CLAIM_KIND) {
+            claims.push(VolumeClaim { owner, name: owner.id.name.clone() });
         } else if owner.id.kind == "StatefulSet" {
             let tree = owner.tree();
             let templates = tree["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
             let names = templates.filter_map(|template| template["metadata"]["name"].as_str());
-            claims.extend(names.map(|name| Claim { owner, name: format!("{name}-{}", owner.id.name) }));
+            claims.extend(names.map(|name| VolumeClaim { owner, name: format!("{name}-{}", owner.id.name) }));
         }
     }
     claims
@@ -53,16 +57,17 @@ fn mounted(workload: &Object) -> Vec<String> {
 }
 
 /// Returns the workloads of a manifest whose pods mount the claim by its name.
-fn mounting<'m>(manifest: &'m Manifest, claim: &Claim) -> Vec<&'m Id> {
+fn mounting<'m>(manifest: &'m Manifest, claim: &VolumeClaim) -> Vec<&'m Id> {
     let mounts = |workload: &&Object| mounted(workload).iter().any(|name| claim.covers(&workload.id.namespace, name));
     let workloads = manifest.resources().into_iter().filter(|object| object.canonical.contains("claimName"));
     workloads.filter(mounts).map(|workload| &workload.id).collect()
 }
 
+/// Returns the claims and StatefulSets whose storage the upgrade deletes or stops using.
 pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let (old, new) = (claims(&upgrade.facts.old), claims(upgrade.applied));
-    let is_in = |claim: &Claim, others: &[Claim]| others.iter().any(|other| other.is_same_storage(claim));
-    let coming = new.iter().find(|claim| !is_in(claim, &old));
+    let is_in = |claim: &VolumeClaim, others: &[VolumeClaim]| others.iter().any(|other| other.is_same_storage(claim));
+    let new_claim = new.iter().find(|claim| !is_in(claim, &old));
     let deleted = upgrade.deleted();
     let mut losses = Vec::new();
     for claim in old.iter().filter(|claim| !is_in(claim, &new) && upgrade.exists(&claim.owner.id)) {
@@ -74,10 +79,10 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
         let hook = upgrade.applied.objects.iter().find(|object| object.id == *id && !claim.is_template());
         let is_still_mounted = !mounting(upgrade.applied, claim).is_empty();
         let stays = |workload: &&Id| successor(upgrade, workload).is_some();
-        let cause = match (coming, mounting(&upgrade.facts.old, claim).into_iter().find(stays)) {
+        let cause = match (new_claim, mounting(&upgrade.facts.old, claim).into_iter().find(stays)) {
             _ if hook.is_some_and(|hook| is_deleted || upgrade.facts.applies(hook)) => LossCause::ClaimBecomesHook,
             _ if is_still_mounted && !is_deleted => continue,
-            (Some(coming), _) => LossCause::ClaimReplaced { by: coming.owner.id.clone() },
+            (Some(new_claim), _) => LossCause::ClaimReplaced { by: new_claim.owner.id.clone() },
             (None, Some(workload)) if is_deleted => LossCause::ClaimUnmounted(workload.clone()),
             (None, _) if claim.is_template() && upgrade.applied.resources().iter().any(|it| it.id == *id) => {
                 LossCause::TemplateLeaves
@@ -87,17 +92,17 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
         };
         losses.push(Loss::of_object(id, cause));
     }
-    if let Some(coming) = coming {
-        let replaced = outside_claims_given_up(upgrade, &old, coming);
+    if let Some(new_claim) = new_claim {
+        let replaced = outside_claims_given_up(upgrade, &old, new_claim);
         losses.extend(
-            replaced.iter().map(|id| Loss::of_object(id, LossCause::ClaimReplaced { by: coming.owner.id.clone() })),
+            replaced.iter().map(|id| Loss::of_object(id, LossCause::ClaimReplaced { by: new_claim.owner.id.clone() })),
         );
     }
     losses
 }
 
-/// Returns the workload that goes on for a deployed one. That is the same object, or a new one of its kind from its
-/// template, as when a forgotten values file had set `fullnameOverride`.
+/// Returns the workload that takes over from a deployed one. That is the same object, or a new one of its kind from the
+/// same template file, as when a forgotten values file had set `fullnameOverride`.
 fn successor<'a>(upgrade: &PlannedUpgrade<'a>, workload: &Id) -> Option<&'a Object> {
     let (old, new) = (upgrade.facts.old.resources(), upgrade.applied.resources_beyond(&upgrade.facts.old));
     let source = &old.iter().find(|object| object.id == *workload)?.source;
@@ -107,18 +112,22 @@ fn successor<'a>(upgrade: &PlannedUpgrade<'a>, workload: &Id) -> Option<&'a Obje
 }
 
 /// Returns the claims outside the release that a workload gives up for a new one, as when `existingClaim` is forgotten.
-fn outside_claims_given_up(upgrade: &PlannedUpgrade, own: &[Claim], coming: &Claim) -> Vec<Id> {
+fn outside_claims_given_up(
+    upgrade: &PlannedUpgrade,
+    release_claims: &[VolumeClaim],
+    new_claim: &VolumeClaim,
+) -> Vec<Id> {
     let mut found = Vec::new();
     for old in upgrade.facts.old.resources().into_iter().filter(|object| object.canonical.contains("claimName")) {
         let Some(new) = successor(upgrade, &old.id) else { continue };
-        let (namespace, still) = (&old.id.namespace, mounted(new));
-        if coming.owner.id == new.id || still.iter().any(|name| coming.covers(namespace, name)) {
+        let (namespace, still_mounted) = (&old.id.namespace, mounted(new));
+        if new_claim.owner.id == new.id || still_mounted.iter().any(|name| new_claim.covers(namespace, name)) {
             let is_given_up = |name: &String| {
-                !still.contains(name)
-                    && !coming.covers(namespace, name)
-                    && !own.iter().any(|it| it.covers(namespace, name))
+                !still_mounted.contains(name)
+                    && !new_claim.covers(namespace, name)
+                    && !release_claims.iter().any(|it| it.covers(namespace, name))
             };
-            let id = |name| Id { group: String::new(), kind: CLAIM.into(), namespace: namespace.clone(), name };
+            let id = |name| Id { group: String::new(), kind: CLAIM_KIND.into(), namespace: namespace.clone(), name };
             found.extend(mounted(old).into_iter().filter(is_given_up).map(id));
         }
     }

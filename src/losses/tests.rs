@@ -1,4 +1,4 @@
-//! Each rule where it stops, beside the changes that look the same and must not stop.
+//! These tests show each rule where it stops an upgrade, beside the changes that look the same and must not stop one.
 
 use serde_json::{Map, Value, json};
 

@@ -1,4 +1,4 @@
-//! All that the last check is told about an upgrade.
+//! This module has the input of the last check: the upgrade as it is planned, and what the new chart generates.
 
 use std::collections::HashSet;
 
@@ -10,15 +10,19 @@ use crate::plan::refusal::Refusals;
 use crate::random_values::{CopyRender, Decision, Fate, LocatedValues, texts_of};
 use crate::verdict::facts::Facts;
 
+/// All that the rules of the last check are told about an upgrade.
 pub struct PlannedUpgrade<'a> {
     pub facts: &'a Facts,
-    /// What Helm will apply, with everything kept and held.
+    /// The manifest that Helm will apply, with the kept values and the held pod templates in it.
     pub applied: &'a Manifest,
+    /// What has been decided for each generated credential: it is kept, it is replaced, or it stops the upgrade.
     pub fates: &'a [Fate],
     pub generated: &'a GeneratedValues,
     pub refusals: &'a Refusals,
+    /// The way to ask Helm and the cluster for more.
     pub outside: &'a dyn FurtherEvidence,
-    /// Whether a render with other values means anything. It does not for a chart that helmfile has rendered.
+    /// This is set if a render with other values means anything. It does not for a chart that helmfile has already
+    /// rendered, or if Helm's own dry run could not be used.
     pub can_render: bool,
 }
 
@@ -32,21 +36,23 @@ pub trait FurtherEvidence {
     fn may_draw(&self) -> bool;
 }
 
-/// What the new chart generates.
+/// What the new chart generates, and what it reads from the cluster.
 #[derive(Default)]
 pub struct GeneratedValues {
     /// The fields that differ from one render to the next.
     pub moving: HashSet<(Id, Path)>,
-    /// The values that it generates for credentials which the release does not have yet.
+    /// The values that the chart generates for credentials which the release does not have yet.
     pub new_values: Vec<String>,
-    /// Each `lookup`: the template file, and the kind and name that it asks for.
+    /// The calls of `lookup`, each as its template file and the kind and name that it asks for.
     pub lookups: Vec<(String, [String; 2])>,
 }
 
 impl GeneratedValues {
+    /// Returns what the logged calls of the chart show. `replay` is the render in which the random calls were given the
+    /// deployed values.
     pub fn of(located: &LocatedValues, decision: &Decision, replay: &CopyRender) -> Self {
         let calls = replay.calls_by_id();
-        let new = decision.new.iter().filter(|draw| located.kind(**draw) != CallKind::Salted);
+        let new = decision.new.iter().filter(|logged| located.kind(**logged) != CallKind::Salted);
         let lookups = replay.log.of_kind(CallKind::Lookup).map(|call| {
             let arguments = call.arguments();
             let text = |at: usize| arguments.get(at).and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -55,14 +61,15 @@ impl GeneratedValues {
         Self {
             moving: located.fields.iter().map(|field| (located.object(field).id.clone(), field.path.clone())).collect(),
             new_values: new
-                .filter_map(|draw| calls.get(&*located.call(*draw).id))
+                .filter_map(|logged| calls.get(&*located.call(*logged).id))
                 .flat_map(|it| texts_of(it))
                 .collect(),
             lookups: lookups.collect(),
         }
     }
 
-    /// Returns what two renders by Helm show, where there is no log.
+    /// Returns what two renders by Helm show, for a check that has no log of the chart's calls. The first render is
+    /// `facts.new`, and the second is `again`.
     pub fn between(facts: &Facts, again: &Manifest) -> Self {
         let located = LocatedValues::of(CopyRender::without_log(facts.new.clone()), again);
         let mut generated = Self::default();
@@ -76,11 +83,13 @@ impl GeneratedValues {
         generated
     }
 
+    /// Tells whether the chart calls `lookup` for an object of this kind and name.
     pub fn is_looked_up(&self, id: &Id) -> bool {
         self.lookups.iter().any(|(_, [kind, name])| *kind == id.kind && *name == id.name)
     }
 
-    pub(super) fn moves(&self, id: &Id, path: &Path) -> bool {
+    /// Tells whether the field has another value in each render, as a random value or the time has.
+    pub(super) fn differs_between_renders(&self, id: &Id, path: &Path) -> bool {
         self.moving.contains(&(id.clone(), path.clone()))
     }
 }
@@ -94,12 +103,14 @@ impl<'a> PlannedUpgrade<'a> {
         objects
     }
 
-    /// Returns those of them that Helm will delete.
+    /// Returns the objects that leave the release and that Helm will delete. It spares those with
+    /// `helm.sh/resource-policy: keep`.
     pub(super) fn deleted(&self) -> Vec<&'a Object> {
         self.leaving().into_iter().filter(|object| !self.facts.outlives_the_release(object)).collect()
     }
 
-    /// Tells whether the cluster has the object. One that could not be read may well be there.
+    /// Tells whether the cluster has the object, and is not deleting it. An object that could not be read counts as
+    /// present, since it may well be there.
     pub(super) fn exists(&self, id: &Id) -> bool {
         match self.facts.live.get(id) {
             Some(LiveObject::Missing) => false,
