@@ -1,4 +1,7 @@
-//! Whether the deployed record shows that a check will need the log of the chart's copy. It bears on time alone.
+//! This module guesses from the deployed record whether a check will need the *copy* of the chart, which is rewritten
+//! to log its random calls.
+//!
+//! If so, the copy starts to render beside Helm's own render. A wrong guess costs time, and never changes the verdict.
 
 use std::collections::HashSet;
 
@@ -12,10 +15,12 @@ use crate::manifest::{Manifest, Object, Role, is_in_subchart, walk};
 use crate::verdict::count_reproduced;
 use crate::verdict::facts::{Facts, OptionalPart};
 
-fn draws(code: &str) -> bool {
+/// Tells whether template code seems to call a random function or read the clock.
+fn has_random_call(code: &str) -> bool {
     regex!(r"(?-u)[\s({|](rand[AN]\w+|randBytes|gen[CSP]\w+|uuidv4|htpasswd|bcrypt|now)\b").is_match(code)
 }
 
+/// Tells whether the check will probably need the log of the copy.
 pub fn needs_log(facts: &Facts) -> bool {
     let Some((deployed, chart)) = facts.installed().and_then(|deployed| Some((deployed, deployed.chart.as_ref()?)))
     else {
@@ -32,11 +37,13 @@ pub fn needs_log(facts: &Facts) -> bool {
         Role::Hook => facts.policy.covers(OptionalPart::Hooks),
         Role::Test => facts.policy.covers(OptionalPart::Hooks) && facts.policy.covers(OptionalPart::Tests),
     });
-    compared.into_iter().any(|object| is_drawn_again(object, &templates, &values))
+    compared.into_iter().any(|object| is_generated_again(object, &templates, &values))
 }
 
-/// An install that draws a password once for the Secret and once for its checksum leaves such a digest. Only in a
-/// subchart, whose templates the record lacks, does its proof need the copy.
+/// Tells whether a subchart's object has a checksum of a Secret that no text of the manifest reproduces.
+///
+/// An install leaves such a digest if it generates a password once for the Secret and once more for the checksum. The
+/// proof of that needs the copy only in a subchart, whose templates the record lacks.
 fn has_unexplained_secret_checksum(manifest: &Manifest) -> bool {
     let found = |object| regex!(r#""checksum/[a-z-]*secret":"([0-9a-f]{64})""#).captures_iter(object);
     let of_subcharts = manifest.objects.iter().filter(|object| is_in_subchart(&object.source));
@@ -45,28 +52,32 @@ fn has_unexplained_secret_checksum(manifest: &Manifest) -> bool {
     count_reproduced(manifest, digests.iter().copied()) < digests.len()
 }
 
-fn is_drawn_again(object: &Object, templates: &Templates, values: &Value) -> bool {
+/// Tells whether the next render will probably generate a value anew in this Secret, ConfigMap or test. A value is not
+/// generated anew if the values give it, or if the chart reads it back with `lookup`.
+fn is_generated_again(object: &Object, templates: &Templates, values: &Value) -> bool {
     if !(object.id.has_data() || object.role() == Role::Test) {
         return false;
     }
-    let whole = code_behind(templates, &object.source, None);
+    let file_code = code_behind(templates, &object.source, None);
     if object.role() == Role::Test {
-        return draws(&whole);
+        return has_random_call(&file_code);
     }
-    // The values may hold the call that salts a hash.
-    let is_salted = |value: &[u8]| whole.contains("tpl") && memchr::memmem::find(value, b"$2a$10$").is_some();
+    // The call that makes a bcrypt hash may be in the values, from where the template runs it with `tpl`.
+    let is_salted = |value: &[u8]| file_code.contains("tpl") && memchr::memmem::find(value, b"$2a$10$").is_some();
     let data = object.data();
-    if !draws(&whole) && !data.iter().any(|(_, value)| is_salted(value)) {
+    if !has_random_call(&file_code) && !data.iter().any(|(_, value)| is_salted(value)) {
         return false;
     }
     let (mut given, mut is_lookup_off) = (HashSet::new(), false);
     walk("", values, &mut |key, value| {
-        given.extend(value.as_str().map(|text| text.trim().as_bytes()));
-        is_lookup_off |= *value == false && regex!("(?i)^(keep|reuse)").is_match(key) && whole.contains(key);
+        if let Some(text) = value.as_str() {
+            given.insert(text.trim().as_bytes());
+        }
+        is_lookup_off |= *value == false && regex!("(?i)^(keep|reuse)").is_match(key) && file_code.contains(key);
     });
     data.iter().filter(|(_, value)| !given.contains(value.trim_ascii())).any(|(key, value)| {
         let code = code_behind(templates, &object.source, Some(key));
-        (draws(&code) || is_salted(value)) && (is_lookup_off || !code.contains("lookup"))
+        (has_random_call(&code) || is_salted(value)) && (is_lookup_off || !code.contains("lookup"))
     })
 }
 

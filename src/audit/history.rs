@@ -1,31 +1,40 @@
-//! What a release's past upgrades add up to.
+//! This module adds up a release's past upgrades: how many were needless, and what harm they did.
+//!
+//! It has only the stored records, which cannot prove that a value was generated. So it goes by what values look like,
+//! and says "probably".
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::likeness::look_like_draws;
+use super::likeness::look_randomly_generated;
 use crate::manifest::{Role, is_in_subchart};
 use crate::random_values::WrittenTexts;
 use crate::verdict::ruling::{Rule, WhyChanged, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Inputs, Verdict};
 
+/// The running totals over the upgrades of one release.
 #[derive(Default)]
 pub struct Tally {
-    /// The revisions that could be compared with the one before.
+    /// The number of revisions that could be compared with the one before.
     pub upgrades: usize,
+    /// The number of upgrades that changed nothing that matters.
     pub unchanged: usize,
+    /// The number of upgrades whose only real changes look like values that the chart generated anew.
     pub probably_needless: usize,
-    /// The workloads that upgrades of those two kinds restarted, or a real one did for nothing, each time counted.
+    /// The number of needless restarts of workloads. It counts each restart in an unchanged or probably needless
+    /// upgrade, and each that a real upgrade caused without need.
     pub restarts: usize,
-    /// The credentials that were probably replaced, each time counted.
+    /// The number of times that a credential was probably replaced.
     pub replaced: usize,
-    moved_each_time: BTreeSet<Moved>,
-    /// How often each field moved for nothing, and what it is.
+    /// The fields that have changed in every upgrade so far.
+    changed_each_time: BTreeSet<Moved>,
+    /// For each field that changed without need, how often it did so and what kind of field it is.
     churn: BTreeMap<Moved, (usize, Mover)>,
 }
 
+/// A field that an upgrade changed, with its object and its path as they are printed.
 #[derive(Clone, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moved {
     pub object: String,
@@ -36,21 +45,28 @@ pub struct Moved {
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Harm {
-    /// The fields that were drawn anew, if the upgrade was probably needless.
+    /// The fields that were generated anew. It is empty unless the upgrade was probably needless.
     pub redrawn: Vec<Moved>,
+    /// The keys of Secrets whose credential was probably replaced.
     #[serde(rename = "replacedCredentials")]
     pub replaced: Vec<Moved>,
     needless_restarts: usize,
 }
 
-/// What keeps moving, from the least harmful to the most.
+/// The kinds of field that keep changing without need, from the least harmful to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mover {
+    /// A harmless difference, such as a version label or a checksum, outside a pod template.
     Noise,
+    /// Any field of a test, which no upgrade runs.
     TestHook,
+    /// A harmless difference in a pod template, which restarts the pods.
     NoiseInPods,
+    /// A random value or a time in a pod template.
     DrawInPods,
+    /// A generated value in an object other than a Secret, outside a pod template.
     GeneratedValue,
+    /// A generated value in a Secret.
     GeneratedSecret,
 }
 
@@ -61,53 +77,63 @@ impl Moved {
 }
 
 impl Tally {
+    /// Adds one upgrade to the totals, and returns the harm that it did.
     pub fn add(&mut self, upgrade: &Assessment) -> Harm {
-        let moved = upgrade.findings().filter(|(_, finding)| finding.alters_object() && !finding.path().is_empty());
-        let moved: Vec<(&Change, &Finding)> = moved.filter_map(|(change, finding)| Some((change?, finding))).collect();
-        let fields = moved.iter().map(|(change, finding)| Moved::of(change, finding));
-        self.moved_each_time =
-            fields.filter(|field| self.upgrades == 0 || self.moved_each_time.contains(field)).collect();
+        let changed = upgrade.findings().filter(|(_, finding)| finding.alters_object() && !finding.path().is_empty());
+        let changed: Vec<(&Change, &Finding)> =
+            changed.filter_map(|(change, finding)| Some((change?, finding))).collect();
+        let fields = changed.iter().map(|(change, finding)| Moved::of(change, finding));
+        self.changed_each_time =
+            fields.filter(|field| self.upgrades == 0 || self.changed_each_time.contains(field)).collect();
         self.upgrades += 1;
 
-        let (is_unchanged, is_redrawn) = (upgrade.verdict() != Verdict::Real, is_probably_needless(upgrade));
+        let (is_unchanged, only_regenerates) = (upgrade.verdict() != Verdict::Real, is_probably_needless(upgrade));
         self.unchanged += usize::from(is_unchanged);
-        self.probably_needless += usize::from(is_redrawn);
-        let (is_needless, replaced) = (is_unchanged || is_redrawn, replaced_credentials(upgrade, &moved));
+        self.probably_needless += usize::from(only_regenerates);
+        let (is_needless, replaced) = (is_unchanged || only_regenerates, replaced_credentials(upgrade, &changed));
         let mut restarts = upgrade.restarts();
         restarts.retain(|restart| is_needless || restart.is_needless());
         let of_restarts = restarts.iter().flat_map(|it| it.because.iter().map(|finding| (it.change, *finding)));
-        for (change, finding) in if is_needless { moved.clone() } else { of_restarts.chain(replaced.clone()).collect() }
-        {
-            self.churn.entry(Moved::of(change, finding)).or_insert((0, mover(change, finding))).0 += 1;
+        // In a real upgrade, only the causes of needless restarts and the replaced credentials changed without need.
+        let needless_changes =
+            if is_needless { changed.clone() } else { of_restarts.chain(replaced.clone()).collect() };
+        for (change, finding) in needless_changes {
+            self.churn.entry(Moved::of(change, finding)).or_insert((0, kind_of_change(change, finding))).0 += 1;
         }
         self.restarts += restarts.len();
         self.replaced += replaced.len();
-        let drawn = moved.into_iter().filter(|(_, finding)| is_redrawn && finding.is_real());
-        let named = |(change, finding)| Moved::of(change, finding);
+        let regenerated = changed.into_iter().filter(|(_, finding)| only_regenerates && finding.is_real());
+        let as_field = |(change, finding)| Moved::of(change, finding);
         Harm {
-            redrawn: drawn.map(named).collect(),
-            replaced: replaced.into_iter().map(named).collect(),
+            redrawn: regenerated.map(as_field).collect(),
+            replaced: replaced.into_iter().map(as_field).collect(),
             needless_restarts: restarts.len(),
         }
     }
 
-    /// The fields that moved in every upgrade. What moved once has not recurred.
+    /// Returns the fields that changed in every upgrade. There are none after a single upgrade, since what changed once
+    /// has not recurred.
     pub fn recurring(&self) -> Vec<&Moved> {
-        self.moved_each_time.iter().filter(|_| self.upgrades > 1).collect()
+        if self.upgrades > 1 { self.changed_each_time.iter().collect() } else { Vec::new() }
     }
 
-    /// The most harmful field that moved for nothing, and among equals the one that moved most often.
+    /// Returns the most harmful field that changed without need, and among equals the one that changed most often.
     pub fn worst_mover(&self) -> Option<(&Moved, Mover)> {
-        let worst = self.churn.iter().rev().max_by_key(|(_, (times, mover))| (*mover, *times));
-        worst.map(|(field, (_, mover))| (field, *mover))
+        let worst = self.churn.iter().rev().max_by_key(|(_, (times, kind))| (*kind, *times));
+        worst.map(|(field, (_, kind))| (field, *kind))
     }
 }
 
-fn mover(change: &Change, finding: &Finding) -> Mover {
+/// Classifies a field that changed without need. A real change that is no digest is taken for a generated value.
+fn kind_of_change(change: &Change, finding: &Finding) -> Mover {
     let is_digest =
         matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..))) || finding.falls_under(Rule::Checksum);
-    match (finding.is_real() && !is_digest, finding.path().starts_with(&["spec", "template"])) {
-        _ if change.pair.object().role() == Role::Test => Mover::TestHook,
+    if change.pair.object().role() == Role::Test {
+        return Mover::TestHook;
+    }
+    let is_generated = finding.is_real() && !is_digest;
+    let is_in_pods = finding.path().starts_with(&["spec", "template"]);
+    match (is_generated, is_in_pods) {
         (false, false) => Mover::Noise,
         (false, true) => Mover::NoiseInPods,
         (true, true) => Mover::DrawInPods,
@@ -116,37 +142,38 @@ fn mover(change: &Change, finding: &Finding) -> Mover {
     }
 }
 
-/// Whether the chart and the values were as before, and nothing real moved but values of one shape. The records cannot
-/// show that those were drawn: `lookup` or a post-renderer could have brought them in.
+/// Tells whether the chart and the values were as before, and the only real changes replace a value by another of the
+/// same shape. The records cannot prove that those were generated: `lookup` or a post-renderer could have brought them
+/// in.
 fn is_probably_needless(upgrade: &Assessment) -> bool {
     let has_same_inputs = Inputs::of(&upgrade.facts).is_some_and(|inputs| {
         inputs.same_values && inputs.same_chart == Some(true) && inputs.new.rolled_back_to().is_none()
     });
     // No record holds a subchart's templates, so those are known to be as before only if the chart's version is.
     let has_same_version = Inputs::of(&upgrade.facts).is_some_and(|it| it.old.chart_label() == it.new.chart_label());
-    let is_drawn = |change: &Change, finding| {
-        looks_drawn(change, finding) && (has_same_version || !is_in_subchart(&change.pair.object().source))
+    let is_generated = |change: &Change, finding| {
+        looks_generated(change, finding) && (has_same_version || !is_in_subchart(&change.pair.object().source))
     };
     let mut real = upgrade.findings().filter(|(_, finding)| finding.is_real()).peekable();
     has_same_inputs
         && real.peek().is_some()
-        && real.all(|(change, finding)| change.is_some_and(|change| is_drawn(change, finding)))
+        && real.all(|(change, finding)| change.is_some_and(|change| is_generated(change, finding)))
 }
 
-/// Tells whether no object really changes, but for values that look as if the chart had drawn them anew.
-pub fn changes_only_drawn_values(upgrade: &Assessment) -> bool {
+/// Tells whether no object really changes, except for values that look as if the chart had generated them anew.
+pub fn changes_only_generated_values(upgrade: &Assessment) -> bool {
     let written = WrittenTexts::by_user(upgrade.facts.rendered.as_ref());
-    let is_drawn = |change: &Change, finding: &Finding| {
+    let is_generated = |change: &Change, finding: &Finding| {
         let new = finding.difference.new.as_ref().map(|new| change.id().text_at(finding.path(), new));
-        looks_drawn(change, finding) && !new.is_some_and(|new| written.contains(&new))
+        looks_generated(change, finding) && !new.is_some_and(|new| written.contains(&new))
     };
-    upgrade.changes.iter().all(|change| change.findings.iter().all(|it| !it.is_real() || is_drawn(change, it)))
+    upgrade.changes.iter().all(|change| change.findings.iter().all(|it| !it.is_real() || is_generated(change, it)))
 }
 
-/// The data of Secrets that got a new value of the same shape, which neither the values nor the chart gave.
+/// Returns the keys of Secrets that got a new value of the same shape, which neither the values nor the chart gave.
 fn replaced_credentials<'a>(
     upgrade: &Assessment,
-    moved: &[(&'a Change, &'a Finding)],
+    changed: &[(&'a Change, &'a Finding)],
 ) -> Vec<(&'a Change, &'a Finding)> {
     let written = LazyCell::new(|| {
         let rendered = upgrade.facts.rendered.as_ref();
@@ -156,36 +183,39 @@ fn replaced_credentials<'a>(
         let (id, path) = (change.id(), finding.path());
         let is_given = || finding.difference.new.as_ref().is_some_and(|new| written.contains(&id.text_at(path, new)));
         let is_stored = id.is_secret() && id.is_data(path) && change.pair.object().outlives_an_upgrade();
-        is_stored && looks_drawn(change, finding) && !is_given()
+        is_stored && looks_generated(change, finding) && !is_given()
     };
-    moved.iter().filter(is_replaced).copied().collect()
+    changed.iter().filter(is_replaced).copied().collect()
 }
 
-fn looks_drawn(change: &Change, finding: &Finding) -> bool {
+/// Tells whether the finding is an unexplained change between two texts that look randomly generated. An image never
+/// counts.
+fn looks_generated(change: &Change, finding: &Finding) -> bool {
     let (path, difference) = (finding.path(), &finding.difference);
-    let is_open = matches!(finding.ruling.why_changed(), Some(WhyChanged::Unexplained | WhyChanged::Checksum(..)));
+    let is_unexplained =
+        matches!(finding.ruling.why_changed(), Some(WhyChanged::Unexplained | WhyChanged::Checksum(..)));
     let texts = [&difference.old, &difference.new]
         .map(|value| Some(change.id().text_at(path, value.as_ref().filter(|value| value.is_string())?)));
-    is_open
+    is_unexplained
         && path.last_key() != Some("image")
-        && matches!(texts, [Some(old), Some(new)] if look_like_draws(&old, &new))
+        && matches!(texts, [Some(old), Some(new)] if look_randomly_generated(&old, &new))
 }
 
-/// The real finding that best says why an upgrade ran, and how many others there are beside the stored values.
+/// Returns the real finding that best says why an upgrade ran, with its object if it has one. The number says how many
+/// other real findings there are, not counting a change of the stored values. Returns `None` if nothing is real.
 pub fn main_cause(upgrade: &Assessment) -> Option<(Option<&Change>, &Finding, usize)> {
     let is_values = |finding: &Finding| matches!(finding.ruling.why_real(), Some(WhyReal::Values(_)));
     let real = || upgrade.findings().filter(|(_, finding)| finding.is_real());
+    // The finding with the lowest rank wins, so each of these traits makes a finding a worse explanation.
     let rank = |(change, finding): &(Option<&Change>, &Finding)| {
-        let rides_along =
-            finding.ruling.checksum().is_some() || change.is_some_and(|change| looks_drawn(change, finding));
+        let is_side_effect =
+            finding.ruling.checksum().is_some() || change.is_some_and(|change| looks_generated(change, finding));
         let may_be_generated =
             change.is_some_and(|change| change.id().is_secret() || change.pair.object().role() == Role::Test);
-        (rides_along, is_values(finding), finding.path().keys().contains(&"annotations"), may_be_generated)
+        (is_side_effect, is_values(finding), finding.path().keys().contains(&"annotations"), may_be_generated)
     };
     let (change, first) = real().min_by_key(rank)?;
-    Some((
-        change,
-        first,
-        real().filter(|(_, finding)| !is_values(finding)).count().saturating_sub(usize::from(!is_values(first))),
-    ))
+    let beside_values = real().filter(|(_, finding)| !is_values(finding)).count();
+    let others = beside_values.saturating_sub(usize::from(!is_values(first)));
+    Some((change, first, others))
 }

@@ -1,20 +1,26 @@
-//! Finding the values key that would take the place of a generated value. It is advice, never evidence.
+//! This module guesses from a template's text which key of the values would take the place of a generated value. The
+//! guess is advice, and never evidence. [`super::pin`] proves such keys by rendering.
 
 use lazy_regex::regex;
 
 use super::templates::{file_of, lines_that_print, used_by};
 
-/// Looks at the template line that prints `field`, and at the variables and helpers that it uses.
+/// Returns the key of the values that probably sets `field` in the template file `source`, such as `db.auth.password`.
+/// It looks at the lines that print the field, and then at the variables and helpers that those use.
 pub fn pinning_key(templates: &[(String, String)], source: &str, field: &str) -> Option<String> {
     let ((charts, _), text) = source.rsplit_once("/templates/").zip(file_of(templates, source))?;
     let lines = lines_that_print(text, field);
     let key = (0..3).find_map(|depth| lines.iter().find_map(|line| values_key(line, text, templates, depth)))?;
-    let subcharts = charts.split("/charts/").skip(1).filter(|_| !key.starts_with("global."));
+    if key.starts_with("global.") {
+        return Some(key);
+    }
+    let subcharts = charts.split("/charts/").skip(1);
     Some(subcharts.chain([key.as_str()]).collect::<Vec<_>>().join("."))
 }
 
+/// Returns the first suitable key of the values that is exactly `depth` variables or helpers away from `code`.
 fn values_key(code: &str, file: &str, templates: &[(String, String)], depth: usize) -> Option<String> {
-    // The inputs of these shape what is generated; they do not replace it.
+    // A value that goes into one of these functions only shapes what is generated, and does not replace it.
     if ["genCA", "genSignedCert", "genSelfSignedCert", "htpasswd ", "bcrypt "].iter().any(|call| code.contains(call)) {
         return None;
     }

@@ -1,4 +1,5 @@
-//! Learning where a key's value goes, and in which encoding, by rendering with a marker in its place.
+//! This module finds out where a key's value goes, and in which encoding. It reads a *probe*, which here is a render
+//! with a recognizable marker as the value of each key.
 
 use base64::prelude::*;
 use regex::Regex;
@@ -9,14 +10,18 @@ fn decoded(text: &str) -> Option<String> {
     Spelling::Base64.read(text)
 }
 
-/// It is valid base64 of a text that is a marker too, so that it also shows in a chart that wants base64.
+/// Returns the marker for the key with this number. It is valid base64 of a text that can be recognized too, so that it
+/// also shows in a chart that wants its value in base64.
 pub fn marker(number: usize) -> String {
     BASE64_STANDARD.encode(format!("nochange{number:06}x"))
 }
 
-/// For each marker in `probed`, by its number: the value that would give `wanted` there.
+/// Returns the number of each marker in `probed`, with the value that its key needs for the field to become `wanted`.
+/// `markers` is the number of markers in use. The result is empty if the text around the markers does not match
+/// `wanted`.
 pub fn values_that_give(wanted: &str, probed: &str, markers: usize) -> Vec<(usize, String)> {
     type Undo = fn(&str) -> Option<String>;
+    // Each entry has the start and the end of a marker in `probed`, its number, and how to undo the chart's encoding.
     let mut found: Vec<(usize, usize, usize, Undo)> = Vec::new();
     for (number, given) in (0..markers).map(marker).enumerate() {
         let forms: [(String, Undo); 3] = [
@@ -31,7 +36,8 @@ pub fn values_that_give(wanted: &str, probed: &str, markers: usize) -> Vec<(usiz
     found.sort_by_key(|(start, ..)| *start);
     let (mut pattern, mut done) = (String::from("(?s)^"), 0);
     for (start, end, ..) in &found {
-        pattern += &(regex::escape(&probed[std::mem::replace(&mut done, *end)..*start]) + "(.+?)");
+        pattern += &(regex::escape(&probed[done..*start]) + "(.+?)");
+        done = *end;
     }
     let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(&probed[done..]))).ok();
     let Some(parts) = pattern.and_then(|pattern| pattern.captures(wanted)) else { return Vec::new() };
