@@ -17,14 +17,15 @@ impl Trial {
 
     /// The manifest with its hooks, as it is judged and as Helm itself rendered it.
     pub fn renders(&self) -> [String; 2] {
-        let manifests = [&self.0.new, self.0.replay.as_ref().map_or(&self.0.new, |replay| &replay.plain)];
+        let manifests = [&self.0.new, self.0.replay.as_ref().map_or(&self.0.new, |replay| &replay.helm_render)];
         manifests.map(|manifest| manifest.documents.iter().map(|document| format!("{}\n", document.text)).collect())
     }
 
     /// Whether the upgrade is skipped once `edit` has seen each line of each render, in order.
     pub fn skips_after<E: FnMut(&str) -> String>(&self, edit: impl Fn() -> E) -> bool {
         let mut facts = self.0.clone();
-        let others = facts.replay.iter_mut().flat_map(|replay| [&mut replay.plain, &mut replay.fresh]);
+        let others =
+            facts.replay.iter_mut().flat_map(|replay| [&mut replay.helm_render, &mut replay.first_copy_render]);
         for manifest in others.chain([&mut facts.new]) {
             let mut edit = edit();
             let texts: Vec<String> =

@@ -101,7 +101,7 @@ mod tests {
         ] {
             let mut facts = upgrade(&manifest, &manifest).with_values(values, json!({}));
             let file = json!([{"name": "templates/a.yaml", "data": BASE64_STANDARD.encode(format!("password: {{{{ {action} }}}}"))}]);
-            facts.deployed.as_mut().unwrap().chart.as_mut().unwrap().templates = serde_json::from_value(file).unwrap();
+            facts.newest.as_mut().unwrap().chart.as_mut().unwrap().templates = serde_json::from_value(file).unwrap();
             assert_eq!(super::needs_log(&facts), expected, "{action}");
         }
     }

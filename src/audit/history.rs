@@ -29,14 +29,14 @@ pub struct Tally {
     /// The number of times that a credential was probably replaced.
     pub replaced: usize,
     /// The fields that have changed in every upgrade so far.
-    changed_each_time: BTreeSet<Moved>,
+    changed_each_time: BTreeSet<RecurringField>,
     /// For each field that changed without need, how often it did so and what kind of field it is.
-    churn: BTreeMap<Moved, (usize, Mover)>,
+    churn: BTreeMap<RecurringField, (usize, ChurnKind)>,
 }
 
 /// A field that an upgrade changed, with its object and its path as they are printed.
 #[derive(Clone, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moved {
+pub struct RecurringField {
     pub object: String,
     pub path: String,
 }
@@ -46,16 +46,16 @@ pub struct Moved {
 #[serde(rename_all = "camelCase")]
 pub struct Harm {
     /// The fields that were generated anew. It is empty unless the upgrade was probably needless.
-    pub redrawn: Vec<Moved>,
+    pub redrawn: Vec<RecurringField>,
     /// The keys of Secrets whose credential was probably replaced.
     #[serde(rename = "replacedCredentials")]
-    pub replaced: Vec<Moved>,
+    pub replaced: Vec<RecurringField>,
     needless_restarts: usize,
 }
 
 /// The kinds of field that keep changing without need, from the least harmful to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mover {
+pub enum ChurnKind {
     /// A harmless difference, such as a version label or a checksum, outside a pod template.
     Noise,
     /// Any field of a test, which no upgrade runs.
@@ -63,14 +63,14 @@ pub enum Mover {
     /// A harmless difference in a pod template, which restarts the pods.
     NoiseInPods,
     /// A random value or a time in a pod template.
-    DrawInPods,
+    RandomValueInPods,
     /// A generated value in an object other than a Secret, outside a pod template.
     GeneratedValue,
     /// A generated value in a Secret.
     GeneratedSecret,
 }
 
-impl Moved {
+impl RecurringField {
     fn of(change: &Change, finding: &Finding) -> Self {
         Self { object: change.id().to_string(), path: finding.path().to_string() }
     }
@@ -82,7 +82,7 @@ impl Tally {
         let changed = upgrade.findings().filter(|(_, finding)| finding.alters_object() && !finding.path().is_empty());
         let changed: Vec<(&Change, &Finding)> =
             changed.filter_map(|(change, finding)| Some((change?, finding))).collect();
-        let fields = changed.iter().map(|(change, finding)| Moved::of(change, finding));
+        let fields = changed.iter().map(|(change, finding)| RecurringField::of(change, finding));
         self.changed_each_time =
             fields.filter(|field| self.upgrades == 0 || self.changed_each_time.contains(field)).collect();
         self.upgrades += 1;
@@ -98,12 +98,13 @@ impl Tally {
         let needless_changes =
             if is_needless { changed.clone() } else { of_restarts.chain(replaced.clone()).collect() };
         for (change, finding) in needless_changes {
-            self.churn.entry(Moved::of(change, finding)).or_insert((0, kind_of_change(change, finding))).0 += 1;
+            self.churn.entry(RecurringField::of(change, finding)).or_insert((0, kind_of_change(change, finding))).0 +=
+                1;
         }
         self.restarts += restarts.len();
         self.replaced += replaced.len();
         let regenerated = changed.into_iter().filter(|(_, finding)| only_regenerates && finding.is_real());
-        let as_field = |(change, finding)| Moved::of(change, finding);
+        let as_field = |(change, finding)| RecurringField::of(change, finding);
         Harm {
             redrawn: regenerated.map(as_field).collect(),
             replaced: replaced.into_iter().map(as_field).collect(),
@@ -113,32 +114,32 @@ impl Tally {
 
     /// Returns the fields that changed in every upgrade. There are none after a single upgrade, since what changed once
     /// has not recurred.
-    pub fn recurring(&self) -> Vec<&Moved> {
+    pub fn recurring(&self) -> Vec<&RecurringField> {
         if self.upgrades > 1 { self.changed_each_time.iter().collect() } else { Vec::new() }
     }
 
     /// Returns the most harmful field that changed without need, and among equals the one that changed most often.
-    pub fn worst_mover(&self) -> Option<(&Moved, Mover)> {
+    pub fn worst_mover(&self) -> Option<(&RecurringField, ChurnKind)> {
         let worst = self.churn.iter().rev().max_by_key(|(_, (times, kind))| (*kind, *times));
         worst.map(|(field, (_, kind))| (field, *kind))
     }
 }
 
 /// Classifies a field that changed without need. A real change that is no digest is taken for a generated value.
-fn kind_of_change(change: &Change, finding: &Finding) -> Mover {
+fn kind_of_change(change: &Change, finding: &Finding) -> ChurnKind {
     let is_digest =
         matches!(finding.ruling.why_changed(), Some(WhyChanged::Checksum(..))) || finding.falls_under(Rule::Checksum);
     if change.pair.object().role() == Role::Test {
-        return Mover::TestHook;
+        return ChurnKind::TestHook;
     }
     let is_generated = finding.is_real() && !is_digest;
     let is_in_pods = finding.path().starts_with(&["spec", "template"]);
     match (is_generated, is_in_pods) {
-        (false, false) => Mover::Noise,
-        (false, true) => Mover::NoiseInPods,
-        (true, true) => Mover::DrawInPods,
-        (true, false) if change.id().is_secret() => Mover::GeneratedSecret,
-        (true, false) => Mover::GeneratedValue,
+        (false, false) => ChurnKind::Noise,
+        (false, true) => ChurnKind::NoiseInPods,
+        (true, true) => ChurnKind::RandomValueInPods,
+        (true, false) if change.id().is_secret() => ChurnKind::GeneratedSecret,
+        (true, false) => ChurnKind::GeneratedValue,
     }
 }
 

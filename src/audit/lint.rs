@@ -14,7 +14,7 @@ use crate::verdict::ruling::{ChurnCause, Rule, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Unreadable, judge};
 
 /// The renders of one chart that `lint` compares.
-pub struct Renders<'a> {
+pub struct LintRenders<'a> {
     pub install: &'a Manifest,
     /// An upgrade in which `lookup` finds what the install made.
     pub upgrade: &'a Manifest,
@@ -64,7 +64,7 @@ pub struct Problem {
 
 /// Returns the chart's churn. A field that changes for several causes is reported for the first, and not at all if an
 /// `ignore:` rule names it. A version in an immutable field is always reported, on top of that.
-pub fn problems(renders: &Renders, policy: &Policy) -> Result<Vec<Problem>, Unreadable> {
+pub fn problems(renders: &LintRenders, policy: &Policy) -> Result<Vec<Problem>, Unreadable> {
     let judge = |old: &Manifest, new: &Manifest| judge(Facts::of_manifests(old.clone(), new.clone(), policy));
     let (first, bump) = (judge(renders.install, renders.upgrade)?, judge(renders.upgrade, &renders.bumped)?);
     let again = [
@@ -140,7 +140,7 @@ fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = Churn
     restarts.flat_map(move |restart| restart.because.into_iter().map(move |it| (churn, cause(it), restart.change, it)))
 }
 
-fn problem(renders: &Renders, (churn, cause, change, finding): ChurnFinding) -> Problem {
+fn problem(renders: &LintRenders, (churn, cause, change, finding): ChurnFinding) -> Problem {
     let object = change.pair.object();
     let can_be_pinned = churn == Churn::EveryRender && !matches!(cause, ChurnCause::MapOrder | ChurnCause::Revision);
     let pinned_by = match finding.path().last_key() {

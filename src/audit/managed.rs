@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::chart::may_draw;
+use crate::chart::may_generate;
 use crate::manifest::Id;
 use crate::manifest::diff::{ItemMatching, differences};
 use crate::manifest::manager::Manager;
@@ -41,7 +41,7 @@ pub enum Trigger {
 /// delivered a new version or new values as it is meant to.
 pub fn trigger(upgrade: &Assessment) -> Option<Trigger> {
     let facts = &upgrade.facts;
-    let (earlier, later) = facts.deployed.as_ref().zip(facts.rendered.as_ref())?;
+    let (earlier, later) = facts.newest.as_ref().zip(facts.rendered.as_ref())?;
     // The judge may have taken Flux's labels off its own copies of the manifests.
     match [earlier, later].map(|release| Manager::of(release, &release.objects(Some(&facts.old)))) {
         [Some(Manager::Flux(_)), None] => return Some(Trigger::Outside),
@@ -114,7 +114,7 @@ impl Loop {
 
 /// What the text of the stored chart shows about its behavior, which decides the cures that are offered.
 #[derive(Clone, Copy, Default)]
-pub struct Habits {
+pub struct ChartTraits {
     /// This is set if the chart may generate values. The record holds no subcharts, so a chart with dependencies always
     /// may.
     pub may_generate: bool,
@@ -122,13 +122,13 @@ pub struct Habits {
     pub looks_up: bool,
 }
 
-impl Habits {
+impl ChartTraits {
     /// Reads the habits from the chart in the release's record. A record without a chart shows none.
     pub fn of(release: &Release) -> Self {
         let Some(chart) = &release.chart else { return Self::default() };
         let texts = Vec::from_iter(chart.templates.iter().map(|template| template.text()));
         Self {
-            may_generate: !chart.metadata.dependencies.is_empty() || texts.iter().any(|text| may_draw(text)),
+            may_generate: !chart.metadata.dependencies.is_empty() || texts.iter().any(|text| may_generate(text)),
             looks_up: texts.iter().any(|text| text.contains("lookup ")),
         }
     }

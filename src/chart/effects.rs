@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::BitOrAssign;
 
 use super::Templates;
-use super::functions::{CallKind, may_draw, reads_only_its_operands};
+use super::functions::{CallKind, may_generate, reads_only_its_operands};
 use super::lex::{self, Action};
 
 /// The things that a template may do when it runs. They are read from its text, so a branch that never runs counts too.
@@ -95,7 +95,7 @@ fn own_effects<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) ->
             effects |= TemplateEffects {
                 needs_state: runs_unknown || kind.is_some(),
                 varies: runs_unknown || kind.is_some_and(|kind| kind != CallKind::Lookup),
-                draws: kind.is_some_and(CallKind::is_drawn),
+                draws: kind.is_some_and(CallKind::is_random),
                 reads_outside: is_computed || !reads_only_its_operands(function),
                 reads_argument: false,
             };
@@ -108,7 +108,7 @@ fn own_effects<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) ->
 pub fn fixed_files(templates: &Templates) -> HashSet<String> {
     // With `set` or a merge, a random value can pass from file to file through a map that all files share.
     let changes_a_map = |text: &str| text.contains("set ") || text.contains("erge");
-    if templates.iter().any(|(_, text)| changes_a_map(text)) && templates.iter().any(|(_, text)| may_draw(text)) {
+    if templates.iter().any(|(_, text)| changes_a_map(text)) && templates.iter().any(|(_, text)| may_generate(text)) {
         return HashSet::new();
     }
     let chart = ChartEffects::of(templates);

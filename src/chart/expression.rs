@@ -238,7 +238,7 @@ impl RewrittenCalls {
             (_, Some(effects)) if effects.reads_outside => return None,
             (_, Some(effects)) if effects.draws => Source::Chance,
             (_, None) if function == "include" || !reads_only_its_operands(function) => return None,
-            (Some(kind), _) if kind.is_drawn() => Source::Chance,
+            (Some(kind), _) if kind.is_random() => Source::Chance,
             _ => Source::Literals,
         };
         let mut sources: Vec<Source> = inputs.iter().map(|(source, _)| *source).chain([own_source]).collect();

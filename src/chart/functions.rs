@@ -64,7 +64,7 @@ impl CallKind {
 
     /// Tells whether the result is a random value that may be a credential. Ciphertext and the order of a map are
     /// random too, but do not count.
-    pub fn is_drawn(self) -> bool {
+    pub fn is_random(self) -> bool {
         matches!(self, Self::Text | Self::Number | Self::Shuffle | Self::Salted | Self::Key | Self::Certificate)
     }
 
@@ -101,8 +101,8 @@ pub fn formats_a_time(function: &str) -> bool {
 
 /// Tells whether a text that Helm may run as a template calls a function that generates a random value. If the text
 /// cannot be lexed, as with a template inside quoted YAML, it is enough that it has the name of such a function.
-pub fn may_draw(text: &str) -> bool {
-    let is_random = |word: &str| CallKind::of(word).is_some_and(CallKind::is_drawn);
+pub fn may_generate(text: &str) -> bool {
+    let is_random = |word: &str| CallKind::of(word).is_some_and(CallKind::is_random);
     match lex::actions(text) {
         Some(actions) => actions.iter().flat_map(|action| &action.tokens).any(|token| is_random(token)),
         None => text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random),

@@ -43,7 +43,7 @@ impl Labels {
     /// A label cannot be if its `range` or `tpl` began before the first such call, or if it is one of
     /// `texts_in_values`, which are the keys and strings in the values.
     pub fn may_move(&self, log: &Log, texts_in_values: &[&str]) -> bool {
-        let varies = |call: &Call| call.kind.is_drawn() || matches!(call.kind, CallKind::Clock | CallKind::Cipher);
+        let varies = |call: &Call| call.kind.is_random() || matches!(call.kind, CallKind::Clock | CallKind::Cipher);
         let Some(first) = log.calls.iter().position(varies) else { return false };
         let (before, after) = log.calls.split_at(first + 1);
         let early: HashSet<&str> = before.iter().flat_map(Call::labels).map(|label| label.run).collect();

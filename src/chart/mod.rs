@@ -44,7 +44,7 @@ mod skeleton;
 mod tests;
 
 pub use effects::fixed_files;
-pub use functions::{CallKind, may_draw};
+pub use functions::{CallKind, may_generate};
 pub use labels::other_results;
 #[cfg(test)]
 pub use log::CallSite;

@@ -1,7 +1,7 @@
 //! These tests check which calls are logged, and what the rewriter writes. They do not run Helm. The end-to-end tests
 //! show with Helm that the rewritten chart renders what the original renders.
 
-use super::{Rewriter, bytes, lex, may_draw, skeleton, without_log};
+use super::{Rewriter, bytes, lex, may_generate, skeleton, without_log};
 
 const HELPERS: &str = r#"{{ define "hex" }}{{ range until . }}{{ randInt 0 16 | printf "%x" }}{{ end }}{{ end }}
 {{ define "word" }}{{ randAlpha 9 }}{{ end }}{{ define "outside" }}{{ lookup "v1" "Secret" "a" "b" }}{{ randAlpha 9 }}{{ end }}"#;
@@ -54,9 +54,9 @@ fn look_alikes_are_no_calls() {
         "{{ \"}} \\\" now\" }} {{ `{{ randAlpha 5 }}` }}",
         "{{ keys .Values.users | sortAlpha }}",
     ] {
-        assert_eq!((logged(template), may_draw(template)), (String::new(), false), "{template}");
+        assert_eq!((logged(template), may_generate(template)), (String::new(), false), "{template}");
     }
-    assert!(may_draw(r#"word: "{{ default \"\" (randAlpha 5) }}""#));
+    assert!(may_generate(r#"word: "{{ default \"\" (randAlpha 5) }}""#));
 }
 
 /// Returns the rewritten form of a partial, with the actions that begin a template shortened to `BEGIN`.

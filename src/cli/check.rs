@@ -84,7 +84,7 @@ pub fn follow_records(sources: &mut Sources, line: &mut CommandLine) -> bool {
 pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result<CheckResult> {
     let checked = while_rendering(console, sources, || sources.assess(request));
     // Helm's error may name an object after a value of `--set`, and that name is no secret.
-    if let Some(known) = sources.quotable.borrow().as_ref() {
+    if let Some(known) = sources.error_masker.borrow().as_ref() {
         console.learn(|masker| masker.learn_public(known));
     }
     checked.map_err(|error| match error.downcast_ref() {
@@ -136,14 +136,14 @@ pub fn report<'a>(console: &Console, checked: &'a CheckResult, show_secrets: boo
     if let Some(failure) = &checked.copy_failure {
         report.add_copy_failure(failure);
     }
-    report.add_answers(&checked.refusals, &checked.definitions);
+    report.add_refusals_and_crds(&checked.refusals, &checked.crds);
     report
 }
 
 /// Fails if the upgrade would stop and `--keep=required` is given. That flag makes a stop an error already in `check`
 /// and `diff`.
 pub fn ensure_kept(report: &Report, intent: &Intent) -> Result<()> {
-    if let Some(stop) = report.stop()
+    if let Some(stop) = report.stop_message()
         && intent.keep == Keep::Required
     {
         bail!(Stop(format!("--keep=required stops the upgrade, because {stop}")));

@@ -85,7 +85,7 @@ fn history_of(
     let facts = &assessment.facts;
     let name = facts.release_name().unwrap_or_default();
     let mut history = History::new(name, &sources.namespace, target.clone());
-    match (facts.upgrade(), &facts.deployed, &facts.rendered) {
+    match (facts.upgrade(), &facts.newest, &facts.rendered) {
         (None, Some(earlier), Some(later)) => {
             history.add_unjudged(earlier, String::new());
             history.add(later, assessment);

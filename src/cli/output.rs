@@ -241,7 +241,7 @@ impl Console {
     pub fn append_error(&self, file: &ReportFile, release: &str, namespace: &str, error: &anyhow::Error) {
         if !self.has_reported.get() {
             let message = self.masked(&format!("{error:#}"));
-            let assessment = Assessment::of_doubt(release, namespace, message.clone());
+            let assessment = Assessment::unverified(release, namespace, message.clone());
             let mut report = self.report(&assessment, false);
             report.error = Some(message);
             self.append_report(file, &report);

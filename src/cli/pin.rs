@@ -16,7 +16,7 @@ use crate::gather::{RenderMode, Request};
 use crate::helm::line::CommandLine;
 use crate::manifest::manager::Manager;
 use crate::plan::Intent;
-use crate::report::pin::{self, Pinned, Tool};
+use crate::report::pin::{self, PinReport, Tool};
 use crate::settings::Settings;
 use crate::verdict::facts::{OptionalPart, Policy, StoredValues, Strictness};
 
@@ -106,7 +106,7 @@ pub fn run(console: &Console, args: &Args, mut line: CommandLine, settings: Sett
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
     let (file, target) = (file.map(|file| file.display().to_string()), console.target.borrow().clone());
-    let report = Pinned::new(&pinning, release, args.tool, file, manager.as_ref().map(|manager| (manager, &target)));
+    let report = PinReport::new(&pinning, release, args.tool, file, manager.as_ref().map(|manager| (manager, &target)));
     if prints_values {
         console.to_stderr(|out| report.write_text(out));
         console.unmasked(text.as_bytes())?;

@@ -8,7 +8,7 @@ use super::exit::SUCCESS;
 use super::files::read_input;
 use super::lines;
 use super::output::Console;
-use crate::report::Failing;
+use crate::report::FailOn;
 use crate::report::comment::Comment;
 
 /// The text below the flags in `report --help`.
@@ -30,7 +30,7 @@ pub struct Args {
     note: Vec<String>,
     /// Exit 1 after writing the comment if a release is in one of these states
     #[arg(long, value_enum, value_delimiter = ',', value_name = "STATES")]
-    fail_on: Vec<Failing>,
+    fail_on: Vec<FailOn>,
     /// Show values from lines that were written with --show-secrets
     #[arg(long)]
     show_secrets: bool,

@@ -121,7 +121,7 @@ pub fn namespace(settings: &Settings) -> String {
 
 /// Tells whether Helm is sure to read the kubeconfig as the plugin does. That is so if it is one file with one
 /// document, no two contexts or clusters share a name, and the context in use names a server.
-pub fn is_beyond_doubt(settings: &Settings) -> bool {
+pub fn helm_reads_kubeconfig_alike(settings: &Settings) -> bool {
     let has_server = |chosen: ChosenContext| chosen.cluster.server.is_some();
     let is_unambiguous = |file: &PathBuf| {
         let Some(config) = read_kubeconfig(file) else { return false };

@@ -7,12 +7,12 @@ use http::Request;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ApiResource, Cluster, Error, escaped};
+use super::{ApiResource, Cluster, ClusterError, escaped};
 use crate::manifest::Object;
 use crate::manifest::patch::{DryRunAnswer, Write, WriteVerb};
 
 /// The result of reading one live object. `None` means that the cluster does not have the object, or its whole kind.
-pub type Live = Result<Option<Value>, Error>;
+pub type LiveRead = Result<Option<Value>, ClusterError>;
 
 #[derive(Deserialize)]
 struct ApiResourceList {
@@ -45,9 +45,9 @@ impl Cluster {
 
     /// Returns the object's URL path, or `None` if the cluster does not serve its kind. Panics unless `discover` has
     /// been called for the object.
-    fn path_of(&self, object: &Object) -> Result<Option<String>, Error> {
+    fn path_of(&self, object: &Object) -> Result<Option<String>, ClusterError> {
         let served = self.served.borrow();
-        let resources = served[&object.api_version].as_ref().map_err(Error::clone)?;
+        let resources = served[&object.api_version].as_ref().map_err(ClusterError::clone)?;
         let resource =
             resources.iter().find(|resource| resource.kind == object.id.kind && !resource.name.contains('/'));
         Ok(resource.map(|resource| {
@@ -61,7 +61,7 @@ impl Cluster {
     }
 
     /// Reads the live version of each object, and returns the results in the order of `objects`.
-    pub fn read(&self, objects: &[&Object]) -> Vec<Live> {
+    pub fn read(&self, objects: &[&Object]) -> Vec<LiveRead> {
         self.discover(objects);
         self.run_all(objects.iter().map(|object| async move {
             let Some(address) = self.path_of(object)? else { return Ok(None) };
@@ -82,7 +82,7 @@ impl Cluster {
     }
 
     /// Lists the HorizontalPodAutoscalers of a namespace.
-    pub fn autoscalers(&self, namespace: &str) -> Result<Vec<Value>, Error> {
+    pub fn autoscalers(&self, namespace: &str) -> Result<Vec<Value>, ClusterError> {
         let path = format!("/apis/autoscaling/v1/namespaces/{}/horizontalpodautoscalers", escaped(namespace));
         let list: Option<Value> = self.runtime.block_on(self.get(path))?;
         Ok(list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default())
@@ -90,21 +90,21 @@ impl Cluster {
 
     /// Lists the objects of the kind that a live CRD defines, each by its namespace and name. The first page is enough
     /// to show that there are more than a release holds.
-    pub fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, Error> {
+    pub fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, ClusterError> {
         let (spec, text) = (&definition["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let served = spec["versions"].as_array().into_iter().flatten().find(|version| version["served"] == true);
-        let version = format!("{}/{}", text(&spec["group"]), text(&served.ok_or(Error::Malformed)?["name"]));
+        let version = format!("{}/{}", text(&spec["group"]), text(&served.ok_or(ClusterError::Malformed)?["name"]));
         let path = format!("{}/{}?limit=500", api_root(&version), escaped(&text(&spec["names"]["plural"])));
         let request = Request::get(path).header("Accept", super::METADATA_ONLY);
         let list: Option<Value> = self.runtime.block_on(self.send(request, Vec::new()))?;
-        let list = list.ok_or(Error::Refused(http::StatusCode::NOT_FOUND))?;
+        let list = list.ok_or(ClusterError::Refused(http::StatusCode::NOT_FOUND))?;
         let names = |item: &Value| (text(&item["metadata"]["namespace"]), text(&item["metadata"]["name"]));
         Ok(list["items"].as_array().into_iter().flatten().map(names).collect())
     }
 
     /// Applies a JSON patch to the object, in the name of this field manager.
-    pub fn patch(&self, object: &Object, patch: &Value, manager: &str) -> Result<(), Error> {
-        let gone = || Error::Refused(http::StatusCode::NOT_FOUND);
+    pub fn patch(&self, object: &Object, patch: &Value, manager: &str) -> Result<(), ClusterError> {
+        let gone = || ClusterError::Refused(http::StatusCode::NOT_FOUND);
         self.discover(&[object]);
         let address = self.path_of(object)?.ok_or_else(gone)?;
         let request = Request::patch(format!("{address}?fieldManager={}", escaped(manager)))
@@ -123,7 +123,7 @@ impl Cluster {
             .collect()
     }
 
-    async fn try_write(&self, Write { object, verb, body }: &Write<'_>) -> Result<DryRunAnswer, Error> {
+    async fn try_write(&self, Write { object, verb, body }: &Write<'_>) -> Result<DryRunAnswer, ClusterError> {
         let Some(address) = self.path_of(object)? else { return Ok(DryRunAnswer::Unserved) };
         let (method, content_type, options) = match verb {
             WriteVerb::Create => ("POST", "json", "Ignore"),
@@ -146,8 +146,8 @@ impl Cluster {
         match serde_json::from_slice::<Value>(&answer) {
             Ok(stored) if status.is_success() => Ok(DryRunAnswer::Stored(stored)),
             Ok(refusal) if refusal["kind"] == "Status" => Ok(DryRunAnswer::Refused(status.as_u16(), refusal)),
-            _ if status.is_success() => Err(Error::Malformed),
-            _ => Err(Error::Refused(status)),
+            _ if status.is_success() => Err(ClusterError::Malformed),
+            _ => Err(ClusterError::Refused(status)),
         }
     }
 }

@@ -26,7 +26,9 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::settings::Settings;
-pub use config::{context_and_host, ensure_named, files as kubeconfig_files, is_beyond_doubt, namespace, token_file};
+pub use config::{
+    context_and_host, ensure_named, files as kubeconfig_files, helm_reads_kubeconfig_alike, namespace, token_file,
+};
 use pace::Pace;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
@@ -41,7 +43,7 @@ const RETRY_PAUSES: [Duration; 3] =
 /// The reason why a request failed. An object that does not exist is never an error, and no error may be taken to mean
 /// that an object does not exist.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
+pub enum ClusterError {
     /// The request is forbidden. Of the server's message, the text has only the part that names the user and the
     /// missing right.
     #[error("{0}")]
@@ -62,7 +64,7 @@ pub enum Error {
     Malformed,
 }
 
-impl Error {
+impl ClusterError {
     /// Tells whether every later run would get the same error, so that stopping for it would stop all upgrades.
     pub fn is_permanent(&self) -> bool {
         matches!(self, Self::Forbidden(_) | Self::Unsupported(_))
@@ -90,25 +92,25 @@ pub struct Cluster {
     /// the whole time limit in turn.
     stalled_groups: RefCell<HashSet<String>>,
     /// The resources of each API version that has been asked for.
-    served: RefCell<HashMap<String, Result<Vec<ApiResource>, Error>>>,
+    served: RefCell<HashMap<String, Result<Vec<ApiResource>, ClusterError>>>,
 }
 
 impl Cluster {
     /// Builds a client for the cluster that Helm would use, and runs the kubeconfig's credential helper if one is
     /// needed. If the kubeconfig's OIDC token has expired, it calls `renew_token`, which has Helm renew the token.
-    pub fn connect(settings: &Settings, renew_token: impl FnOnce()) -> Result<Self, Error> {
+    pub fn connect(settings: &Settings, renew_token: impl FnOnce()) -> Result<Self, ClusterError> {
         let mut loaded = config::load(settings);
         if loaded.as_ref().is_err_and(|error| error.is::<credentials::OidcTokenExpired>()) {
             renew_token();
             loaded = config::load(settings);
         }
-        let (config, expiry) = loaded.map_err(|error| Error::Unreachable(format!("{error:#}")))?;
+        let (config, expiry) = loaded.map_err(|error| ClusterError::Unreachable(format!("{error:#}")))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Unreachable(error.to_string()))?;
+        let runtime = runtime.map_err(|error| ClusterError::Unreachable(error.to_string()))?;
         // The client's own message is dropped, because it could quote the credentials.
         let client = runtime.block_on(async { connection::client(config) }).map_err(|error| {
             let problem = connection::unsupported_certificate(&format!("{error:?}"));
-            Error::Unsupported(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm"))
+            ClusterError::Unsupported(problem.unwrap_or("the kubeconfig's credentials cannot be used outside Helm"))
         })?;
         Ok(Self {
             client,
@@ -145,11 +147,15 @@ impl Cluster {
 
     /// Sends a request, with retries and within the time limit, and returns the status and the body of the answer. An
     /// answer that rejects the credentials or names a missing right becomes an error.
-    async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), Error> {
-        let (request, ()) = request.body(()).map_err(|_| Error::Malformed)?.into_parts();
+    async fn exchange(
+        &self,
+        request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<(StatusCode, Vec<u8>), ClusterError> {
+        let (request, ()) = request.body(()).map_err(|_| ClusterError::Malformed)?.into_parts();
         let group: String = request.uri.path().split_inclusive('/').take(3).collect();
         if self.stalled_groups.borrow().contains(&group) {
-            return Err(Error::TimedOut(self.timeout));
+            return Err(ClusterError::TimedOut(self.timeout));
         }
         self.pace.wait_for_turn().await;
         let exchange = async {
@@ -172,19 +178,20 @@ impl Cluster {
         };
         let answer = tokio::time::timeout(self.timeout, exchange).await.map_err(|_| {
             self.stalled_groups.borrow_mut().insert(group);
-            Error::TimedOut(self.timeout)
+            ClusterError::TimedOut(self.timeout)
         })?;
         let (status, body) = answer.map_err(|error: anyhow::Error| {
             let cause = error.root_cause().to_string();
-            connection::unsupported_certificate(&cause).map_or(Error::Unreachable(cause), Error::Unsupported)
+            connection::unsupported_certificate(&cause)
+                .map_or(ClusterError::Unreachable(cause), ClusterError::Unsupported)
         })?;
         let missing_right = lazy_regex::regex!(
             r#"User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*"( in the namespace "[^"]*"| at the cluster scope)?"#
         );
         match status {
-            StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),
+            StatusCode::UNAUTHORIZED => Err(ClusterError::Unauthorized),
             StatusCode::FORBIDDEN if let Some(right) = missing_right.find(&message_in(&body)) => {
-                Err(Error::Forbidden(right.as_str().to_owned()))
+                Err(ClusterError::Forbidden(right.as_str().to_owned()))
             }
             _ => Ok((status, body)),
         }
@@ -195,19 +202,19 @@ impl Cluster {
         &self,
         request: http::request::Builder,
         body: Vec<u8>,
-    ) -> Result<Option<T>, Error> {
+    ) -> Result<Option<T>, ClusterError> {
         match self.exchange(request, body).await? {
             (status, body) if status.is_success() => {
-                serde_json::from_slice(&body).map(Some).map_err(|_| Error::Malformed)
+                serde_json::from_slice(&body).map(Some).map_err(|_| ClusterError::Malformed)
             }
             (StatusCode::NOT_FOUND, _) => Ok(None),
             // The server's message is dropped: an admission webhook's refusal is also a 403, and may quote the object.
-            (StatusCode::FORBIDDEN, _) => Err(Error::Forbidden("the API server forbids the request".into())),
-            (status, _) => Err(Error::Refused(status)),
+            (StatusCode::FORBIDDEN, _) => Err(ClusterError::Forbidden("the API server forbids the request".into())),
+            (status, _) => Err(ClusterError::Refused(status)),
         }
     }
 
-    async fn get<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, Error> {
+    async fn get<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ClusterError> {
         self.send(Request::get(path), Vec::new()).await
     }
 }

@@ -8,11 +8,11 @@ use base64::prelude::*;
 use http::Request;
 use serde::Deserialize;
 
-use super::{Cluster, Error, METADATA_ONLY, escaped};
+use super::{Cluster, ClusterError, METADATA_ONLY, escaped};
 use crate::manifest::release::{ListedRevision, OwnerReference, RecordError, Release};
 
 /// The error for a list request that gets a 404. That must not be taken for an empty list.
-const NO_LIST: Error = Error::Refused(http::StatusCode::NOT_FOUND);
+const NO_LIST: ClusterError = ClusterError::Refused(http::StatusCode::NOT_FOUND);
 
 /// The error for a record that was listed as the newest, and was deleted before it could be read.
 #[derive(Debug, thiserror::Error)]
@@ -65,17 +65,22 @@ struct RecordMetadata {
 }
 
 impl Cluster {
-    fn page(&self, request: http::request::Builder) -> Result<RecordList, Error> {
+    fn page(&self, request: http::request::Builder) -> Result<RecordList, ClusterError> {
         self.runtime.block_on(self.send(request, Vec::new()))?.ok_or(NO_LIST)
     }
 
-    fn list(&self, request: http::request::Builder) -> Result<Vec<RecordObject>, Error> {
+    fn list(&self, request: http::request::Builder) -> Result<Vec<RecordObject>, ClusterError> {
         Ok(self.page(request)?.items.unwrap_or_default())
     }
 
     /// Lists the stored revisions of many releases. With no `namespace` it looks in the whole cluster, and with no
     /// `name` it lists every release.
-    pub fn inventory(&self, resource: &str, namespace: Option<&str>, name: Option<&str>) -> Result<Inventory, Error> {
+    pub fn inventory(
+        &self,
+        resource: &str,
+        namespace: Option<&str>,
+        name: Option<&str>,
+    ) -> Result<Inventory, ClusterError> {
         const PAGE: usize = 250;
         let collection = namespace.map_or(format!("/api/v1/{resource}"), |namespace| collection(resource, namespace));
         let name_selector = name.map(|name| format!(",name%3D{}", escaped(name))).unwrap_or_default();
@@ -102,7 +107,7 @@ impl Cluster {
     }
 
     /// Lists the stored revisions of one release, in no particular order, without fetching their contents.
-    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<ListedRevision>, Error> {
+    pub fn revisions(&self, resource: &str, namespace: &str, name: &str) -> Result<Vec<ListedRevision>, ClusterError> {
         listed_revisions(
             self.list(Request::get(release_query(resource, namespace, name)).header("Accept", METADATA_ONLY))?,
         )
@@ -125,7 +130,7 @@ impl Cluster {
         let mut lists =
             self.run_all(requests.into_iter().map(|request| self.send::<RecordList>(request, Vec::new()))).into_iter();
         let mut next_list =
-            || Ok::<_, Error>(lists.next().transpose()?.flatten().ok_or(NO_LIST)?.items.unwrap_or_default());
+            || Ok::<_, ClusterError>(lists.next().transpose()?.flatten().ok_or(NO_LIST)?.items.unwrap_or_default());
         let Some(newest) = listed_revisions(next_list()?)?.into_iter().max() else { return Ok(None) };
         let is_newest = |item: &RecordObject| item.metadata.name == record_name(name, newest.revision);
         match next_list().unwrap_or_default().into_iter().find(is_newest) {
@@ -152,14 +157,14 @@ fn record_name(release: &str, revision: u32) -> String {
 }
 
 /// Returns the revision that each record's labels name. A record with no such number is an error.
-fn listed_revisions(items: Vec<RecordObject>) -> Result<Vec<ListedRevision>, Error> {
+fn listed_revisions(items: Vec<RecordObject>) -> Result<Vec<ListedRevision>, ClusterError> {
     let revision_of = |RecordObject { metadata, .. }| {
         Some(ListedRevision {
             revision: metadata.labels.get("version")?.parse().ok()?,
             stored_as: metadata.resource_version,
         })
     };
-    items.into_iter().map(|item| revision_of(item).ok_or(Error::Malformed)).collect()
+    items.into_iter().map(|item| revision_of(item).ok_or(ClusterError::Malformed)).collect()
 }
 
 /// Decodes the release in a record, and adds what only the Secret or ConfigMap knows: its labels, its controlling owner

@@ -37,10 +37,10 @@ pub struct Replay<'a> {
     /// The first render of the copy, with what is deployed in its fields.
     pub recovered: &'a RecoveredValues<'a>,
     /// The render with the user's old values, if the upgrade has other ones.
-    pub control: Option<&'a RecoveredValues<'a>>,
+    pub with_old_values: Option<&'a RecoveredValues<'a>>,
     /// The decision that the replay carries out.
     pub decision: &'a Decision,
-    pub past: &'a DeployedState<'a>,
+    pub deployed_state: &'a DeployedState<'a>,
     /// The replay itself.
     pub render: &'a CopyRender,
 }
@@ -58,7 +58,7 @@ impl Replay<'_> {
                 && !reading.spelled.starts_with("-----")
                 && !new.contains(&reading.spelled)
         });
-        let mut taken_for_new = located[field].draws();
+        let mut taken_for_new = located[field].value_ids();
         taken_for_new.retain(|value_id| self.decision.new.contains(value_id));
         let replaces_deployed = |value_id: &LoggedValueId| !self.is_new_in(field, *value_id, &new);
         (is_misread || taken_for_new.iter().any(replaces_deployed)).then_some(FateReason::NotFound)
@@ -71,7 +71,7 @@ impl Replay<'_> {
         let (id, path, length) =
             (&located.object(&located[field]).id, &located[field].path, located[value_id].text.len());
         // If the old values reproduce the field without this value, then the new values have brought it in.
-        let is_reproduced = self.control.is_some_and(|with_old_values| {
+        let is_reproduced = self.with_old_values.is_some_and(|with_old_values| {
             let mut fields = with_old_values.located.fields.iter().zip(&with_old_values.deployed);
             fields.any(|(old_field, deployed)| {
                 deployed.is_exact && old_field.path == *path && with_old_values.located.object(old_field).id == *id
@@ -102,18 +102,18 @@ impl Replay<'_> {
 
     /// Tells whether the text is in the user's old values or in the old chart, and so was not generated.
     fn is_written(&self, text: &str) -> bool {
-        self.past.in_values.contains(text) || self.past.in_chart.contains(text)
+        self.deployed_state.in_values.contains(text) || self.deployed_state.in_chart.contains(text)
     }
 
     /// Tells whether the field may depend on a random value that is not visible in it, as a digest depends on its
     /// input. If so, the caller runs a second replay and asks [`Self::is_repeated`]. `helm` is the field's text in
     /// Helm's own render.
-    pub fn may_hide_a_draw(&self, field: FieldId, helm: Option<&str>) -> bool {
+    pub fn may_hide_a_random_value(&self, field: FieldId, helm: Option<&str>) -> bool {
         let located = self.recovered.located;
         let field = &located[field];
-        field.draws().iter().any(|value_id| located.kind(*value_id) == CallKind::Hash)
+        field.value_ids().iter().any(|value_id| located.kind(*value_id) == CallKind::Hash)
             || helm.is_none_or(|text| field.pattern.read(text).is_none())
-            || field.draws().is_empty()
+            || field.value_ids().is_empty()
             || located.short_calls().next().is_some()
     }
 
@@ -131,7 +131,7 @@ impl Replay<'_> {
             Some(outcome) => *outcome != Outcome::Kept,
             None => !was_there.contains(value_id) || located.kind(*value_id) != CallKind::Hash,
         };
-        let changeable = Vec::from_iter(located[field].draws().into_iter().filter(may_be_new));
+        let changeable = Vec::from_iter(located[field].value_ids().into_iter().filter(may_be_new));
         let Some(again) = again else { return false };
         if changeable.iter().any(|value_id| located[*value_id].text.len() < DISTINCTIVE) {
             // A short result cannot be sought by its text, so both texts are read by the field's own pattern.
@@ -140,7 +140,7 @@ impl Replay<'_> {
             return first
                 .iter()
                 .zip(second)
-                .all(|(one, other)| one.text == other.text || changeable.contains(&one.slot.draw));
+                .all(|(one, other)| one.text == other.text || changeable.contains(&one.slot.value_id));
         }
         let results = changeable
             .iter()

@@ -19,7 +19,7 @@ use serde_json::Value;
 use crate::chart::CallKind;
 use crate::manifest::{Document, DocumentText, Id, Logged, Manifest, Object, Partners, Path, Position, Step};
 use crate::plan::edit::{self, Edit};
-use crate::random_values::{LocatedValues, MovingField, text_in};
+use crate::random_values::{LocatedValues, VaryingField, text_in};
 
 /// The places where the copy renders something else than Helm, and where no logged result is seen to be the cause.
 #[derive(Default)]
@@ -183,11 +183,11 @@ impl Doubts {
 
 /// Tells whether the field's text in `helm`, which is Helm's render of its object, differs from the copy's only in the
 /// places of logged results. A digest may differ only if its input contains a logged value.
-fn fits(located: &LocatedValues, field: &MovingField, helm: &Value) -> bool {
+fn fits(located: &LocatedValues, field: &VaryingField, helm: &Value) -> bool {
     let is_logged = |value_id| located.kind(value_id) != CallKind::Hash || !located[value_id].inputs.is_empty();
     let Some(text) = text_in(helm, &by_position(&field.path)) else { return false };
     let Some(readings) = field.pattern.read(&text) else { return false };
-    readings.iter().all(|reading| is_logged(reading.slot.draw) || reading.text == reading.slot.spelled)
+    readings.iter().all(|reading| is_logged(reading.slot.value_id) || reading.text == reading.slot.spelled)
 }
 
 /// Returns the path with its list items given by position alone, without their names.

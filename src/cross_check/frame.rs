@@ -19,7 +19,7 @@ use crate::random_values::pattern::may_include_settings;
 use crate::random_values::words;
 
 /// The text that several renders of one field share at their start and at their end.
-pub struct Frame {
+pub struct SharedText {
     start: Vec<char>,
     end: Vec<char>,
     /// What each render has between `start` and `end`. If the field has several random values, this includes the fixed
@@ -27,7 +27,7 @@ pub struct Frame {
     insides: Vec<Vec<char>>,
 }
 
-impl Frame {
+impl SharedText {
     /// Returns the frame of these texts of one field. There has to be at least one.
     pub fn of(renders: &[String]) -> Self {
         let mut insides: Vec<Vec<char>> = renders.iter().map(|text| text.chars().collect()).collect();
@@ -84,10 +84,10 @@ fn shared_at(texts: &[Vec<char>], at: usize) -> Option<char> {
 
 #[cfg(test)]
 mod tests {
-    use super::Frame;
+    use super::SharedText;
 
-    fn frame(rendered: &str, values: &[&str]) -> Frame {
-        Frame::of(&Vec::from_iter(values.iter().map(|drawn| rendered.replace('#', drawn))))
+    fn frame(rendered: &str, values: &[&str]) -> SharedText {
+        SharedText::of(&Vec::from_iter(values.iter().map(|drawn| rendered.replace('#', drawn))))
     }
 
     #[test]

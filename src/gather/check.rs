@@ -64,7 +64,7 @@ pub fn check(helm_and_cluster: &impl HelmAndCluster, intent: &Intent) -> Result<
     }
 
     // Step 5: compare the chart's `crds/` with the cluster, and find what the planned upgrade would lose.
-    result.definitions = helm_and_cluster.definitions(&result.assessment.facts);
+    result.crds = helm_and_cluster.definitions(&result.assessment.facts);
     if result.assessment.verdict() == Verdict::Real || result.plan.records {
         result.losses = last_check::losses(helm_and_cluster, &result, intent);
     }
@@ -186,13 +186,13 @@ fn conclude_without_log(
 ) -> Result<CheckResult> {
     let mut result = CheckResult { copy_failure: failure.map(|error| format!("{error:#}")), ..first.into() };
     let facts = &result.assessment.facts;
-    if result.assessment.verdict() == Verdict::Real && intent.keeps() && helm_and_cluster.may_draw(facts) {
+    if result.assessment.verdict() == Verdict::Real && intent.keeps() && helm_and_cluster.may_generate(facts) {
         let helm_again = helm_and_cluster.render_chart(facts, RenderVariant::Same)?;
         let renders = unlogged::ComparedRenders { helm_again: &helm_again, judged: &facts.new, replay: None };
         let reason = if result.copy_failure.is_some() { FateReason::NoLog } else { FateReason::Unlogged };
         let find_fates =
             |instructions: &Instructions| unlogged::fates(helm_and_cluster, facts, &renders, instructions, reason);
-        let fates = intent.instructing(facts, ReplayPurpose::Upgrade { edits_hooks: true }, find_fates)?;
+        let fates = intent.with_instructions(facts, ReplayPurpose::Upgrade { edits_hooks: true }, find_fates)?;
         result.generated = GeneratedValues::between(facts, &helm_again);
         result.plan = Plan { fates, ..Plan::default() };
     }
@@ -230,7 +230,7 @@ fn plan_real_upgrade(helm_and_cluster: &impl HelmAndCluster, result: &mut CheckR
     plan.carried = ControllerFields::of(assessment, intent.keeps());
     *refusals = Refusals::of(assessment, plan, |writes| helm_and_cluster.try_writes(writes));
     // helmfile gives `--force-conflicts` to the upgrade alone, so a conflict that `diff` finds may not stop it.
-    if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.names_conflicts) {
+    if intent.is_ahead_of_time && assessment.facts.upgrade().is_some_and(|flags| !flags.sets_force_conflicts) {
         refusals.set_conflicts_aside();
     }
 }

@@ -21,7 +21,7 @@ pub struct CheckResult {
     /// Why the copy of the chart did not render.
     pub copy_failure: Option<String>,
     /// How the chart's `crds/` compare with the cluster's CRDs.
-    pub definitions: CrdComparison,
+    pub crds: CrdComparison,
     /// Messages for the user about what could not be fetched or done.
     pub notes: Vec<String>,
     /// Why the plan may not fit the release as it is now, for example because another upgrade came in between.
@@ -43,7 +43,7 @@ impl From<Assessment> for CheckResult {
             generated: GeneratedValues::default(),
             losses: Vec::new(),
             copy_failure: None,
-            definitions: CrdComparison::default(),
+            crds: CrdComparison::default(),
             notes: Vec::new(),
             outdated: None,
             unanswered: None,

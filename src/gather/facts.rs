@@ -62,7 +62,7 @@ pub struct Request<'a> {
     pub if_refused: IfRefused,
     /// The arguments for `helm template`, if that may replace any refused dry run, as when the cluster lacks the CRDs.
     /// `diff --disable-validation` sets them.
-    pub offline: Option<&'a CommandLine>,
+    pub fallback_line: Option<&'a CommandLine>,
     /// Whether a release that an operator manages is rendered as that operator renders it.
     pub follows_operator: bool,
 }
@@ -83,7 +83,7 @@ impl<'a> Request<'a> {
             render,
             intent,
             if_refused: IfRefused::Fail,
-            offline: None,
+            fallback_line: None,
             follows_operator: false,
         }
     }
@@ -112,12 +112,12 @@ impl Sources {
 
         // Step 2: read the release's records.
         let mut facts = self.facts_on_record(request, name)?;
-        if request.follows_operator && facts.deployed.as_ref().is_some_and(|newest| newest.controller.is_some()) {
+        if request.follows_operator && facts.newest.as_ref().is_some_and(|newest| newest.controller.is_some()) {
             return self.fetch_as_operator(request, facts);
         }
 
         // Step 3: start the quick render. If the record does not allow that, start the normal dry run after all.
-        let quick = may_be_quick.and_then(|()| self.start_quick(request.line, facts.deployed.as_ref()));
+        let quick = may_be_quick.and_then(|()| self.start_quick(request.line, facts.newest.as_ref()));
         if may_be_quick.is_ok() && quick.is_err() {
             dry_run = self.start_dry_run(request)?;
         }
@@ -179,8 +179,8 @@ impl Sources {
             policy: request.policy.clone(),
             ..Facts::default()
         };
-        facts.deployed = self.latest(&self.namespace, name)?;
-        if let Some(newest) = &facts.deployed {
+        facts.newest = self.latest(&self.namespace, name)?;
+        if let Some(newest) = &facts.newest {
             facts.base = self.base_of(newest)?;
         }
         Ok(facts)
@@ -223,7 +223,7 @@ impl Sources {
 
     /// Adds the evidence of drift: the live objects, the autoscalers, and the results of dry-run patches.
     fn read_drift(&self, facts: &mut Facts) {
-        let Some(deployed) = &facts.deployed else { return };
+        let Some(deployed) = &facts.newest else { return };
         facts.live = self.read(&facts.watched()).into_iter().collect();
         facts.autoscalers = self.autoscalers(facts, deployed, false);
         facts.patched = dry_run_patches(facts, deployed, |writes| self.try_writes(writes));
@@ -255,13 +255,13 @@ impl Sources {
             *copy = None;
         }
         let render = self.finish_normal_render(request, facts, dry_run);
-        Ok((render.map_err(|error| self.masked(error, request.line, facts))?, None))
+        Ok((render.map_err(|error| self.mask_render_error(error, request.line, facts))?, None))
     }
 
     /// Repeats the dry-run patches if the upgrade applies by another method than the deployed revision did. Helm 3
     /// applies client-side to a release that Helm 4 applied server-side.
     fn repeat_patches_for_other_method(&self, facts: &mut Facts, rendered: &Release) {
-        if facts.watches_drift() && facts.deployed.as_ref().is_some_and(|it| it.method() != rendered.method()) {
+        if facts.watches_drift() && facts.newest.as_ref().is_some_and(|it| it.method() != rendered.method()) {
             facts.patched = dry_run_patches(facts, rendered, |writes| self.try_writes(writes));
         }
     }
@@ -269,7 +269,7 @@ impl Sources {
     /// Notes whether the chart has a default that the deployed chart lacks, if the upgrade has `--reuse-values`.
     /// `helm template` cannot imitate what Helm does with such a default.
     fn note_new_defaults(&self, line: &CommandLine, facts: &mut Facts) -> Result<()> {
-        let deployed = facts.base.as_ref().or(facts.deployed.as_ref());
+        let deployed = facts.base.as_ref().or(facts.newest.as_ref());
         if let Some(old_chart) = deployed.and_then(|release| release.chart.as_ref())
             && let Question::Upgrade(upgrade) = &mut facts.question
             && upgrade.reuses_defaults()
@@ -295,10 +295,10 @@ impl Sources {
     /// An operator that is in a loop is upgrading most of the time, so neither a pending revision nor drift says
     /// anything. Both are left out.
     fn fetch_as_operator(&self, request: &Request, mut facts: Facts) -> Result<(Facts, Renderer, Option<StartedCopy>)> {
-        let deployed = facts.base.take().or(facts.deployed.take()).context("there is no release")?;
+        let deployed = facts.base.take().or(facts.newest.take()).context("there is no release")?;
         facts.old = deployed.objects(None);
-        let rendered = self.render_as_operator(request.line, facts.deployed.insert(deployed));
-        let (renderer, rendered) = rendered.map_err(|error| self.masked(error, request.line, &facts))?;
+        let rendered = self.render_as_operator(request.line, facts.newest.insert(deployed));
+        let (renderer, rendered) = rendered.map_err(|error| self.mask_render_error(error, request.line, &facts))?;
         facts.policy.left_out.push(OptionalPart::Drift);
         facts.new = rendered.objects(Some(&facts.old));
         (facts.rendered, facts.question) = (Some(rendered), question(request, RenderedBy::Template));
@@ -314,7 +314,7 @@ impl Sources {
     /// Returns the error of a failed render with its secrets masked. If Helm itself refused, it is a [`RefusedByHelm`].
     ///
     /// Such an error can quote the deployed values, and the defaults of a chart that no record holds yet.
-    pub fn masked(&self, error: anyhow::Error, line: &CommandLine, facts: &Facts) -> anyhow::Error {
+    pub fn mask_render_error(&self, error: anyhow::Error, line: &CommandLine, facts: &Facts) -> anyhow::Error {
         let mut masker = Masker::default();
         facts.teach(&mut masker);
         let has_run = matches!(error.downcast_ref(), Some(Failure::Exited { .. }));
@@ -329,7 +329,7 @@ impl Sources {
                 }
             }
         }
-        let message = self.quotable.borrow_mut().insert(masker).message(&format!("{error:#}"));
+        let message = self.error_masker.borrow_mut().insert(masker).message(&format!("{error:#}"));
         if has_run { RefusedByHelm(message).into() } else { anyhow!(message) }
     }
 
@@ -350,7 +350,7 @@ impl Sources {
             release => return Ok((renderer, release?, RenderedBy::DryRun)),
         };
         let refusal = self.with_way_out(refusal, facts);
-        if request.offline.is_none() && request.if_refused == IfRefused::Fail && is_installed {
+        if request.fallback_line.is_none() && request.if_refused == IfRefused::Fail && is_installed {
             return Err(refusal);
         }
         // With the cluster, `lookup` works. Without it, Helm does not mind objects that exist already.
@@ -361,7 +361,7 @@ impl Sources {
                 self.render_with_template(request, facts, RenderedBy::Fallback)
             };
         let is_explained = |(_, release, _): &FinishedRender| self.is_refusal_explained(request, facts, release);
-        if request.offline.is_some() || fallback.as_ref().is_ok_and(is_explained) {
+        if request.fallback_line.is_some() || fallback.as_ref().is_ok_and(is_explained) {
             fallback.map(|(renderer, release, _)| (renderer, release, RenderedBy::Fallback))
         } else {
             Err(refusal)
@@ -397,7 +397,7 @@ impl Sources {
         rendered_by: RenderedBy,
     ) -> Result<FinishedRender> {
         let installed = newest_if_installed(facts);
-        let line = match request.offline {
+        let line = match request.fallback_line {
             Some(offline) if rendered_by == RenderedBy::Fallback => offline,
             _ => request.line,
         };
@@ -422,7 +422,7 @@ impl Sources {
 
 /// Returns the newest revision, whatever its status, or `None` if the upgrade installs the release afresh.
 fn newest_if_installed(facts: &Facts) -> Option<&Release> {
-    if facts.installed().is_some() { facts.deployed.as_ref() } else { None }
+    if facts.installed().is_some() { facts.newest.as_ref() } else { None }
 }
 
 /// Returns the question for the judge, which holds those of the upgrade's flags that bear on the verdict.
@@ -438,6 +438,6 @@ fn question(Request { line, values, .. }: &Request, rendered_by: RenderedBy) -> 
         values: *values,
         rendered_by,
         has_new_defaults: false,
-        names_conflicts: line.last("force-conflicts").is_some(),
+        sets_force_conflicts: line.last("force-conflicts").is_some(),
     })
 }

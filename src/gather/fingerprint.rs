@@ -11,7 +11,7 @@ use super::outside::{HelmAndCluster, RenderVariant};
 use crate::manifest::release::Release;
 use crate::plan::OtherRenders;
 use crate::random_values::{CopyRender, Fate};
-use crate::review::changes::{self, Reviewed};
+use crate::review::changes::{self, ReviewedChange};
 use crate::review::{beside_the_objects, fingerprint, stand_ins};
 use crate::verdict::facts::Facts;
 
@@ -28,7 +28,7 @@ pub fn of(helm_and_cluster: &impl HelmAndCluster, facts: &Facts, fates: &[Fate])
     } else {
         match describe_with_stand_ins(helm_and_cluster, facts, &changes, &judged) {
             Ok(Some(found)) => found,
-            Ok(None) if !helm_and_cluster.has_post_renderer() && !helm_and_cluster.may_draw(facts) => as_judged(),
+            Ok(None) if !helm_and_cluster.has_post_renderer() && !helm_and_cluster.may_generate(facts) => as_judged(),
             // The copy may not render, or the chart may refuse a stand-in. A second render by Helm then still shows
             // which fields differ between renders.
             _ => {
@@ -45,7 +45,7 @@ pub fn of(helm_and_cluster: &impl HelmAndCluster, facts: &Facts, fates: &[Fate])
 
 /// Tells whether the renders made so far show that the changes have the same values in every run. `judged` has their
 /// values in the judged manifest.
-fn is_same_in_every_run(facts: &Facts, changes: &[Reviewed], judged: &[Value]) -> bool {
+fn is_same_in_every_run(facts: &Facts, changes: &[ReviewedChange], judged: &[Value]) -> bool {
     if changes.is_empty() || facts.chart_is_prerendered() {
         return true;
     }
@@ -57,7 +57,7 @@ fn is_same_in_every_run(facts: &Facts, changes: &[Reviewed], judged: &[Value]) -
         return false;
     }
     let Some(replay) = &facts.replay else { return false };
-    replay.unsteady_files.is_empty() && changes::values_in(changes, &facts.new, &replay.plain) == judged
+    replay.unsteady_files.is_empty() && changes::values_in(changes, &facts.new, &replay.helm_render) == judged
 }
 
 /// Describes the changes by their values in a render of the copy with stand-ins, and returns the renders as well.
@@ -65,13 +65,13 @@ fn is_same_in_every_run(facts: &Facts, changes: &[Reviewed], judged: &[Value]) -
 fn describe_with_stand_ins(
     helm_and_cluster: &impl HelmAndCluster,
     facts: &Facts,
-    changes: &[Reviewed],
+    changes: &[ReviewedChange],
     judged: &[Value],
 ) -> Result<Option<(Vec<Value>, OtherRenders)>> {
     let mut given = stand_ins::at_first(facts);
     let Some(mut first) = helm_and_cluster.render_copy(facts, &given, RenderVariant::Same)? else { return Ok(None) };
     for _ in 0..MOST_ROUNDS {
-        if !stand_ins::add_for_draws(&mut given, &first.log) {
+        if !stand_ins::add_for_random_calls(&mut given, &first.log) {
             break;
         }
         first = helm_and_cluster.render_copy(facts, &given, RenderVariant::Same)?.unwrap_or(first);

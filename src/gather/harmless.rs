@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::Sources;
-use crate::chart::may_draw;
+use crate::chart::may_generate;
 use crate::helm::chart_files::{self, ChartFiles};
 use crate::helm::line::{CommandLine, SET_FLAGS, VALUES_FLAGS};
 use crate::helm::render::Renderer;
@@ -18,24 +18,24 @@ impl Sources {
         let newest = line.release_and_chart().and_then(|(name, _)| self.latest(&self.namespace, name));
         let is_managed = Facts {
             question: Question::Upgrade(UpgradeOptions::default()),
-            deployed: newest.unwrap_or_default(),
+            newest: newest.unwrap_or_default(),
             ..Facts::default()
         }
         .manager()
         .is_some();
-        !is_managed && (self.draws_nothing(line) || self.installs_afresh(line))
+        !is_managed && (self.generates_nothing(line) || self.installs_afresh(line))
     }
 
     /// Tells whether the upgrade is sure to generate no random value. It searches the chart for random calls, and the
     /// values too if the chart uses `tpl`. A chart that cannot be read, or that helmfile has rendered already, may
     /// generate some.
-    pub fn draws_nothing(&self, line: &CommandLine) -> bool {
+    pub fn generates_nothing(&self, line: &CommandLine) -> bool {
         let Ok(chart) = chart_files::locate(&self.helm, line, None).and_then(|path| ChartFiles::read(&path)) else {
             return false;
         };
         let uses_tpl = || chart.any(|text| lazy_regex::regex!(r"\btpl\s").is_match(text));
         !chart.is_prerendered()
-            && !chart.any(may_draw)
+            && !chart.any(may_generate)
             && (!uses_tpl() || self.values_have_random_call(line) == Some(false))
     }
 
@@ -43,20 +43,20 @@ impl Sources {
     /// reuse them. Returns `None` if some of the values cannot be read here.
     fn values_have_random_call(&self, line: &CommandLine) -> Option<bool> {
         let mut has_random_call =
-            line.values(&SET_FLAGS).any(may_draw) || may_draw(&String::from_utf8_lossy(self.helm.stdin()));
+            line.values(&SET_FLAGS).any(may_generate) || may_generate(&String::from_utf8_lossy(self.helm.stdin()));
         for entry in line.values(&["values", "set-file"]).flat_map(|files| files.split(',')) {
             // `-` is standard input, which was searched above.
             let Some(file) = entry.rsplit('=').next().filter(|file| file.trim() != "-") else { continue };
             if !fs::metadata(file).is_ok_and(|metadata| metadata.is_file()) {
                 return None;
             }
-            has_random_call |= may_draw(&String::from_utf8_lossy(&fs::read(file).ok()?));
+            has_random_call |= may_generate(&String::from_utf8_lossy(&fs::read(file).ok()?));
         }
         let reuses = ["reuse-values", "reset-then-reuse-values"].iter().any(|flag| line.is_on(flag))
             || (line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values"));
         let stored = if reuses { self.latest(&self.namespace, line.release_and_chart().ok()?.0).ok()? } else { None };
         for (key, value) in stored.iter().flat_map(|release| &release.values) {
-            walk(key, value, &mut |_, value| has_random_call |= value.as_str().is_some_and(may_draw));
+            walk(key, value, &mut |_, value| has_random_call |= value.as_str().is_some_and(may_generate));
         }
         Some(has_random_call)
     }

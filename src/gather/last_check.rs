@@ -30,8 +30,8 @@ impl<O: HelmAndCluster> losses::FurtherEvidence for EvidenceOnDemand<'_, O> {
         self.helm_and_cluster.objects_of(definition).map_err(|error| format!("{error:#}"))
     }
 
-    fn may_draw(&self) -> bool {
-        self.helm_and_cluster.may_draw(self.facts)
+    fn may_generate(&self) -> bool {
+        self.helm_and_cluster.may_generate(self.facts)
     }
 }
 
@@ -45,7 +45,7 @@ pub fn losses(helm_and_cluster: &impl HelmAndCluster, result: &CheckResult, inte
         fates: &plan.fates,
         generated,
         refusals,
-        outside: &EvidenceOnDemand { helm_and_cluster, facts },
+        evidence: &EvidenceOnDemand { helm_and_cluster, facts },
         can_render: !facts.chart_is_prerendered() && !facts.is_rendered_by(RenderedBy::Fallback),
     };
     losses::find(&upgrade, intent)

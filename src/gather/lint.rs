@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Sources;
-use crate::audit::lint::{self, Problem, Renders};
+use crate::audit::lint::{self, LintRenders, Problem};
 use crate::chart::CopyInput;
 use crate::helm::line::CommandLine;
 use crate::helm::render::Renderer;
@@ -23,7 +23,7 @@ impl Sources {
     pub fn lint(&self, line: &CommandLine, policy: &Policy) -> Result<Vec<Problem>> {
         let renderer = Renderer::offline(line);
         let install = renderer.run(&self.helm, &self.namespace);
-        let install = install.map_err(|error| self.masked(error, line, &Facts::default()))?.objects(None);
+        let install = install.map_err(|error| self.mask_render_error(error, line, &Facts::default()))?.objects(None);
         ensure!(!install.objects.is_empty(), "with these values the chart renders no object");
 
         let mut copy = self.copy_chart(&renderer, None)?;
@@ -52,7 +52,7 @@ impl Sources {
         let bumped = render(&mut copy, &same)?.objects;
         let (upgrade, templates) = (&upgrade.objects, &copy.templates);
         Ok(lint::problems(
-            &Renders { install: &install, upgrade, redrawn, later, reordered, next_revision, bumped, templates },
+            &LintRenders { install: &install, upgrade, redrawn, later, reordered, next_revision, bumped, templates },
             policy,
         )?)
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Sources;
-use crate::cluster::{self, live::Live};
+use crate::cluster::{self, live::LiveRead};
 use crate::manifest::patch::{DryRunAnswer, Write};
 use crate::manifest::release::Release;
 use crate::manifest::{Id, Object};
@@ -35,7 +35,7 @@ impl Sources {
         }
         let answers =
             self.cluster().map_or_else(|error| vec![Err(error); objects.len()], |cluster| cluster.read(objects));
-        let seen = |(object, answer): (&&Object, Live)| match answer {
+        let seen = |(object, answer): (&&Object, LiveRead)| match answer {
             Ok(live) => (object.id.clone(), live.map_or(LiveObject::Missing, |live| LiveObject::Found(live.into()))),
             Err(error) => {
                 self.note_failed_read(&object.id.to_string(), &error);
@@ -46,7 +46,7 @@ impl Sources {
     }
 
     /// Notes a failed read as unanswered, unless every later run would get the same error.
-    fn note_failed_read(&self, what: &str, error: &cluster::Error) {
+    fn note_failed_read(&self, what: &str, error: &cluster::ClusterError) {
         if !error.is_permanent() {
             self.note_unanswered(format!("{what} could not be read: {error}"));
         }
@@ -66,7 +66,7 @@ impl Sources {
 
     /// Sends each write to the API server as a dry run, and returns the answers in the same order.
     pub(super) fn try_writes(&self, writes: &[Write]) -> Vec<DryRunAnswer> {
-        let unknown = |error: cluster::Error| vec![DryRunAnswer::Unknown(error.to_string()); writes.len()];
+        let unknown = |error: cluster::ClusterError| vec![DryRunAnswer::Unknown(error.to_string()); writes.len()];
         self.cluster().map_or_else(unknown, |cluster| cluster.try_writes(writes))
     }
 }

@@ -77,7 +77,7 @@ pub struct Sources {
     /// The namespace of the command.
     pub namespace: String,
     /// The client for the cluster, or the error of connecting to it. It is `None` until the first use.
-    cluster: RefCell<Option<Result<Rc<Cluster>, cluster::Error>>>,
+    cluster: RefCell<Option<Result<Rc<Cluster>, cluster::ClusterError>>>,
     /// The files under `crds/` that were compared while Helm rendered, and how they compare with the cluster's CRDs.
     compared_ahead: RefCell<Option<(Vec<CrdFile>, CrdComparison)>>,
     /// The live objects that were read before they were needed, by their identity and `apiVersion`. An entry is removed
@@ -87,7 +87,7 @@ pub struct Sources {
     pub log: RefCell<Vec<String>>,
     /// The secrets that Helm could quote if it fails again. It is set once a render has failed, and then masks Helm's
     /// own error output.
-    pub quotable: RefCell<Option<Masker>>,
+    pub error_masker: RefCell<Option<Masker>>,
     /// A description of the first request of this check that failed for a reason that may be temporary.
     unanswered: RefCell<Option<String>>,
 }
@@ -108,7 +108,7 @@ impl Sources {
             compared_ahead: RefCell::default(),
             live_ahead: RefCell::default(),
             log: RefCell::default(),
-            quotable: RefCell::default(),
+            error_masker: RefCell::default(),
             unanswered: RefCell::default(),
         }
     }
@@ -159,7 +159,7 @@ impl Sources {
     }
 
     /// Returns the client for the cluster. It logs in on the first call, and again when the credentials have expired.
-    pub fn cluster(&self) -> Result<Rc<Cluster>, cluster::Error> {
+    pub fn cluster(&self) -> Result<Rc<Cluster>, cluster::ClusterError> {
         let mut connection = self.cluster.borrow_mut();
         connection.take_if(|connection| connection.as_ref().is_ok_and(|cluster| cluster.has_lapsed()));
         // Helm renews its token for any request, so the release need not exist.
@@ -180,7 +180,9 @@ impl Sources {
                 if matches!(
                     error.downcast_ref(),
                     Some(
-                        cluster::Error::Unauthorized | cluster::Error::Unreachable(_) | cluster::Error::Unsupported(_)
+                        cluster::ClusterError::Unauthorized
+                            | cluster::ClusterError::Unreachable(_)
+                            | cluster::ClusterError::Unsupported(_)
                     )
                 ) =>
             {

@@ -63,7 +63,7 @@ pub trait HelmAndCluster: ClusterReader {
     fn templates(&self) -> Arc<Templates>;
     /// Tells whether the upgrade may generate a random value. It is false only if the lexer finds no random call in the
     /// chart or the values.
-    fn may_draw(&self, facts: &Facts) -> bool;
+    fn may_generate(&self, facts: &Facts) -> bool;
     /// Tells whether Helm shows hooks to a post-renderer, as Helm 4 does and Helm 3 does not.
     fn edits_hooks(&self) -> bool;
     /// Returns the HorizontalPodAutoscalers of the namespaces in which a workload has been scaled.
@@ -82,7 +82,7 @@ pub fn judged(cluster: &impl ClusterReader, facts: Facts) -> Result<Assessment> 
     let mut assessment = judge(facts)?;
     while let Some(revision) = assessment.wants_revision() {
         let mut facts = assessment.facts;
-        let earlier = match &facts.deployed {
+        let earlier = match &facts.newest {
             Some(deployed) if facts.earlier.len() < MOST_EARLIER_REVISIONS => cluster.revision(deployed, revision),
             _ => None,
         };
@@ -100,7 +100,7 @@ impl ClusterReader for Sources {
 
     fn revision(&self, of: &Release, number: u32) -> Option<Release> {
         let read = self.stored(&of.stored_in, &of.name, number);
-        if let Some(error) = read.as_ref().err().filter(|error| error.is::<cluster::Error>()) {
+        if let Some(error) = read.as_ref().err().filter(|error| error.is::<cluster::ClusterError>()) {
             self.note_unanswered(format!("revision {number} could not be read: {error:#}"));
         }
         read.unwrap_or_default()

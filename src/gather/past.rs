@@ -18,13 +18,13 @@ impl Sources {
         let mut assessment = judge(Facts { old: carry::undone(facts.old), new: carry::undone(facts.new), ..facts })?;
         // Flux writes each manifest anew, so the stored text is not the one that a checksum was made from. Rendering
         // the two stored charts gives that text back.
-        if assessment.wants_charts_text() {
+        if assessment.needs_chart_rerender() {
             let (facts, folder) = (&assessment.facts, interrupt::scratch_folder()?);
             let as_written = |release: &Option<Release>, stored| {
                 let rendered = stored_chart::render(&self.helm, release.as_ref()?, &folder).ok()?;
                 Some(flux::as_the_chart_wrote(stored, &rendered))
             };
-            if let Some(old) = as_written(&facts.deployed, &facts.old)
+            if let Some(old) = as_written(&facts.newest, &facts.old)
                 && let Some(new) = as_written(&facts.rendered, &facts.new)
             {
                 assessment = judge(Facts { old, new, ..assessment.facts })?;

@@ -33,7 +33,8 @@ impl Sources {
         let deployed = deployed.ok_or("the release is not installed")?;
         let renderer = Renderer::dry_run(line).seeded(quick::seed(deployed, line)?);
         let running = renderer.start(&self.helm).map_err(|_| FAILED)?;
-        let may_read_other_cluster = quick::is_script(&self.helm) || !cluster::is_beyond_doubt(&self.helm.settings);
+        let may_read_other_cluster =
+            quick::is_script(&self.helm) || !cluster::helm_reads_kubeconfig_alike(&self.helm.settings);
         let status = if may_read_other_cluster {
             Some(records::start_status(&self.helm, &self.namespace, &deployed.name).map_err(|_| FAILED)?)
         } else {
@@ -52,7 +53,7 @@ impl Sources {
         facts: &mut Facts,
         may_be_unreadable: bool,
     ) -> OrWhyNot<(Renderer, Release, Manifest)> {
-        let deployed = facts.deployed.as_ref().ok_or(FAILED)?;
+        let deployed = facts.newest.as_ref().ok_or(FAILED)?;
         require(self.serves(&facts.old.resources()), UNSERVED)?;
         let rendered = renderer.finish(&self.helm, running, &self.namespace).map_err(|_| FAILED)?;
         let new = rendered.objects(Some(&facts.old));

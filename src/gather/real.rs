@@ -13,7 +13,7 @@ use super::check::check;
 use super::check_result::CheckResult;
 use super::outside::{ClusterReader, HelmAndCluster, RenderVariant};
 use super::{Request, Sources};
-use crate::chart::{CopyInput, Templates, may_draw};
+use crate::chart::{CopyInput, Templates, may_generate};
 use crate::helm::copy::ChartCopy;
 use crate::helm::render::Renderer;
 use crate::helm::{Failure, RunningHelm, Version};
@@ -104,7 +104,9 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
         self.sources.debug("the chart rendered once more");
         let renderer = renderer_for(&renderer.again(&self.sources.helm, rendered), variant)?;
         let release = self.render_with_retry(variant, || renderer.run(&self.sources.helm, &self.sources.namespace));
-        Ok(release.map_err(|error| self.sources.masked(error, self.request.line, facts))?.objects(Some(&facts.new)))
+        Ok(release
+            .map_err(|error| self.sources.mask_render_error(error, self.request.line, facts))?
+            .objects(Some(&facts.new)))
     }
 
     fn has_post_renderer(&self) -> bool {
@@ -150,12 +152,12 @@ impl HelmAndCluster for RealHelmAndCluster<'_> {
         self.copy.borrow().as_ref().map(|(copy, _)| copy.templates.clone()).unwrap_or_default()
     }
 
-    fn may_draw(&self, facts: &Facts) -> bool {
+    fn may_generate(&self, facts: &Facts) -> bool {
         let mut in_values = false;
         for (key, value) in facts.rendered.iter().flat_map(|rendered| &rendered.values) {
-            walk(key, value, &mut |_, value| in_values |= value.as_str().is_some_and(may_draw));
+            walk(key, value, &mut |_, value| in_values |= value.as_str().is_some_and(may_generate));
         }
-        in_values || self.copy.borrow().as_ref().is_none_or(|(copy, _)| copy.files.any(may_draw))
+        in_values || self.copy.borrow().as_ref().is_none_or(|(copy, _)| copy.files.any(may_generate))
     }
 
     fn edits_hooks(&self) -> bool {

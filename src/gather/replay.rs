@@ -151,8 +151,8 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         // Many charts give their test pods a random name. No upgrade runs those, so they are worth no further render.
         let is_beyond_tests =
             |value: &LoggedValueId| located.fields_of(*value).any(|it| located.object(it).role() != Role::Test);
-        let beyond_tests = Vec::from_iter(located.draw_ids().filter(is_beyond_tests));
-        let has_random_values = beyond_tests.iter().any(|value| located.kind(*value).is_drawn());
+        let beyond_tests = Vec::from_iter(located.value_ids().filter(is_beyond_tests));
+        let has_random_values = beyond_tests.iter().any(|value| located.kind(*value).is_random());
         // A list's items may change in the chart's defaults just as in the user's values.
         let has_items = beyond_tests.iter().any(|value| located.call(*value).item().is_some());
         let old_lists = if has_items { changed_defaults(old, new, Value::is_array) } else { Default::default() };
@@ -174,7 +174,7 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
                 old_defaults = render.unwrap_or_default();
             }
         }
-        let failed = if facts.base.is_some() { facts.deployed.as_ref() } else { None };
+        let failed = if facts.base.is_some() { facts.newest.as_ref() } else { None };
         let reads_clock = located.render.log.clock().is_some();
         let has_fields = !located.fields.is_empty();
         Ok(Some(Self {
@@ -233,7 +233,7 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         let (mut refuted, mut last) = (std::mem::take(&mut self.refuted), self.last.take());
         let replay =
             |instructions: &Instructions| self.replay_with(instructions, prefers_live, &mut refuted, &mut last);
-        let replayed = self.intent.instructing(&self.facts, purpose, replay);
+        let replayed = self.intent.with_instructions(&self.facts, purpose, replay);
         (self.refuted, self.last) = (refuted, last);
         replayed
     }
@@ -287,12 +287,12 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         // Look for credentials that change all the same.
         let replay = Replay {
             recovered: &recovered,
-            control: old_values.as_ref(),
+            with_old_values: old_values.as_ref(),
             decision: &decision,
-            past: &deployed_state,
+            deployed_state: &deployed_state,
             render: &render,
         };
-        let unaccounted = match instructions.scope {
+        let unaccounted = match instructions.purpose {
             ReplayPurpose::Upgrade { .. } if instructions.keep != Keep::Off => {
                 self.find_unaccounted(&replay, &settled.manifest, instructions)?
             }
@@ -301,13 +301,13 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         // Put back what a replay cannot reproduce: the newline at the end of a kept value, and for the verdict a
         // schedule that is made from the time.
         let mut edits = line_ends::as_deployed(&recovered, &decision, old_chart, &settled.manifest);
-        if instructions.scope == ReplayPurpose::Verdict {
+        if instructions.purpose == ReplayPurpose::Verdict {
             let render_at = |given: &CopyInput| render_copy(self.helm_and_cluster, facts, given, RenderVariant::Same);
             edits.extend(schedules::as_deployed(&located.render, &deployed_state, &settled.manifest, render_at)?);
         }
         let judged = CopyRender { objects: edit::applied(&settled.manifest, &edits), ..render.clone() };
         let evidence = ReplayEvidence {
-            plain: facts.new.clone(),
+            helm_render: facts.new.clone(),
             templates: self.helm_and_cluster.templates(),
             ..ReplayEvidence::of(&recovered, &judged, instructions, &decision)
         };
@@ -359,17 +359,18 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
             let mut reason = replay.objection(field, new);
             // A field such as a digest can depend on a random value that it does not show. One more replay, with other
             // results, reveals that. It is made once for all fields.
-            if reason.is_none() && replay.may_hide_a_draw(field, in_helm[field.0].as_deref()) {
+            if reason.is_none() && replay.may_hide_a_random_value(field, in_helm[field.0].as_deref()) {
                 let again: &Vec<Option<String>> = match &mut again {
                     Some(known) => known,
                     None => {
-                        let given = probe::with_other_results(decision.given_but_new.clone(), located, replay.render);
+                        let given =
+                            probe::with_other_results(decision.given_without_new.clone(), located, replay.render);
                         let render = render_copy(self.helm_and_cluster, &self.facts, &given, RenderVariant::Same)?;
                         again.insert(located.texts_in(&render.objects))
                     }
                 };
                 if !replay.is_repeated(field, new, again[field.0].as_deref()) {
-                    reason = Some(FateReason::FollowsLostDraw);
+                    reason = Some(FateReason::FollowsLostValue);
                 }
             }
             if let Some(reason) = reason {

@@ -12,7 +12,7 @@ use crate::interrupt;
 use crate::manifest::release::{ApplyMethod, Release, Status};
 use crate::manifest::{Id, Path};
 use crate::plan::Plan;
-use crate::plan::rollback::{self, Protected};
+use crate::plan::rollback::{self, FieldAtRisk};
 use crate::verdict::facts::Facts;
 
 /// What was done to repair a rollback. It is empty if nothing had to be done.
@@ -75,7 +75,7 @@ impl Sources {
     }
 
     /// Gives the live field the value that it had before the upgrade. Returns `None` if it still has that value.
-    fn patch_back(&self, field: &Protected) -> Result<Option<()>> {
+    fn patch_back(&self, field: &FieldAtRisk) -> Result<Option<()>> {
         let cluster = self.cluster()?;
         let live = cluster.read(&[field.object]).remove(0)?.context("the object is gone")?;
         Ok(field.patch(&live).map(|patch| cluster.patch(field.object, &patch, field.manager)).transpose()?)

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::outside::{HelmAndCluster, RenderVariant};
 use crate::chart::CopyInput;
-use crate::cross_check::frame::Frame;
+use crate::cross_check::frame::SharedText;
 use crate::manifest::release::overlay;
 use crate::random_values::{FateReason, FieldId, LocatedValues, changed_defaults, same_results};
 use crate::verdict::facts::Facts;
@@ -54,7 +54,7 @@ impl<'a, O: HelmAndCluster> FieldCopyCheck<'a, O> {
         let frame = loop {
             let others = self.with_other_random_values.iter().map(|texts| texts[at.0].as_deref().map(plain));
             let texts: Option<Vec<String>> = [Some(fresh.clone())].into_iter().chain(others).collect();
-            let frame = Frame::of(&texts.ok_or(FateReason::TextChanges)?);
+            let frame = SharedText::of(&texts.ok_or(FateReason::TextChanges)?);
             if frame.fits(&deployed) {
                 break frame;
             } else if self.with_other_random_values.len() == MOST_RENDERS {

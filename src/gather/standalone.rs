@@ -94,15 +94,15 @@ pub fn check_prerendered(
     let mut facts = first.facts.clone();
     let (edits, mut fates) = edits_for_keep_rules(helm_and_cluster, &mut facts, intent)?;
     let evidence = ReplayEvidence {
-        plain: facts.new.clone(),
-        fresh: facts.new.clone(),
+        helm_render: facts.new.clone(),
+        first_copy_render: facts.new.clone(),
         is_applied: true,
         ..ReplayEvidence::default()
     };
     facts.new = edits.iter().fold(facts.new, |manifest, edits| edit::applied(&manifest, edits));
     // Here the new values are known, and say whether the user gave another.
     fates.retain(|fate| fate.outcome != Outcome::Replaced(FateReason::Withdrawn));
-    let mut unexplained = intent.instructing(&facts, ReplayPurpose::Upgrade { edits_hooks: true }, |it| {
+    let mut unexplained = intent.with_instructions(&facts, ReplayPurpose::Upgrade { edits_hooks: true }, |it| {
         unexplained_secret_changes(helm_and_cluster, &facts, it)
     });
     unexplained.retain(|fate| !fates.iter().any(|known| known.is_at(&fate.id, &fate.path)));
@@ -130,7 +130,8 @@ impl Sources {
         let Driver::Objects(resource) = self.helm.settings.driver else { return expected };
         let other = if resource == "secrets" { "configmaps" } else { "secrets" };
         let other = self.cluster().map_err(Into::into).and_then(|it| it.newest(other, &self.namespace, name));
-        let is_forbidden = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(cluster::Error::Forbidden(_)));
+        let is_forbidden =
+            |error: &anyhow::Error| matches!(error.downcast_ref(), Some(cluster::ClusterError::Forbidden(_)));
         let found = match (expected, other) {
             (Err(error), Ok(found @ Some(_))) | (Ok(found), Err(error)) if is_forbidden(&error) => [found, None],
             (expected, other) => [expected?, other.with_context(|| format!("cannot read the release {name}"))?],
@@ -145,7 +146,7 @@ impl Sources {
         let deployed = self.latest_under_either_driver(name)?;
         let question =
             Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::Caller, ..UpgradeOptions::default() });
-        let mut facts = Facts { question, policy, deployed, ..Facts::default() };
+        let mut facts = Facts { question, policy, newest: deployed, ..Facts::default() };
         let (namespace, revision, values) = match facts.installed() {
             Some(old) => (old.namespace.clone(), old.revision + 1, old.values.clone()),
             None => (self.namespace.clone(), 1, Default::default()),

@@ -60,7 +60,7 @@ struct PostRenderer {
 
 /// How the post-renderer's run ended. Unless it went through, Helm has changed nothing.
 #[derive(Serialize, Deserialize)]
-pub enum Ending {
+pub enum PostRenderOutcome {
     /// Helm did not start the post-renderer.
     NeverRan,
     /// The post-renderer printed a manifest, or the user's own post-renderer failed.
@@ -126,9 +126,9 @@ impl EditedUpgrade {
     }
 
     /// Returns how the post-renderer's run ended. Call it after Helm has exited.
-    pub fn ending(&self) -> Result<Ending> {
+    pub fn ending(&self) -> Result<PostRenderOutcome> {
         match fs::read(self.folder.join(ENDING)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Ending::NeverRan),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(PostRenderOutcome::NeverRan),
             written => Ok(serde_json::from_slice(&written?)?),
         }
     }
@@ -169,8 +169,8 @@ fn write_plugin(folder: &Path, program: &Path) -> io::Result<()> {
 /// Helm has read the release by now, and cannot store a revision whose number another upgrade takes later. So
 /// `ensure_current` is the last look at the revisions that is needed.
 pub fn post_render(folder: &Path, ensure_current: impl FnOnce(&Handover) -> Result<()>) -> Result<String> {
-    let end_as = |ending: Ending| fs::write(folder.join(ENDING), serde_json::to_vec(&ending)?);
-    end_as(Ending::Ran)?;
+    let end_as = |ending: PostRenderOutcome| fs::write(folder.join(ENDING), serde_json::to_vec(&ending)?);
+    end_as(PostRenderOutcome::Ran)?;
     let handover: Handover =
         serde_json::from_slice(&fs::read(folder.join(ORDERS)).context("the check's plan is gone")?)?;
     let manifest = match &handover.before {
@@ -184,15 +184,15 @@ pub fn post_render(folder: &Path, ensure_current: impl FnOnce(&Handover) -> Resu
         }
     };
     if let Err(error) = ensure_current(&handover) {
-        end_as(Ending::OtherRevision(format!("{error:#}")))?;
+        end_as(PostRenderOutcome::OtherRevision(format!("{error:#}")))?;
         return Err(error);
     }
     if lazy_regex::regex!(r#"(?m)^['"]?---\w"#).is_match(&manifest) {
-        end_as(Ending::JoinedSeparator)?;
+        end_as(PostRenderOutcome::JoinedSeparator)?;
         bail!("Helm has read a `---` as a part of the next line");
     }
     handover.orders.carry_out(&manifest).or_else(|id| {
-        end_as(Ending::OtherRender(id.clone()))?;
+        end_as(PostRenderOutcome::OtherRender(id.clone()))?;
         bail!("{id} is not rendered as it was for the check")
     })
 }

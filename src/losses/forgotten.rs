@@ -132,7 +132,7 @@ fn forgotten(
         return Vec::new();
     }
     let (Some(first), Some(values)) = (suspects.first(), restored.as_object()) else { return Vec::new() };
-    let Ok(render) = upgrade.outside.render_with(values) else {
+    let Ok(render) = upgrade.evidence.render_with(values) else {
         // A chart may refuse a password beside `existingSecret`, or under a key that it has given up. The field that
         // held the password is then gone.
         let stays =

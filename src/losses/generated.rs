@@ -29,7 +29,7 @@ pub fn losses(upgrade: &PlannedUpgrade, changes: &Changes) -> Vec<Loss> {
     let sources = LazyCell::new(|| WrittenSources::of(old));
     let old_values = if only_defaults_differ { with_old_defaults(Some(old), Some(new)) } else { old.values.clone() };
     let with_old_values =
-        LazyCell::new(|| if old_values == new.values { None } else { upgrade.outside.render_with(&old_values).ok() });
+        LazyCell::new(|| if old_values == new.values { None } else { upgrade.evidence.render_with(&old_values).ok() });
 
     let mut losses = Vec::new();
     for place in changes.places.iter().filter(|place| place.is_for_credentials) {
@@ -43,7 +43,7 @@ pub fn losses(upgrade: &PlannedUpgrade, changes: &Changes) -> Vec<Loss> {
             old_values_text.is_some_and(|old_values_text| is_removed_by_values(upgrade, place, value, &old_values_text))
         };
         let mut values = secrets_of(upgrade, place).into_iter().filter(leaves);
-        if values.any(|value| !is_meant(&value)) && upgrade.outside.may_draw() {
+        if values.any(|value| !is_meant(&value)) && upgrade.evidence.may_generate() {
             let cause = LossCause::GeneratedLeaves { is_generated_anew: generates_anew };
             losses.push(Loss::of_field(&place.object.id, &place.path, cause));
         }

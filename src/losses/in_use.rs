@@ -80,7 +80,7 @@ fn loss_of_crd(upgrade: &PlannedUpgrade, object: &Object, deleted: &[&Object]) -
             |id: &Id| id.is(&group, &kind) && id.name == *name && (namespace.is_empty() || id.namespace == *namespace);
         deleted.iter().any(|object| is_same_object(&object.id))
     };
-    match upgrade.outside.objects_of(&live).map(|objects| objects.iter().filter(|it| !goes_anyway(it)).count()) {
+    match upgrade.evidence.objects_of(&live).map(|objects| objects.iter().filter(|it| !goes_anyway(it)).count()) {
         Ok(0) => None,
         Ok(count) => Some(LossCause::Definition(count)),
         Err(why) => {

@@ -13,7 +13,7 @@ pub struct Loss {
     pub path: Path,
     pub cause: LossCause,
     /// What the loss means for the upgrade.
-    pub standing: Consequence,
+    pub consequence: Consequence,
 }
 
 /// What a loss means for the upgrade. Only `Stops` keeps Helm from running.
@@ -81,7 +81,7 @@ impl Loss {
             LossCause::ClaimDeleted | LossCause::Unchecked(_) => Consequence::Warns,
             _ => Consequence::Stops,
         };
-        Self { id: id.clone(), path: path.clone(), cause, standing: consequence }
+        Self { id: id.clone(), path: path.clone(), cause, consequence: consequence }
     }
 
     /// Returns the loss of a whole object, with the same consequence as [`Self::of_field`] gives.

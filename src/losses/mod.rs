@@ -53,10 +53,10 @@ pub fn find(upgrade: &PlannedUpgrade, intent: &Intent) -> Vec<Loss> {
             losses.push(loss);
         }
     }
-    for loss in losses.iter_mut().filter(|loss| loss.standing == Consequence::Stops) {
+    for loss in losses.iter_mut().filter(|loss| loss.consequence == Consequence::Stops) {
         let is_renewed =
             intent.instruction(upgrade.facts, &loss.id, &loss.path).is_some_and(|it| it != Instruction::Keep);
-        loss.standing = match loss.cause {
+        loss.consequence = match loss.cause {
             _ if intent.allows(upgrade.facts, &loss.id, &loss.path) => Consequence::Allowed,
             _ if is_renewed && loss.is_of_a_secret() => Consequence::Allowed,
             LossCause::Managed(_) if intent.is_ahead_of_time => Consequence::Warns,
@@ -72,7 +72,7 @@ pub fn find(upgrade: &PlannedUpgrade, intent: &Intent) -> Vec<Loss> {
 /// flag settles the field. A mere warning never hides a stop.
 fn covers(earlier: &Loss, loss: &Loss) -> bool {
     let is_refusal = |loss: &Loss| matches!(loss.cause, LossCause::Refused(_));
-    let is_as_grave = earlier.standing == Consequence::Stops || loss.standing != Consequence::Stops;
+    let is_as_grave = earlier.consequence == Consequence::Stops || loss.consequence != Consequence::Stops;
     earlier.id == loss.id
         && (earlier.path == loss.path || earlier.path.is_empty())
         && is_refusal(earlier) == is_refusal(loss)

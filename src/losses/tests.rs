@@ -31,7 +31,7 @@ impl FurtherEvidence for Scripted {
         Ok(vec![("prod".into(), "knob".into())])
     }
 
-    fn may_draw(&self) -> bool {
+    fn may_generate(&self) -> bool {
         true
     }
 }
@@ -77,11 +77,18 @@ impl Case {
     fn losses(&self) -> String {
         let Self { facts, generated, refusals, .. } = self;
         let outside = &Scripted(self.chart);
-        let upgrade =
-            PlannedUpgrade { facts, applied: &facts.new, fates: &[], generated, refusals, outside, can_render: true };
+        let upgrade = PlannedUpgrade {
+            facts,
+            applied: &facts.new,
+            fates: &[],
+            generated,
+            refusals,
+            evidence: outside,
+            can_render: true,
+        };
         let line = |loss: Loss| {
             let cause = String::from_iter(format!("{:?}", loss.cause).chars().take_while(char::is_ascii_alphabetic));
-            format!("{:?} {} {} {cause}", loss.standing, loss.id, loss.path).replace("  ", " ")
+            format!("{:?} {} {} {cause}", loss.consequence, loss.id, loss.path).replace("  ", " ")
         };
         find(&upgrade, &self.intent).into_iter().map(line).collect::<Vec<_>>().join("; ")
     }

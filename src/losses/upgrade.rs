@@ -20,7 +20,7 @@ pub struct PlannedUpgrade<'a> {
     pub generated: &'a GeneratedValues,
     pub refusals: &'a Refusals,
     /// The way to ask Helm and the cluster for more.
-    pub outside: &'a dyn FurtherEvidence,
+    pub evidence: &'a dyn FurtherEvidence,
     /// This is set if a render with other values means anything. It does not for a chart that helmfile has already
     /// rendered, or if Helm's own dry run could not be used.
     pub can_render: bool,
@@ -33,7 +33,7 @@ pub trait FurtherEvidence {
     /// Lists the objects of the kind that this live CRD defines, each by its namespace and name.
     fn objects_of(&self, definition: &Value) -> Result<Vec<(String, String)>, String>;
     /// Tells whether the chart or the values have a random call at all.
-    fn may_draw(&self) -> bool;
+    fn may_generate(&self) -> bool;
 }
 
 /// What the new chart generates, and what it reads from the cluster.

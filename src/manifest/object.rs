@@ -221,7 +221,7 @@ impl Object {
 
     /// Tells whether the object has `helm.sh/resource-policy: keep`, with which Helm leaves it in the cluster once the
     /// chart no longer renders it.
-    pub fn is_kept(&self) -> bool {
+    pub fn has_keep_policy(&self) -> bool {
         self.tree()["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
     }
 

@@ -10,30 +10,34 @@ use super::yaml::{Builder, Error};
 
 /// A YAML value together with the line on which it begins.
 #[derive(Clone)]
-pub struct Node {
+pub struct YamlNode {
     /// The number of the line, counted from 1.
     pub line: usize,
     /// The value itself. It is shared, so that an alias copies nothing.
     pub content: Rc<Content>,
 }
 
-/// The value of a [`Node`]. Numbers and booleans count as text.
+/// The value of a [`YamlNode`]. Numbers and booleans count as text.
 pub enum Content {
     /// A null, with the word that spells it, such as `~` or `null`. The author may have meant that word as text.
     Null(String),
     Text(String),
-    List(Vec<Node>),
+    List(Vec<YamlNode>),
     /// A map, as one list in which keys and values alternate.
-    Map(Vec<Node>),
+    Map(Vec<YamlNode>),
 }
 
 /// Returns the root node of each document in the text.
-pub fn documents(text: &str) -> Result<Vec<Node>, Error> {
+pub fn documents(text: &str) -> Result<Vec<YamlNode>, Error> {
     nodes(&mut Builder::new(text), &mut HashMap::new(), 0)
 }
 
 /// Reads nodes up to the end of the current list, map or stream.
-fn nodes(events: &mut Builder, anchors: &mut HashMap<String, Rc<Content>>, depth: usize) -> Result<Vec<Node>, Error> {
+fn nodes(
+    events: &mut Builder,
+    anchors: &mut HashMap<String, Rc<Content>>,
+    depth: usize,
+) -> Result<Vec<YamlNode>, Error> {
     events.check_depth(depth)?;
     let mut found = Vec::new();
     loop {
@@ -56,11 +60,11 @@ fn nodes(events: &mut Builder, anchors: &mut HashMap<String, Rc<Content>>, depth
         if let Some(anchor) = anchor {
             anchors.insert(anchor, Rc::clone(&content));
         }
-        found.push(Node { line, content });
+        found.push(YamlNode { line, content });
     }
 }
 
-impl Node {
+impl YamlNode {
     /// Returns an error that points at the line of this node.
     pub fn error(&self, problem: impl Into<String>) -> Error {
         Error { line: self.line, problem: problem.into() }

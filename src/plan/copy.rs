@@ -56,7 +56,7 @@ impl Swaps {
     fn applied_to(&self, text: &str) -> String {
         let pairs = Vec::from_iter(&self.0);
         Finder::new(self.0.keys().map(String::as_str)).pattern(text).write(&|slot| {
-            let (fresh, deployed) = pairs[slot.draw.0];
+            let (fresh, deployed) = pairs[slot.value_id.0];
             match Spelling::all().find(|spelling| spelling.spell(fresh) == slot.spelled) {
                 Some(spelling) => spelling.spell(deployed),
                 None => pem::laid_out_like(deployed, &slot.spelled),

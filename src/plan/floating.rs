@@ -21,7 +21,7 @@ pub fn restarts(facts: &Facts, located: &LocatedValues, deployed: &[Option<Strin
         let is_reproduced = deployed.as_ref() == Some(&judged) && judged != field.text;
         let has_rule = facts.policy.rules.instruction(facts.release_name(), &object.id, &field.path).is_some();
         let is_checksum =
-            field.draws().iter().all(|logged| located.kind(*logged) == CallKind::Hash) && !field.is_for_credentials;
+            field.value_ids().iter().all(|logged| located.kind(*logged) == CallKind::Hash) && !field.is_for_credentials;
         if is_reproduced && is_checksum && !has_rule && facts.pulls_anew_for(object, &field.path) {
             edits.push(Edit::of_stored_text(object, &field.path, &judged, &field.text));
         }

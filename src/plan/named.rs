@@ -22,7 +22,7 @@ pub fn is_checksum(path: &Path, text: &str) -> bool {
 /// happened. The render in `facts` must already have the kept values in it.
 pub fn settle(facts: &Facts) -> (Vec<Edit>, Vec<Fate>) {
     let (pairs, mut edits, mut fates) = (pair(&facts.old, &facts.new), Vec::new(), Vec::new());
-    let is_rolled_out = facts.deployed.as_ref().is_some_and(|release| release.is_deployed());
+    let is_rolled_out = facts.newest.as_ref().is_some_and(|release| release.is_deployed());
     if !is_rolled_out {
         return (edits, fates);
     }

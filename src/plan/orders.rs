@@ -98,7 +98,7 @@ impl PostRenderOrders {
     pub fn new(plan: &Plan, facts: &Facts, is_for_helm_4: bool) -> Self {
         let (judged, mut evidence) = (&facts.new, facts.replay.clone().unwrap_or_default());
         evidence.unsteady_files.extend(plan.reviewed.iter().flat_map(|others| others.unsteady_files.clone()));
-        let renders = facts.replay.iter().flat_map(|replay| [&replay.plain, &replay.fresh]);
+        let renders = facts.replay.iter().flat_map(|replay| [&replay.helm_render, &replay.first_copy_render]);
         let renders = renders.chain(plan.reviewed.iter().flat_map(|others| &others.manifests));
         let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
         let unsettled = |(at, object): (Position<Judged>, &Object)| {
@@ -219,7 +219,7 @@ mod tests {
         let [kept, plain, fresh] = ["kept", "plain", "fresh"].map(|word| format!("{}---\n{HOOK}", auth(word, "app")));
         let [plain, fresh] = [plain, fresh].map(|text| Manifest::parse(&text, "prod", None));
         let facts = Facts {
-            replay: Some(ReplayEvidence { plain, fresh, ..ReplayEvidence::default() }),
+            replay: Some(ReplayEvidence { helm_render: plain, first_copy_render: fresh, ..ReplayEvidence::default() }),
             ..upgrade(&kept, &kept)
         };
         PostRenderOrders::new(plan, &facts, is_for_helm_4)

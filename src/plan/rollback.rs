@@ -15,7 +15,7 @@ use crate::verdict::manager_of;
 const OWN_MANAGER: &str = "helm-nochange";
 
 /// A field that the upgrade kept or carried, with the value that the cluster had before the upgrade.
-pub struct Protected<'a> {
+pub struct FieldAtRisk<'a> {
     pub object: &'a Object,
     pub path: &'a Path,
     value: &'a Value,
@@ -24,7 +24,7 @@ pub struct Protected<'a> {
 }
 
 /// Returns the kept and carried fields whose live value is not the one in `target`, the manifest to roll back to.
-pub fn at_risk<'a>(facts: &'a Facts, plan: &'a Plan, target: &Manifest) -> Vec<Protected<'a>> {
+pub fn at_risk<'a>(facts: &'a Facts, plan: &'a Plan, target: &Manifest) -> Vec<FieldAtRisk<'a>> {
     let kept = plan.fates.iter().filter(|fate| fate.outcome == Outcome::Kept).map(|fate| (&fate.id, &fate.path));
     let protected = |(id, path): (&Id, &'a Path)| {
         let is_same_resource = |object: &&Object| object.id == *id && object.role() == Role::Resource;
@@ -32,12 +32,12 @@ pub fn at_risk<'a>(facts: &'a Facts, plan: &'a Plan, target: &Manifest) -> Vec<P
             (facts.new.objects.iter().map(AsRef::as_ref).find(is_same_resource)?, facts.live_object(id)?);
         let recorded = target.objects.iter().map(AsRef::as_ref).find(is_same_resource)?.stored_tree();
         let value = path.get(live).filter(|value| path.get(&recorded).is_some_and(|recorded| recorded != *value))?;
-        Some(Protected { object, path, value, manager: manager_of(live, path).unwrap_or(OWN_MANAGER) })
+        Some(FieldAtRisk { object, path, value, manager: manager_of(live, path).unwrap_or(OWN_MANAGER) })
     };
     kept.chain(plan.carried.edits.iter().map(|edit| (&edit.id, &edit.path))).filter_map(protected).collect()
 }
 
-impl Protected<'_> {
+impl FieldAtRisk<'_> {
     /// Returns the JSON patch that gives `live` the earlier value again. Returns `None` if it has that value, or if a
     /// list item on the path is gone.
     pub fn patch(&self, live: &Value) -> Option<Value> {

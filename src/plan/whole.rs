@@ -66,9 +66,14 @@ impl Intent {
     }
 
     /// Runs `work` with the instructions for the fields of this upgrade.
-    pub fn instructing<T>(&self, facts: &Facts, purpose: ReplayPurpose, work: impl FnOnce(&Instructions) -> T) -> T {
+    pub fn with_instructions<T>(
+        &self,
+        facts: &Facts,
+        purpose: ReplayPurpose,
+        work: impl FnOnce(&Instructions) -> T,
+    ) -> T {
         work(&Instructions {
-            scope: purpose,
+            purpose: purpose,
             // The verdict asks whether anything has to change, which does not depend on `--keep`.
             keep: if purpose == ReplayPurpose::Verdict { Keep::On } else { self.keep },
             of_field: &|id, path| self.instruction(facts, id, path),

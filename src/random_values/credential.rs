@@ -68,7 +68,7 @@ impl CredentialGatherer<'_> {
         let counts = |field_id: &FieldId| {
             let (field, object) = (&located[*field_id], located.object(&located[*field_id]));
             let holds_credential = field.is_for_credentials || self.instructions.keeps(&object.id, &field.path);
-            let may_stay = self.instructions.scope == ReplayPurpose::Verdict
+            let may_stay = self.instructions.purpose == ReplayPurpose::Verdict
                 && (object.id.is_data(&field.path) || object.id.is_schedule(&field.path));
             self.instructions.applies(object) && (may_stay || (holds_credential && object.outlives_an_upgrade()))
         };
@@ -123,7 +123,7 @@ impl CredentialGatherer<'_> {
         // A bcrypt hash that no replay has refuted counts as generated, whoever computed it.
         let is_verified = call.kind == CallKind::Salted && admitted.is_some() && !is_refuted;
         let misfit = if is_refuted {
-            Some(FateReason::FollowsLostDraw)
+            Some(FateReason::FollowsLostValue)
         } else if admitted.is_none() {
             Some(FateReason::NotAdmitted)
         } else {
@@ -194,7 +194,7 @@ impl CredentialGatherer<'_> {
             misfit: flaw.map(|flaw| if is_chain { FateReason::Chain(flaw) } else { FateReason::NotAdmitted }),
             fits_old_values: !is_chain && values.values().any(|key| self.fits_old_values(key)),
             obstacle: match flaw {
-                _ if uses_stand_in => Some(FateReason::FollowsLostDraw),
+                _ if uses_stand_in => Some(FateReason::FollowsLostValue),
                 Some(Flaw::LostPart | Flaw::Unparsed) => flaw.map(FateReason::Chain),
                 _ => None,
             },
@@ -214,7 +214,7 @@ impl CredentialGatherer<'_> {
     pub fn time(&self, value_id: LoggedValueId) -> Option<String> {
         let (located, places) = (self.recovered.located, self.places(value_id));
         let mut applied = located.fields_of(value_id).filter(|field| self.instructions.applies(located.object(field)));
-        let hashes = located.draw_ids().filter(|other| located.kind(*other) == CallKind::Hash);
+        let hashes = located.value_ids().filter(|other| located.kind(*other) == CallKind::Hash);
         let mut hashed = hashes.flat_map(|hash| &located[hash].inputs);
         let may_stay = applied.all(|field| located.object(field).id.is_data(&field.path))
             && !self.is_deleted(&places)
@@ -327,7 +327,7 @@ impl CredentialGatherer<'_> {
             let object = render.objects.objects.iter().find(|object| object.id == *id);
             let Some(text) = object.and_then(|object| text_in(&object.stored_tree(), path)) else { return false };
             let was_generated = || {
-                let results = render.log.calls.iter().filter(|call| call.kind.is_drawn()).flat_map(super::texts_of);
+                let results = render.log.calls.iter().filter(|call| call.kind.is_random()).flat_map(super::texts_of);
                 results.into_iter().any(|result| reading.values.contains(&result))
             };
             if reading.spelled.len() >= DISTINCTIVE {
@@ -364,13 +364,13 @@ impl CredentialGatherer<'_> {
     fn obstacle_of_refuted(&self, value_id: LoggedValueId) -> Option<FateReason> {
         let located = self.recovered.located;
         let (call, inputs) = (located.call(value_id), &located[value_id].inputs);
-        let has_hidden_input = inputs.iter().any(|input| located.kind(*input).is_drawn())
+        let has_hidden_input = inputs.iter().any(|input| located.kind(*input).is_random())
             && inputs.iter().all(|input| self.places(*input).is_empty());
         let is_whole_input = |input: &LoggedValueId| located[*input].text == call.input();
         match call.kind {
             CallKind::Salted if !has_hidden_input => Some(FateReason::OtherInput),
             CallKind::Salted if inputs.iter().any(is_whole_input) => None,
-            _ => Some(FateReason::FollowsLostDraw),
+            _ => Some(FateReason::FollowsLostValue),
         }
     }
 

@@ -37,7 +37,7 @@ pub struct Decision {
     pub given: CopyInput,
     /// The input for a replay in which new credentials are generated once more. If such a replay agrees with the first
     /// on a field, the field depends on no new credential.
-    pub given_but_new: CopyInput,
+    pub given_without_new: CopyInput,
     /// True if the replay can differ from the first render of the copy, and so has to be run.
     pub needs_replay: bool,
     /// The outcomes by field, sorted by object and path, as the report shows them.
@@ -53,7 +53,7 @@ pub struct Decision {
 /// Returns the input that makes a render repeat this log: every random call returns the same result, and the clock
 /// shows the same time. A call whose arguments have changed still runs.
 pub fn same_results(log: &Log) -> CopyInput {
-    let results = results_of(log, |kind| kind.is_drawn() || kind == CallKind::Cipher);
+    let results = results_of(log, |kind| kind.is_random() || kind == CallKind::Cipher);
     CopyInput { results, clock: log.clock(), ..CopyInput::default() }
 }
 
@@ -85,10 +85,10 @@ impl Decision {
         let chains = chain::all(located);
         let mut decision = Self { groups: chains.iter().map(|chain| chain.shown.clone()).collect(), ..Self::default() };
         let mut credentials: Vec<GatheredCredential> = chains.iter().map(|chain| gatherer.chain(chain)).collect();
-        for value_id in located.draw_ids().filter(|value_id| !gatherer.places(*value_id).is_empty()) {
+        for value_id in located.value_ids().filter(|value_id| !gatherer.places(*value_id).is_empty()) {
             match located.kind(value_id) {
                 CallKind::Time | CallKind::ShiftedTime => match gatherer.time(value_id) {
-                    Some(time) if instructions.scope == ReplayPurpose::Verdict => {
+                    Some(time) if instructions.purpose == ReplayPurpose::Verdict => {
                         decision.kept.insert(value_id, time);
                     }
                     Some(_) => {
@@ -104,7 +104,7 @@ impl Decision {
             }
         }
         note_splits(&mut credentials, &gatherer);
-        let in_hooks = match instructions.scope {
+        let in_hooks = match instructions.purpose {
             ReplayPurpose::Upgrade { edits_hooks: false } => hooks::shared(located, &chains, instructions),
             _ => BTreeMap::new(),
         };
@@ -116,7 +116,7 @@ impl Decision {
         decision.fates.sort_by_cached_key(|it| (it.id.to_string(), it.path.to_string(), format!("{:?}", it.outcome)));
         decision.fates.dedup();
 
-        decision.given_but_new = decision.replay_input(&gatherer, &chains, false).0;
+        decision.given_without_new = decision.replay_input(&gatherer, &chains, false).0;
         let has_twins;
         (decision.given, has_twins) = decision.replay_input(&gatherer, &chains, true);
         decision.needs_replay = instructions.keep != Keep::Off && (has_twins || !decision.kept.is_empty());
@@ -177,7 +177,7 @@ impl Decision {
     fn replay_input(&self, gatherer: &CredentialGatherer, chains: &[Chain], with_new: bool) -> (CopyInput, bool) {
         let located = gatherer.recovered.located;
         let mut results = BTreeMap::new();
-        for value_id in located.draw_ids().filter(|value_id| !located[*value_id].fields.is_empty()) {
+        for value_id in located.value_ids().filter(|value_id| !located[*value_id].fields.is_empty()) {
             let call = located.call(value_id);
             let gets_result = call.kind.is_time()
                 || call.kind == CallKind::Cipher

@@ -11,7 +11,7 @@ use super::admit::could_generate;
 use super::decide::Decision;
 use super::index::LoggedValueId;
 use super::instructions::Instructions;
-use super::locate::{CopyRender, LocatedValues, MovingField};
+use super::locate::{CopyRender, LocatedValues, VaryingField};
 use super::pattern::Finder;
 use super::recover::{DeployedValue, RecoveredValues};
 use super::results::texts_of;
@@ -51,9 +51,9 @@ pub struct HashCall {
 #[derive(Clone, Default)]
 pub struct ReplayEvidence {
     /// The chart as Helm itself renders it.
-    pub plain: Manifest,
+    pub helm_render: Manifest,
     /// The first render of the copy, in which no call was given a result.
-    pub fresh: Manifest,
+    pub first_copy_render: Manifest,
     /// The checksums that the replay computed.
     pub hashes: Vec<HashCall>,
     /// The fields of each object that differ between renders, each with the reason.
@@ -90,7 +90,7 @@ fn origin_of(kind: CallKind) -> Option<WhyVarying> {
     match kind {
         CallKind::MapOrder => Some(WhyVarying::MapOrder),
         _ if kind.is_time() => Some(WhyVarying::Clock),
-        _ => (kind.is_drawn() || kind == CallKind::Cipher).then_some(WhyVarying::Chance),
+        _ => (kind.is_random() || kind == CallKind::Cipher).then_some(WhyVarying::Chance),
     }
 }
 
@@ -105,8 +105,8 @@ impl LocatedValues {
     ///
     /// The logged values in the field decide, and for a digest those in its input. If there are none, the calls of the
     /// field's template file decide: the order of a map comes first then, and the clock last.
-    pub fn origin(&self, field: &MovingField) -> WhyVarying {
-        let value_ids = field.pattern.slots().into_iter().flat_map(|slot| self.sources_of(slot.draw));
+    pub fn origin(&self, field: &VaryingField) -> WhyVarying {
+        let value_ids = field.pattern.slots().into_iter().flat_map(|slot| self.sources_of(slot.value_id));
         let of_file = self.render.log.calls.iter().filter(|call| call.file() == &*self.object(field).source);
         let of_file =
             || of_file.filter_map(|call| origin_of(call.kind)).max_by_key(|it| (*it != WhyVarying::Clock, *it));
@@ -129,18 +129,21 @@ impl ReplayEvidence {
     ) -> Self {
         let located = recovered.located;
         let in_replay = Partners::new(&located.render.objects, &replay.objects);
-        let mut evidence =
-            Self { fresh: located.render.objects.clone(), hashes: hashes(located, replay), ..Self::default() };
+        let mut evidence = Self {
+            first_copy_render: located.render.objects.clone(),
+            hashes: hashes(located, replay),
+            ..Self::default()
+        };
         for (field, deployed) in located.fields.iter().zip(&recovered.deployed) {
             let Some(position) = in_replay.position(field.position) else { continue };
             evidence.origins.entry(position).or_default().push((field.path.clone(), located.origin(field)));
             let slots = field.pattern.slots();
-            let mut value_ids = slots.iter().flat_map(|slot| located.sources_of(slot.draw)).peekable();
+            let mut value_ids = slots.iter().flat_map(|slot| located.sources_of(slot.value_id)).peekable();
             if value_ids.peek().is_some() && value_ids.all(|value_id| kept.contains_key(&value_id)) {
                 evidence.settled.insert((position, field.path.clone()));
             }
             let is_time = |value_id: &LoggedValueId| excused_times.contains(value_id);
-            let in_field = field.draws();
+            let in_field = field.value_ids();
             if deployed.is_exact
                 && in_field.iter().any(is_time)
                 && in_field.iter().all(|it| is_time(it) || kept.contains_key(it))
@@ -206,7 +209,7 @@ fn hashes(located: &LocatedValues, replay: &CopyRender) -> Vec<HashCall> {
         varying.flat_map(|(call, origin)| texts_of(call).into_iter().map(move |text| (text, origin))).collect();
     let finder = Finder::new(texts.iter().map(|(text, _)| text.as_str()));
     // A short value cannot be found by its text, but the probes have shown which digests it goes into.
-    let hashes = located.draw_ids().filter(|value_id| located.kind(*value_id) == CallKind::Hash);
+    let hashes = located.value_ids().filter(|value_id| located.kind(*value_id) == CallKind::Hash);
     let by_probes: HashMap<&str, WhyVarying> = hashes
         .filter_map(|hash| {
             let origin = located[hash].inputs.iter().filter_map(|input| origin_of(located.kind(*input))).min()?;

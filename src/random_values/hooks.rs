@@ -23,24 +23,24 @@ pub fn shared(located: &LocatedValues, chains: &[Chain], instructions: &Instruct
         if hook.role() != Role::Hook || !instructions.applies(hook) {
             continue;
         }
-        let mut value_ids = field.draws();
+        let mut value_ids = field.value_ids();
         if field.path.keys().contains(&"annotations") {
             value_ids.retain(|value_id| located.kind(*value_id) != CallKind::Hash);
         } else if value_ids.is_empty() {
             // The field follows from a random value in a way that the log does not show, so all values of the hook's
             // template file count.
-            value_ids.extend(located.draw_ids().filter(|value_id| located.call(*value_id).file() == &*hook.source));
+            value_ids.extend(located.value_ids().filter(|value_id| located.call(*value_id).file() == &*hook.source));
         }
         let inputs = value_ids.iter().flat_map(|value_id| &located[*value_id].inputs);
         waiting.extend(value_ids.iter().chain(inputs).map(|value_id| (*value_id, &hook.id)));
     }
-    waiting.retain(|(value_id, _)| located.kind(*value_id).is_drawn() && !located[*value_id].fields.is_empty());
+    waiting.retain(|(value_id, _)| located.kind(*value_id).is_random() && !located[*value_id].fields.is_empty());
 
     // A field or a chain comes from one render as a whole, so each value takes its neighbours with it.
     let mut shared = BTreeMap::new();
     while let Some((value_id, hook)) = waiting.pop() {
         if shared.insert(value_id, hook.clone()).is_none() {
-            let neighbours = located.fields_of(value_id).flat_map(|field| field.draws());
+            let neighbours = located.fields_of(value_id).flat_map(|field| field.value_ids());
             let chain =
                 chains.iter().filter(|chain| chain.shown.contains(&value_id)).flat_map(|chain| chain.shown.clone());
             waiting.extend(neighbours.chain(chain).map(|other| (other, hook)));

@@ -42,7 +42,7 @@ pub enum ReplayPurpose {
 #[derive(Clone, Copy)]
 pub struct Instructions<'a> {
     /// What the replay is for.
-    pub scope: ReplayPurpose,
+    pub purpose: ReplayPurpose,
     pub keep: Keep,
     /// Returns what the user asks for a field, or `None` if no `--renew` flag and no `renew:` or `keep:` rule names it.
     pub of_field: &'a dyn Fn(&Id, &Path) -> Option<Instruction>,
@@ -62,7 +62,7 @@ impl Instructions<'_> {
     /// nothing, so it always gets `None`.
     pub fn renewal(&self, id: &Id, path: &Path) -> Option<FateReason> {
         match (self.of_field)(id, path)? {
-            _ if self.scope == ReplayPurpose::Verdict => None,
+            _ if self.purpose == ReplayPurpose::Verdict => None,
             Instruction::RenewByFlag => Some(FateReason::Flag),
             Instruction::RenewByRule => Some(FateReason::Rule),
             Instruction::Keep => None,

@@ -56,7 +56,7 @@ pub struct LoggedValue {
 }
 
 /// A field whose text differs between renders, or that holds the time of the render.
-pub struct MovingField {
+pub struct VaryingField {
     /// The position of the field's object in the render.
     pub position: Position<Logged>,
     pub path: Path,
@@ -80,7 +80,7 @@ pub struct LocatedValues {
     /// All logged values in the order of the log, whether or not they appear in a field.
     pub values: Vec<LoggedValue>,
     /// The fields that differ between renders. Those of one object are next to each other.
-    pub fields: Vec<MovingField>,
+    pub fields: Vec<VaryingField>,
     /// The objects that have another name in each render.
     pub renamed: HashSet<Position<Logged>>,
     /// The remembered checks of bcrypt hashes, which all replays of this render share.
@@ -135,10 +135,10 @@ pub fn is_for_credentials(object: &Object, path: &Path, secrecy: Secrecy, text: 
     object.id.is_data(path) || (!is_metadata && is_secret())
 }
 
-impl MovingField {
+impl VaryingField {
     /// Returns the logged values in this field in the order of its text, once for each place that they have there.
-    pub fn draws(&self) -> Vec<LoggedValueId> {
-        self.pattern.slots().iter().map(|slot| slot.draw).collect()
+    pub fn value_ids(&self) -> Vec<LoggedValueId> {
+        self.pattern.slots().iter().map(|slot| slot.value_id).collect()
     }
 
     /// Returns the field's text with one fixed word in place of each random string, so that no decision depends on what
@@ -223,7 +223,7 @@ impl LocatedValues {
             let object = &self.render.objects.objects[field.position.index()];
             field.is_for_credentials =
                 is_for_credentials(object, &field.path, secrecy, &field.with_stand_ins()) && !field.is_restart_token();
-            for value_id in field.draws() {
+            for value_id in field.value_ids() {
                 let fields = &mut self.values[value_id.0].fields;
                 if fields.last() != Some(&FieldId(at)) {
                     fields.push(FieldId(at));
@@ -259,7 +259,7 @@ impl LocatedValues {
                 if differs || (is_timed && finder.found_in(&text).iter().any(is_time)) {
                     let probed: Option<Vec<String>> = trees[1..].iter().map(|tree| text_in(tree, path)).collect();
                     let (path, probed, pattern) = (path.clone(), probed.unwrap_or_default(), TextPattern::default());
-                    fields.push(MovingField { position, path, text, probed, pattern, is_for_credentials: false });
+                    fields.push(VaryingField { position, path, text, probed, pattern, is_for_credentials: false });
                     secrecies.push(secrecy);
                 }
             });
@@ -281,7 +281,7 @@ impl LocatedValues {
         }
         // A call is hidden if it is random, its result is not found, and no chosen step covers it yet.
         let mut is_hidden: Vec<bool> =
-            log.calls.iter().zip(&chosen).map(|(call, is_found)| call.kind.is_drawn() && !is_found).collect();
+            log.calls.iter().zip(&chosen).map(|(call, is_found)| call.kind.is_random() && !is_found).collect();
         for step in (0..chosen.len()).filter(|at| log.calls[*at].kind == CallKind::Text) {
             let operands = log.first_operand(step)..step;
             let is_same = |at: usize| as_text(&log.calls[at].result) == as_text(&log.calls[step].result);
@@ -303,7 +303,7 @@ impl LocatedValues {
     }
 
     /// Returns the index of every logged value.
-    pub fn draw_ids(&self) -> impl Iterator<Item = LoggedValueId> + use<> {
+    pub fn value_ids(&self) -> impl Iterator<Item = LoggedValueId> + use<> {
         (0..self.values.len()).map(LoggedValueId)
     }
 
@@ -328,12 +328,12 @@ impl LocatedValues {
     }
 
     /// Returns the rendered object that has this field.
-    pub fn object(&self, field: &MovingField) -> &Object {
+    pub fn object(&self, field: &VaryingField) -> &Object {
         &self.render.objects.objects[field.position.index()]
     }
 
     /// Returns the fields in which this value has a slot.
-    pub fn fields_of(&self, value_id: LoggedValueId) -> impl Iterator<Item = &MovingField> {
+    pub fn fields_of(&self, value_id: LoggedValueId) -> impl Iterator<Item = &VaryingField> {
         self[value_id].fields.iter().map(|at| &self[*at])
     }
 
@@ -353,7 +353,7 @@ impl LocatedValues {
     /// Returns the values that appear in a field, by their text. Two calls may return the same key, so the text is the
     /// way to get from either call to the value that has the slots.
     pub fn shown(&self) -> HashMap<&str, LoggedValueId> {
-        let shown = self.draw_ids().filter(|value_id| !self[*value_id].fields.is_empty());
+        let shown = self.value_ids().filter(|value_id| !self[*value_id].fields.is_empty());
         shown.map(|value_id| (self[value_id].text.as_str(), value_id)).collect()
     }
 
@@ -361,7 +361,7 @@ impl LocatedValues {
     /// lacks has `None`.
     pub fn texts_in(&self, other: &Manifest) -> Vec<Option<String>> {
         let partners = Partners::new(&self.render.objects, other);
-        let of_object = |fields: &[MovingField]| {
+        let of_object = |fields: &[VaryingField]| {
             let tree = partners.object(fields[0].position).map(|it| it.stored_tree()).unwrap_or_default();
             fields.iter().map(|field| text_in(&tree, &field.path)).collect::<Vec<_>>()
         };
@@ -386,9 +386,9 @@ impl Index<LoggedValueId> for LocatedValues {
 }
 
 impl Index<FieldId> for LocatedValues {
-    type Output = MovingField;
+    type Output = VaryingField;
 
-    fn index(&self, field: FieldId) -> &MovingField {
+    fn index(&self, field: FieldId) -> &VaryingField {
         &self.fields[field.0]
     }
 }

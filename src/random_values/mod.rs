@@ -85,7 +85,7 @@ pub use decide::{Decision, same_results, slow_results};
 pub use evidence::{HashCall, ReplayEvidence, WhyVarying};
 pub use index::{FieldId, LoggedValueId};
 pub use instructions::{Instruction, Instructions, Keep, ReplayPurpose};
-pub use locate::{CopyRender, LocatedValues, MovingField, each_scalar, is_for_credentials, text_in};
+pub use locate::{CopyRender, LocatedValues, VaryingField, each_scalar, is_for_credentials, text_in};
 pub use old_chart::{OldChart, changed_defaults, differ_only_in_defaults, with_old_defaults};
 pub use outcome::{Fate, FateReason, Outcome};
 pub use recover::{BY_HAND, DeployedState, RecoveredValues};

@@ -63,7 +63,7 @@ pub enum FateReason {
     Unreadable,
     /// The field is computed from a random value that cannot be read back from the release, as when only its digest is
     /// stored.
-    FollowsLostDraw,
+    FollowsLostValue,
     /// The field gets a new random value and loses text that the same call could have generated. That text may be the
     /// deployed credential, in a place where it was not recognised.
     NotFound,

@@ -55,7 +55,7 @@ enum Piece {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slot {
     /// The value that is in this place, by its index among the texts that the [`Finder`] was given.
-    pub draw: LoggedValueId,
+    pub value_id: LoggedValueId,
     /// The value as it is written here, with any escapes or encoding.
     pub spelled: String,
     /// The length in bytes of the value itself, which is less than that of `spelled` if it is escaped here.
@@ -253,7 +253,7 @@ impl Finder {
         }
         for (span, value_id) in self.matches(text, probed, is_wanted) {
             let slot =
-                Slot { draw: value_id, spelled: text[span.clone()].to_owned(), length: self.lengths[value_id.0] };
+                Slot { value_id: value_id, spelled: text[span.clone()].to_owned(), length: self.lengths[value_id.0] };
             found.push((span, Piece::Slot(slot)));
         }
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
@@ -469,7 +469,7 @@ mod tests {
             finder.pattern_in_renders(rendered, &[probed], &|_| true)
         };
         let readings = pattern.read(deployed).unwrap_or_else(|| pattern.find(deployed, &|_| name));
-        readings.iter().map(|it| format!("{}={}", it.slot.draw.0, it.text)).collect::<Vec<_>>().join(" ")
+        readings.iter().map(|it| format!("{}={}", it.slot.value_id.0, it.text)).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

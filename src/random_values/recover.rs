@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::admit::WrittenTexts;
 use super::index::{FieldId, LoggedValueId};
-use super::locate::{LocatedValues, MovingField, text_in};
+use super::locate::{LocatedValues, VaryingField, text_in};
 use super::old_chart::OldChart;
 use super::pattern::{EndCertainty, Slot, SlotReading, has_word};
 use super::pem;
@@ -132,7 +132,7 @@ pub enum Agreement {
 impl LocatedValues {
     /// Returns the object in the record that the field's object replaces. One with another name counts only if no
     /// upgrade applies the new object, or if its name differs in each render.
-    fn counterpart<'m>(&self, field: &MovingField, on_record: &Partners<'m, Logged>) -> Option<&'m Object> {
+    fn counterpart<'m>(&self, field: &VaryingField, on_record: &Partners<'m, Logged>) -> Option<&'m Object> {
         let (new, old) = (self.object(field), on_record.object(field.position)?);
         (old.id == new.id || !new.is_applied_by_upgrade() || self.renamed.contains(&field.position)).then_some(old)
     }
@@ -276,14 +276,15 @@ fn names_of(located: &LocatedValues, call: &Call, item: &str) -> Vec<String> {
 
 /// Reads the deployed `text` of a field by the field's pattern. It fills in `text`, `is_exact` and `readings`, and
 /// leaves the rest to the caller.
-fn read_field(located: &LocatedValues, field: &MovingField, text: String, has_same_values: bool) -> DeployedField {
+fn read_field(located: &LocatedValues, field: &VaryingField, text: String, has_same_values: bool) -> DeployedField {
     // A value for one item of a list must not take the place of another item's. So `name_of` returns the item's name,
     // which then has to be in the text too. No name is needed if the item goes by its position, or if the field is
     // about one item and the object's name or the path already says which.
     let place = format!("{} {}", located.object(field).id.name, field.path);
-    let items: HashSet<_> = field.pattern.slots().iter().filter_map(|slot| located.call(slot.draw).item()).collect();
+    let items: HashSet<_> =
+        field.pattern.slots().iter().filter_map(|slot| located.call(slot.value_id).item()).collect();
     let name_of = |slot: &Slot| {
-        let call = located.call(slot.draw);
+        let call = located.call(slot.value_id);
         let is_in_place =
             |item: &str| items.len() == 1 && names_of(located, call, item).iter().any(|name| has_word(&place, name));
         call.item().filter(|item| item.parse::<u32>().is_err() && !is_in_place(item))
@@ -297,7 +298,7 @@ fn read_field(located: &LocatedValues, field: &MovingField, text: String, has_sa
     {
         let spelled = bundle.trim().to_owned();
         let reading = DeployedValue {
-            value_id: slot.draw,
+            value_id: slot.value_id,
             spelled,
             values: vec![bundle],
             end: EndCertainty::Clear,
@@ -312,7 +313,7 @@ fn read_field(located: &LocatedValues, field: &MovingField, text: String, has_sa
         !text.is_empty() && (has_same_values || name_of(slot).is_none_or(|name| has_word(&fixed, name)))
     });
     let to_deployed_value = |SlotReading { slot, text: spelled, end }: SlotReading| {
-        let fresh = &located[slot.draw].text;
+        let fresh = &located[slot.value_id].text;
         // The deployed value is taken to be spelled in one of the ways that the rendered value may be.
         let ways = Spelling::all().filter(|way| way.spell(fresh) == slot.spelled);
         let mut values: Vec<String> = match pem::canonical(&spelled) {
@@ -322,7 +323,7 @@ fn read_field(located: &LocatedValues, field: &MovingField, text: String, has_sa
         if values.is_empty() {
             values.push(spelled.clone());
         }
-        DeployedValue { value_id: slot.draw, spelled, values, end, is_by_hand: false }
+        DeployedValue { value_id: slot.value_id, spelled, values, end, is_by_hand: false }
     };
     DeployedField {
         readings: readings.into_iter().map(to_deployed_value).collect(),

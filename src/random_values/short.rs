@@ -31,7 +31,7 @@ pub(super) fn calls_to_probe(log: &Log, is_shown: impl Fn(&Call) -> bool) -> Vec
     while let Some(last) = end.checked_sub(1) {
         let call = &log.calls[last];
         let first = if call.kind == CallKind::Text { log.first_operand(last) } else { last };
-        let random_calls = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_drawn()));
+        let random_calls = Vec::from_iter((first..end).filter(|at| log.calls[*at].kind.is_random()));
         let sources = random_calls.iter().filter(|at| log.first_operand(**at) == **at).count();
         if sources > 1 && !is_short(call) {
             end = if is_shown(call) { first } else { last };

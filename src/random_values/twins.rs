@@ -18,7 +18,7 @@ use crate::chart::{Call, CallKind, GivenResult};
 /// given so far. A twin whose original is not among them is left out.
 pub fn results(located: &LocatedValues, given: &BTreeMap<String, GivenResult>) -> Vec<(String, GivenResult)> {
     let mut hashed_in: HashMap<CallId, &Call> = HashMap::new();
-    for hash in located.draw_ids().filter(|value_id| located.kind(*value_id) == CallKind::Hash) {
+    for hash in located.value_ids().filter(|value_id| located.kind(*value_id) == CallKind::Hash) {
         hashed_in.extend(located[hash].inputs.iter().map(|input| (located[*input].call, located.call(hash))));
     }
     let shown: HashSet<CallId> = located.values.iter().filter(|it| !it.fields.is_empty()).map(|it| it.call).collect();
@@ -31,7 +31,7 @@ pub fn results(located: &LocatedValues, given: &BTreeMap<String, GivenResult>) -
     };
     let hidden = located.call_ids().map(|call_id| (call_id, &located[call_id]));
     let hidden = hidden
-        .filter(|(call_id, call)| call.kind.is_drawn() && !shown.contains(call_id) && !given.contains_key(&call.id));
+        .filter(|(call_id, call)| call.kind.is_random() && !shown.contains(call_id) && !given.contains_key(&call.id));
     hidden.filter_map(|(call_id, call)| Some((call.id.clone(), original(call_id, call)?.clone()))).collect()
 }
 
@@ -50,7 +50,7 @@ fn original_in_helper<'l>(located: &'l LocatedValues, call: &Call, hashed: &str)
         })
     };
     let runs = located
-        .draw_ids()
+        .value_ids()
         .filter(|value_id| located.call(*value_id).number == call.number)
         .filter(is_named_in_hashed_text);
     let mut runs: Vec<&Call> = runs.map(|value_id| located.call(value_id)).collect();

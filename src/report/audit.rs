@@ -11,7 +11,7 @@ use super::display::{count, printable};
 use super::history::{History, needless_in_words};
 use super::managed::loop_in_words;
 use super::{markdown, text};
-use crate::audit::history::{Moved, Mover};
+use crate::audit::history::{ChurnKind, RecurringField};
 use crate::manifest::manager::Manager;
 
 /// The summary of the upgrades of all releases in a namespace or a cluster.
@@ -36,7 +36,7 @@ pub struct AuditRow {
     needless_restarts: usize,
     replaced_credentials: usize,
     /// The most harmful of the fields that changed needlessly.
-    field: Option<Moved>,
+    field: Option<RecurringField>,
     cure: Option<String>,
     manager: Option<String>,
     /// A description of the loop of upgrades that the release is in, if it is in one.
@@ -53,10 +53,10 @@ impl AuditRow {
         let History { release, namespace, tally, problem, manager, looping, .. } = history;
         let worst = tally.worst_mover();
         let unmanaged_cure = match worst.map(|(_, mover)| mover) {
-            Some(Mover::GeneratedValue | Mover::GeneratedSecret) => {
+            Some(ChurnKind::GeneratedValue | ChurnKind::GeneratedSecret) => {
                 "set the values that `pin` writes, or upgrade with `helm nochange upgrade`"
             }
-            Some(Mover::DrawInPods) => "have the chart drop this value, or ignore it in the rules file",
+            Some(ChurnKind::RandomValueInPods) => "have the chart drop this value, or ignore it in the rules file",
             _ if tally.unchanged + tally.probably_needless == 0 => {
                 "upgrade with `helm nochange upgrade`, which restarts no pod needlessly"
             }
@@ -67,7 +67,7 @@ impl AuditRow {
         let cure = match (&manager, worst) {
             (None, _) => needs_a_cure.then(|| unmanaged_cure.to_owned()),
             _ if has_cures => Some(see_history),
-            (Some(Manager::Flux(_)), Some((_, Mover::GeneratedValue | Mover::GeneratedSecret))) => {
+            (Some(Manager::Flux(_)), Some((_, ChurnKind::GeneratedValue | ChurnKind::GeneratedSecret))) => {
                 Some("give the HelmRelease the values that `pin --for flux` writes".into())
             }
             _ => None,

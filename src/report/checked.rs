@@ -75,7 +75,7 @@ pub struct ReportLine {
 
 /// What `report --fail-on` can name.
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Failing {
+pub enum FailOn {
     /// The upgrade of a release would stop, also because the API server would refuse an object
     Stop,
     /// A release could not be checked
@@ -157,12 +157,10 @@ impl ReportLine {
     }
 
     /// Tells whether the release is in the state that `--fail-on` names.
-    pub(super) fn fails_on(&self, failing: Failing) -> bool {
+    pub(super) fn fails_on(&self, failing: FailOn) -> bool {
         match failing {
-            Failing::Stop => {
-                self.state() == ReleaseState::Stopped || self.refusals.iter().any(|it| it["stops"] == true)
-            }
-            Failing::Error => self.state() == ReleaseState::Error,
+            FailOn::Stop => self.state() == ReleaseState::Stopped || self.refusals.iter().any(|it| it["stops"] == true),
+            FailOn::Error => self.state() == ReleaseState::Error,
         }
     }
 

@@ -8,7 +8,7 @@ use std::io::{Result, Write};
 use lazy_regex::regex;
 
 use super::Report;
-use super::checked::{Failing, ReleaseState, ReportLine};
+use super::checked::{FailOn, ReleaseState, ReportLine};
 use super::details::Details;
 use super::display::{count, some_of};
 use super::markdown::{code, in_html, plain};
@@ -140,7 +140,7 @@ impl Comment {
     }
 
     /// Returns the names of the releases that are in one of these states, or `None` if no release is.
-    pub fn failing(&self, states: &[Failing]) -> Option<String> {
+    pub fn failing(&self, states: &[FailOn]) -> Option<String> {
         let failing = self.releases.iter().filter(|release| states.iter().any(|state| release.fails_on(*state)));
         Some(some_of(failing.map(ReportLine::name))).filter(|names| !names.is_empty())
     }

@@ -50,7 +50,7 @@ impl EffectEntry {
 impl Report<'_> {
     /// Adds what the API server said about the upgrade's writes and the chart's CRDs, with a note on what could not be
     /// asked or compared.
-    pub fn add_answers(&mut self, refusals: &Refusals, crds: &CrdComparison) {
+    pub fn add_refusals_and_crds(&mut self, refusals: &Refusals, crds: &CrdComparison) {
         (self.refusals, self.crds) = (refusals.clone(), crds.clone());
         if let Some((_, why)) = refusals.unasked.first() {
             let objects = some_of(refusals.unasked.iter().map(|(id, _)| self.label(id)));
@@ -101,7 +101,7 @@ impl Report<'_> {
             stops: Some(self.losses.iter().any(|loss| {
                 loss.id == *id
                     && matches!(loss.cause, LossCause::Refused(_))
-                    && matches!(loss.standing, Consequence::Stops | Consequence::Foreseen)
+                    && matches!(loss.consequence, Consequence::Stops | Consequence::Foreseen)
             })),
             ..EffectEntry::of(id)
         };

@@ -14,8 +14,8 @@ use super::markdown::{plain, table};
 use super::snippets::Snippet;
 use super::summary::{in_words, short_path};
 use super::{ClusterTarget, text};
-use crate::audit::history::{Harm, Moved, Tally, main_cause};
-use crate::audit::managed::{Habits, Loop, Trigger, trigger};
+use crate::audit::history::{Harm, RecurringField, Tally, main_cause};
+use crate::audit::managed::{ChartTraits, Loop, Trigger, trigger};
 use crate::manifest::manager::Manager;
 use crate::manifest::release::{Release, Status};
 use crate::mask::Masker;
@@ -38,7 +38,7 @@ pub struct History {
     /// which will take the release back.
     pub(super) manager: Option<Manager>,
     /// What the newest stored chart shows of itself: whether it may generate values, and whether it calls `lookup`.
-    habits: Habits,
+    habits: ChartTraits,
     /// The reason why Flux wrote each revision, oldest first. It is `None` if the revision could not be judged, if Flux
     /// had no part in it, or if it was an ordinary upgrade.
     triggers: Vec<Option<Trigger>>,
@@ -116,7 +116,7 @@ impl History {
             let was_under_flux = self.triggers.last() == Some(&Some(Trigger::Outside));
             let earlier_manager = if was_under_flux { self.manager.take() } else { None };
             self.manager = Manager::of(release, &release.objects(None)).or(earlier_manager);
-            self.habits = Habits::of(release);
+            self.habits = ChartTraits::of(release);
             self.looping = Loop::of(release, self.revisions.len(), &self.triggers);
         }
     }
@@ -197,15 +197,15 @@ impl History {
     /// Returns the sentences below the table: how many upgrades were needless, what harm they did, and who manages the
     /// release.
     fn totals(&self) -> Vec<String> {
-        let describe = |field: &Moved| format!("{} {}", field.object, field.path);
+        let describe = |field: &RecurringField| format!("{} {}", field.object, field.path);
         let mut lines =
             vec![needless_in_words(self.tally.unchanged, self.tally.probably_needless, self.tally.upgrades)];
-        let regenerated: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
+        let regenerated: BTreeSet<&RecurringField> = self.revisions.iter().flat_map(|row| &row.harm.redrawn).collect();
         if !regenerated.is_empty() {
             let fields = some_of(regenerated.into_iter().map(describe));
             lines.push(format!("Those that were probably needless had the same chart and values, and only gave new values of the same shape to {fields}"));
         }
-        let replaced: BTreeSet<&Moved> = self.revisions.iter().flat_map(|row| &row.harm.replaced).collect();
+        let replaced: BTreeSet<&RecurringField> = self.revisions.iter().flat_map(|row| &row.harm.replaced).collect();
         if !replaced.is_empty() {
             let fields = some_of(replaced.into_iter().map(describe));
             lines.push(format!(

@@ -92,7 +92,7 @@ impl fmt::Display for FateReason {
             Self::PlacesDisagree => "the chart puts one value into places that now hold different ones",
             Self::Split => "another field has the same value, and the chart now generates one for each",
             Self::Unreadable => "the Secret could not be read, and may be left from an earlier release",
-            Self::FollowsLostDraw => "it is computed from a random value that cannot be read back from the release",
+            Self::FollowsLostValue => "it is computed from a random value that cannot be read back from the release",
             Self::NotFound => "it would get a new random value, and the text that goes may be the deployed one",
             Self::TextChanges => {
                 "the text around it changes, so the plugin cannot tell which part is the deployed value"

@@ -99,13 +99,13 @@ impl Report<'_> {
         let losses = self
             .losses
             .iter()
-            .filter(|loss| loss.standing == Consequence::Unguarded && !matches!(loss.cause, LossCause::Refused(_)));
+            .filter(|loss| loss.consequence == Consequence::Unguarded && !matches!(loss.cause, LossCause::Refused(_)));
         replaced.chain(losses.map(|loss| self.loss_sentence(loss))).collect()
     }
 
     /// Returns a warning for each loss that does not stop this run.
     pub(super) fn loss_warnings(&self) -> Vec<String> {
-        let warning = |loss: &Loss| match loss.standing {
+        let warning = |loss: &Loss| match loss.consequence {
             Consequence::Stops => None,
             Consequence::Allowed => Some(format!("{}; you have allowed that", self.loss_sentence(loss))),
             Consequence::Unguarded | Consequence::Foreseen | Consequence::Warns => Some(self.loss_sentence(loss)),

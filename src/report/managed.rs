@@ -8,7 +8,7 @@ use serde_json::json;
 use super::ClusterTarget;
 use super::display::{kubectl, shell_word};
 use super::snippets::Snippet;
-use crate::audit::managed::{Habits, Loop, Trigger};
+use crate::audit::managed::{ChartTraits, Loop, Trigger};
 use crate::manifest::manager::Manager;
 use crate::manifest::{Id, emit};
 use crate::mask::Masker;
@@ -53,7 +53,7 @@ pub struct ManagedRelease<'a> {
     pub namespace: &'a str,
     pub manager: &'a Manager,
     /// What the stored chart shows of itself: whether it may generate values, and whether it calls `lookup`.
-    pub habits: Habits,
+    pub habits: ChartTraits,
     /// True if the newest revision is deployed, so that an earlier failure is over.
     pub is_deployed: bool,
     pub target: &'a ClusterTarget,

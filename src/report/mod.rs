@@ -65,7 +65,7 @@ use crate::verdict::facts::{Facts, Question, RenderedBy};
 use crate::verdict::ruling::{ChurnCause, Proof, WhyReal};
 use crate::verdict::{Assessment, Change, Finding, Verdict, rules_file};
 use advice::PinningKey;
-pub use checked::{Failing, ReportLine};
+pub use checked::{FailOn, ReportLine};
 pub use display::{kubectl, printable, shell_word};
 use snippets::Snippet;
 pub use stop::{ALLOW_VARIABLE, RENEW_VARIABLE, variable_for};
@@ -227,7 +227,7 @@ impl<'a> Report<'a> {
 
     /// Returns the new release, or else the deployed one. Returns `None` if only two manifests are compared.
     fn release(&self) -> Option<&'a Release> {
-        self.assessment.facts.rendered.as_ref().or(self.assessment.facts.deployed.as_ref())
+        self.assessment.facts.rendered.as_ref().or(self.assessment.facts.newest.as_ref())
     }
 
     /// Returns the release's name, which is empty if there is no release.
@@ -390,7 +390,7 @@ impl Serialize for Report<'_> {
         let mut map = out.serialize_map(None)?;
         map.serialize_entry("schemaVersion", &SCHEMA_VERSION)?;
         map.serialize_entry("verdict", &self.verdict)?;
-        let Facts { deployed, rendered, .. } = &self.assessment.facts;
+        let Facts { newest: deployed, rendered, .. } = &self.assessment.facts;
         if let Some(release) = self.release() {
             map.serialize_entry("release", &release.name)?;
             map.serialize_entry("namespace", &release.namespace)?;

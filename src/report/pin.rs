@@ -33,7 +33,7 @@ pub enum Tool {
 /// the command's JSON.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pinned {
+pub struct PinReport {
     schema_version: u32,
     release: String,
     namespace: String,
@@ -121,7 +121,7 @@ fn keeps_looping(pinning: &Pinning) -> Vec<String> {
     causes
 }
 
-impl Pinned {
+impl PinReport {
     /// Tells whether an upgrade without the plugin would still replace a credential, in which case `pin` exits 2.
     pub fn loses_a_credential(&self) -> bool {
         !self.replaced.is_empty()

@@ -61,7 +61,7 @@ impl Report<'_> {
     fn unlisted_drift(&self, line: &ReportLine, current: &ReportLine) -> Vec<String> {
         let facts = &self.assessment.facts;
         // There is a base only if the newest revision has failed.
-        let failed = match &facts.deployed {
+        let failed = match &facts.newest {
             Some(newest) if facts.base.is_some() => Some(newest.objects(None)),
             _ => None,
         };

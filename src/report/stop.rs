@@ -81,9 +81,9 @@ fn with_commands(sentence: &str, commands: impl IntoIterator<Item = String>) -> 
 impl Report<'_> {
     /// Returns what stops the upgrade and how to go on, or `None` if nothing stops it. The text is masked already, and
     /// must not be masked again as an error, since that could hide the names of objects.
-    pub fn stop(&self) -> Option<String> {
+    pub fn stop_message(&self) -> Option<String> {
         let fates = Vec::from_iter(self.fates.iter().filter(|fate| fate.stops()));
-        let losses = Vec::from_iter(self.losses.iter().filter(|loss| loss.standing == Consequence::Stops));
+        let losses = Vec::from_iter(self.losses.iter().filter(|loss| loss.consequence == Consequence::Stops));
         let mut lines = Vec::new();
         for kind in <StopKind as strum::VariantArray>::VARIANTS.iter().copied() {
             let of_kind = Vec::from_iter(losses.iter().copied().filter(|loss| StopKind::of(&loss.cause) == kind));
@@ -123,7 +123,7 @@ impl Report<'_> {
         };
         let of_fates =
             self.fates.iter().filter(is_wanted).map(|fate| FieldEntry::of(fate).caused_by(StopKind::Credential.into()));
-        let of_losses = self.losses.iter().filter(|loss| loss.standing == consequence).map(|loss| {
+        let of_losses = self.losses.iter().filter(|loss| loss.consequence == consequence).map(|loss| {
             let mut entry = FieldEntry::at(&loss.id, &loss.path).caused_by(StopKind::of(&loss.cause).into());
             entry.reason = Some(self.loss_reason(loss));
             entry

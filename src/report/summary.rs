@@ -167,7 +167,7 @@ impl<'a> Report<'a> {
         if facts.upgrade().is_none() || self.verdict == Verdict::Real {
             return None;
         }
-        let deployed = facts.deployed.as_ref()?;
+        let deployed = facts.newest.as_ref()?;
         if self.records {
             let chart = facts.rendered.as_ref()?.chart_label()?;
             return Some(format!(

@@ -14,7 +14,8 @@ impl Report<'_> {
     /// Returns all warnings, beginning with the one that the upgrade would stop. They are computed anew on each call.
     pub fn warnings(&self) -> Vec<String> {
         let assessment = self.assessment;
-        let mut warnings = Vec::from_iter(self.stop().map(|stop| format!("the upgrade would stop, because {stop}")));
+        let mut warnings =
+            Vec::from_iter(self.stop_message().map(|stop| format!("the upgrade would stop, because {stop}")));
         warnings.extend(self.replaced_warning());
         warnings.extend(self.unheld_warning());
         warnings.extend(self.effect_warnings());
@@ -27,10 +28,10 @@ impl Report<'_> {
                 self.label(hook)
             )
         }));
-        if assessment.facts.upgrade().is_some() && assessment.facts.deployed.as_ref().is_some_and(Release::is_pending) {
+        if assessment.facts.upgrade().is_some() && assessment.facts.newest.as_ref().is_some_and(Release::is_pending) {
             warnings.push(PENDING.into());
         }
-        warnings.extend(assessment.in_the_way().into_iter().map(|(id, owner)| match owner {
+        warnings.extend(assessment.already_existing().into_iter().map(|(id, owner)| match owner {
             Some(owner) => format!(
                 "{} belongs to the release {owner}; Helm refuses to upgrade until that one gives it up",
                 self.label(id)

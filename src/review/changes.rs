@@ -11,7 +11,7 @@ use crate::verdict::{Assessment, Change, ComparedWith, Finding, Unreadable, judg
 
 /// One real change that goes into the fingerprint. Its new value is not stored here, since that may have to be read
 /// from another render; see [`values_in`].
-pub struct Reviewed {
+pub struct ReviewedChange {
     /// The position of the object in the judged manifest, or `None` if the upgrade removes it.
     position: Option<Position<Judged>>,
     /// The field that changes. An empty path stands for the whole object.
@@ -26,7 +26,7 @@ pub struct Reviewed {
 /// It judges the manifests once more, without what the commands count differently, which is drift, flags, stored values
 /// and test hooks. A value that is merely generated anew is left out too, unless `fates` shows it to be a credential
 /// that is not kept.
-pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
+pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<ReviewedChange>, Unreadable> {
     let mut left_out = vec![OptionalPart::Drift, OptionalPart::Tests];
     if !facts.runs_hooks() {
         left_out.push(OptionalPart::Hooks);
@@ -37,7 +37,7 @@ pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
         Question::Upgrade(UpgradeOptions { values: StoredValues::Ignore, rendered_by, ..UpgradeOptions::default() });
     let mut neutral = Facts { policy, question, ..facts.clone() };
     if starting_point(facts).is_none() {
-        (neutral.deployed, neutral.old) = (None, Manifest::parse("", &facts.new.namespace, None));
+        (neutral.newest, neutral.old) = (None, Manifest::parse("", &facts.new.namespace, None));
     }
     let Assessment { changes, .. } = judge(neutral)?;
 
@@ -50,7 +50,7 @@ pub fn of(facts: &Facts, fates: &[Fate]) -> Result<Vec<Reviewed>, Unreadable> {
         for finding in &change.findings {
             if finding.is_real() && finding.compared == ComparedWith::Manifests && !is_only_redrawn(finding.path()) {
                 let (position, path) = (change.pair.new.as_ref().map(|_| position), finding.path().clone());
-                reviewed.push(Reviewed { position, path, fixed: fixed_part(change, finding) });
+                reviewed.push(ReviewedChange { position, path, fixed: fixed_part(change, finding) });
             }
         }
     }
@@ -73,9 +73,9 @@ fn fixed_part(change: &Change, finding: &Finding) -> Value {
 
 /// Returns the value that each change has in `render`, which is the judged manifest or another render of its chart.
 /// The value of an added object is its whole tree.
-pub fn values_in(changes: &[Reviewed], judged: &Manifest, render: &Manifest) -> Vec<Value> {
+pub fn values_in(changes: &[ReviewedChange], judged: &Manifest, render: &Manifest) -> Vec<Value> {
     let partners = Partners::<Judged>::new(judged, render);
-    let of_object = |changes: &[Reviewed]| {
+    let of_object = |changes: &[ReviewedChange]| {
         let tree = changes[0].position.and_then(|at| partners.object(at)).map(Object::stored_tree).unwrap_or_default();
         Vec::from_iter(changes.iter().map(|change| Value::from_iter(change.path.get(&tree).cloned())))
     };
@@ -84,7 +84,7 @@ pub fn values_in(changes: &[Reviewed], judged: &Manifest, render: &Manifest) -> 
 
 /// Returns a description of each change for the fingerprint, from what its values in two renders have in common. A
 /// field that differs between the two counts only by its path.
-pub fn described(changes: &[Reviewed], [first, second]: [&[Value]; 2]) -> Vec<Value> {
+pub fn described(changes: &[ReviewedChange], [first, second]: [&[Value]; 2]) -> Vec<Value> {
     let values = first.iter().zip(second).map(|(one, other)| common(one, other));
     changes.iter().zip(values).map(|(change, value)| json!([change.fixed, value])).collect()
 }

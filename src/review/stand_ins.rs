@@ -36,7 +36,7 @@ pub fn at_first(facts: &Facts) -> CopyInput {
 
 /// Adds to `given` a stand-in for each random call of the log, and tells whether any was missing. If so, the copy has
 /// to render again.
-pub fn add_for_draws(given: &mut CopyInput, log: &Log) -> bool {
+pub fn add_for_random_calls(given: &mut CopyInput, log: &Log) -> bool {
     let known = given.results.len();
     for call in &log.calls {
         if let Some(value) = stand_in(call) {
@@ -108,7 +108,7 @@ pub fn without_generated_blocks(mut values: Vec<Value>, log: &Log) -> Vec<Value>
 /// Returns the template files of which two renders may agree by chance, although a third differs. They use the order of
 /// a map, or a short random value.
 pub fn unsteady_files(log: &Log) -> HashSet<String> {
-    let is_short = |call: &Call| call.kind.is_drawn() && texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
+    let is_short = |call: &Call| call.kind.is_random() && texts_of(call).iter().any(|text| text.len() < DISTINCTIVE);
     let calls = log.calls.iter().filter(|call| call.kind == CallKind::MapOrder || is_short(call));
     calls.map(|call| call.file().to_owned()).collect()
 }

@@ -42,7 +42,7 @@ fn it_follows_neither_noise_nor_what_only_one_command_counts() {
 fn it_is_another_one_for_a_release_that_was_installed_again() {
     let [first, second] = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"].map(|time| {
         let mut facts = upgrade(CONFIG, CONFIG);
-        facts.deployed.as_mut().unwrap().info.first_deployed = time.into();
+        facts.newest.as_mut().unwrap().info.first_deployed = time.into();
         of(&facts)
     });
     assert_ne!(first, second);

@@ -61,7 +61,7 @@ impl Restart<'_> {
 impl Assessment {
     /// Returns the assessment of an upgrade that could not be judged. Its verdict is real, with `reason` as the only
     /// finding, because nothing is skipped without evidence.
-    pub fn of_doubt(name: &str, namespace: &str, reason: String) -> Self {
+    pub fn unverified(name: &str, namespace: &str, reason: String) -> Self {
         let facts = Facts {
             question: Question::Upgrade(UpgradeOptions {
                 rendered_by: RenderedBy::Nothing,
@@ -73,7 +73,7 @@ impl Assessment {
         Self {
             facts,
             changes: Vec::new(),
-            about_release: vec![Finding::whole(Ruling::Real(WhyReal::Unverified(reason)))],
+            about_release: vec![Finding::without_field(Ruling::Real(WhyReal::Unverified(reason)))],
         }
     }
 
@@ -117,7 +117,7 @@ impl Assessment {
     ///
     /// This applies between two revisions that Flux deployed. Flux's post-renderer rewrites the YAML, so the stored
     /// manifests no longer have the text that the chart hashed.
-    pub fn wants_charts_text(&self) -> bool {
+    pub fn needs_chart_rerender(&self) -> bool {
         let is_readable_and_from_flux =
             |manifest: &Manifest| manifest.unreadable().next().is_none() && flux::has_labelled(manifest);
         let sides = [&self.facts.old, &self.facts.new];
@@ -139,7 +139,7 @@ impl Assessment {
 
     /// Adds a reason why the release as a whole has to be upgraded, which makes the verdict real.
     pub fn made_real(mut self, why_real: WhyReal) -> Self {
-        self.about_release.push(Finding::whole(Ruling::Real(why_real)));
+        self.about_release.push(Finding::without_field(Ruling::Real(why_real)));
         self
     }
 
@@ -152,7 +152,7 @@ impl Assessment {
     /// Tells whether the stored release has another chart, chart version or values than the upgrade would store.
     /// `--record` runs such an upgrade even if it is spurious.
     pub fn has_stale_record(&self) -> bool {
-        let [old, new] = [&self.facts.deployed, &self.facts.rendered].map(|release| {
+        let [old, new] = [&self.facts.newest, &self.facts.rendered].map(|release| {
             let metadata = &release.as_ref()?.chart.as_ref()?.metadata;
             Some((&metadata.name, &metadata.version, &metadata.app_version))
         });
@@ -201,7 +201,7 @@ impl Assessment {
 
     /// Returns the objects that the upgrade would create but that exist already, each with the name of the release that
     /// owns it, if one does. Under `--take-ownership` there are none, because Helm adopts them.
-    pub fn in_the_way(&self) -> Vec<(&Id, Option<&str>)> {
+    pub fn already_existing(&self) -> Vec<(&Id, Option<&str>)> {
         let takes_over = self.facts.upgrade().is_some_and(|flags| flags.has("take-ownership"));
         if takes_over {
             return Vec::new();

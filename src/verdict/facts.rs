@@ -27,7 +27,7 @@ pub struct Facts {
     /// The manifest of the new side, with its hooks. For an upgrade, it is Helm's render or a replay in its place.
     pub new: Manifest,
     /// The newest stored revision, whatever its status. When two stored releases are compared, it is the old side.
-    pub deployed: Option<Release>,
+    pub newest: Option<Release>,
     /// The last deployed revision, if a later one has failed. Helm patches from it.
     pub base: Option<Release>,
     /// The release that the upgrade would store. When two stored releases are compared, it is the new side.
@@ -112,7 +112,7 @@ pub struct UpgradeOptions {
     /// which is for a render by `helm template` under `--reuse-values`.
     pub has_new_defaults: bool,
     /// True if `--force-conflicts` is on the command line, whether it is set to true or to false.
-    pub names_conflicts: bool,
+    pub sets_force_conflicts: bool,
 }
 
 /// The choice of whether a change of the user's stored values makes an upgrade real, even if no object changes.
@@ -180,7 +180,9 @@ impl Policy {
         match pair.object().role() {
             Role::Hook => self.covers(OptionalPart::Hooks),
             Role::Test => self.covers(OptionalPart::Hooks) && self.covers(OptionalPart::Tests),
-            Role::Resource => self.covers(OptionalPart::KeptObjects) || pair.new.is_some() || !pair.object().is_kept(),
+            Role::Resource => {
+                self.covers(OptionalPart::KeptObjects) || pair.new.is_some() || !pair.object().has_keep_policy()
+            }
         }
     }
 }
@@ -195,7 +197,7 @@ impl Facts {
     pub fn of_releases(question: Question, earlier: Release, later: Release, policy: &Policy) -> Self {
         let old = earlier.objects(None);
         let new = later.objects(Some(&old));
-        Self { question, deployed: Some(earlier), rendered: Some(later), ..Self::of_manifests(old, new, policy) }
+        Self { question, newest: Some(earlier), rendered: Some(later), ..Self::of_manifests(old, new, policy) }
     }
 
     /// Returns the upgrade's options, or `None` if the question is not about an upgrade that is yet to run.
@@ -211,7 +213,7 @@ impl Facts {
     /// Returns the revision that the upgrade starts from. Returns `None` if it installs the release afresh, or if the
     /// two sides are not revisions of one release.
     pub fn installed(&self) -> Option<&Release> {
-        self.base.as_ref().or(self.deployed.as_ref()).filter(|deployed| match self.question {
+        self.base.as_ref().or(self.newest.as_ref()).filter(|deployed| match self.question {
             Question::Releases => false,
             Question::Upgrade(_) => deployed.info.status != Status::Uninstalled,
             _ => true,
@@ -226,7 +228,7 @@ impl Facts {
     /// Returns the controller that wrote the newest revision, if one did. Where there is no release record, the live
     /// objects have to show it.
     pub fn manager(&self) -> Option<Manager> {
-        let newest = if self.upgrade().is_some() { &self.deployed } else { &self.rendered };
+        let newest = if self.upgrade().is_some() { &self.newest } else { &self.rendered };
         match newest {
             Some(newest) if newest.info.status == Status::Uninstalled => None,
             Some(newest) => Manager::of(newest, &newest.objects(Some(&self.old))),
@@ -236,14 +238,14 @@ impl Facts {
 
     /// Returns the newest revision as a list of the records shows it.
     pub fn listed(&self) -> Option<ListedRevision> {
-        self.deployed
+        self.newest
             .as_ref()
             .map(|newest| ListedRevision { revision: newest.revision, stored_as: newest.stored_as.clone() })
     }
 
     /// Returns what to do about a release that Helm refuses to upgrade because its newest revision is pending.
     pub fn way_out_of_pending(&self) -> Option<String> {
-        let pending = self.deployed.as_ref().filter(|newest| newest.is_pending())?;
+        let pending = self.newest.as_ref().filter(|newest| newest.is_pending())?;
         let target = self.base.as_ref().unwrap_or(pending).revision;
         Some(format!(
             "revision {} is {}, so another operation is in progress, or was killed. If none is running, \
@@ -273,7 +275,7 @@ impl Facts {
         if !self.is_rendered_by(RenderedBy::DryRun) {
             return true;
         }
-        match (&self.rendered, &self.deployed) {
+        match (&self.rendered, &self.newest) {
             (Some(new), Some(old)) if self.installed().is_some() => {
                 new.revision == old.revision + 1 && new.first_deployed() == old.first_deployed()
             }
@@ -296,10 +298,10 @@ impl Facts {
             hook.id == object.id && self.applies(hook) && hook.hook_events.iter().any(|event| event == "pre-upgrade")
         };
         if let Some(hook) = self.new.objects.iter().find(runs_first) {
-            return hook.is_kept();
+            return hook.has_keep_policy();
         }
         let is_kept = |live: &Value| live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
-        self.live_object(&object.id).map_or_else(|| object.is_kept(), is_kept)
+        self.live_object(&object.id).map_or_else(|| object.has_keep_policy(), is_kept)
     }
 
     /// Returns the name that the `release` key of the user's rules is matched against. Returns `None` if there is no
@@ -380,7 +382,7 @@ impl Facts {
     /// Shows `masker` every secret that the facts contain, so that it can hide them in any output.
     pub fn teach(&self, masker: &mut Masker) {
         let (mut seen, mut learned) = (HashSet::new(), Vec::new());
-        for (manifest, release, age) in [(&self.old, &self.deployed, Age::Old), (&self.new, &self.rendered, Age::New)] {
+        for (manifest, release, age) in [(&self.old, &self.newest, Age::Old), (&self.new, &self.rendered, Age::New)] {
             for object in manifest.objects.iter().filter(|object| seen.insert(Arc::as_ptr(object))) {
                 masker.add_public(&object.id.name);
                 // The schema in a CRD may describe password fields, but it contains no passwords.

@@ -23,11 +23,11 @@ pub enum ComparedWith {
     /// The old value is in the deployed manifest, and the new one is in the new manifest.
     Manifests,
     /// The old value is the one in the cluster. The variant holds the field manager that wrote it, if that is known.
-    WithCluster(Option<Box<str>>),
+    Cluster(Option<Box<str>>),
     /// The object is missing from the cluster.
-    WithNothing,
+    MissingObject,
     /// The new value is what plain Helm would apply, but this upgrade applies the deployed value instead.
-    WithUnappliedRender,
+    UnappliedRender,
 }
 
 impl Finding {
@@ -37,7 +37,7 @@ impl Finding {
     }
 
     /// Returns a finding that names no field, because it is about a whole object or about the release.
-    pub fn whole(ruling: Ruling) -> Self {
+    pub fn without_field(ruling: Ruling) -> Self {
         Self::new(Difference::default(), ruling)
     }
 
@@ -73,13 +73,13 @@ impl Finding {
 
     /// Returns the field manager that wrote the live value, if the finding is about one and its manager is known.
     pub fn manager(&self) -> Option<&str> {
-        if let ComparedWith::WithCluster(manager) = &self.compared { manager.as_deref() } else { None }
+        if let ComparedWith::Cluster(manager) = &self.compared { manager.as_deref() } else { None }
     }
 
     /// Tells whether the upgrade would make the API server store something else in this field than it does now.
     pub fn alters_object(&self) -> bool {
         !self.is_note()
-            && self.compared != ComparedWith::WithUnappliedRender
+            && self.compared != ComparedWith::UnappliedRender
             && !matches!(self.ruling.rule(), Some(Rule::Formatting | Rule::Equivalent))
     }
 
@@ -101,9 +101,9 @@ impl Finding {
     /// Returns the kind of difference that this is, in the terms that the `only` key of an ignore rule uses.
     pub fn concern(&self) -> Concern {
         match self.compared {
-            ComparedWith::Manifests | ComparedWith::WithUnappliedRender => Concern::Manifests,
-            ComparedWith::WithCluster(_) => Concern::Drift,
-            ComparedWith::WithNothing => Concern::Missing,
+            ComparedWith::Manifests | ComparedWith::UnappliedRender => Concern::Manifests,
+            ComparedWith::Cluster(_) => Concern::Drift,
+            ComparedWith::MissingObject => Concern::Missing,
         }
     }
 }

@@ -60,7 +60,7 @@ pub fn judge(facts: Facts) -> Result<Assessment, Unreadable> {
             change.findings.clear();
         }
     }
-    let about_release = release::rulings(&facts).into_iter().map(Finding::whole).collect();
+    let about_release = release::rulings(&facts).into_iter().map(Finding::without_field).collect();
     let values_differ = case.inputs.is_some_and(|inputs| !inputs.same_values);
     Ok(conclude(Assessment { facts, changes, about_release }, values_differ))
 }
@@ -77,7 +77,7 @@ fn conclude(mut assessment: Assessment, values_differ: bool) -> Assessment {
         assessment.about_release.retain(|finding| !finding.falls_under(Rule::UnusedValues));
     }
     if assessment.verdict() == Verdict::Identical {
-        assessment.about_release.extend(objects::order(&assessment.facts).map(Finding::whole));
+        assessment.about_release.extend(objects::order(&assessment.facts).map(Finding::without_field));
     }
     if assessment.facts.policy.strictness == Strictness::Strict {
         overrule(&mut assessment, |ruling| match ruling {
@@ -146,7 +146,7 @@ fn compare_objects(case: &Case) -> Vec<Change> {
 fn compare(case: &Case, checksums: &Prover, position: Position<Judged>, pair: &Pair) -> Vec<Finding> {
     let mut findings = objects::envelope(case, pair);
     let Some((old, new)) = pair.both().filter(|(old, new)| old.canonical != new.canonical) else {
-        findings.extend(objects::rule(case, position, pair).map(Finding::whole));
+        findings.extend(objects::rule(case, position, pair).map(Finding::without_field));
         findings.shrink_to_fit();
         return findings;
     };

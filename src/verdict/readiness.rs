@@ -50,7 +50,7 @@ impl Wait {
     /// Returns how Helm waits, or `None` if the upgrade does not wait or the newest revision is not deployed.
     fn of(facts: &Facts) -> Option<Self> {
         let flags = facts.upgrade()?;
-        if !facts.deployed.as_ref().is_some_and(Release::is_deployed) {
+        if !facts.newest.as_ref().is_some_and(Release::is_deployed) {
             return None;
         }
         // Only Helm 4 records an apply method.

@@ -14,7 +14,7 @@ use crate::manifest::diff::{Difference, ItemMatching, differences};
 use crate::manifest::workload::rolls_pods;
 use crate::manifest::{Id, Manifest, Object, Path, Position, Role, pair};
 use crate::mask::secrets_in;
-use crate::random_values::{Decision, LocatedValues, LoggedValueId, MovingField, Outcome, WhyVarying, pem};
+use crate::random_values::{Decision, LocatedValues, LoggedValueId, Outcome, VaryingField, WhyVarying, pem};
 use crate::verdict::facts::Facts;
 
 /// The most renders that the search may try, not counting the two with which it concludes.
@@ -25,7 +25,7 @@ type Render<'r> = &'r dyn Fn(&Map<String, Value>) -> Option<Manifest>;
 
 /// A generated field that may stay as it is deployed, and for which a pin is sought.
 struct Goal<'a> {
-    field: &'a MovingField,
+    field: &'a VaryingField,
     object: &'a Object,
     /// The text that the field is to have, with a Secret's base64 decoded.
     wanted: String,
@@ -102,19 +102,19 @@ pub fn search(
 }
 
 /// Returns the logged values in a field, leaving out digests.
-fn random_values_in(located: &LocatedValues, field: &MovingField) -> Vec<LoggedValueId> {
-    field.draws().into_iter().filter(|logged| located.kind(*logged) != CallKind::Hash).collect()
+fn random_values_in(located: &LocatedValues, field: &VaryingField) -> Vec<LoggedValueId> {
+    field.value_ids().into_iter().filter(|logged| located.kind(*logged) != CallKind::Hash).collect()
 }
 
 /// Tells whether the field has a salted hash of something that is not simply a generated value, such as a password that
 /// the user gives. No key may be given such a field's text. The field is still pinned if it follows from the keys of
 /// other fields.
-fn hashes_a_given_value(located: &LocatedValues, field: &MovingField) -> bool {
+fn hashes_a_given_value(located: &LocatedValues, field: &VaryingField) -> bool {
     field.pattern.slots().iter().any(|slot| {
-        let input = located.call(slot.draw).input();
-        let logged_inputs = &located[slot.draw].inputs;
-        let is_salted = located.kind(slot.draw) == CallKind::Salted
-            || (located.kind(slot.draw) == CallKind::Hash && !logged_inputs.is_empty());
+        let input = located.call(slot.value_id).input();
+        let logged_inputs = &located[slot.value_id].inputs;
+        let is_salted = located.kind(slot.value_id) == CallKind::Salted
+            || (located.kind(slot.value_id) == CallKind::Hash && !logged_inputs.is_empty());
         is_salted && logged_inputs.iter().all(|logged| located[*logged].text != input)
     })
 }

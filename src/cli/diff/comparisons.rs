@@ -28,7 +28,7 @@ pub struct DiffResult {
 impl From<CheckResult> for DiffResult {
     fn from(checked: CheckResult) -> Self {
         let facts = &checked.assessment.facts;
-        let old = if facts.upgrade().is_some() { facts.installed() } else { facts.deployed.as_ref() };
+        let old = if facts.upgrade().is_some() { facts.installed() } else { facts.newest.as_ref() };
         let charts = [old, facts.rendered.as_ref()].map(|release| release.and_then(Release::chart_label));
         Self { checked, charts }
     }
@@ -53,7 +53,7 @@ pub fn local(console: &Console, args: &DiffLocalFlags, policy: &Policy, settings
     let lines = [&args.first, &args.second].map(|chart| line.with_chart(chart));
     let [old, new] = lines.each_ref().map(|line| {
         let release = Renderer::offline(line).run(&sources.helm, &sources.namespace);
-        let release = release.map_err(|error| sources.masked(error, line, &Facts::default()));
+        let release = release.map_err(|error| sources.mask_render_error(error, line, &Facts::default()));
         release.map(|release| release.objects(None))
     });
     let checked = judge(Facts::of_manifests(old?, new?, policy))?.into();

@@ -60,7 +60,7 @@ fn without_cluster(
         "--dry-run=client reads nothing from the cluster, so it cannot compare the upgrade with the review of --reviewed"
     );
     let rendered = Renderer::offline(line).run(&sources.helm, &sources.namespace);
-    let rendered = rendered.map_err(|error| sources.masked(error, line, &Facts::default()))?;
+    let rendered = rendered.map_err(|error| sources.mask_render_error(error, line, &Facts::default()))?;
     let manifests = Facts::of_manifests(Manifest::parse("", &sources.namespace, None), rendered.objects(None), &policy);
     let question =
         Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, ..UpgradeOptions::default() });
@@ -87,12 +87,12 @@ fn with_cluster(
     }
     let request = Request {
         if_refused: IfRefused::RenderTemplate,
-        offline: args.disable_validation.then_some(full_line),
+        fallback_line: args.disable_validation.then_some(full_line),
         ..Request::new(&line, policy, values, args.rendering.render, intent)
     };
     let checked = check::assess(console, sources, &request)?;
     let facts = &checked.assessment.facts;
-    if facts.deployed.is_none() && !args.allows_unreleased() {
+    if facts.newest.is_none() && !args.allows_unreleased() {
         let stars = "*".repeat(20);
         console.to_stderr(|out| {
             writeln!(

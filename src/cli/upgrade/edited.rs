@@ -6,7 +6,7 @@ use super::start::{Permit, UpgradeRun, start_helm};
 use crate::cli::exit::SUCCESS;
 use crate::gather::{CheckResult, RollbackRepair};
 use crate::helm::line::CommandLine;
-use crate::helm::post_renderer::{EditedUpgrade, Ending, MISREADS_JOINED_SEPARATORS};
+use crate::helm::post_renderer::{EditedUpgrade, MISREADS_JOINED_SEPARATORS, PostRenderOutcome};
 
 /// The outcome of an upgrade with the plugin as its post-renderer. In every case but `Ran`, nothing was changed, and
 /// the text says why.
@@ -28,7 +28,7 @@ impl UpgradeRun<'_> {
         let facts = &assessment.facts;
         let generates = || match facts.installed() {
             Some(_) => !plan.fates.is_empty() || plan.adds_credential,
-            None => !self.sources.draws_nothing(&self.line),
+            None => !self.sources.generates_nothing(&self.line),
         };
         // Helm takes an empty answer for a failure of the post-renderer.
         let has_objects = !facts.new.resources().is_empty();
@@ -59,19 +59,21 @@ impl UpgradeRun<'_> {
         }
         let version = helm.version()?;
         Ok(match edited.ending()? {
-            Ending::OtherRevision(why) => EditedOutcome::Overtaken(why),
-            Ending::OtherRender(id) => {
+            PostRenderOutcome::OtherRevision(why) => EditedOutcome::Overtaken(why),
+            PostRenderOutcome::OtherRender(id) => {
                 EditedOutcome::RenderedDifferently(format!("{id} is not rendered as it was for the check"))
             }
-            Ending::NeverRan | Ending::JoinedSeparator if MISREADS_JOINED_SEPARATORS.contains(&version) => {
+            PostRenderOutcome::NeverRan | PostRenderOutcome::JoinedSeparator
+                if MISREADS_JOINED_SEPARATORS.contains(&version) =>
+            {
                 EditedOutcome::Impossible(format!(
                     "Helm {version} could not give the chart to a post-renderer. That happens if a template joins \
                      `---` to the next line, which Helm {} mends",
                     MISREADS_JOINED_SEPARATORS.end
                 ))
             }
-            Ending::NeverRan | Ending::JoinedSeparator => EditedOutcome::Ran(code),
-            Ending::Ran => {
+            PostRenderOutcome::NeverRan | PostRenderOutcome::JoinedSeparator => EditedOutcome::Ran(code),
+            PostRenderOutcome::Ran => {
                 if line.is_on("atomic") || line.is_on("rollback-on-failure") {
                     self.mend_rollback(checked, line);
                 }

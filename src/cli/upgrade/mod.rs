@@ -124,7 +124,7 @@ impl UpgradeRun<'_> {
         self.console.warn(&reason);
         self.console.warn("the plugin could not check whether the upgrade loses anything");
         let name = self.line.names(2).first().copied().unwrap_or_default();
-        let checked = Assessment::of_doubt(name, &self.sources.namespace, reason).into();
+        let checked = Assessment::unverified(name, &self.sources.namespace, reason).into();
         let outcome = start_helm(self.console, &self.sources, &self.line, permit);
         self.report_outcome(check::report(self.console, &checked, false), outcome.as_ref().copied());
         outcome
@@ -150,7 +150,7 @@ impl UpgradeRun<'_> {
             return Ok(Attempt::Again("the copy of the chart did not render".into()));
         }
         let mut report = check::report(self.console, checked, self.options.judging.show_secrets);
-        let attempt = match report.stop() {
+        let attempt = match report.stop_message() {
             Some(stop) => Err(Stop(format!("the upgrade stops with nothing changed, because {stop}")).into()),
             None if let Err(mismatch) = self.options.editing.review.ensure_covers(&report) => Err(mismatch),
             None if report.verdict == Verdict::Real => self.upgrade(checked, &mut report, is_last_check),
@@ -182,7 +182,7 @@ impl UpgradeRun<'_> {
         self.console.to_log(|out| text::upgrading(report, out));
         if !checked.refusals.refused.is_empty() {
             // Helm's error quotes the patch that the server refuses, so the secrets in that error have to be masked.
-            checked.assessment.facts.teach(self.sources.quotable.borrow_mut().get_or_insert_default());
+            checked.assessment.facts.teach(self.sources.error_masker.borrow_mut().get_or_insert_default());
         }
         let run_plain = || {
             let permit = if self.intent.keeps() { Permit::NothingToLose } else { Permit::NotKeeping };
@@ -247,7 +247,7 @@ impl UpgradeRun<'_> {
 
     /// Says that the upgrade is skipped. With `-o json` or `-o yaml`, it also prints the deployed release.
     fn skip(&self, checked: &CheckResult, report: &Report) -> Result<Attempt> {
-        let Some(deployed) = &checked.assessment.facts.deployed else {
+        let Some(deployed) = &checked.assessment.facts.newest else {
             unreachable!("only a deployed release is skipped")
         };
         let printed = as_helm_prints(deployed, self.line.value("output"))?;

@@ -38,7 +38,7 @@ pub enum Permit<'a> {
 ///
 /// If the check has given reason to expect a failure, Helm's standard error is masked, since it could quote secrets.
 pub fn start_helm(console: &Console, sources: &Sources, line: &CommandLine, permit: Permit) -> Result<u8> {
-    let masking = sources.quotable.take().map(|masker| {
+    let masking = sources.error_masker.take().map(|masker| {
         move |text: &str| console.to_stderr(|out| out.write_all(console.masked(&masker.message(text)).as_bytes()))
     });
     let relay = masking.as_ref().map(|masking| masking as Relay);

@@ -200,7 +200,7 @@ impl HelmAndCluster for Scripted {
         Arc::default()
     }
 
-    fn may_draw(&self, _: &Facts) -> bool {
+    fn may_generate(&self, _: &Facts) -> bool {
         true
     }
 

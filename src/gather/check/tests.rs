@@ -66,7 +66,7 @@ fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
     let longer: Chart = |run| secret("auth", &[("password", &run.draw("password", 32))]);
     let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.draw("password", 20)))]);
     for (old, new, stop) in
-        [(password as Chart, longer, FateReason::NotAdmitted), (digest, digest, FateReason::FollowsLostDraw)]
+        [(password as Chart, longer, FateReason::NotAdmitted), (digest, digest, FateReason::FollowsLostValue)]
     {
         let mut world = upgraded(old, new);
         assert_eq!(outcomes(&world), [Stops(stop)]);
@@ -163,7 +163,7 @@ fn a_bcrypt_hash_stays_while_it_verifies() {
     for (old, new, expected) in [
         (json!({"word": "first"}), json!({"word": "first", "other": 1}), Kept),
         (json!({"word": "first"}), json!({"word": "other"}), Replaced(FateReason::OtherInput)),
-        (json!({}), json!({"other": 1}), Stops(FateReason::FollowsLostDraw)),
+        (json!({}), json!({"other": 1}), Stops(FateReason::FollowsLostValue)),
     ] {
         assert_eq!(outcomes(&Scripted::installed(chart, old).with(new)), [expected]);
     }
@@ -180,7 +180,7 @@ fn a_shuffled_text_stays_while_it_has_the_characters_of_its_input() {
         });
         secret("auth", &[("password", shuffled.as_str().unwrap())])
     };
-    for (word, expected) in [("lkjihgfedcba", Kept), ("abcdefghijkz", Stops(FateReason::FollowsLostDraw))] {
+    for (word, expected) in [("lkjihgfedcba", Kept), ("abcdefghijkz", Stops(FateReason::FollowsLostValue))] {
         let world = Scripted::installed(chart, json!({"word": "abcdefghijkl"}));
         assert_eq!(outcomes(&world.with(json!({"word": word}))), [expected]);
     }

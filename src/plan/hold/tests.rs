@@ -46,7 +46,7 @@ fn a_workload_is_held_if_its_pod_template_has_nothing_but_noise() {
 #[test]
 fn nothing_is_held_if_no_revision_was_ever_deployed() {
     let mut facts = real_upgrade(WORKLOAD, WORKLOAD);
-    facts.deployed.as_mut().unwrap().info.status = Status::Failed;
+    facts.newest.as_mut().unwrap().info.status = Status::Failed;
     assert_eq!(outcome(facts), "");
 }
 

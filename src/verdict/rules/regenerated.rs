@@ -41,7 +41,8 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
     let facts = case.facts;
     let Some(replay) = &facts.replay else { return };
     // `plain` is Helm's own render, and `fresh` is the copy's render in which no call was given a result.
-    let [in_plain, in_fresh] = [&replay.plain, &replay.fresh].map(|render| Partners::new(&facts.new, render));
+    let [in_plain, in_fresh] =
+        [&replay.helm_render, &replay.first_copy_render].map(|render| Partners::new(&facts.new, render));
     for (position, change) in Position::each().zip(changes).take(facts.new.objects.len()) {
         let (Some((old, new)), Some(plain), Some(fresh)) =
             (change.pair.both(), in_plain.object(position), in_fresh.object(position))
@@ -78,7 +79,7 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
             // The finding shows the copy's value, because the masker knows the logged random values but not those of
             // Helm's own render.
             let new = generated.cloned().or(difference.new);
-            let compared = if replay.is_applied { ComparedWith::WithUnappliedRender } else { ComparedWith::Manifests };
+            let compared = if replay.is_applied { ComparedWith::UnappliedRender } else { ComparedWith::Manifests };
             Finding { difference: Difference { new, ..difference }, compared, ruling }
         };
         let findings: Vec<Finding> = reproduced.map(finding).collect();

@@ -20,7 +20,7 @@ const FORCING_FLAGS: [&str; 3] = ["force", "force-replace", "recreate-pods"];
 /// Returns the rulings that are about the release as a whole. All of them are real, except for the one that excuses
 /// changed values under `--reset-values`.
 pub fn rulings(facts: &Facts) -> Vec<Ruling> {
-    let (deployed, Some(rendered)) = (facts.deployed.as_ref(), &facts.rendered) else { return Vec::new() };
+    let (deployed, Some(rendered)) = (facts.newest.as_ref(), &facts.rendered) else { return Vec::new() };
     let changed_values = || changed_values(facts.base.as_ref().or(deployed)?, rendered);
     let reasons = match &facts.question {
         Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, .. }) => {
@@ -55,7 +55,7 @@ pub fn rulings(facts: &Facts) -> Vec<Ruling> {
 /// Returns the reasons to run the upgrade that come from the release's state, the flags, the user's `always` rules and
 /// objects that are not ready.
 fn reasons_to_upgrade(facts: &Facts, upgrade: &UpgradeOptions, rendered: &Release) -> Vec<WhyReal> {
-    let Some(latest) = &facts.deployed else { return vec![WhyReal::Release("the release is not installed".into())] };
+    let Some(latest) = &facts.newest else { return vec![WhyReal::Release("the release is not installed".into())] };
     let mut found = Vec::new();
     if !latest.is_deployed() {
         let base = facts.base.as_ref().map(|base| format!(", so Helm starts from revision {}", base.revision));

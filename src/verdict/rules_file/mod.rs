@@ -9,7 +9,7 @@ mod pattern;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::manifest::outline::{self, Node};
+use crate::manifest::outline::{self, YamlNode};
 use crate::manifest::yaml::Error;
 use crate::manifest::{Id, Path, Step, emit};
 use crate::random_values::Instruction;
@@ -40,14 +40,14 @@ struct Allowance {
 }
 
 impl Allowance {
-    fn new(file: &str, rule: &Node) -> Result<Self, Error> {
+    fn new(file: &str, rule: &YamlNode) -> Result<Self, Error> {
         const NAMES: [&str; 7] = ["release", "namespace", "kind", "name", "revision", "path", "reason"];
         let fields = rule.fields(NAMES)?;
         if let Some(at) = fields[..5].iter().position(Option::is_none) {
             return Err(rule.error(format!("an `allow` rule needs `{}`", NAMES[at])));
         }
         let [globs @ .., Some(revision), path, reason] = fields else { unreachable!("the revision is there") };
-        let pattern = |path: &Node| path.text()?.parse().map_err(|it| path.error(format!("malformed path: {it}")));
+        let pattern = |path: &YamlNode| path.text()?.parse().map_err(|it| path.error(format!("malformed path: {it}")));
         Ok(Self {
             rule: UserRule::new(file, rule, &globs, reason)?,
             revision: revision.text()?.parse().map_err(|_| revision.error("`revision` takes a number"))?,
@@ -80,7 +80,7 @@ struct FieldRule {
 }
 
 impl FieldRule {
-    fn new(file: &str, rule: &Node) -> Result<Self, Error> {
+    fn new(file: &str, rule: &YamlNode) -> Result<Self, Error> {
         let [globs @ .., path, only, reason] =
             rule.fields(["release", "namespace", "kind", "name", "path", "only", "reason"])?;
         let path = path.ok_or_else(|| rule.error("missing field `path`"))?;
@@ -113,11 +113,11 @@ struct UserRule {
 }
 
 impl UserRule {
-    fn new(file: &str, rule: &Node, globs: &[Option<&Node>], reason: Option<&Node>) -> Result<Self, Error> {
+    fn new(file: &str, rule: &YamlNode, globs: &[Option<&YamlNode>], reason: Option<&YamlNode>) -> Result<Self, Error> {
         let globs = globs.iter().map(|glob| glob.map(|glob| glob.text().map(WildMatch::new)).transpose());
         Ok(Self {
             place: format!("{file}:{}", rule.line),
-            reason: reason.filter(|reason| !reason.is_null()).map(Node::text).transpose()?.map(str::to_owned),
+            reason: reason.filter(|reason| !reason.is_null()).map(YamlNode::text).transpose()?.map(str::to_owned),
             globs: globs.collect::<Result<_, _>>()?,
         })
     }
@@ -149,13 +149,13 @@ impl Rules {
                 return Err(version
                     .error(format!("it has version {found}, and this release of the plugin reads version {VERSION}")));
             }
-            for rule in ignore.map_or(Ok(&[][..]), Node::items)? {
+            for rule in ignore.map_or(Ok(&[][..]), YamlNode::items)? {
                 rules.ignore.push(FieldRule::new(file, rule)?);
             }
             for (name, list, parsed) in
                 [("keep", keep, &mut rules.keep), ("renew", renew, &mut rules.renew), ("mask", mask, &mut rules.mask)]
             {
-                for rule in list.map_or(Ok(&[][..]), Node::items)? {
+                for rule in list.map_or(Ok(&[][..]), YamlNode::items)? {
                     let field_rule = FieldRule::new(file, rule)?;
                     if field_rule.only.is_some() {
                         return Err(rule.error(format!("`only` is about drift, and has no meaning under `{name}`")));
@@ -163,10 +163,10 @@ impl Rules {
                     parsed.push(field_rule);
                 }
             }
-            for rule in allow.map_or(Ok(&[][..]), Node::items)? {
+            for rule in allow.map_or(Ok(&[][..]), YamlNode::items)? {
                 rules.allow.push(Allowance::new(file, rule)?);
             }
-            for rule in always.map_or(Ok(&[][..]), Node::items)? {
+            for rule in always.map_or(Ok(&[][..]), YamlNode::items)? {
                 let [globs @ .., reason] = rule.fields(["release", "namespace", "reason"])?;
                 if globs.iter().all(Option::is_none) {
                     return Err(rule.error("an `always` rule needs `release` or `namespace`"));

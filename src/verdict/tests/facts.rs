@@ -38,7 +38,7 @@ impl Facts {
 
     /// Sets the user's values of the deployed and of the rendered release.
     pub fn with_values(mut self, old: Value, new: Value) -> Self {
-        for (release, values) in [(&mut self.deployed, old), (&mut self.rendered, new)] {
+        for (release, values) in [(&mut self.newest, old), (&mut self.rendered, new)] {
             release.as_mut().unwrap().values = values.as_object().unwrap().clone();
         }
         self
@@ -47,7 +47,7 @@ impl Facts {
     /// Makes this an upgrade from `revision`. `earlier` has the manifests of the revisions before it, the newest first,
     /// with `None` for one that is pruned.
     pub fn after(mut self, revision: u32, earlier: &[Option<&str>]) -> Self {
-        (self.deployed.as_mut().unwrap().revision, self.rendered.as_mut().unwrap().revision) = (revision, revision + 1);
+        (self.newest.as_mut().unwrap().revision, self.rendered.as_mut().unwrap().revision) = (revision, revision + 1);
         let stored =
             (1..revision).rev().zip(earlier).map(|(number, manifest)| Some(release(number, (*manifest)?, &json!({}))));
         self.earlier = stored.map(|release| release.map(|release| (release.clone(), release.objects(None)))).collect();

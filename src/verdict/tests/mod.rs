@@ -57,7 +57,7 @@ impl Trial<'_> {
         let facts = Facts { policy, question: Question::Revisions, ..facts::upgrade(old, new) };
         match self.values.clone() {
             Some([old, new]) => facts.with_values(old, new).judged(),
-            None => Facts { deployed: None, ..facts }.judged(),
+            None => Facts { newest: None, ..facts }.judged(),
         }
     }
 

@@ -133,7 +133,7 @@ impl<'a> DigestHistory<'a> {
     fn words_of_inputs(&self) -> HashSet<String> {
         let (facts, mut known) = (self.case.facts, HashSet::new());
         let mut add = |text: &str| known.extend(words(text).chain([text]).map(str::to_owned));
-        let releases: Vec<&Release> = facts.deployed.iter().chain(&facts.rendered).collect();
+        let releases: Vec<&Release> = facts.newest.iter().chain(&facts.rendered).collect();
         let charts = releases.iter().filter_map(|release| release.chart.as_ref());
         for (key, value) in
             releases.iter().map(|release| &release.values).chain(charts.clone().map(|chart| &chart.values)).flatten()

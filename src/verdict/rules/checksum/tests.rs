@@ -119,7 +119,7 @@ fn a_lost_draw_needs_a_value_that_stands_nowhere_in_the_inputs() {
         expect(lost(&with(value)).with_values(values.clone(), values), None, ChurnCause::Unknown);
     }
     let mut as_default = lost(&with(DRAWN));
-    for release in [&mut as_default.deployed, &mut as_default.rendered] {
+    for release in [&mut as_default.newest, &mut as_default.rendered] {
         release.as_mut().unwrap().chart.as_mut().unwrap().values.insert("password".into(), DRAWN.into());
     }
     expect(as_default, None, ChurnCause::Unknown);
@@ -163,7 +163,7 @@ fn a_lost_draw_is_of_the_revision_that_stored_the_data() {
     assert_eq!(facts(&[Some(&deployed)]).judged().wants_revision(), Some(1));
 
     let mut rolled_back = facts(&[Some(&same_data)]);
-    rolled_back.deployed.as_mut().unwrap().info.description = "Rollback to 1".into();
+    rolled_back.newest.as_mut().unwrap().info.description = "Rollback to 1".into();
     assert!(!rolled_back.judged().at("digest").is_real());
 }
 

@@ -42,16 +42,17 @@ const MISSING: &str = "is missing from the cluster, and the upgrade would create
 pub fn findings(case: &Case) -> HashMap<(Role, Id), Vec<Finding>> {
     let (facts, mut found) = (case.facts, HashMap::new());
     let Some(release) = &facts.rendered else { return found };
-    let about_object = |compared, why_real| vec![Finding { compared, ..Finding::whole(Ruling::Real(why_real)) }];
+    let about_object =
+        |compared, why_real| vec![Finding { compared, ..Finding::without_field(Ruling::Real(why_real)) }];
     for object in facts.watched() {
         let findings = match facts.live.get(&object.id) {
             Some(LiveObject::Found(live)) if object.role() == Role::Hook => edited_hook_data(object, live),
             Some(LiveObject::Found(live)) => {
                 Comparison::new(object, live, release, facts).findings(facts.patched.get(&object.id))
             }
-            Some(LiveObject::Missing) => about_object(ComparedWith::WithNothing, WhyReal::Drift(MISSING.into())),
-            Some(LiveObject::Unreadable(problem)) => about_object(ComparedWith::WithCluster(None), unverified(problem)),
-            None => about_object(ComparedWith::WithCluster(None), unverified("the object was not read")),
+            Some(LiveObject::Missing) => about_object(ComparedWith::MissingObject, WhyReal::Drift(MISSING.into())),
+            Some(LiveObject::Unreadable(problem)) => about_object(ComparedWith::Cluster(None), unverified(problem)),
+            None => about_object(ComparedWith::Cluster(None), unverified("the object was not read")),
         };
         found.insert((object.role(), object.id.clone()), findings);
     }
@@ -112,7 +113,7 @@ fn overwritten_by(added: &Difference, live: &Value) -> Vec<Finding> {
         let manager = manager_of(live, &path)?;
         let ruling = Ruling::Real(WhyReal::Drift(format!("set in the cluster by {manager}")));
         let difference = Difference { path, old: inside.old, new: inside.new };
-        Some(Finding { difference, compared: ComparedWith::WithCluster(Some(manager.into())), ruling })
+        Some(Finding { difference, compared: ComparedWith::Cluster(Some(manager.into())), ruling })
     };
     differences(now, new, ItemMatching::ByName).into_iter().filter_map(finding).collect()
 }
@@ -127,7 +128,7 @@ fn edited_hook_data(hook: &Object, live: &Value) -> Vec<Finding> {
     let ruling =
         Ruling::Real(WhyReal::Drift("changed in the cluster, and the upgrade would create the hook anew".into()));
     edited
-        .map(|difference| Finding { difference, compared: ComparedWith::WithCluster(None), ruling: ruling.clone() })
+        .map(|difference| Finding { difference, compared: ComparedWith::Cluster(None), ruling: ruling.clone() })
         .collect()
 }
 
@@ -320,7 +321,7 @@ impl<'a> Comparison<'a> {
     /// Returns a finding whose old value is the live one, and whose new value is the manifest's.
     fn finding(&self, path: &Path, manager: Option<&str>, ruling: Ruling) -> Finding {
         let [old, new] = [self.live, &self.wanted].map(|tree| path.get(tree).cloned());
-        let compared = ComparedWith::WithCluster(manager.map(Into::into));
+        let compared = ComparedWith::Cluster(manager.map(Into::into));
         Finding { difference: Difference { path: path.clone(), old, new }, compared, ruling }
     }
 }

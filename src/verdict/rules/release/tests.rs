@@ -25,8 +25,8 @@ fn the_release_and_the_flags_can_make_equal_manifests_real() {
     type Circumstance = fn(&mut Facts);
     let cases: &[(Circumstance, &str)] = &[
         (|_| {}, ""),
-        (|facts| facts.deployed = None, "release"),
-        (|facts| facts.deployed.as_mut().unwrap().info.status = Status::Failed, "release"),
+        (|facts| facts.newest = None, "release"),
+        (|facts| facts.newest.as_mut().unwrap().info.status = Status::Failed, "release"),
         (|facts| facts.rendered.as_mut().unwrap().revision = 3, "release"),
         (|facts| facts.rendered.as_mut().unwrap().info.first_deployed = "2030-01-01T00:00:00Z".into(), "release"),
         (|facts| flags(facts).switches = vec!["force".into()], "flag"),
@@ -44,7 +44,7 @@ fn the_release_and_the_flags_can_make_equal_manifests_real() {
     ];
     for (at, (change, expected)) in cases.iter().enumerate() {
         let mut facts = upgrade(CONFIG, CONFIG);
-        facts.deployed.as_mut().unwrap().labels = Some([("team".into(), "web".into())].into());
+        facts.newest.as_mut().unwrap().labels = Some([("team".into(), "web".into())].into());
         change(&mut facts);
         assert_eq!(grounds(facts), *expected, "case {at}");
     }
@@ -68,7 +68,7 @@ fn stored_values_count_unless_they_are_always_reset() {
 fn a_past_upgrade_was_real_if_it_followed_a_failure() {
     for (status, expected) in [(Status::Superseded, ""), (Status::Failed, "release")] {
         let mut facts = Facts { question: Question::PastUpgrade, ..upgrade(CONFIG, CONFIG) };
-        facts.deployed.as_mut().unwrap().info.status = status;
+        facts.newest.as_mut().unwrap().info.status = status;
         assert_eq!(grounds(facts), expected);
     }
 }
@@ -85,7 +85,7 @@ fn defaults_are_stale_only_where_the_users_values_leave_them() {
     let folded = json!({"a": 5, "b": 1, "db": {"global": {"c": 1}}, "none": null});
     for (defaults, is_stale) in [(json!({"a": 2, "b": 1}), false), (folded, false), (json!({"a": 1, "b": 2}), true)] {
         let mut facts = upgrade(CONFIG, CONFIG).with_values(json!({"a": 5}), json!({"a": 5}));
-        for (release, defaults) in [(&mut facts.deployed, json!({"a": 1, "b": 1})), (&mut facts.rendered, defaults)] {
+        for (release, defaults) in [(&mut facts.newest, json!({"a": 1, "b": 1})), (&mut facts.rendered, defaults)] {
             release.as_mut().unwrap().chart.as_mut().unwrap().values = defaults.as_object().unwrap().clone();
         }
         assert_eq!(facts.judged().leaves_stale_defaults(), is_stale);
