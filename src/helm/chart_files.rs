@@ -316,7 +316,7 @@ impl ChartFiles {
             match fs::read_dir(path) {
                 _ if path.file_name().is_some_and(|name| name == ".git" || name == "crds") => false,
                 Ok(entries) => depth > MAX_DEPTH || entries.flatten().any(|it| any_under(&it.path(), depth + 1, test)),
-                Err(_) => path.is_file() && fs::read_to_string(path).is_ok_and(|text| test(&text)),
+                Err(_) => path.is_file() && fs::read(path).is_ok_and(|content| test(&bytes::decode(&content))),
             }
         }
         self.files.keys().any(|path| test(&self.text(path))) || self.links.iter().any(|(_, it)| any_under(it, 0, &test))

@@ -155,6 +155,10 @@ fn with_no_verdict_helm_runs_only_where_nothing_can_be_lost() {
     site.template("secret", &secret("tpl .Values.word ."));
     upgrade(killed, "web app --set-literal 'word={{ randAlpha 9 }}'").exits(1).says("--keep=false");
     upgrade(killed, &format!("web app --set word={password}")).exits(0).says("cannot check this");
+    // The random call is in a file that only `tpl` runs, and that is not UTF-8.
+    site.template("secret", &secret("tpl (.Files.Get \"word.txt\") ."));
+    site.ok(r"printf '{{/* caf\xe9 */}}{{ randAlpha 9 }}' >app/word.txt");
+    upgrade(killed, "web app --set tag=3").exits(1).says("--keep=false");
     site.template("secret", &drawn_secret());
     upgrade(killed, "web app --keep=false --set tag=3").exits(0).says("cannot check this");
 
