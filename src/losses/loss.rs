@@ -81,7 +81,7 @@ impl Loss {
             LossCause::ClaimDeleted | LossCause::Unchecked(_) => Consequence::Warns,
             _ => Consequence::Stops,
         };
-        Self { id: id.clone(), path: path.clone(), cause, consequence: consequence }
+        Self { id: id.clone(), path: path.clone(), cause, consequence }
     }
 
     /// Returns the loss of a whole object, with the same consequence as [`Self::of_field`] gives.

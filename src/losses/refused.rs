@@ -27,7 +27,7 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
             Refusal::Conflict(_) | Refusal::Immutable(_) => true,
         };
         let consequence = if is_certain && !may_be_cleared { Consequence::Stops } else { Consequence::Warns };
-        losses.push(Loss { consequence: consequence, ..Loss::of_object(id, LossCause::Refused(refusal.clone())) });
+        losses.push(Loss { consequence, ..Loss::of_object(id, LossCause::Refused(refusal.clone())) });
     }
     losses
 }

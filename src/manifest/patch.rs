@@ -74,6 +74,12 @@ pub fn ownership(release: &Release) -> [(Path, Value); 3] {
     ]
 }
 
+/// Returns the name and the namespace of the release that a live object is marked as part of.
+pub fn owning_release(live: &Value) -> Option<(&str, &str)> {
+    let annotations = &live["metadata"]["annotations"];
+    Some((annotations["meta.helm.sh/release-name"].as_str()?, annotations["meta.helm.sh/release-namespace"].as_str()?))
+}
+
 /// Returns `tree` as Helm would send it, with the fields from [`ownership`] set.
 pub fn as_applied(mut tree: Value, release: &Release) -> Value {
     for (path, value) in ownership(release) {

@@ -117,9 +117,13 @@ impl<'a> PodTemplate<'a> {
         };
         let (spec, items) = (&self.tree["spec"], |list: &'a Value| list.as_array().into_iter().flatten());
         let is_mounted_by_sub_path = |mount: &Value| {
-            let volumes = items(&spec["volumes"]).filter(|volume| volume["name"] == mount["name"]);
-            let mounted = volumes.map(|volume| &volume[volume_field]).find(|from| from[name_field] == source.name);
-            mounted.is_some_and(|mounted| match mounted["items"].as_array() {
+            let Some(volume) = items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]) else {
+                return false;
+            };
+            let plain = Some(&volume[volume_field]).filter(|from| from[name_field] == source.name);
+            let projected = items(&volume["projected"]["sources"]).map(|projection| &projection[volume_field]);
+            let mut mounted = projected.filter(|from| from["name"] == source.name).chain(plain);
+            mounted.any(|mounted| match mounted["items"].as_array() {
                 Some(files) => files.iter().any(|file| file["key"] == key && file["path"] == mount["subPath"]),
                 None => mount["subPath"] == key,
             })

@@ -73,7 +73,7 @@ impl Intent {
         work: impl FnOnce(&Instructions) -> T,
     ) -> T {
         work(&Instructions {
-            purpose: purpose,
+            purpose,
             // The verdict asks whether anything has to change, which does not depend on `--keep`.
             keep: if purpose == ReplayPurpose::Verdict { Keep::On } else { self.keep },
             of_field: &|id, path| self.instruction(facts, id, path),

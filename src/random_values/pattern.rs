@@ -252,8 +252,7 @@ impl Finder {
             }
         }
         for (span, value_id) in self.matches(text, probed, is_wanted) {
-            let slot =
-                Slot { value_id: value_id, spelled: text[span.clone()].to_owned(), length: self.lengths[value_id.0] };
+            let slot = Slot { value_id, spelled: text[span.clone()].to_owned(), length: self.lengths[value_id.0] };
             found.push((span, Piece::Slot(slot)));
         }
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));

@@ -32,8 +32,8 @@ impl Report<'_> {
             warnings.push(PENDING.into());
         }
         warnings.extend(assessment.already_existing().into_iter().map(|(id, owner)| match owner {
-            Some(owner) => format!(
-                "{} belongs to the release {owner}; Helm refuses to upgrade until that one gives it up",
+            Some((name, namespace)) => format!(
+                "{} belongs to the release {name} in {namespace}; Helm refuses to upgrade until that one gives it up",
                 self.label(id)
             ),
             None => format!(

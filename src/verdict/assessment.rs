@@ -9,6 +9,7 @@ use super::case::Inputs;
 use super::facts::{Facts, Question, RenderedBy, UpgradeOptions};
 use super::finding::{Change, Finding};
 use super::ruling::{ChurnCause, Rule, Ruling, WhyChanged, WhyReal};
+use crate::manifest::patch::owning_release;
 use crate::manifest::release::{ApplyMethod, Release};
 use crate::manifest::workload::{PodTemplate, rolls_pods};
 use crate::manifest::{Id, Manifest, Object, Role, flux};
@@ -199,17 +200,17 @@ impl Assessment {
         }
     }
 
-    /// Returns the objects that the upgrade would create but that exist already, each with the name of the release that
-    /// owns it, if one does. Under `--take-ownership` there are none, because Helm adopts them.
-    pub fn already_existing(&self) -> Vec<(&Id, Option<&str>)> {
+    /// Returns the objects that the upgrade would create but that exist already, each with the name and namespace of the
+    /// release that owns it, if one does. Under `--take-ownership` there are none, because Helm adopts them.
+    pub fn already_existing(&self) -> Vec<(&Id, Option<(&str, &str)>)> {
         let takes_over = self.facts.upgrade().is_some_and(|flags| flags.has("take-ownership"));
         if takes_over {
             return Vec::new();
         }
+        let this_release = self.facts.rendered.as_ref().map(|release| (&*release.name, &*release.namespace));
         let added = self.facts.may_exist_already().into_iter();
-        let live = added.filter_map(|object| Some((&object.id, self.facts.live_object(&object.id)?)));
-        let owned = live.map(|(id, live)| (id, live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str()));
-        owned.filter(|(_, owner)| *owner != self.facts.release_name()).collect()
+        let owned = added.filter_map(|object| Some((&object.id, owning_release(self.facts.live_object(&object.id)?))));
+        owned.filter(|(_, owner)| *owner != this_release).collect()
     }
 
     /// Tells whether server-side apply will meet a conflict in this object, because another field manager owns a field
@@ -227,12 +228,11 @@ impl Assessment {
         let (Some(_), Some(release)) = (facts.upgrade(), &facts.rendered) else { return Vec::new() };
         let surprise = |object: &Object| {
             // Helm deletes an object that leaves the chart without checking which release owns it now.
-            let annotations = &facts.live_object(&object.id)?["metadata"]["annotations"];
-            let owner = ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
+            let owner = owning_release(facts.live_object(&object.id)?);
             let hook = facts.new.objects.iter().find(|new| new.id == object.id);
             match owner {
                 _ if facts.outlives_the_release(object) && !hook.is_some_and(|hook| facts.applies(hook)) => None,
-                [Some(name), Some(namespace)] if (name, namespace) != (&release.name, &release.namespace) => {
+                Some((name, namespace)) if (name, namespace) != (&release.name, &release.namespace) => {
                     Some(Deletion::OfRelease(name, namespace))
                 }
                 _ => hook.map(|_| Deletion::BecomesHook),

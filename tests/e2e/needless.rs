@@ -172,11 +172,14 @@ fn an_empty_annotations_that_leaves_is_no_change_and_a_full_one_is() {
 #[test]
 fn pods_that_read_changed_data_only_at_their_start_are_named_with_the_command_that_restarts_them() {
     let volume = "\n      volumes: [{name: files, configMap: {name: app}}]";
+    let projected = "\n      volumes: [{name: files, projected: {sources: [{configMap: {name: app}}]}}]";
     for (container, is_stale) in [
         ("envFrom: [{configMapRef: {name: app}}]".to_owned(), true),
         ("env: [{name: A, valueFrom: {configMapKeyRef: {name: app, key: other, optional: true}}}]".into(), false),
         (format!("volumeMounts: [{{name: files, mountPath: /a, subPath: level}}]{volume}"), true),
         (format!("volumeMounts: [{{name: files, mountPath: /a}}]{volume}"), false),
+        (format!("volumeMounts: [{{name: files, mountPath: /a, subPath: level}}]{projected}"), true),
+        (format!("volumeMounts: [{{name: files, mountPath: /a}}]{projected}"), false),
     ] {
         let site = Site::new();
         site.extend_container(&container);
