@@ -89,7 +89,7 @@ mod tests {
     use crate::verdict::tests::facts::{secret, sha256, upgrade};
 
     #[test]
-    fn the_log_is_foreseen_for_a_draw_that_nothing_replaces() {
+    fn the_log_is_foreseen_for_a_random_value_that_nothing_replaces() {
         let manifest =
             format!("---\n# Source: web/templates/a.yaml\n{}", secret("auth", &[("password", "Qm3xT8vLp2Zr")]));
         for (action, values, expected) in [
@@ -107,7 +107,7 @@ mod tests {
     }
 
     #[test]
-    fn the_log_is_foreseen_for_an_installs_checksum_of_another_draw() {
+    fn the_log_is_foreseen_for_an_installs_checksum_of_another_random_value() {
         let stored = secret("auth", &[("password", "Qm3xT8vLp2Zr")]);
         let inner = "web/charts/db";
         for (hashed, revision, chart, expected) in [

@@ -68,7 +68,7 @@ pub fn problems(renders: &LintRenders, policy: &Policy) -> Result<Vec<Problem>, 
     let judge = |old: &Manifest, new: &Manifest| judge(Facts::of_manifests(old.clone(), new.clone(), policy));
     let (first, bump) = (judge(renders.install, renders.upgrade)?, judge(renders.upgrade, &renders.bumped)?);
     let again = [
-        (ChurnCause::DrawnEveryRender, judge(renders.upgrade, &renders.redrawn)?),
+        (ChurnCause::GeneratedEveryRender, judge(renders.upgrade, &renders.redrawn)?),
         (ChurnCause::Clock, judge(renders.upgrade, &renders.later)?),
         (ChurnCause::MapOrder, judge(renders.upgrade, &renders.reordered)?),
         (ChurnCause::Revision, judge(renders.upgrade, &renders.next_revision)?),
@@ -133,7 +133,7 @@ fn restarts(assessment: &Assessment, churn: Churn) -> impl Iterator<Item = Churn
     let cause = move |finding: &Finding| match churn {
         Churn::VersionBump => ChurnCause::VersionLabel,
         _ if finding.ruling.cause() == Some(ChurnCause::Formatting) => ChurnCause::Formatting,
-        _ if is_digest(finding) => ChurnCause::DrawnTwiceAtInstall,
+        _ if is_digest(finding) => ChurnCause::GeneratedTwiceAtInstall,
         _ => ChurnCause::Unknown,
     };
     let restarts = assessment.restarts().into_iter();

@@ -16,7 +16,7 @@ pub struct TemplateEffects {
     /// The template makes a call that can affect a verdict, or runs a template that is not known beforehand.
     pub varies: bool,
     /// The template generates a random value that may be a credential.
-    pub draws: bool,
+    pub generates: bool,
     /// The template depends on more than its argument and simple chance, for example on the clock or the cluster.
     pub reads_outside: bool,
     /// The template itself reads dot or `$`.
@@ -29,7 +29,7 @@ impl BitOrAssign for TemplateEffects {
     fn bitor_assign(&mut self, other: Self) {
         self.needs_state |= other.needs_state;
         self.varies |= other.varies;
-        self.draws |= other.draws;
+        self.generates |= other.generates;
         self.reads_outside |= other.reads_outside;
     }
 }
@@ -37,7 +37,7 @@ impl BitOrAssign for TemplateEffects {
 /// The effects that are assumed for a helper that no file defines. A text for `tpl` may define it, and it may then do
 /// anything.
 const UNKNOWN: TemplateEffects =
-    TemplateEffects { needs_state: true, varies: true, draws: false, reads_outside: true, reads_argument: true };
+    TemplateEffects { needs_state: true, varies: true, generates: false, reads_outside: true, reads_argument: true };
 
 /// The effects of all templates of a chart, by the name of a helper or the [`key`] of a file. Templates that share a
 /// name count as one, since any of them may be the one that Helm uses.
@@ -95,7 +95,7 @@ fn own_effects<'a, 't: 'a>(actions: impl IntoIterator<Item = &'a Action<'t>>) ->
             effects |= TemplateEffects {
                 needs_state: runs_unknown || kind.is_some(),
                 varies: runs_unknown || kind.is_some_and(|kind| kind != CallKind::Lookup),
-                draws: kind.is_some_and(CallKind::is_random),
+                generates: kind.is_some_and(CallKind::is_random),
                 reads_outside: is_computed || !reads_only_its_operands(function),
                 reads_argument: false,
             };
@@ -113,7 +113,7 @@ pub fn fixed_files(templates: &Templates) -> HashSet<String> {
     }
     let chart = ChartEffects::of(templates);
     let is_fixed =
-        |file: &&String| matches!(chart.named(file), TemplateEffects { draws: false, reads_outside: false, .. });
+        |file: &&String| matches!(chart.named(file), TemplateEffects { generates: false, reads_outside: false, .. });
     templates.iter().map(|(file, _)| file).filter(is_fixed).cloned().collect()
 }
 

@@ -236,7 +236,7 @@ impl RewrittenCalls {
         let own_source = match (CallKind::of(function), effects) {
             (Some(CallKind::Clock), _) => Source::Now,
             (_, Some(effects)) if effects.reads_outside => return None,
-            (_, Some(effects)) if effects.draws => Source::Chance,
+            (_, Some(effects)) if effects.generates => Source::Chance,
             (_, None) if function == "include" || !reads_only_its_operands(function) => return None,
             (Some(kind), _) if kind.is_random() => Source::Chance,
             _ => Source::Literals,

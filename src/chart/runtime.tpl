@@ -80,7 +80,7 @@ arguments. `include` returns text alone, so a result is left in the state, and t
   result
 {{- end }}
 
-{{/* Ends the entry. Samples show what else a call could have drawn. */}}
+{{/* Ends the entry. Samples show what else a call could have generated. */}}
 {{- define "nochange.leave" }}
   {{- $state := first . }}
   {{- $_ := set $state.entry "result" $state.result }}
@@ -98,7 +98,7 @@ arguments. `include` returns text alone, so a result is left in the state, and t
   result
 {{- end }}
 
-{{/* A further step after a draw. Its result comes as the argument. */}}
+{{/* A further step after a random call. Its result comes as the argument. */}}
 {{- define "nochange.step" }}
   {{- $state := first . }}
   {{- if typeIs "string" (last .) }}

@@ -16,7 +16,7 @@ fn logged(template: &str) -> String {
 }
 
 #[test]
-fn a_draw_widens_through_steps_whose_other_operands_are_literals() {
+fn a_random_value_widens_through_steps_whose_other_operands_are_literals() {
     for (template, expected) in [
         ("{{ randAlpha 9 | b64enc | quote }}", "randAlpha:Text"),
         ("{{ randAlpha .Values.length | lower | trunc 5 }}", "randAlpha:Text lower:Text trunc:Text"),

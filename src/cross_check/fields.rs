@@ -43,7 +43,7 @@ struct Doubt {
 
 /// A replay in which Helm's own fields have replaced those that the copy cannot be trusted with.
 #[derive(Clone)]
-pub struct SettledRender {
+pub struct CrossCheckedRender {
     pub manifest: Manifest,
     /// The template files of the fields on which two replays with the same results did not agree. Something varies
     /// there that the replay was not given.
@@ -116,7 +116,7 @@ impl Doubts {
         helm: &Manifest,
         replay: &Manifest,
         repeated: &Manifest,
-    ) -> SettledRender {
+    ) -> CrossCheckedRender {
         let partners = [helm, replay, repeated].map(|other| Partners::<Logged>::new(&located.render.objects, other));
         let (mut edits, mut dropped, mut unsteady_files) = (Vec::new(), HashSet::new(), HashSet::new());
         for doubts in self.fields.chunk_by(|one, other| one.position == other.position) {
@@ -145,7 +145,7 @@ impl Doubts {
             }
         }
         let edited = if edits.is_empty() { replay.clone() } else { edit::applied(replay, &edits) };
-        SettledRender { manifest: self.with_helms_objects(edited, helm, &dropped), unsteady_files }
+        CrossCheckedRender { manifest: self.with_helms_objects(edited, helm, &dropped), unsteady_files }
     }
 
     /// Returns the replay without the `dropped` objects, which only the copy renders, and with those that only Helm

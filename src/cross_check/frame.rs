@@ -87,7 +87,7 @@ mod tests {
     use super::SharedText;
 
     fn frame(rendered: &str, values: &[&str]) -> SharedText {
-        SharedText::of(&Vec::from_iter(values.iter().map(|drawn| rendered.replace('#', drawn))))
+        SharedText::of(&Vec::from_iter(values.iter().map(|generated| rendered.replace('#', generated))))
     }
 
     #[test]

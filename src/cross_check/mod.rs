@@ -1,5 +1,5 @@
-//! This module checks the render of the chart's copy against Helm's own render, which is the truth. It is the first of
-//! the two checks before an upgrade, and `losses` is the second. It does no I/O.
+//! This module checks the render of the chart's copy against Helm's own render. It is the first of the two checks
+//! before an upgrade, and `losses` is the second. It does no I/O.
 //!
 //! *The copy* is our own rewriting of the chart, which logs its random calls and can be given their deployed results.
 //! Such a render is a *replay*, and it is what an upgrade applies. Since the rewriting can be wrong, the replay is not
@@ -16,4 +16,4 @@ pub mod credentials;
 mod fields;
 pub mod frame;
 
-pub use fields::{Doubts, SettledRender};
+pub use fields::{CrossCheckedRender, Doubts};

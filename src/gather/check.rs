@@ -15,7 +15,7 @@ mod tests;
 use anyhow::{Result, bail};
 
 use super::check_result::CheckResult;
-use super::outside::{HelmAndCluster, RenderVariant, judged};
+use super::helm_and_cluster::{HelmAndCluster, RenderVariant, judge_with_history};
 use super::replay::Replayer;
 use super::{fingerprint, last_check, shown_drift, standalone, unlogged};
 use crate::losses::GeneratedValues;
@@ -44,7 +44,7 @@ pub struct NothingToRenew {
 pub fn check(helm_and_cluster: &impl HelmAndCluster, intent: &Intent) -> Result<CheckResult> {
     // Step 1: judge Helm's own render against the deployed release. This settles most checks.
     let facts = helm_and_cluster.facts()?;
-    let first = with_renewal(judged(helm_and_cluster, facts)?, intent);
+    let first = with_renewal(judge_with_history(helm_and_cluster, facts)?, intent);
     let is_one_release = first.facts.is_of_one_release();
 
     // Step 2: find the values that the chart generates, and judge again with the deployed ones in their place.
@@ -155,7 +155,7 @@ fn judge_by_replay(
     let is_surely_real = first.about_release.iter().any(Finding::is_real) || replayer.has_lasting_change(first);
     let mut needless = None;
     if !is_surely_real {
-        let assessment = judged(helm_and_cluster, replayer.replay(ReplayPurpose::Verdict, false)?.facts)?;
+        let assessment = judge_with_history(helm_and_cluster, replayer.replay(ReplayPurpose::Verdict, false)?.facts)?;
         if assessment.verdict() != Verdict::Real {
             needless = Some(assessment);
         }
@@ -167,7 +167,7 @@ fn judge_by_replay(
         needless => {
             let purpose = if needless.is_some() { ReplayPurpose::Verdict } else { replayer.purpose_of_upgrade() };
             let (facts, plan, generated) = replayer.plan(purpose)?;
-            (with_renewal(judged(helm_and_cluster, facts)?, intent), plan, generated)
+            (with_renewal(judge_with_history(helm_and_cluster, facts)?, intent), plan, generated)
         }
     };
     let as_deployed = if intent.explain { Some(replayer.replay(ReplayPurpose::Verdict, true)?) } else { None };

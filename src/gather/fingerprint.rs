@@ -7,7 +7,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::outside::{HelmAndCluster, RenderVariant};
+use super::helm_and_cluster::{HelmAndCluster, RenderVariant};
 use crate::manifest::release::Release;
 use crate::plan::OtherRenders;
 use crate::random_values::{CopyRender, Fate};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::check_result::CheckResult;
-use super::outside::{HelmAndCluster, RenderVariant};
+use super::helm_and_cluster::{HelmAndCluster, RenderVariant};
 use crate::losses::{self, Loss, PlannedUpgrade};
 use crate::manifest::Manifest;
 use crate::plan::{Intent, edit};

@@ -4,9 +4,9 @@
 //! files add further ones. Start reading at `check.rs`, which is one check from top to bottom, and then at
 //! `Sources::fetch` in `facts.rs`, which is its first step.
 //!
-//! - `outside.rs` has the traits through which a check reaches Helm and the cluster, and `real.rs` implements them.
+//! - `helm_and_cluster.rs` has the traits through which a check reaches both, and `real.rs` implements them.
 //! - `quick.rs` and `ahead.rs` make a check faster. `live.rs` reads live objects, and `definitions.rs` compares CRDs.
-//! - `replay.rs` keeps generated values by rendering a rewritten copy of the chart. `ruled.rs`, `unlogged.rs` and
+//! - `replay.rs` keeps generated values by rendering a rewritten copy of the chart. `keep_rules.rs`, `unlogged.rs` and
 //!   `standalone.rs` handle the cases in which that does not work.
 //! - `shown_drift.rs`, `last_check.rs` and `fingerprint.rs` are later steps of a check, and `check_result.rs` is its
 //!   result.
@@ -21,18 +21,18 @@ mod definitions;
 mod facts;
 mod fingerprint;
 mod harmless;
+mod helm_and_cluster;
+mod keep_rules;
 mod last_check;
 mod lint;
 mod live;
 mod operator;
-mod outside;
 mod past;
 mod pin;
 mod quick;
 mod real;
 mod replay;
 mod rollback;
-mod ruled;
 mod shown_drift;
 mod standalone;
 mod unlogged;
@@ -57,7 +57,7 @@ use crate::verdict::ruling::HISTORY_CHANGED;
 pub use check::NothingToRenew;
 pub use check_result::CheckResult;
 pub use facts::{IfRefused, RefusedByHelm, RenderMode, Request};
-pub use outside::judged;
+pub use helm_and_cluster::judge_with_history;
 pub use rollback::RollbackRepair;
 
 /// The error for a release, or a revision of one, that is not stored.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Sources, judged};
+use super::{Sources, judge_with_history};
 use crate::helm::stored_chart;
 use crate::interrupt;
 use crate::manifest::flux;
@@ -31,6 +31,6 @@ impl Sources {
             }
             std::fs::remove_dir_all(folder)?;
         }
-        if assessment.wants_revision().is_some() { judged(self, assessment.facts) } else { Ok(assessment) }
+        if assessment.wants_revision().is_some() { judge_with_history(self, assessment.facts) } else { Ok(assessment) }
     }
 }

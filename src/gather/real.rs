@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::check::check;
 use super::check_result::CheckResult;
-use super::outside::{ClusterReader, HelmAndCluster, RenderVariant};
+use super::helm_and_cluster::{ClusterReader, HelmAndCluster, RenderVariant};
 use super::{Request, Sources};
 use crate::chart::{CopyInput, Templates, may_generate};
 use crate::helm::copy::ChartCopy;

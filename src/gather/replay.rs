@@ -18,12 +18,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::outside::{HelmAndCluster, RenderVariant};
-use super::ruled::FieldCopyCheck;
+use super::helm_and_cluster::{HelmAndCluster, RenderVariant};
+use super::keep_rules::FieldCopyCheck;
 use super::unlogged;
 use crate::chart::{Call, CallKind, CopyInput};
 use crate::cross_check::credentials::{self, Replay};
-use crate::cross_check::{Doubts, SettledRender};
+use crate::cross_check::{CrossCheckedRender, Doubts};
 use crate::losses::GeneratedValues;
 use crate::manifest::release::overlay;
 use crate::manifest::{Logged, Manifest, Partners, Role};
@@ -65,7 +65,7 @@ pub struct Replayer<'a, O> {
     /// The ids of the calls whose deployed value a replay has shown not to work.
     refuted: HashSet<String>,
     /// The last replay that refuted no call, with its input. The verdict and the upgrade mostly need the same one.
-    last: Option<(CopyInput, CopyRender, SettledRender)>,
+    last: Option<(CopyInput, CopyRender, CrossCheckedRender)>,
 }
 
 /// A finished replay, with the decisions that led to it.
@@ -245,7 +245,7 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         instructions: &Instructions,
         prefers_live: bool,
         refuted: &mut HashSet<String>,
-        last: &mut Option<(CopyInput, CopyRender, SettledRender)>,
+        last: &mut Option<(CopyInput, CopyRender, CrossCheckedRender)>,
     ) -> Result<Replayed> {
         let (facts, located) = (&self.facts, &*self.located);
         let (in_values, in_chart, old_chart) = (&self.in_values, &self.in_chart, &self.old_chart);
@@ -267,21 +267,21 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
 
         // Decide what to keep, and replay with that. If the replay shows that a kept value does not work, decide again.
         // No call is refuted twice, so this ends.
-        let (decision, render, settled) = loop {
+        let (decision, render, cross_checked) = loop {
             let decision = Decision::of(&recovered, old_renders, (&deployed_state, instructions), refuted);
             let given = if decision.needs_replay { decision.given.clone() } else { CopyInput::default() };
-            if let Some((_, render, settled)) = last.clone().filter(|(known, ..)| *known == given) {
-                break (decision, render, settled);
+            if let Some((_, render, cross_checked)) = last.clone().filter(|(known, ..)| *known == given) {
+                break (decision, render, cross_checked);
             }
-            let (render, settled) = self.render_and_settle(&given)?;
+            let (render, cross_checked) = self.render_and_cross_check(&given)?;
             let mut newly_refuted = decision.refuted_by(located, &render);
             // A key that the copy made up shows as a field that no two replays agree on.
-            let is_unsteady = |file: &str| settled.unsteady_files.iter().any(|it| it == file || it.is_empty());
+            let is_unsteady = |file: &str| cross_checked.unsteady_files.iter().any(|it| it == file || it.is_empty());
             newly_refuted.extend(
                 decision.with_stand_in_keys(located).filter(|it| is_unsteady(it.file())).map(|it| it.id.clone()),
             );
             newly_refuted.retain(|call| !refuted.contains(call));
-            *last = newly_refuted.is_empty().then_some((given, render, settled));
+            *last = newly_refuted.is_empty().then_some((given, render, cross_checked));
             refuted.extend(newly_refuted);
         };
         // Look for credentials that change all the same.
@@ -294,18 +294,18 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
         };
         let unaccounted = match instructions.purpose {
             ReplayPurpose::Upgrade { .. } if instructions.keep != Keep::Off => {
-                self.find_unaccounted(&replay, &settled.manifest, instructions)?
+                self.find_unaccounted(&replay, &cross_checked.manifest, instructions)?
             }
             _ => Vec::new(),
         };
         // Put back what a replay cannot reproduce: the newline at the end of a kept value, and for the verdict a
         // schedule that is made from the time.
-        let mut edits = line_ends::as_deployed(&recovered, &decision, old_chart, &settled.manifest);
+        let mut edits = line_ends::as_deployed(&recovered, &decision, old_chart, &cross_checked.manifest);
         if instructions.purpose == ReplayPurpose::Verdict {
             let render_at = |given: &CopyInput| render_copy(self.helm_and_cluster, facts, given, RenderVariant::Same);
-            edits.extend(schedules::as_deployed(&located.render, &deployed_state, &settled.manifest, render_at)?);
+            edits.extend(schedules::as_deployed(&located.render, &deployed_state, &cross_checked.manifest, render_at)?);
         }
-        let judged = CopyRender { objects: edit::applied(&settled.manifest, &edits), ..render.clone() };
+        let judged = CopyRender { objects: edit::applied(&cross_checked.manifest, &edits), ..render.clone() };
         let evidence = ReplayEvidence {
             helm_render: facts.new.clone(),
             templates: self.helm_and_cluster.templates(),
@@ -323,7 +323,7 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
 
     /// Returns the replay for `given`, and the same with Helm's fields wherever the copy renders something else than
     /// Helm.
-    fn render_and_settle(&self, given: &CopyInput) -> Result<(CopyRender, SettledRender)> {
+    fn render_and_cross_check(&self, given: &CopyInput) -> Result<(CopyRender, CrossCheckedRender)> {
         let replay = if *given == CopyInput::default() {
             self.located.render.clone()
         } else {
@@ -336,8 +336,8 @@ impl<'a, O: HelmAndCluster> Replayer<'a, O> {
             repeated = Some(render_copy(self.helm_and_cluster, &self.facts, &same, RenderVariant::Same)?);
         }
         let repeated = &repeated.as_ref().unwrap_or(&replay).objects;
-        let settled = self.doubts.settle(&self.located, &self.facts.new, &replay.objects, repeated);
-        Ok((replay, settled))
+        let cross_checked = self.doubts.settle(&self.located, &self.facts.new, &replay.objects, repeated);
+        Ok((replay, cross_checked))
     }
 
     /// Returns a fate for each deployed credential that `judged` changes, although no fate of a logged value accounts

@@ -4,8 +4,8 @@
 
 use anyhow::Result;
 
+use super::helm_and_cluster::{HelmAndCluster, judge_with_history};
 use super::live::dry_run_patches;
-use super::outside::{HelmAndCluster, judged};
 use crate::verdict::facts::OptionalPart;
 use crate::verdict::ruling::{Ruling, WhyReal};
 use crate::verdict::{Assessment, ComparedWith, Finding};
@@ -24,7 +24,7 @@ pub fn add(helm_and_cluster: &impl HelmAndCluster, before: Assessment, upgrade_r
         facts.patched = dry_run_patches(&facts, release, |writes| helm_and_cluster.try_writes(writes));
     }
 
-    let mut assessment = Assessment { about_release, ..judged(helm_and_cluster, facts)? };
+    let mut assessment = Assessment { about_release, ..judge_with_history(helm_and_cluster, facts)? };
     if upgrade_runs {
         return Ok(assessment);
     }

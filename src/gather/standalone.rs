@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::Sources;
 use super::check_result::CheckResult;
-use super::outside::{ClusterReader, HelmAndCluster, judged};
+use super::helm_and_cluster::{ClusterReader, HelmAndCluster, judge_with_history};
 use super::unlogged::{self, deployed_state};
 use crate::cluster;
 use crate::cross_check::credentials;
@@ -18,7 +18,7 @@ use crate::manifest::release::Release;
 use crate::manifest::{Role, merged};
 use crate::plan::edit::{self, Edit};
 use crate::plan::hold::Holds;
-use crate::plan::{Intent, Plan, copy, named};
+use crate::plan::{Intent, Plan, keep_fields, named};
 use crate::random_values::{
     CopyRender, DeployedState, Fate, FateReason, Instruction, Instructions, Keep, LocatedValues, Outcome,
     RecoveredValues, ReplayEvidence, ReplayPurpose, WrittenTexts,
@@ -55,8 +55,9 @@ fn edits_for_keep_rules(
     let state = DeployedState { in_values, in_chart, ..deployed_state(cluster, facts) };
     let (recovered, given) =
         (RecoveredValues::of(&located, &state, true), WrittenTexts::in_effect(facts.rendered.as_ref()));
-    let (copies, mut fates) =
-        copy::fields(&recovered, &state, &|id, path, fresh| has_keep_rule(facts, id, path) && !given.contains(fresh))?;
+    let (copies, mut fates) = keep_fields::fields(&recovered, &state, &|id, path, fresh| {
+        has_keep_rule(facts, id, path) && !given.contains(fresh)
+    })?;
     let (checksums, checksum_fates) =
         named::settle(&Facts { new: edit::applied(&facts.new, &copies), ..facts.clone() });
     fates.extend(checksum_fates);
@@ -107,7 +108,7 @@ pub fn check_prerendered(
     });
     unexplained.retain(|fate| !fates.iter().any(|known| known.is_at(&fate.id, &fate.path)));
     fates.extend(unexplained);
-    let mut assessment = judged(helm_and_cluster, Facts { replay: Some(evidence), ..facts })?;
+    let mut assessment = judge_with_history(helm_and_cluster, Facts { replay: Some(evidence), ..facts })?;
     assessment.about_release = first.about_release;
     if intent.keep == Keep::Required {
         for fate in &mut fates {
@@ -158,7 +159,7 @@ impl Sources {
             Some(Release { name: name.into(), namespace: namespace.clone(), revision, values, ..Release::default() });
         let (edits, fates) = edits_for_keep_rules(self, &mut facts, &Intent::default())?;
         let stream = edits.iter().fold(stream.to_owned(), |stream, edits| edit::apply(&stream, &namespace, edits));
-        let mut assessment = judged(self, Facts { new: parse(&stream), ..facts })?;
+        let mut assessment = judge_with_history(self, Facts { new: parse(&stream), ..facts })?;
         let holds = Holds::of(&assessment);
         let stream = edit::apply(&stream, &namespace, &holds.holds);
         // The tool may not show its hooks to a post-renderer. The holds had to assume that such a hook has changed, but

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use super::outside::{ClusterReader, HelmAndCluster, RenderVariant};
+use super::helm_and_cluster::{ClusterReader, HelmAndCluster, RenderVariant};
 use crate::cross_check::credentials;
 use crate::manifest::Manifest;
 use crate::random_values::{

@@ -9,7 +9,7 @@ use lazy_regex::regex;
 use serde_json::Value;
 
 use super::loss::{Loss, LossCause};
-use super::places::{Changes, Place, holds, lasting, replacement_of};
+use super::places::{Changes, Place, contains_value, lasting, replacement_of};
 use super::upgrade::PlannedUpgrade;
 use crate::manifest::diff::item_names;
 use crate::manifest::release::Release;
@@ -234,7 +234,7 @@ fn ignored(upgrade: &PlannedUpgrade, changes: &Changes, given: &[GivenSecret], n
     }
     for place in changes.places.iter().filter(|place| place.is_for_credentials) {
         let ignored_loss = |lost: &GivenSecret| {
-            let cause = LossCause::Ignored { key: lost.key.to_string(), becomes: place.becomes() };
+            let cause = LossCause::NoLongerRead { key: lost.key.to_string(), becomes: place.becomes() };
             Loss::of_field(&place.object.id, &place.path, cause)
         };
         let Some(applied) = &place.applied else {
@@ -255,17 +255,16 @@ fn ignored(upgrade: &PlannedUpgrade, changes: &Changes, given: &[GivenSecret], n
                 upgrade.generated.differs_between_renders(&place.object.id, &place.path) && !next.is_empty();
             // A reference to the secret or another encoding of it is no default.
             let is_derived = is_reference(next)
-                || layers(next).iter().any(|layer| holds(layer, secret))
+                || layers(next).iter().any(|layer| contains_value(layer, secret))
                 || Spelling::all()
                     .any(|spelling| next.contains(&spelling.spell(secret)) || spelling.spell(next) == *secret);
             next.is_empty()
                 || !(is_generated || is_derived || is_from_user(next) || regex!("^[0-9a-f]{32,}$").is_match(next))
         };
         let is_lost = |entry: &&GivenSecret| {
-            entry
-                .secrets
-                .iter()
-                .any(|secret| holds(&place.recorded, secret) && !holds(applied, secret) && is_default(secret))
+            entry.secrets.iter().any(|secret| {
+                contains_value(&place.recorded, secret) && !contains_value(applied, secret) && is_default(secret)
+            })
         };
         losses.extend(given.iter().find(is_lost).map(ignored_loss));
     }
@@ -291,7 +290,7 @@ impl GivenSecret {
     fn is_in(&self, text: &str) -> bool {
         let is_in_layer = |layer: &String, secret: &String| {
             let mut hashes = regex!(r"\$2[abxy]\$(0[4-9]|1[0-2])\$[./A-Za-z0-9]{53}").find_iter(layer);
-            Spelling::all().any(|spelling| holds(layer, &spelling.spell(secret)))
+            Spelling::all().any(|spelling| contains_value(layer, &spelling.spell(secret)))
                 || hashes.any(|hash| bcrypt::verify(secret, hash.as_str()).unwrap_or(false))
         };
         layers(text).iter().any(|layer| self.secrets.iter().any(|secret| is_in_layer(layer, secret)))

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::loss::{Loss, LossCause};
-use super::places::{Changes, Place, holds, lasting, replacement_of};
+use super::places::{Changes, Place, contains_value, lasting, replacement_of};
 use super::upgrade::PlannedUpgrade;
 use crate::chart::fixed_files;
 use crate::manifest::release::Release;
@@ -57,7 +57,7 @@ fn is_removed_by_values(upgrade: &PlannedUpgrade, place: &Place, value: &str, ol
     let Some(applied) = &place.applied else { return true };
     let (before, next) =
         (replacement_of(&place.live, value, old_values_text), replacement_of(&place.live, value, applied));
-    if holds(old_values_text, value)
+    if contains_value(old_values_text, value)
         || (before.is_some() && before != next && !next.is_some_and(|it| is_newly_generated(upgrade, it)))
     {
         return true;
@@ -84,7 +84,7 @@ fn secrets_of<'p>(upgrade: &PlannedUpgrade, place: &'p Place) -> Vec<&'p str> {
 /// base64.
 fn is_newly_generated(upgrade: &PlannedUpgrade, text: &str) -> bool {
     let forms = [layers(text), layers(&unescaped(text))].concat();
-    forms.iter().any(|form| upgrade.generated.new_values.iter().any(|new| holds(form, new.trim())))
+    forms.iter().any(|form| upgrade.generated.new_values.iter().any(|new| contains_value(form, new.trim())))
 }
 
 /// Tells whether the value's disappearance is a loss, and not a change that somebody meant. That is judged by what
@@ -149,7 +149,7 @@ impl WrittenSources {
     /// Tells whether the old chart may have generated the value. It has not if the value is part of an object's name,
     /// comes from a template that generates nothing, or is written in the old values or the old chart.
     fn may_have_generated(&self, upgrade: &PlannedUpgrade, place: &Place, value: &str) -> bool {
-        let is_in_a_name = upgrade.facts.old.objects.iter().any(|object| holds(&object.id.name, value));
+        let is_in_a_name = upgrade.facts.old.objects.iter().any(|object| contains_value(&object.id.name, value));
         !is_in_a_name
             && !self.fixed.contains(&*place.object.source)
             && !self.in_values.contains(value)

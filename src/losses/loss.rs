@@ -37,7 +37,7 @@ pub enum LossCause {
     /// These keys of the deployed values held a secret, and are now missing, empty or the chart's default.
     Forgotten { keys: Vec<String>, becomes: Becomes },
     /// This key of the values still holds the secret, but the new chart no longer puts it into the field.
-    Ignored { key: String, becomes: Becomes },
+    NoLongerRead { key: String, becomes: Becomes },
     /// A generated secret disappears. Either the chart generates a new one, or the chart is the same as before.
     GeneratedLeaves { is_generated_anew: bool },
     /// The object or key is deleted while the pods of this workload still name it.
@@ -92,7 +92,7 @@ impl Loss {
     /// Tells whether the thing that is lost is a secret, so that `--renew` counts as the user's consent.
     pub fn is_of_a_secret(&self) -> bool {
         match self.cause {
-            LossCause::Forgotten { .. } | LossCause::Ignored { .. } | LossCause::GeneratedLeaves { .. } => true,
+            LossCause::Forgotten { .. } | LossCause::NoLongerRead { .. } | LossCause::GeneratedLeaves { .. } => true,
             LossCause::InUse(_) => self.id.is_secret(),
             _ => false,
         }

@@ -28,7 +28,7 @@ mod tests;
 mod upgrade;
 
 pub use loss::{Becomes, Consequence, Loss, LossCause};
-pub use places::holds;
+pub use places::contains_value;
 pub use upgrade::{FurtherEvidence, GeneratedValues, PlannedUpgrade};
 
 use crate::plan::Intent;

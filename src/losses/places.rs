@@ -117,18 +117,18 @@ impl<'a> Changes<'a> {
 
     /// Tells whether the value is in a Secret, a ConfigMap or a new or changed object after the upgrade.
     pub fn is_still_applied(&self, value: &str) -> bool {
-        self.applied.iter().any(|text| holds(text, value))
+        self.applied.iter().any(|text| contains_value(text, value))
     }
 
     /// Tells whether the upgrade puts the value into a field that did not have it before.
     pub fn gets_a_new_place(&self, value: &str) -> bool {
-        self.arriving.iter().any(|(text, before)| holds(text, value) && !holds(before, value))
+        self.arriving.iter().any(|(text, before)| contains_value(text, value) && !contains_value(before, value))
     }
 }
 
 /// Tells whether the text contains the value. A short value has to be a word of its own, since it could be part of
 /// another word by chance.
-pub fn holds(text: &str, value: &str) -> bool {
+pub fn contains_value(text: &str, value: &str) -> bool {
     if value.len() < DISTINCTIVE { crate::random_values::pattern::has_word(text, value) } else { text.contains(value) }
 }
 

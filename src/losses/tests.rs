@@ -73,19 +73,12 @@ impl Case {
         self
     }
 
-    /// Returns each loss as its standing, its place and the name of its cause.
+    /// Returns each loss as its consequence, its place and the name of its cause.
     fn losses(&self) -> String {
         let Self { facts, generated, refusals, .. } = self;
-        let outside = &Scripted(self.chart);
-        let upgrade = PlannedUpgrade {
-            facts,
-            applied: &facts.new,
-            fates: &[],
-            generated,
-            refusals,
-            evidence: outside,
-            can_render: true,
-        };
+        let evidence = &Scripted(self.chart);
+        let upgrade =
+            PlannedUpgrade { facts, applied: &facts.new, fates: &[], generated, refusals, evidence, can_render: true };
         let line = |loss: Loss| {
             let cause = String::from_iter(format!("{:?}", loss.cause).chars().take_while(char::is_ascii_alphabetic));
             format!("{:?} {} {} {cause}", loss.consequence, loss.id, loss.path).replace("  ", " ")
@@ -152,8 +145,8 @@ fn a_forgotten_secret_stops_and_a_deliberate_change_does_not() {
 #[test]
 fn a_new_chart_that_ignores_a_given_secret_stops_unless_it_puts_that_elsewhere() {
     for (new, expected) in [
-        (&[("password", "changeme")][..], "Stops Secret/auth data.password Ignored"),
-        (&[("password", "")], "Stops Secret/auth data.password Ignored"),
+        (&[("password", "changeme")][..], "Stops Secret/auth data.password NoLongerRead"),
+        (&[("password", "")], "Stops Secret/auth data.password NoLongerRead"),
         (&[("password", ""), ("admin", WORD)], ""),
         (&[("password", "${PASSWORD}")], ""),
         (&[("user", "app")], ""),
@@ -345,8 +338,8 @@ fn a_secret_that_pods_stop_reading_is_not_forgotten() {
 fn a_new_chart_may_not_put_the_users_name_or_a_default_under_another_key_in_a_secrets_place() {
     let values = json!({"user": "admin", "password": WORD});
     for (new, expected) in [
-        (("password", "admin"), "Stops Secret/auth data.password Ignored"),
-        (("admin-password", "changeme"), "Stops Secret/auth data.password Ignored"),
+        (("password", "admin"), "Stops Secret/auth data.password NoLongerRead"),
+        (("admin-password", "changeme"), "Stops Secret/auth data.password NoLongerRead"),
         (("admin-password", WORD), ""),
     ] {
         let mut case = Case::of(&[&secret("auth", &[("password", WORD)])], &[&secret("auth", &[new])]).with_new_chart();

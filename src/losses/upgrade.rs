@@ -40,7 +40,7 @@ pub trait FurtherEvidence {
 #[derive(Default)]
 pub struct GeneratedValues {
     /// The fields that differ from one render to the next.
-    pub moving: HashSet<(Id, Path)>,
+    pub varying_fields: HashSet<(Id, Path)>,
     /// The values that the chart generates for credentials which the release does not have yet.
     pub new_values: Vec<String>,
     /// The calls of `lookup`, each as its template file and the kind and name that it asks for.
@@ -59,7 +59,11 @@ impl GeneratedValues {
             (call.file().to_owned(), [text(1), text(3)])
         });
         Self {
-            moving: located.fields.iter().map(|field| (located.object(field).id.clone(), field.path.clone())).collect(),
+            varying_fields: located
+                .fields
+                .iter()
+                .map(|field| (located.object(field).id.clone(), field.path.clone()))
+                .collect(),
             new_values: new
                 .filter_map(|logged| calls.get(&*located.call(*logged).id))
                 .flat_map(|it| texts_of(it))
@@ -75,7 +79,7 @@ impl GeneratedValues {
         let mut generated = Self::default();
         for (field, deployed) in located.fields.iter().zip(located.texts_in(&facts.old)) {
             let object = located.object(field);
-            generated.moving.insert((object.id.clone(), field.path.clone()));
+            generated.varying_fields.insert((object.id.clone(), field.path.clone()));
             if deployed.is_none() && field.is_for_credentials && object.outlives_an_upgrade() {
                 generated.new_values.push(object.id.text_at(&field.path, &field.text.as_str().into()));
             }
@@ -90,7 +94,7 @@ impl GeneratedValues {
 
     /// Tells whether the field has another value in each render, as a random value or the time has.
     pub(super) fn differs_between_renders(&self, id: &Id, path: &Path) -> bool {
-        self.moving.contains(&(id.clone(), path.clone()))
+        self.varying_fields.contains(&(id.clone(), path.clone()))
     }
 }
 

@@ -141,7 +141,7 @@ mod tests {
     use super::random_in;
 
     #[test]
-    fn nearly_every_drawn_token_is_found_whole() {
+    fn nearly_every_generated_token_is_found_whole() {
         let (lower, digits) = ("abcdefghijklmnopqrstuvwxyz", "0123456789");
         let mixed = format!("{lower}{}{digits}", lower.to_uppercase());
         let mut random = fastrand::Rng::with_seed(1);

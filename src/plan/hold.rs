@@ -28,7 +28,7 @@ pub struct Holds {
     /// One edit for each held workload, which puts the deployed pod template in place of the new one.
     pub holds: Vec<Edit>,
     /// The workloads that restart although their pod template has no real change, each with the reason.
-    pub refused: Vec<(Id, String)>,
+    pub not_held: Vec<(Id, String)>,
 }
 
 impl Holds {
@@ -44,7 +44,7 @@ impl Holds {
         for change in &assessment.changes {
             match planner.consider(change) {
                 Some(Ok(hold)) => plan.holds.push(hold),
-                Some(Err(reason)) => plan.refused.push((change.id().clone(), reason)),
+                Some(Err(reason)) => plan.not_held.push((change.id().clone(), reason)),
                 None => {}
             }
         }

@@ -25,7 +25,7 @@ pub struct PostRenderOrders {
     documents: Vec<(String, String)>,
     /// For each judged object in order, the fields in which Helm's render may differ from it. `None` means that any
     /// field may differ, and that the object may be absent.
-    unsettled: Vec<Option<HashSet<String>>>,
+    may_differ: Vec<Option<HashSet<String>>>,
     /// The template files from which Helm may render objects that the judged manifest lacks.
     unsettled_files: HashSet<String>,
     /// The fields that take their value from Helm's render, and not from the judged manifest.
@@ -101,7 +101,7 @@ impl PostRenderOrders {
         let renders = facts.replay.iter().flat_map(|replay| [&replay.helm_render, &replay.first_copy_render]);
         let renders = renders.chain(plan.reviewed.iter().flat_map(|others| &others.manifests));
         let renders: Vec<_> = renders.map(|render| Partners::new(judged, render)).collect();
-        let unsettled = |(at, object): (Position<Judged>, &Object)| {
+        let may_differ = |(at, object): (Position<Judged>, &Object)| {
             let mut origins = evidence.origins.get(&at).into_iter().flatten();
             if evidence.unsteady_files.contains(&*object.source) || origins.any(|(_, why)| *why != WhyVarying::Chance) {
                 return None;
@@ -112,7 +112,7 @@ impl PostRenderOrders {
         Self {
             namespace: judged.namespace.clone(),
             documents: judged.documents.iter().map(|it| (it.source.to_string(), it.text.to_string())).collect(),
-            unsettled: judged.with_positions().map(unsettled).collect(),
+            may_differ: judged.with_positions().map(may_differ).collect(),
             unsettled_files: evidence.unsteady_files.clone(),
             left_to_helm: plan.left_to_helm.clone(),
             edits: plan.edits(),
@@ -130,12 +130,12 @@ impl PostRenderOrders {
     /// Checks Helm's render, which `partners` pairs with the judged manifest. Fails with an object that differs in a
     /// way that no random value, time or order of a map explains.
     fn compare(&self, judged: &Manifest, partners: &Partners<Judged>) -> Result<(), Id> {
-        for ((at, object), unsettled) in judged.with_positions().zip(&self.unsettled) {
-            let Some(unsettled) = unsettled else { continue };
+        for ((at, object), may_differ) in judged.with_positions().zip(&self.may_differ) {
+            let Some(may_differ) = may_differ else { continue };
             if !self.is_shown(object) {
                 continue;
             }
-            if !partners.object(at).is_some_and(|helms| differing_places(object, helms).is_subset(unsettled)) {
+            if !partners.object(at).is_some_and(|helms| differing_places(object, helms).is_subset(may_differ)) {
                 return Err(object.id.clone());
             }
         }
@@ -233,17 +233,17 @@ mod tests {
 
     #[test]
     fn the_judged_manifest_goes_out_and_its_hooks_only_where_helm_takes_them_back() {
-        let stream = auth("drawn", "app");
+        let stream = auth("generated", "app");
         assert_eq!(passwords(&orders(&keeping(), false).carry_out(&stream).unwrap()), ["kept"]);
         let with_hook = format!("{stream}---\n{HOOK}");
         assert_eq!(passwords(&orders(&keeping(), true).carry_out(&with_hook).unwrap()), ["kept", "ConfigMap/step"]);
     }
 
     #[test]
-    fn a_render_that_differs_where_no_draw_reaches_is_refused() {
-        let added = format!("{}---\n{}", auth("drawn", "app"), secret("more", &[("a", "b")]));
+    fn a_render_that_differs_where_no_random_value_reaches_is_refused() {
+        let added = format!("{}---\n{}", auth("generated", "app"), secret("more", &[("a", "b")]));
         for (stream, expected) in
-            [(auth("drawn", "root"), "Secret/auth"), (String::new(), "Secret/auth"), (added, "Secret/more")]
+            [(auth("generated", "root"), "Secret/auth"), (String::new(), "Secret/auth"), (added, "Secret/more")]
         {
             assert_eq!(orders(&keeping(), false).carry_out(&stream).unwrap_err().to_string(), expected);
         }
@@ -263,8 +263,8 @@ mod tests {
     }
 
     #[test]
-    fn a_field_that_is_left_to_helm_gets_helms_own_draw() {
+    fn a_field_that_is_left_to_helm_gets_helms_own_random_value() {
         let plan = Plan { left_to_helm: vec![(Position::new(0), Path::of(&["data", "password"]))], ..keeping() };
-        assert_eq!(passwords(&orders(&plan, false).carry_out(&auth("drawn", "app")).unwrap()), ["drawn"]);
+        assert_eq!(passwords(&orders(&plan, false).carry_out(&auth("generated", "app")).unwrap()), ["generated"]);
     }
 }

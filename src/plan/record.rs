@@ -14,7 +14,7 @@ pub fn objection(applied: &Assessment, holds: &Holds, carried: &ControllerFields
     if let Some((id, path, _)) = carried.overwritten.first() {
         return Some(format!("it would undo what a controller set in {path} of {id}"));
     }
-    if let Some((id, reason)) = holds.refused.first() {
+    if let Some((id, reason)) = holds.not_held.first() {
         return Some(format!("{id} cannot be held: {reason}"));
     }
     let mut resources = applied.changes.iter().filter(|change| change.pair.object().role() == Role::Resource);

@@ -109,9 +109,9 @@ impl Decision {
             _ => BTreeMap::new(),
         };
         decision.left_to_helm = in_hooks.keys().flat_map(|value_id| located[*value_id].fields.clone()).collect();
-        for mut gathered in credentials {
-            gathered.credential.hook = gathered.value_ids.iter().find_map(|value_id| in_hooks.get(value_id)).cloned();
-            decision.add(gathered, &gatherer);
+        for mut candidate in credentials {
+            candidate.credential.hook = candidate.value_ids.iter().find_map(|value_id| in_hooks.get(value_id)).cloned();
+            decision.add(candidate, &gatherer);
         }
         decision.fates.sort_by_cached_key(|it| (it.id.to_string(), it.path.to_string(), format!("{:?}", it.outcome)));
         decision.fates.dedup();
@@ -210,8 +210,8 @@ impl Decision {
 fn note_splits(credentials: &mut [GatheredCredential], gatherer: &CredentialGatherer) {
     let located = gatherer.recovered.located;
     let mut by_value: HashMap<String, Vec<usize>> = HashMap::new();
-    for (at, gathered) in credentials.iter().enumerate() {
-        for (value_id, value) in &gathered.deployed_values {
+    for (at, candidate) in credentials.iter().enumerate() {
+        for (value_id, value) in &candidate.deployed_values {
             if located.kind(*value_id) == CallKind::Text && value.len() >= DISTINCTIVE {
                 by_value.entry(value.clone()).or_default().push(at);
             }

@@ -60,7 +60,7 @@ pub struct ReplayEvidence {
     pub origins: HashMap<Position<Judged>, Vec<(Path, WhyVarying)>>,
     /// The fields whose random values were all given their deployed values. What still differs in such a field is not
     /// caused by chance.
-    pub settled: HashSet<(Position<Judged>, Path)>,
+    pub with_deployed_values: HashSet<(Position<Judged>, Path)>,
     /// The fields of a Secret's or ConfigMap's data in which nothing changes but a time that the verdict excuses.
     pub moved_by_time: HashSet<(Position<Judged>, Path)>,
     /// The fields that differ from the deployed ones only in random values, where each deployed value is one that its
@@ -140,7 +140,7 @@ impl ReplayEvidence {
             let slots = field.pattern.slots();
             let mut value_ids = slots.iter().flat_map(|slot| located.sources_of(slot.value_id)).peekable();
             if value_ids.peek().is_some() && value_ids.all(|value_id| kept.contains_key(&value_id)) {
-                evidence.settled.insert((position, field.path.clone()));
+                evidence.with_deployed_values.insert((position, field.path.clone()));
             }
             let is_time = |value_id: &LoggedValueId| excused_times.contains(value_id);
             let in_field = field.value_ids();

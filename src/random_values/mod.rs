@@ -26,8 +26,8 @@
 //!
 //! - *The copy* is a rewritten copy of the chart that logs its calls of random functions, hashes and the clock, and
 //!   whose calls can be given their results. The module `chart` writes it.
-//! - A *logged value* is a text that such a call returned. Some names in the code call it a *draw*. The word *fresh*
-//!   marks a value of the new render, as opposed to the deployed one.
+//! - A *logged value* is a text that such a call returned. The word *fresh* marks a value of the new render, as
+//!   opposed to the deployed one.
 //! - A *step* is a function that is applied to a random value within the same expression, such as the `lower` in
 //!   `randAlphaNum 20 | lower`. The copy logs it as a call of its own, and the calls that feed it are its *operands*.
 //! - A *replay* is a render of the copy in which calls are given their results.

@@ -472,7 +472,7 @@ mod tests {
     }
 
     #[test]
-    fn a_draw_is_read_from_its_place_in_the_same_text_or_after_the_same_words() {
+    fn a_random_value_is_read_from_its_place_in_the_same_text_or_after_the_same_words() {
         for (rendered, deployed, expected) in [
             ("Qm3xT8vL", "longer-than-that", "0=longer-than-that"),
             ("in 7", "in 3", "2=3"),
@@ -516,7 +516,7 @@ mod tests {
     }
 
     #[test]
-    fn a_draw_for_an_item_is_found_by_that_items_name_alone() {
+    fn a_random_value_for_an_item_is_found_by_that_items_name_alone() {
         let rendered = "user billing password Qm3xT8vL";
         assert_eq!(read(rendered, "user audit password h7KdW1nB", Some("billing")), "");
         assert_eq!(read("a: 1\npassword Qm3xT8vL", "password h7KdW1nB", Some("pass")), "");

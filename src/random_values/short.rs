@@ -85,7 +85,7 @@ pub(super) fn align<'c, T: Copy + 'c>(
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_short_draw_stands_only_where_the_renders_show_its_series() {
+    fn a_short_value_stands_only_where_the_renders_show_its_series() {
         let series = |name: char, texts: [&str; 2]| (name, texts.map(str::to_owned).to_vec());
         let candidates = [series('m', ["17", "5"]), series('h', ["17", "20"]), series('d', ["1", "2"])];
         for (texts, expected) in [

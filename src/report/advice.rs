@@ -39,11 +39,11 @@ pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
         (ChurnCause::Formatting, _) => {
             "the hashed text is written another way, such as with other quotes, and means the same"
         }
-        (ChurnCause::DrawnTwiceAtInstall, _) => {
+        (ChurnCause::GeneratedTwiceAtInstall, _) => {
             "the install most likely generated the password twice, and hashed the one that it did not deploy"
         }
-        (ChurnCause::DrawnEveryRender, false) => "the chart generates a random value each time that it is rendered",
-        (ChurnCause::DrawnEveryRender, true) => {
+        (ChurnCause::GeneratedEveryRender, false) => "the chart generates a random value each time that it is rendered",
+        (ChurnCause::GeneratedEveryRender, true) => {
             "the hashed text holds a value that the chart generates anew on every render"
         }
         (ChurnCause::Clock, _) => "the chart uses the time at which it is rendered",
@@ -62,21 +62,21 @@ pub fn cause(cause: ChurnCause, is_digest: bool) -> &'static str {
 /// Returns the cure for a cause, or `None` if there is none to give. `is_digest` says that the field is a checksum.
 pub fn cure_for(cause: ChurnCause, is_digest: bool, pin: &PinningKey) -> Option<String> {
     let cure = match (cause, is_digest, pin) {
-        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, PinningKey::Proved(key)) => {
+        (ChurnCause::GeneratedEveryRender | ChurnCause::Clock, _, PinningKey::Proved(key)) => {
             return Some(format!("set {key} as `helm nochange pin` writes it; a render proved that this pins it"));
         }
-        (ChurnCause::DrawnEveryRender | ChurnCause::Clock, _, PinningKey::Untried(key)) => {
+        (ChurnCause::GeneratedEveryRender | ChurnCause::Clock, _, PinningKey::Untried(key)) => {
             return Some(format!("set {key} in your values, which should pin it"));
         }
         (ChurnCause::VersionLabel | ChurnCause::Formatting, true, _) => HASH_THE_DATA,
         (ChurnCause::VersionLabel, false, _) => {
             "have the chart keep version labels out of pod templates, where they restart pods"
         }
-        (ChurnCause::DrawnTwiceAtInstall, ..) => {
+        (ChurnCause::GeneratedTwiceAtInstall, ..) => {
             "give the password in your values, or have the chart generate it once for both uses"
         }
-        (ChurnCause::DrawnEveryRender, true, _) => "pin the generated value, and the checksum stays too",
-        (ChurnCause::DrawnEveryRender, false, _) => {
+        (ChurnCause::GeneratedEveryRender, true, _) => "pin the generated value, and the checksum stays too",
+        (ChurnCause::GeneratedEveryRender, false, _) => {
             return Some(format!(
                 "upgrade with `helm nochange upgrade`, which keeps a credential, or {KEEP_WITH_LOOKUP}; {WHERE_LOOKUP_FAILS}"
             ));
@@ -113,7 +113,7 @@ pub fn cure(finding: &Finding, pin: &PinningKey, is_managed: bool) -> Option<Str
     let ruling = &finding.ruling;
     let (cause, is_digest) = (ruling.cause()?, ruling.checksum().is_some());
     match (cause, pin) {
-        (ChurnCause::DrawnEveryRender, PinningKey::NoKey) if is_managed && !is_digest => {
+        (ChurnCause::GeneratedEveryRender, PinningKey::NoKey) if is_managed && !is_digest => {
             Some("have the chart take this value from the values, so that you can pin it".into())
         }
         _ => cure_for(cause, is_digest, pin),

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::Report;
 use super::kept::FieldEntry;
-use crate::losses::holds;
+use crate::losses::contains_value;
 use crate::manifest::{Id, Path};
 use crate::mask::{Masker, Secrecy, credentials_in};
 use crate::random_values::Outcome;
@@ -50,8 +50,10 @@ impl<'a> Report<'a> {
                 let [secrecy, _] = self.secrecies(change, finding);
                 let new = new.as_ref().map(|new| id.text_at(path, new)).unwrap_or_default();
                 let old = id.text_at(path, old);
-                let is_generated = finding.ruling.cause() == Some(ChurnCause::DrawnEveryRender);
-                let is_lost = |secret: &str| holds(&old, secret) && (secret == old.trim() || !holds(&new, secret));
+                let is_generated = finding.ruling.cause() == Some(ChurnCause::GeneratedEveryRender);
+                let is_lost = |secret: &str| {
+                    contains_value(&old, secret) && (secret == old.trim() || !contains_value(&new, secret))
+                };
                 is_generated
                     || credentials_in(secrecy, &old).into_iter().any(is_lost)
                     || self.given_secrets().iter().any(|secret| is_lost(secret))

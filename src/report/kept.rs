@@ -121,7 +121,7 @@ impl Report<'_> {
     /// earlier plan, but not the notes that came with it.
     pub fn add_plan(&mut self, plan: &Plan) {
         self.held = plan.holds.holds.iter().map(|hold| hold.id.clone()).collect();
-        self.notes.extend(plan.holds.refused.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
+        self.notes.extend(plan.holds.not_held.iter().map(|(id, reason)| format!("{id} is not held: {reason}")));
         self.fates.clone_from(&plan.fates);
         self.carried.clone_from(&plan.carried);
         self.records = plan.records;

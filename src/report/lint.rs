@@ -63,7 +63,7 @@ fn fix(problem: &Problem) -> String {
         (Churn::EveryRender, None) if !problem.is_digest => {
             format!("take it from the values, or read the deployed value back with `lookup`; {WHERE_LOOKUP_FAILS}")
         }
-        (Churn::FirstUpgrade, _) if problem.cause == ChurnCause::DrawnTwiceAtInstall => {
+        (Churn::FirstUpgrade, _) if problem.cause == ChurnCause::GeneratedTwiceAtInstall => {
             "generate the password once, for both the Secret and its checksum".into()
         }
         _ => advice::cure_for(problem.cause, problem.is_digest, &advice::PinningKey::NoKey)

@@ -39,7 +39,7 @@ impl Report<'_> {
                 self.assessment.facts.installed_revision(),
                 some_of(keys.iter().cloned())
             ),
-            LossCause::Ignored { key, becomes } => {
+            LossCause::NoLongerRead { key, becomes } => {
                 format!("{}, because the new chart no longer fills it from {key} in your values", outcome(becomes))
             }
             LossCause::GeneratedLeaves { is_generated_anew: true } => {

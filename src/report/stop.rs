@@ -41,7 +41,9 @@ impl StopKind {
     /// Returns the kind of stop for a loss. That is never `Credential`, which is the kind for fates.
     fn of(cause: &LossCause) -> Self {
         match cause {
-            LossCause::Forgotten { .. } | LossCause::Ignored { .. } | LossCause::Unchecked(_) => Self::ForgottenSecret,
+            LossCause::Forgotten { .. } | LossCause::NoLongerRead { .. } | LossCause::Unchecked(_) => {
+                Self::ForgottenSecret
+            }
             LossCause::GeneratedLeaves { .. } => Self::GeneratedSecret,
             LossCause::InUse(_) | LossCause::Namespace | LossCause::Definition(_) => Self::InUse,
             LossCause::ClaimReplaced { .. }
@@ -209,7 +211,7 @@ impl Report<'_> {
                 ));
             }
             StopKind::ForgottenSecret => {
-                if has_cause(|cause| matches!(cause, LossCause::Ignored { .. })) {
+                if has_cause(|cause| matches!(cause, LossCause::NoLongerRead { .. })) {
                     lines.push("To keep them, give them under the keys that the new chart reads.".into());
                 }
                 if has_cause(|cause| matches!(cause, LossCause::Forgotten { .. })) {

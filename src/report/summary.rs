@@ -80,7 +80,7 @@ impl<'a> Report<'a> {
     /// depends on.
     pub(super) fn needless_restarts(&self) -> Vec<&'a Id> {
         let refused =
-            LazyCell::new(|| HashSet::<Id>::from_iter(Holds::of(self.assessment).refused.into_iter().map(|it| it.0)));
+            LazyCell::new(|| HashSet::<Id>::from_iter(Holds::of(self.assessment).not_held.into_iter().map(|it| it.0)));
         let idle = self.restarts().into_iter().filter(Restart::is_needless).map(|restart| restart.change.id());
         idle.filter(|id| !refused.contains(id)).collect()
     }

@@ -87,7 +87,7 @@ impl<'a> Inputs<'a> {
 }
 
 impl<'a> Case<'a> {
-    /// Returns the case for these facts, and collects the user's values so that `is_typed` can search them.
+    /// Returns the case for these facts, and collects the user's values so that `is_in_user_values` can search them.
     pub fn new(facts: &'a Facts) -> Self {
         let inputs = Inputs::of(facts);
         let mut user_values = Vec::new();
@@ -116,7 +116,7 @@ impl<'a> Case<'a> {
 
     /// Tells whether the user wrote `value` in the old or the new values, either alone or as whole words within a
     /// longer text. A dot counts as part of a word, so `1.2` is not found in `1.2.3`.
-    pub fn is_typed(&self, value: &str) -> bool {
+    pub fn is_in_user_values(&self, value: &str) -> bool {
         let is_word_character = |c: char| c.is_alphanumeric() || c == '.';
         let contains_value = |text: &String| {
             text.match_indices(value).any(|(at, _)| {

@@ -85,7 +85,7 @@ impl Finding {
 
     /// Tells whether the value differs on every render, because it comes from a random function or the clock.
     pub fn is_volatile(&self) -> bool {
-        matches!(self.ruling.cause(), Some(ChurnCause::DrawnEveryRender | ChurnCause::Clock))
+        matches!(self.ruling.cause(), Some(ChurnCause::GeneratedEveryRender | ChurnCause::Clock))
     }
 
     /// Tells whether reports should suggest an ignore rule for the finding. That is so if it would be found again after

@@ -187,7 +187,7 @@ pub enum Objection {
 pub enum Variation {
     /// The value comes from a random function.
     #[display("differs on every render")]
-    Drawn,
+    Random,
     #[display("holds the time of the render")]
     Clock,
     #[display("follows the random order in which `keys` or `values` lists a map")]
@@ -201,7 +201,7 @@ pub enum Variation {
 impl From<WhyVarying> for Variation {
     fn from(origin: WhyVarying) -> Self {
         match origin {
-            WhyVarying::Chance => Self::Drawn,
+            WhyVarying::Chance => Self::Random,
             WhyVarying::Clock => Self::Clock,
             WhyVarying::MapOrder => Self::MapOrder,
         }
@@ -222,14 +222,15 @@ pub enum Proof {
         "the new checksum is of objects with no real change, and the deployed one is of a generated value that was never stored"
     )]
     #[serde(rename = "new-side")]
-    LostDraw,
+    ValueNeverStored,
     /// A hold kept the deployed checksum through earlier upgrades, while the objects that it covers did not change.
     #[display("the new checksum is of objects with no real change, and the deployed one was held for the same objects")]
     #[serde(rename = "new-side")]
     Held,
     /// The hashed text gets new random values on every render, and the objects that it covers have no real change.
     #[display("covers an object that differs only in generated values")]
-    DrawnAnew,
+    #[serde(rename = "drawn-anew")]
+    GeneratedAnew,
 }
 
 /// The text that a checksum was computed from, and what else is known about that checksum.
@@ -260,9 +261,11 @@ pub enum ChurnCause {
     /// The field is a checksum of text that is only written differently.
     Formatting,
     /// The deployed checksum is of a random value that was generated a second time and never stored.
-    DrawnTwiceAtInstall,
+    #[serde(rename = "drawn-twice-at-install")]
+    GeneratedTwiceAtInstall,
     /// The value depends on a random function.
-    DrawnEveryRender,
+    #[serde(rename = "drawn-every-render")]
+    GeneratedEveryRender,
     /// The value depends on the time of the render.
     Clock,
     /// The value depends on the random order in which `keys` or `values` lists a map.
@@ -340,7 +343,7 @@ impl Ruling {
     pub fn cause(&self) -> Option<ChurnCause> {
         Some(match (self.checksum(), self.variation(), self.why_changed()) {
             (Some((_, hashed)), ..) => hashed.cause,
-            (_, Some(Variation::Drawn), _) => ChurnCause::DrawnEveryRender,
+            (_, Some(Variation::Random), _) => ChurnCause::GeneratedEveryRender,
             (_, Some(Variation::MapOrder), _) => ChurnCause::MapOrder,
             (_, Some(Variation::Clock), _) => ChurnCause::Clock,
             (_, Some(Variation::Revision), _) => ChurnCause::Revision,

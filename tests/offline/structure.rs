@@ -126,8 +126,20 @@ fn data_flows_one_way() {
 fn the_core_does_no_io() {
     let outside = ["fs", "env", "net", "process", "thread", "stdin", "stdout", "stderr", "now", "tokio", "kube"];
     for (name, module) in modules().iter().filter(|(name, _)| {
-        ["manifest", "chart", "random_values", "verdict", "plan", "cross_check", "losses", "review", "audit"]
-            .contains(&&*name[0])
+        [
+            "manifest",
+            "chart",
+            "random_values",
+            "verdict",
+            "plan",
+            "cross_check",
+            "losses",
+            "review",
+            "audit",
+            "mask",
+            "report",
+        ]
+        .contains(&&*name[0])
     }) {
         let reaching = module.paths.iter().find(|path| path.iter().any(|part| outside.contains(&part.as_str())));
         assert_eq!(reaching, None, "{name:?}");

@@ -46,7 +46,7 @@ pub fn measure(helm_diff: &Path) -> Result<()> {
                 _ => {
                     faults += 1;
                     eprintln!("{}, which the manual lists under {:?}:", case.command, case.differs_by);
-                    eprintln!("{}", similar::TextDiff::from_lines(&their.text(), &our.text()).unified_diff());
+                    eprintln!("{}", similar::TextDiff::from_lines(their.text(), our.text()).unified_diff());
                 }
             }
         }

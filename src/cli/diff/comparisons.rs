@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::flags::DiffLocalFlags;
 use crate::cli::check;
 use crate::cli::output::Console;
-use crate::gather::{CheckResult, Sources, judged};
+use crate::gather::{CheckResult, Sources, judge_with_history};
 use crate::helm::chart_files;
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
@@ -41,7 +41,7 @@ pub fn revisions(release: &str, numbers: [u32; 2], policy: &Policy, settings: Se
         NEWEST => sources.existing(&sources.namespace, release),
         number => sources.revision(&sources.namespace, release, number),
     });
-    let assessment = judged(&sources, Facts::of_releases(Question::Revisions, from?, to?, policy))?;
+    let assessment = judge_with_history(&sources, Facts::of_releases(Question::Revisions, from?, to?, policy))?;
     Ok(CheckResult::from(assessment).into())
 }
 

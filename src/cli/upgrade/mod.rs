@@ -132,7 +132,7 @@ impl UpgradeRun<'_> {
 
     /// Stops, upgrades, updates the record or skips, as the check says, and appends the outcome to the report file. It
     /// asks for another check if this one is outdated or lacks an answer that the upgrade needs.
-    fn act_on(&self, checked: &CheckResult, is_last_check: bool) -> Result<Attempt> {
+    fn act_on(&self, checked: &CheckResult, is_final_attempt: bool) -> Result<Attempt> {
         if let Some(why) = &checked.outdated
             && (self.intent.holds() || self.intent.is_reviewed)
         {
@@ -146,14 +146,14 @@ impl UpgradeRun<'_> {
             return Ok(Attempt::Again(why.clone()));
         }
         // A single failed request is enough to fail the render of the chart's copy, so another check may succeed.
-        if !is_last_check && checked.plan.fates.iter().any(Fate::lacks_log) {
+        if !is_final_attempt && checked.plan.fates.iter().any(Fate::lacks_log) {
             return Ok(Attempt::Again("the copy of the chart did not render".into()));
         }
         let mut report = check::report(self.console, checked, self.options.judging.show_secrets);
         let attempt = match report.stop_message() {
             Some(stop) => Err(Stop(format!("the upgrade stops with nothing changed, because {stop}")).into()),
             None if let Err(mismatch) = self.options.editing.review.ensure_covers(&report) => Err(mismatch),
-            None if report.verdict == Verdict::Real => self.upgrade(checked, &mut report, is_last_check),
+            None if report.verdict == Verdict::Real => self.upgrade(checked, &mut report, is_final_attempt),
             None if checked.plan.records => self.record(checked, &mut report),
             None => self.skip(checked, &report),
         };
@@ -178,7 +178,7 @@ impl UpgradeRun<'_> {
     }
 
     /// Runs a real upgrade, with the plugin as its post-renderer if that is needed.
-    fn upgrade(&self, checked: &CheckResult, report: &mut Report, is_last_check: bool) -> Result<Attempt> {
+    fn upgrade(&self, checked: &CheckResult, report: &mut Report, is_final_attempt: bool) -> Result<Attempt> {
         self.console.to_log(|out| text::upgrading(report, out));
         if !checked.refusals.refused.is_empty() {
             // Helm's error quotes the patch that the server refuses, so the secrets in that error have to be masked.
@@ -199,7 +199,7 @@ impl UpgradeRun<'_> {
             None => run_plain()?,
             Some(EditedOutcome::Ran(code)) => Attempt::Done(code),
             Some(EditedOutcome::Overtaken(why)) => Attempt::Again(why),
-            Some(EditedOutcome::RenderedDifferently(why)) if !is_last_check || requires_post_renderer => {
+            Some(EditedOutcome::RenderedDifferently(why)) if !is_final_attempt || requires_post_renderer => {
                 Attempt::Again(why)
             }
             Some(EditedOutcome::Impossible(why)) if self.intent.is_reviewed => {

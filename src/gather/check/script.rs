@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::chart::{Call, CallKind, CallSite, CopyInput, Log, Templates};
-use crate::gather::outside::{ClusterReader, HelmAndCluster, RenderVariant};
+use crate::gather::helm_and_cluster::{ClusterReader, HelmAndCluster, RenderVariant};
 use crate::manifest::patch::{DryRunAnswer, Write};
 use crate::manifest::release::{ListedRevision, Release};
 use crate::manifest::{Id, LiveObject, Manifest, Object};
@@ -61,7 +61,7 @@ impl ChartRun<'_> {
     }
 
     /// Returns a random text, as `randAlphaNum` does.
-    pub fn draw(&mut self, name: &str, length: usize) -> String {
+    pub fn generate(&mut self, name: &str, length: usize) -> String {
         let fresh = |random: &mut fastrand::Rng| String::from_iter((0..length).map(|_| random.alphanumeric())).into();
         self.call(name, CallKind::Text, json!([length]), fresh).as_str().unwrap().to_owned()
     }
@@ -103,7 +103,7 @@ pub struct Scripted {
     pub copy_renders: bool,
     /// The newest revision in the list at the end of the check. With 0, the listing fails.
     pub newest: u32,
-    /// The renders that were asked of Helm, in their order. `control` is a render of the copy with the old values.
+    /// The renders that were asked of Helm, in their order. `old-values` is a render of the copy with the old values.
     pub renders: RefCell<Vec<&'static str>>,
     /// The seed for the random values of the next render.
     pub seed: Cell<u64>,
@@ -188,7 +188,11 @@ impl HelmAndCluster for Scripted {
 
     fn render_copy(&self, _: &Facts, given: &CopyInput, variant: RenderVariant) -> Result<Option<CopyRender>> {
         let purpose = if given.results.is_empty() { "copy" } else { "replay" };
-        self.renders.borrow_mut().push(if matches!(variant, RenderVariant::Values(_)) { "control" } else { purpose });
+        self.renders.borrow_mut().push(if matches!(variant, RenderVariant::Values(_)) {
+            "old-values"
+        } else {
+            purpose
+        });
         ensure!(self.copy_renders, "the copy did not render");
         let values = self.values_of(variant);
         let (manifest, calls) = self.run(given, &values);

@@ -14,8 +14,8 @@ use crate::verdict::tests::facts::secret;
 use crate::verdict::{Assessment, Verdict};
 
 fn password(run: &mut ChartRun) -> String {
-    let drawn = run.draw("password", run.values["length"].as_u64().unwrap_or(20) as usize);
-    secret("auth", &[("password", &run.value("password").unwrap_or(drawn))])
+    let generated = run.generate("password", run.values["length"].as_u64().unwrap_or(20) as usize);
+    secret("auth", &[("password", &run.value("password").unwrap_or(generated))])
 }
 
 fn checked(world: &Scripted) -> CheckResult {
@@ -37,12 +37,12 @@ fn upgraded(old: Chart, new: Chart) -> Scripted {
 fn each_render_is_asked_for_only_when_it_is_needed() {
     let fixed = Scripted::installed(password, json!({"password": "typed"}));
     let nonce: Chart =
-        |run| format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, labels: {{a: {}}}}}}}", run.draw("a", 9));
+        |run| format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, labels: {{a: {}}}}}}}", run.generate("a", 9));
     for (world, verdict, renders) in [
         (fixed, Verdict::Identical, "chart"),
         (Scripted::installed(password, json!({})), Verdict::Spurious, "chart copy replay"),
         (Scripted::installed(nonce, json!({})), Verdict::Real, "chart copy"),
-        (upgraded(password, password), Verdict::Real, "chart copy control replay"),
+        (upgraded(password, password), Verdict::Real, "chart copy old-values replay"),
     ] {
         assert_eq!((checked(&world).assessment.verdict(), &*world.renders.borrow().join(" ")), (verdict, renders));
     }
@@ -63,8 +63,8 @@ fn the_users_values_decide_between_keeping_replacing_and_stopping() {
 
 #[test]
 fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
-    let longer: Chart = |run| secret("auth", &[("password", &run.draw("password", 32))]);
-    let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.draw("password", 20)))]);
+    let longer: Chart = |run| secret("auth", &[("password", &run.generate("password", 32))]);
+    let digest: Chart = |run| secret("auth", &[("password", &sha256(&run.generate("password", 20)))]);
     for (old, new, stop) in
         [(password as Chart, longer, FateReason::NotAdmitted), (digest, digest, FateReason::FollowsLostValue)]
     {
@@ -81,7 +81,7 @@ fn a_change_of_the_chart_stops_unless_a_rule_settles_it() {
 }
 
 #[test]
-fn a_short_draw_that_meets_another_by_chance_is_still_excused_and_kept() {
+fn a_short_value_that_meets_another_by_chance_is_still_excused_and_kept() {
     let chart: Chart = |run| secret("auth", &[("backup", &run.month("backup")), ("prune", &run.month("prune"))]);
     for seed in 1..100 {
         let world = Scripted::installed(chart, json!({}));
@@ -93,7 +93,7 @@ fn a_short_draw_that_meets_another_by_chance_is_still_excused_and_kept() {
 }
 
 #[test]
-fn a_short_draw_inside_text_is_kept_whatever_is_drawn() {
+fn a_short_value_inside_text_is_kept_whatever_is_generated() {
     let chart: Chart = |run| secret("auth", &[("schedule", &format!("0 0 * {} *", run.month("month")))]);
     for seed in 1..100 {
         let world = upgraded(chart, chart);
@@ -121,8 +121,8 @@ fn a_rule_to_renew_makes_no_upgrade_real_and_the_flag_does() {
 #[test]
 fn the_live_value_is_kept_and_a_deleted_one_does_not_come_back() {
     let twice: Chart = |run| {
-        let drawn = run.draw("password", 20);
-        ["auth", "copy"].map(|name| secret(name, &[("password", &drawn)])).join("---\n")
+        let generated = run.generate("password", 20);
+        ["auth", "copy"].map(|name| secret(name, &[("password", &generated)])).join("---\n")
     };
     let rotated = Scripted::installed(password, json!({"password": "Qm3xT8vLp2Zrh7KdW1nB"}));
     let mut world = upgraded(password, password);
@@ -141,11 +141,11 @@ fn the_live_value_is_kept_and_a_deleted_one_does_not_come_back() {
 #[test]
 fn a_switch_that_turns_reading_back_off_asks_for_a_new_value() {
     let chart: Chart = |run| {
-        let drawn = run.draw("password", 20);
+        let generated = run.generate("password", 20);
         run.call("lookup", CallKind::Lookup, json!(["v1", "Secret", "prod", "auth"]), |_| "".into());
         match run.live.values().find_map(LiveObject::object) {
             Some(live) if run.value("rotate").is_none() => live.to_string(),
-            _ => secret("auth", &[("password", &drawn)]),
+            _ => secret("auth", &[("password", &generated)]),
         }
     };
     assert_eq!(
@@ -157,7 +157,7 @@ fn a_switch_that_turns_reading_back_off_asks_for_a_new_value() {
 #[test]
 fn a_bcrypt_hash_stays_while_it_verifies() {
     let chart: Chart = |run| {
-        let password = run.value("word").unwrap_or_else(|| run.draw("password", 20));
+        let password = run.value("word").unwrap_or_else(|| run.generate("password", 20));
         secret("auth", &[("hash", &run.bcrypt(&password))])
     };
     for (old, new, expected) in [
@@ -199,7 +199,7 @@ fn the_old_values_gave_a_password_only_if_a_render_with_them_shows_it() {
 #[test]
 fn two_passwords_that_were_made_the_same_by_hand_both_stay() {
     let chart: Chart = |run| {
-        let [admin, user] = ["admin", "user"].map(|name| run.value("both").unwrap_or_else(|| run.draw(name, 20)));
+        let [admin, user] = ["admin", "user"].map(|name| run.value("both").unwrap_or_else(|| run.generate(name, 20)));
         secret("auth", &[("admin", &admin), ("user", &user)])
     };
     let mut world = upgraded(chart, chart);
@@ -220,9 +220,9 @@ fn a_password_that_the_replay_spells_otherwise_is_not_said_to_be_kept() {
 }
 
 #[test]
-fn a_file_that_is_included_again_gets_the_draws_of_its_own_render() {
+fn a_file_that_is_included_again_gets_the_random_values_of_its_own_render() {
     let chart: Chart = |run| {
-        let (own, again) = (run.draw("password", 20), run.draw("include\x1f@\x1fpassword", 20));
+        let (own, again) = (run.generate("password", 20), run.generate("include\x1f@\x1fpassword", 20));
         let metadata = json!({"name": "a", "annotations": {"checksum": sha256(&again)}});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata});
         format!("{}---\n{pod}", secret("auth", &[("password", &own)]))
@@ -235,12 +235,12 @@ fn a_file_that_is_included_again_gets_the_draws_of_its_own_render() {
 #[test]
 fn a_password_that_a_hook_shares_needs_a_helm_that_edits_hooks() {
     let chart: Chart = |run| {
-        let drawn = run.draw("password", 20);
+        let generated = run.generate("password", 20);
         let hook = secret(
             "hook\n  annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}",
-            &[("a", &drawn)],
+            &[("a", &generated)],
         );
-        format!("{}---\n{hook}", secret("auth", &[("password", &drawn)]))
+        format!("{}---\n{hook}", secret("auth", &[("password", &generated)]))
     };
     let mut world = upgraded(chart, chart);
     assert_eq!(outcomes(&world), [Kept]);

@@ -18,8 +18,8 @@ fn real_upgrade(old: &str, new: &str) -> Facts {
 
 /// Returns `held`, the reason for a refusal, or an empty text if the workload is no candidate for a hold.
 fn outcome(facts: Facts) -> String {
-    let Holds { holds, refused } = Holds::of(&facts.judged());
-    holds.iter().map(|_| "held".to_owned()).chain(refused.into_iter().map(|(_, reason)| reason)).collect()
+    let Holds { holds, not_held } = Holds::of(&facts.judged());
+    holds.iter().map(|_| "held".to_owned()).chain(not_held.into_iter().map(|(_, reason)| reason)).collect()
 }
 
 fn with_config(config: &str, container: &str) -> String {

@@ -9,7 +9,7 @@ use crate::verdict::ruling::{Objection, Ruling, WhyChanged};
 /// Rules that the field is a real change if its old or its new value is in the user's values.
 pub fn set_by_user(field: &ChangedField, case: &Case) -> Option<Ruling> {
     let (old, new) = field.difference.strings()?;
-    (case.is_typed(old) || case.is_typed(new)).then(|| Ruling::changed(WhyChanged::TypedMetadata))
+    (case.is_in_user_values(old) || case.is_in_user_values(new)).then(|| Ruling::changed(WhyChanged::TypedMetadata))
 }
 
 /// Returns why a change of this label or annotation has an effect: a selector depends on it, the pod reads it, or the

@@ -40,27 +40,27 @@ pub fn for_floating_image(field: &ChangedField, case: &Case) -> Option<Ruling> {
 pub fn add_findings(case: &Case, changes: &mut [Change]) {
     let facts = case.facts;
     let Some(replay) = &facts.replay else { return };
-    // `plain` is Helm's own render, and `fresh` is the copy's render in which no call was given a result.
-    let [in_plain, in_fresh] =
+    let [in_helm_render, in_first_copy] =
         [&replay.helm_render, &replay.first_copy_render].map(|render| Partners::new(&facts.new, render));
     for (position, change) in Position::each().zip(changes).take(facts.new.objects.len()) {
-        let (Some((old, new)), Some(plain), Some(fresh)) =
-            (change.pair.both(), in_plain.object(position), in_fresh.object(position))
+        let (Some((old, new)), Some(from_helm), Some(from_first_copy)) =
+            (change.pair.both(), in_helm_render.object(position), in_first_copy.object(position))
         else {
             continue;
         };
-        if plain.canonical == new.canonical {
+        if from_helm.canonical == new.canonical {
             continue;
         }
         let items = if new.role() == Role::Test { ItemMatching::ByPosition } else { ItemMatching::ByName };
-        let [old, plain, fresh, replayed] = [old, plain, fresh, new].map(|object| object.stored_tree());
+        let [old, from_helm, from_first_copy, replayed] =
+            [old, from_helm, from_first_copy, new].map(|object| object.stored_tree());
         let is_sorted =
             replay.sorted_files.contains(&*new.source) || (new.source.is_empty() && !replay.sorted_files.is_empty());
         let reproduced =
-            differences(&old, &plain, items).into_iter().filter(|it| it.path.get(&old) == it.path.get(&replayed));
+            differences(&old, &from_helm, items).into_iter().filter(|it| it.path.get(&old) == it.path.get(&replayed));
         let finding = |difference: Difference| {
             let generated =
-                difference.path.get(&fresh).filter(|generated| difference.path.get(&old) != Some(generated));
+                difference.path.get(&from_first_copy).filter(|generated| difference.path.get(&old) != Some(generated));
             let origin = replay.origin(position, &difference.path).unwrap_or(WhyVarying::Chance);
             // If the copy's fresh render has the deployed value too, although no call was given a result and no map was
             // sorted, then it met that value by chance. That excuses nothing.
@@ -69,7 +69,7 @@ pub fn add_findings(case: &Case, changes: &mut [Change]) {
                     Ruling::changed(WhyChanged::FloatingImage(origin.into()))
                 }
                 Some(_) => Ruling::Excused(Excuse::Regenerated(origin.into())),
-                None if replay.settled.contains(&(position, difference.path.clone())) => {
+                None if replay.with_deployed_values.contains(&(position, difference.path.clone())) => {
                     Ruling::Excused(Excuse::Regenerated(origin.into()))
                 }
                 None if is_sorted => Ruling::Excused(Excuse::Regenerated(Variation::MapOrder)),

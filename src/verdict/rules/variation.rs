@@ -18,11 +18,11 @@ pub fn rule(field: &ChangedField, case: &Case) -> Option<Ruling> {
             return Some(Ruling::changed(WhyChanged::LastNewline));
         }
     }
-    let is_typed = |value: &Option<serde_json::Value>| {
-        value.as_ref().is_some_and(|value| case.is_typed(&field.new.id.text_at(field.path(), value)))
+    let is_in_user_values = |value: &Option<serde_json::Value>| {
+        value.as_ref().is_some_and(|value| case.is_in_user_values(&field.new.id.text_at(field.path(), value)))
     };
     let is_data = field.new.id.is_data(field.path()) && field.difference.strings().is_some();
-    let typed = (is_data && (is_typed(&field.difference.old) || is_typed(&field.difference.new)))
+    let typed = (is_data && (is_in_user_values(&field.difference.old) || is_in_user_values(&field.difference.new)))
         .then_some(WhyChanged::TypedData);
     of_field(field, case).map(WhyChanged::Varies).or(typed).map(Ruling::changed)
 }
@@ -33,7 +33,7 @@ pub fn of_field(field: &ChangedField, case: &Case) -> Option<Variation> {
     // deployed value of every random call in a field, what still differs there is not random.
     if let Some(replay) = &case.facts.replay
         && field.difference.old.is_some()
-        && !replay.settled.contains(&(field.position, field.path().clone()))
+        && !replay.with_deployed_values.contains(&(field.position, field.path().clone()))
         && let Some(origin) = replay.origin(field.position, field.path())
     {
         return Some(origin.into());
@@ -68,7 +68,7 @@ fn follows_version(field: &ChangedField, case: &Case) -> bool {
 pub fn of_name(case: &Case, position: Position<Judged>, id: &Id) -> Option<Variation> {
     let inputs = case.inputs?;
     if case.facts.replay.as_ref().is_some_and(|replay| replay.renamed.contains(&position)) {
-        return Some(Variation::Drawn);
+        return Some(Variation::Random);
     }
     let was_deployed =
         |name: &String| case.facts.old.objects.iter().any(|old| old.id.kind == id.kind && old.id.name == *name);

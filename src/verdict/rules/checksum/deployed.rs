@@ -100,7 +100,7 @@ impl<'a> DigestHistory<'a> {
         if release.revision < inputs.old.revision && change.is_reproduced_in(manifest, &facts.new) {
             HistoryAnswer::Proved(Proof::Held)
         } else if could_have_generated && has_random_value() {
-            HistoryAnswer::Proved(Proof::LostDraw)
+            HistoryAnswer::Proved(Proof::ValueNeverStored)
         } else {
             HistoryAnswer::Lacking
         }

@@ -76,7 +76,9 @@ pub fn is_open(finding: &Finding) -> bool {
 /// Returns the real ruling that replaces `ruling` when the user's values have changed, or `None` if it may stay. A
 /// deployed digest that was not reproduced may have covered the values, so a skip needs those unchanged.
 pub fn under_changed_values(ruling: &Ruling) -> Option<Ruling> {
-    let (Some(proof @ (Proof::LostDraw | Proof::DrawnAnew)), hashed) = ruling.checksum()? else { return None };
+    let (Some(proof @ (Proof::ValueNeverStored | Proof::GeneratedAnew)), hashed) = ruling.checksum()? else {
+        return None;
+    };
     Some(Ruling::changed(WhyChanged::GuardedChecksum(Objection::ValuesChanged, proof, Box::new(hashed.clone()))))
 }
 
@@ -174,7 +176,7 @@ impl<'a> Prover<'a> {
         match hashed.cause {
             ChurnCause::CoveredObjectChanged => "a checksum of an object that really changes",
             ChurnCause::TextInNoObject => "a checksum of text that is in no object of the release",
-            ChurnCause::DrawnEveryRender => "a checksum of text that differs on every render",
+            ChurnCause::GeneratedEveryRender => "a checksum of text that differs on every render",
             ChurnCause::Clock => "a checksum of the time",
             ChurnCause::MapOrder => "a checksum of text in the random order of a map",
             ChurnCause::Revision => "a checksum of the release's revision",
@@ -193,7 +195,7 @@ impl<'a> Prover<'a> {
         let mut judged_digests: Vec<JudgedDigest> = judged_digests.collect::<Option<_>>()?;
         judged_digests.sort_by_key(|judged| match judged.proof {
             None => 0,
-            Some(Proof::LostDraw | Proof::DrawnAnew) => 1,
+            Some(Proof::ValueNeverStored | Proof::GeneratedAnew) => 1,
             Some(_) => 2,
         });
         let can_be_held = judged_digests.iter().all(|judged| !judged.hashed.hold_records.is_empty());
@@ -285,7 +287,7 @@ impl<'a> Prover<'a> {
         let varies_by =
             call.and_then(|call| call.varies_by).or(origin.filter(|origin| *origin == WhyVarying::MapOrder));
         let varies = varies_by.map(|origin| match origin {
-            WhyVarying::Chance => ChurnCause::DrawnEveryRender,
+            WhyVarying::Chance => ChurnCause::GeneratedEveryRender,
             WhyVarying::Clock => ChurnCause::Clock,
             WhyVarying::MapOrder => ChurnCause::MapOrder,
         });
@@ -326,7 +328,7 @@ impl<'a> Prover<'a> {
         } else if is_random && self.case.inputs.is_some_and(|inputs| inputs.same_chart == Some(true)) {
             // The same chart generates this digest again on each upgrade, so the upgrade that stored the digest also
             // stored the data.
-            HistoryAnswer::Proved(Proof::LostDraw)
+            HistoryAnswer::Proved(Proof::ValueNeverStored)
         } else {
             self.history.account_for(&change, || is_random || has_random_value())
         };
@@ -336,8 +338,10 @@ impl<'a> Prover<'a> {
         };
         let has_label = findings.iter().any(|finding| finding.falls_under(Rule::VersionLabel));
         let (proof, cause) = match answer {
-            HistoryAnswer::Proved(_) if is_random => (Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender),
-            HistoryAnswer::Proved(Proof::LostDraw) => (Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall),
+            HistoryAnswer::Proved(_) if is_random => (Some(Proof::GeneratedAnew), ChurnCause::GeneratedEveryRender),
+            HistoryAnswer::Proved(Proof::ValueNeverStored) => {
+                (Some(Proof::ValueNeverStored), ChurnCause::GeneratedTwiceAtInstall)
+            }
             HistoryAnswer::Proved(proof) => {
                 (Some(proof), if has_label { ChurnCause::VersionLabel } else { ChurnCause::Unknown })
             }

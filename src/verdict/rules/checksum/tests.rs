@@ -61,18 +61,18 @@ fn the_new_side_covers_whole_objects_or_data_blocks_and_nothing_more() {
         (format!("{}{auth}", secret("auth", &[("password", "outside")])), false),
     ] {
         let objects = joined(&[&auth, CONFIG]);
-        let facts = logged([(&objects, "a draw that is lost"), (&objects, &text)]);
+        let facts = logged([(&objects, "a value that is lost"), (&objects, &text)]);
         assert_eq!(facts.judged().at("digest").is_real(), !is_covered, "{text}");
     }
 }
 
 #[test]
-fn text_with_a_draw_in_it_is_excused_if_it_is_an_object_with_no_change() {
+fn text_with_a_random_value_in_it_is_excused_if_it_is_an_object_with_no_change() {
     let auth = secret("auth", &[("password", "Qm3xT8vL"), ("user", "ops")]);
-    let facts = |text: &str, holds| logged([(&auth, "another draw"), (&auth, text)]).logged(text, Some(holds));
-    expect(facts(&auth, WhyVarying::Chance), Some(Proof::DrawnAnew), ChurnCause::DrawnEveryRender);
-    expect(facts(&edited(&auth, "b3Bz", "ZGV2"), WhyVarying::Chance), None, ChurnCause::DrawnEveryRender);
-    expect(facts("z8NbV3yH", WhyVarying::Chance), None, ChurnCause::DrawnEveryRender);
+    let facts = |text: &str, holds| logged([(&auth, "another value"), (&auth, text)]).logged(text, Some(holds));
+    expect(facts(&auth, WhyVarying::Chance), Some(Proof::GeneratedAnew), ChurnCause::GeneratedEveryRender);
+    expect(facts(&edited(&auth, "b3Bz", "ZGV2"), WhyVarying::Chance), None, ChurnCause::GeneratedEveryRender);
+    expect(facts("z8NbV3yH", WhyVarying::Chance), None, ChurnCause::GeneratedEveryRender);
     expect(facts("2029-05-11T10:58:59Z", WhyVarying::Clock), None, ChurnCause::Clock);
 }
 
@@ -104,42 +104,50 @@ fn a_digest_over_an_object_with_a_digest_follows_that_one() {
     assert!(changed.at("digest").is_real());
 }
 
-const DRAWN: &str = "Qm3xT8vLp2Zr";
+const GENERATED: &str = "Qm3xT8vLp2Zr";
 
 #[test]
-fn a_lost_draw_needs_a_value_that_stands_nowhere_in_the_inputs() {
+fn a_lost_value_needs_a_value_that_stands_nowhere_in_the_inputs() {
     let lost = |objects: &str| upgrade(&side(objects, &sha256("lost")), &side(objects, &sha256(objects)));
     let with = |value: &str| secret("auth", &[("password", value)]);
-    expect(lost(&with(DRAWN)), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
-    expect(lost(&edited(CONFIG, "info", DRAWN)), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
+    expect(lost(&with(GENERATED)), Some(Proof::ValueNeverStored), ChurnCause::GeneratedTwiceAtInstall);
+    expect(
+        lost(&edited(CONFIG, "info", GENERATED)),
+        Some(Proof::ValueNeverStored),
+        ChurnCause::GeneratedTwiceAtInstall,
+    );
     expect(lost(CONFIG), None, ChurnCause::Unknown);
-    expect(lost(&edited(CONFIG, "info", &format!("\"a\\n{DRAWN}{DRAWN}\""))), None, ChurnCause::Unknown);
-    for value in [DRAWN, &format!("db://app:{DRAWN}@prod/web"), "UW0zeFQ4dkxwMlpy"] {
-        let values = json!({"password": DRAWN});
+    expect(lost(&edited(CONFIG, "info", &format!("\"a\\n{GENERATED}{GENERATED}\""))), None, ChurnCause::Unknown);
+    for value in [GENERATED, &format!("db://app:{GENERATED}@prod/web"), "UW0zeFQ4dkxwMlpy"] {
+        let values = json!({"password": GENERATED});
         expect(lost(&with(value)).with_values(values.clone(), values), None, ChurnCause::Unknown);
     }
-    let mut as_default = lost(&with(DRAWN));
+    let mut as_default = lost(&with(GENERATED));
     for release in [&mut as_default.newest, &mut as_default.rendered] {
-        release.as_mut().unwrap().chart.as_mut().unwrap().values.insert("password".into(), DRAWN.into());
+        release.as_mut().unwrap().chart.as_mut().unwrap().values.insert("password".into(), GENERATED.into());
     }
     expect(as_default, None, ChurnCause::Unknown);
 }
 
 #[test]
 fn only_the_copy_shows_that_a_subcharts_value_is_not_written_in_it() {
-    let text = secret("auth", &[("password", DRAWN)]);
+    let text = secret("auth", &[("password", GENERATED)]);
     let objects = format!("# Source: web/charts/db/templates/a.yaml\n{text}");
     assert!(upgrade(&side(&objects, &sha256("lost")), &side(&objects, &sha256(&text))).judged().at("digest").is_real());
     let mut facts = logged([(&objects, "lost"), (&objects, &text)]);
     facts.replay.as_mut().unwrap().templates =
-        [("web/charts/db/values.yaml".into(), format!("password: {DRAWN}"))].into();
+        [("web/charts/db/values.yaml".into(), format!("password: {GENERATED}"))].into();
     expect(facts, None, ChurnCause::Unknown);
-    expect(logged([(&objects, "lost"), (&objects, &text)]), Some(Proof::LostDraw), ChurnCause::DrawnTwiceAtInstall);
+    expect(
+        logged([(&objects, "lost"), (&objects, &text)]),
+        Some(Proof::ValueNeverStored),
+        ChurnCause::GeneratedTwiceAtInstall,
+    );
 }
 
 #[test]
-fn a_lost_draw_is_of_the_revision_that_stored_the_data() {
-    let [now, before] = [DRAWN, "h7KdW1nB9sYe"].map(|value| secret("auth", &[("password", value)]));
+fn a_lost_value_is_of_the_revision_that_stored_the_data() {
+    let [now, before] = [GENERATED, "h7KdW1nB9sYe"].map(|value| secret("auth", &[("password", value)]));
     let (deployed, lagging, other) =
         (side(&now, &sha256("lost")), side(&before, &sha256("lost")), side(&before, &sha256("a")));
     let same_data = side(&now, &sha256("a"));

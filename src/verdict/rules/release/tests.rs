@@ -14,7 +14,7 @@ fn flags(facts: &mut Facts) -> &mut UpgradeOptions {
 }
 
 /// Returns the names of the reasons why the upgrade is real.
-fn grounds(facts: Facts) -> String {
+fn reasons(facts: Facts) -> String {
     let assessment = facts.judged();
     let real = assessment.findings().filter(|(_, finding)| finding.is_real());
     real.map(|(_, finding)| finding.ruling.name()).collect::<Vec<_>>().join(" ")
@@ -46,7 +46,7 @@ fn the_release_and_the_flags_can_make_equal_manifests_real() {
         let mut facts = upgrade(CONFIG, CONFIG);
         facts.newest.as_mut().unwrap().labels = Some([("team".into(), "web".into())].into());
         change(&mut facts);
-        assert_eq!(grounds(facts), *expected, "case {at}");
+        assert_eq!(reasons(facts), *expected, "case {at}");
     }
 }
 
@@ -60,7 +60,7 @@ fn stored_values_count_unless_they_are_always_reset() {
     ] {
         let mut facts = upgrade(CONFIG, CONFIG).with_values(json!({}), json!({"a": 1}));
         *flags(&mut facts) = UpgradeOptions { values, switches: vec![switch.into()], ..UpgradeOptions::default() };
-        assert_eq!(grounds(facts), expected);
+        assert_eq!(reasons(facts), expected);
     }
 }
 
@@ -69,7 +69,7 @@ fn a_past_upgrade_was_real_if_it_followed_a_failure() {
     for (status, expected) in [(Status::Superseded, ""), (Status::Failed, "release")] {
         let mut facts = Facts { question: Question::PastUpgrade, ..upgrade(CONFIG, CONFIG) };
         facts.newest.as_mut().unwrap().info.status = status;
-        assert_eq!(grounds(facts), expected);
+        assert_eq!(reasons(facts), expected);
     }
 }
 
@@ -77,7 +77,7 @@ fn a_past_upgrade_was_real_if_it_followed_a_failure() {
 fn under_strict_a_finding_counts_and_keeps_the_name_of_its_rule() {
     let mut facts = upgrade(CONFIG, &bumped(CONFIG));
     facts.policy.strictness = Strictness::Strict;
-    assert_eq!(grounds(facts), "version-label");
+    assert_eq!(reasons(facts), "version-label");
 }
 
 #[test]

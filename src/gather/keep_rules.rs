@@ -6,7 +6,7 @@
 
 use serde_json::{Map, Value};
 
-use super::outside::{HelmAndCluster, RenderVariant};
+use super::helm_and_cluster::{HelmAndCluster, RenderVariant};
 use crate::chart::CopyInput;
 use crate::cross_check::frame::SharedText;
 use crate::manifest::release::overlay;

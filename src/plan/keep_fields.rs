@@ -32,7 +32,7 @@ const MOST_PASSWORDS: usize = 24;
 pub struct FreezesSettings(Id, Path);
 
 /// A field whose text in the new render differs from the one in the release's record.
-struct ChangedField<'a> {
+struct FieldToKeep<'a> {
     object: &'a Object,
     path: &'a Path,
     /// The fresh text as the API server stores it, which is in base64 in a Secret.
@@ -117,7 +117,7 @@ pub fn fields(
     let (located, mut swaps) = (recovered.located, Swaps::default());
     let fields =
         located.fields.iter().zip(&recovered.deployed).filter(|(field, _)| !is_checksum(&field.path, &field.text));
-    let mut changed: Vec<ChangedField> = fields
+    let mut changed: Vec<FieldToKeep> = fields
         .map(|(field, deployed)| {
             let (object, path) = (located.object(field), &field.path);
             let plain = |text: &String| object.id.text_at(path, &text.as_str().into());
@@ -134,7 +134,7 @@ pub fn fields(
             } else {
                 None
             };
-            ChangedField { object, path, stored: &field.text, fresh, deployed: old, has_keep_rule, objection }
+            FieldToKeep { object, path, stored: &field.text, fresh, deployed: old, has_keep_rule, objection }
         })
         .collect();
     // Short values come first, so that a password already has its swap when the URL that contains it is looked at.
@@ -210,7 +210,7 @@ fn unseen_hook_with(deployed_state: &DeployedState, recovered: &RecoveredValues,
 
 /// Adds the swaps that keep certificate chains. A chain is kept if a rule names any part of it, and every deployed part
 /// is still fit to replace its fresh one. If a named chain cannot be kept, all its fields get the objection.
-fn swap_chains(changed: &mut [ChangedField], deployed_state: &DeployedState, swaps: &mut Swaps) {
+fn swap_chains(changed: &mut [FieldToKeep], deployed_state: &DeployedState, swaps: &mut Swaps) {
     // This maps each fresh PEM block to the deployed blocks that are in its position in some field.
     let mut deployed: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for field in &*changed {
@@ -231,9 +231,8 @@ fn swap_chains(changed: &mut [ChangedField], deployed_state: &DeployedState, swa
         chains.push(joined);
     }
     for chain in chains {
-        let is_in_chain =
-            |field: &&mut ChangedField| blocks_in(&field.fresh).iter().any(|block| chain.contains(&block));
-        let fields: Vec<&mut ChangedField> = changed.iter_mut().filter(is_in_chain).collect();
+        let is_in_chain = |field: &&mut FieldToKeep| blocks_in(&field.fresh).iter().any(|block| chain.contains(&block));
+        let fields: Vec<&mut FieldToKeep> = changed.iter_mut().filter(is_in_chain).collect();
         let old = |block: &String| deployed[block].first().ok_or(Flaw::LostPart);
         let admit = |block: &&String| {
             require(deployed[*block].len() < 2, Flaw::Unrelated)?;
@@ -259,7 +258,7 @@ fn swap_chains(changed: &mut [ChangedField], deployed_state: &DeployedState, swa
 /// Adds the swaps for bcrypt hashes. A deployed hash is kept as long as it verifies against its password, which is
 /// looked for among the render's Secrets. The hash of a kept password follows that password even if no rule names the
 /// hash, and is computed anew if the deployed one does not fit.
-fn swap_hashes(changed: &[ChangedField], recovered: &RecoveredValues, swaps: &mut Swaps) {
+fn swap_hashes(changed: &[FieldToKeep], recovered: &RecoveredValues, swaps: &mut Swaps) {
     let secrets = recovered.located.render.objects.objects.iter().filter(|object| object.id.is_secret());
     let values = secrets.flat_map(|secret| secret.data()).filter_map(|(_, value)| String::from_utf8(value).ok());
     let mut passwords: Vec<String> = values.filter(|value| value.len() <= 72 && bcrypt_in(value).is_none()).collect();

@@ -78,7 +78,7 @@ pub trait HelmAndCluster: ClusterReader {
 
 /// Judges the facts. As long as the judge needs an earlier revision to tell what a deployed checksum covers, it fetches
 /// that revision and judges again.
-pub fn judged(cluster: &impl ClusterReader, facts: Facts) -> Result<Assessment> {
+pub fn judge_with_history(cluster: &impl ClusterReader, facts: Facts) -> Result<Assessment> {
     let mut assessment = judge(facts)?;
     while let Some(revision) = assessment.wants_revision() {
         let mut facts = assessment.facts;
