@@ -69,7 +69,10 @@ impl Sources {
         // The normal dry run refuses a new object whose kind is not served, or which exists and has another owner.
         let created = quick::to_be_created(&facts.old, &new);
         require(self.serves(&created), UNSERVED)?;
-        let has_own_name = |object: &&Object| object.tree()["metadata"]["name"] == object.id.name;
+        let has_own_name = |object: &&Object| {
+            let metadata = &object.tree()["metadata"];
+            metadata["name"] == object.id.name && metadata["generateName"].is_null()
+        };
         require(created.iter().all(has_own_name), "a new object has no name of its own")?;
         let live = self.read(&created);
         for (_, seen) in &live {

@@ -9,7 +9,9 @@ use std::fs;
 use std::io::Read;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use lazy_regex::regex;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::Helm;
@@ -84,12 +86,22 @@ pub fn seed(deployed: &Release, line: &CommandLine) -> OrWhyNot<Arc<[u8]>> {
     Ok(emit::to_yaml(&record).into_bytes().into())
 }
 
-/// Succeeds if the finished render shows that Helm used the seed, and if every document can be read.
+/// Succeeds if the finished render shows that Helm used the seed, and if Helm could decode every object.
 pub fn accept(deployed: &Release, old: &Manifest, rendered: &Release, new: &Manifest, line: &CommandLine) -> OrWhyNot {
     let reuses_all = line.values(&VALUES_FLAGS).next().is_none() && !line.is_on("reset-values");
     let is_echo = rendered.revision == deployed.revision + 1 && (!reuses_all || rendered.values == deployed.values);
     require(is_echo, "Helm did not echo the revision and the values of the record")?;
-    require(old.unreadable().chain(new.unreadable()).next().is_none(), "a document cannot be read")
+    require(old.unreadable().chain(new.unreadable()).next().is_none(), "a document cannot be read")?;
+    let deployed_texts: HashSet<_> = old.resources().into_iter().map(|object| &object.canonical).collect();
+    let mut changed = new.resources().into_iter().filter(|object| !deployed_texts.contains(&object.canonical));
+    require(changed.all(has_valid_metadata), "Helm may refuse the metadata of an object")
+}
+
+/// Tells whether Helm can decode the object's metadata, and can use its name in a request. It cannot if a label is a
+/// number, for example.
+fn has_valid_metadata(object: &Object) -> bool {
+    let Ok(metadata) = ObjectMeta::deserialize(&object.tree()["metadata"]) else { return false };
+    metadata.name.is_none_or(|name| !name.contains(['/', '%']) && name != "." && name != "..")
 }
 
 /// Returns the objects that Helm would try to create. To Helm, an object with another `apiVersion` is a new one too.

@@ -131,6 +131,8 @@ fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Ve
     let Some(start) = value_start(before, name, after, starts_line) else { return Vec::new() };
     let (separator, rest) = after.split_at(start);
     let is_element = separator.ends_with('>') && !separator.ends_with("=>");
+    let is_authorization = name.to_ascii_lowercase().ends_with("authorization");
+    let is_quoted_header = is_authorization && before.ends_with(['"', '\'']) && separator.starts_with(':');
     let found = match regex!(r"^([|>][+-]?[0-9]?)?[ \t]*\r?\n").captures(rest) {
         Some(head) if !is_element => {
             let indent = if starts_line { before.len() } else { before.len() - before.trim_start().len() };
@@ -142,6 +144,13 @@ fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Ve
             let lines = regex!(r"\S([^\n]*\S)?").find_iter(block).skip(1).map(|line| (line.range(), claim));
             if head.get(1).is_some() { lines.collect() } else { entries(block, claim) }
         }
+        // In an `Authorization` header, the secret follows a word that names the scheme.
+        _ if is_authorization
+            && let Some(groups) = regex!(r#"^(?i-u:bearer|basic|token) +(\{\{.*?\}\}|[^\s"'\\]+)"#).captures(rest) =>
+        {
+            Vec::from_iter(groups.get(1).map(|token| (token.range(), claim)))
+        }
+        _ if is_quoted_header && let Some(value) = regex!(r#"^[^"'\\\n]+"#).find(rest) => vec![(value.range(), claim)],
         // A value that starts with a scheme, such as Spring's `{noop}`, is one value and not a map.
         _ if let Some(value) = regex!(r#"^\{[[:word:]-]+\}[^\s"',;)}][^\s"']*"#).find(rest) => {
             vec![(value.range(), claim)]
@@ -228,7 +237,9 @@ mod tests {
             "<user>a</user><password>«word»</password>\nlevel: info",
             "define('DB_PASSWORD', '«word»'); get(\"token\", None)",
             "- name: DB_PASSWORD\n  value: «word»\n- name: USER\n  value: a",
-            "Authorization: «Bearer abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
+            "Authorization: Bearer «abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
+            "curl -H \"Authorization: Bearer «my-token»\" -H 'Proxy-Authorization: «ApiKey word»' http://a.test",
+            "curl -H \"Authorization: Bearer $TOKEN\" http://a.test\nrun authorization=«word» user=a",
             "postgres://app@corp.test:«word»@db/app https://«0a1b2c3d»@trace.test/7 ssh://git@a.test/b",
             "jdbc:oracle:thin:app/«word»@db\ncurl -s -u app:«word» a.test\nmysql -u root -p«word» app",
             "password:\n  «word»\nuser: a\ntoken:\nlevel: info",

@@ -71,6 +71,9 @@ fn structured_shows_a_secret_as_its_flags_ask_and_a_renamed_object_with_all_its_
     ] {
         assert_eq!(changes(diff(&site, &format!("--output structured {flag}"))), expected);
     }
+    site.template("secret", &secret("\"\""));
+    assert_eq!(changes(diff(&site, "--output structured")), json!([["data", "password", "replace", "--------", ""]]));
+    diff(&site, "").says("+   password: \"\"");
     site.template("secret", &secret("\"vermilion\""));
     site.edit("app/templates/config.yaml", "name: {{ .Chart.Name }}", "name: renamed");
     let expected =

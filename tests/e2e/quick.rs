@@ -52,6 +52,17 @@ fn it_gives_way_where_only_the_normal_dry_run_would_find_a_fault() {
     agrees(&site, "", "", SERVED);
     site.template("other", "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: other-}}");
     site.check("--debug").says("no name of its own");
+    for (metadata, debug) in [
+        ("name: other, generateName: other-", "no name of its own"),
+        ("name: other, labels: {version: 1.2}", "may refuse the metadata"),
+        ("name: other, annotations: {scrape: true}", "may refuse the metadata"),
+        ("name: other, namespace: 123", "may refuse the metadata"),
+        ("name: a/b", "may refuse the metadata"),
+        ("name: other, labels: {version: '1.2'}, annotations: null", SERVED),
+    ] {
+        site.template("other", &format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{{metadata}}} }}"));
+        agrees(&site, "", "", debug);
+    }
     site.ok("rm app/templates/other.yaml");
     site.edit("app/templates/workload.yaml", "apps/v1", "apps/v9");
     agrees(&site, "", "", "may not serve a kind");

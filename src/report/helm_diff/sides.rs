@@ -206,6 +206,10 @@ impl<'a> Sides<'a> {
         let mut shown = report.mask_object(&object.id, &tree);
         if object.id.is_secret() && !report.masker.reveals() {
             for (key, value) in shown.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+                // A reviewer has to see that a value is empty.
+                if tree["data"][key] == "" {
+                    continue;
+                }
                 let other = self.trees[1 - side].as_ref();
                 let is_same = other.is_some_and(|other| other["data"][key] == tree["data"][key]);
                 *value = if is_same { "REDACTED" } else { CHANGED_SECRET[side] }.into();

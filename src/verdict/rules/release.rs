@@ -97,9 +97,10 @@ fn doubts(facts: &Facts, upgrade: &UpgradeOptions) -> impl Iterator<Item = WhyRe
         found
     };
     let of_render = facts.installed().and_then(|latest| match upgrade.rendered_by {
-        RenderedBy::Fallback => {
-            Some("Helm refused the dry run, and a render by `helm template` in its place cannot support a skip")
-        }
+        RenderedBy::Fallback => Some(
+            "Helm refused the dry run, and a render by `helm template` in its place cannot support a skip. It \
+                 shows generated values as changed, even those that the upgrade would keep",
+        ),
         RenderedBy::Template if latest.uses_its_revision() => {
             Some("the chart uses its revision, which `helm template` cannot render")
         }
