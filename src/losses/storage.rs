@@ -67,7 +67,7 @@ fn mounting<'m>(manifest: &'m Manifest, claim: &VolumeClaim) -> Vec<&'m Id> {
 pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
     let (old, new) = (claims(&upgrade.facts.old), claims(upgrade.applied));
     let is_in = |claim: &VolumeClaim, others: &[VolumeClaim]| others.iter().any(|other| other.is_same_storage(claim));
-    let new_claim = new.iter().find(|claim| !is_in(claim, &old));
+    let new_claims = Vec::from_iter(new.iter().filter(|claim| !is_in(claim, &old)));
     let deleted = upgrade.deleted();
     let mut losses = Vec::new();
     for claim in old.iter().filter(|claim| !is_in(claim, &new) && upgrade.exists(&claim.owner.id)) {
@@ -79,6 +79,7 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
         let hook = upgrade.applied.objects.iter().find(|object| object.id == *id && !claim.is_template());
         let is_still_mounted = !mounting(upgrade.applied, claim).is_empty();
         let stays = |workload: &&Id| successor(upgrade, workload).is_some();
+        let new_claim = likeliest_replacement(claim, &new_claims);
         let cause = match (new_claim, mounting(&upgrade.facts.old, claim).into_iter().find(stays)) {
             _ if hook.is_some_and(|hook| is_deleted || upgrade.facts.applies(hook)) => LossCause::ClaimBecomesHook,
             _ if is_still_mounted && !is_deleted => continue,
@@ -92,13 +93,25 @@ pub fn losses(upgrade: &PlannedUpgrade) -> Vec<Loss> {
         };
         losses.push(Loss::of_object(id, cause));
     }
-    if let Some(new_claim) = new_claim {
+    for new_claim in new_claims {
         let replaced = outside_claims_given_up(upgrade, &old, new_claim);
         losses.extend(
             replaced.iter().map(|id| Loss::of_object(id, LossCause::ClaimReplaced { by: new_claim.owner.id.clone() })),
         );
     }
     losses
+}
+
+/// Returns the new claim that most likely takes a deployed claim's place, for the message to name. It prefers a claim
+/// of the same object, then one from the same template file, and then one of the same kind.
+fn likeliest_replacement<'c, 'm>(
+    claim: &VolumeClaim,
+    new_claims: &[&'c VolumeClaim<'m>],
+) -> Option<&'c VolumeClaim<'m>> {
+    let old = claim.owner;
+    let differences =
+        |new: &&VolumeClaim| [new.owner.id != old.id, new.owner.source != old.source, new.owner.id.kind != old.id.kind];
+    new_claims.iter().copied().min_by_key(differences)
 }
 
 /// Returns the workload that takes over from a deployed one. That is the same object, or a new one of its kind from the

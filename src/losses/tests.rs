@@ -73,17 +73,21 @@ impl Case {
         self
     }
 
-    /// Returns each loss as its consequence, its place and the name of its cause.
-    fn losses(&self) -> String {
+    fn find(&self) -> Vec<Loss> {
         let Self { facts, generated, refusals, .. } = self;
         let evidence = &Scripted(self.chart);
         let upgrade =
             PlannedUpgrade { facts, applied: &facts.new, fates: &[], generated, refusals, evidence, can_render: true };
+        find(&upgrade, &self.intent)
+    }
+
+    /// Returns each loss as its consequence, its place and the name of its cause.
+    fn losses(&self) -> String {
         let line = |loss: Loss| {
             let cause = String::from_iter(format!("{:?}", loss.cause).chars().take_while(char::is_ascii_alphabetic));
             format!("{:?} {} {} {cause}", loss.consequence, loss.id, loss.path).replace("  ", " ")
         };
-        find(&upgrade, &self.intent).into_iter().map(line).collect::<Vec<_>>().join("; ")
+        self.find().into_iter().map(line).collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -355,8 +359,29 @@ fn an_outside_claim_or_a_claim_template_is_not_given_up_unasked() {
         Case::of(&[&mounting("mine")], &[&own, &mounting("store")]).losses(),
         "Stops PersistentVolumeClaim/mine ClaimReplaced"
     );
+    assert_eq!(
+        Case::of(&[&mounting("mine")], &[&claim("cache"), &own, &mounting("store")]).losses(),
+        "Stops PersistentVolumeClaim/mine ClaimReplaced"
+    );
     assert_eq!(Case::of(&[&mounting("mine")], &[&own, &mounting("mine")]).losses(), "");
     assert_eq!(Case::of(&[&mounting("mine")], &[&mounting("other")]).losses(), "");
     let without = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}}";
     assert_eq!(Case::of(&[&stateful("db", "data")], &[without]).losses(), "Stops StatefulSet/db TemplateLeaves");
+}
+
+#[test]
+fn among_several_new_claims_the_one_from_the_same_template_file_is_named() {
+    let named = |prefix: &str| {
+        ["jobs", "db", "cache"]
+            .map(|part| format!("# Source: app/{part}.yaml\n{}", stateful(&format!("{prefix}-{part}"), "data")))
+    };
+    let [old, new] = ["old", "new"].map(named);
+    let losses = Case::of(&old.each_ref().map(String::as_str), &new.each_ref().map(String::as_str)).find();
+    assert_eq!(losses.len(), 3);
+    for Loss { id, cause, .. } in losses {
+        assert!(
+            matches!(cause, super::LossCause::ClaimReplaced { by } if by.name == id.name.replace("old", "new")),
+            "{id}"
+        );
+    }
 }
