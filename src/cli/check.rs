@@ -10,9 +10,10 @@ use super::output::{self, Console, OutputFlag};
 use crate::gather::{CheckResult, NothingToRenew, Request, Sources};
 use crate::helm::downloaded;
 use crate::helm::line::CommandLine;
+use crate::mask::Age;
 use crate::plan::Intent;
 use crate::random_values::Keep;
-use crate::report::{Report, comment, kubectl, shell_word, text};
+use crate::report::{Report, comment, kubectl, printable, shell_word, text};
 use crate::settings::Settings;
 use crate::verdict::Verdict;
 
@@ -87,6 +88,11 @@ pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result
     if let Some(known) = sources.error_masker.borrow().as_ref() {
         console.learn(|masker| masker.learn_public(known));
     }
+    if let Ok(checked) = &checked
+        && checked.assessment.facts.rendered.as_ref().is_some_and(|release| release.chart.is_none())
+    {
+        console.learn(|masker| inputs::teach_defaults(masker, &sources.helm, request.line, Age::New));
+    }
     checked.map_err(|error| match error.downcast_ref() {
         Some(mistake) => Stop(nothing_to_renew(console, mistake)).into(),
         None => error,
@@ -96,8 +102,19 @@ pub fn assess(console: &Console, sources: &Sources, request: &Request) -> Result
 /// Returns the message for a `--renew` that names no generated value. A chart that reads its password back takes
 /// whatever the Secret holds, so in that case the message shows how to rotate it there.
 fn nothing_to_renew(console: &Console, mistake: &NothingToRenew) -> String {
-    let Some(secret) = &mistake.read_back else { return mistake.to_string() };
-    let patch = format!(r#"{{"stringData":{{"{}":""#, mistake.address.key().unwrap_or("KEY"));
+    let Some((secret, keys)) = &mistake.read_back else { return mistake.to_string() };
+    let key = match (mistake.address.key(), &keys[..]) {
+        (Some(key), _) if keys.iter().any(|known| known == key) => key,
+        (None, [only]) => only,
+        _ => {
+            let keys = printable(&keys.join(", ")).to_string();
+            return format!(
+                "{mistake}. It reads {secret} back with `lookup`. To see how to rotate a value there, give --renew \
+                 {secret}:KEY with one of its keys: {keys}"
+            );
+        }
+    };
+    let patch = format!(r#"{{"stringData":{{"{key}":""#);
     format!(
         "{mistake}. It reads {secret} back with `lookup`. To rotate the value, write a new one there, and then upgrade \
          without --renew:\n  {} patch secret {} --type merge -p {}\"$(openssl rand -hex 16)\"'\"}}}}'",

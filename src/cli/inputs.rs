@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::cluster;
 use crate::helm::line::{CommandLine, SET_FLAGS};
+use crate::helm::{Helm, values};
 use crate::manifest::{documents, walk, yaml};
 use crate::mask::{Age, Masker, names_a_secret};
 use crate::settings::Settings;
@@ -58,6 +59,14 @@ pub fn teach_line(masker: &mut Masker, line: &CommandLine, stdin: &[u8]) {
                 Err(_) => masker.learn_text(document.body, Age::New),
             }
         }
+    }
+}
+
+/// Teaches the masker the secrets among the default values of the chart that `line` names. A dry run shows those
+/// values, so this is needed only after a render by `helm template`.
+pub fn teach_defaults(masker: &mut Masker, helm: &Helm, line: &CommandLine, age: Age) {
+    if let Ok(defaults) = values::defaults(helm, line) {
+        masker.learn(&defaults.into(), age);
     }
 }
 

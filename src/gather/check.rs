@@ -35,8 +35,9 @@ use crate::verdict::{Assessment, Finding, Verdict};
 #[error("--renew names {address}, where the chart generates no value on an upgrade")]
 pub struct NothingToRenew {
     pub address: Address,
-    /// The Secret that the address names, if the chart reads that Secret back with `lookup`.
-    pub read_back: Option<Id>,
+    /// The Secret that the address names, if the chart reads that Secret back with `lookup`. It comes with the
+    /// names of its keys.
+    pub read_back: Option<(Id, Vec<String>)>,
 }
 
 /// Checks one upgrade, and returns the verdict together with the plan for running it. It changes nothing in the
@@ -263,8 +264,9 @@ fn ensure_renewals_match(result: &CheckResult, intent: &Intent) -> Result<()> {
     let fields = Vec::from_iter(of_fates.chain(losses.iter().map(|loss| (&loss.id, &loss.path))));
     let matches_nothing = |address: &&Address| !fields.iter().any(|(id, path)| address.names(id, path));
     let Some(address) = intent.renew.iter().find(matches_nothing) else { return Ok(()) };
-    let mut secrets = assessment.facts.new.objects.iter().map(|object| &object.id).filter(|id| id.is_secret());
-    let read_back = secrets.find(|id| address.names_object(id) && generated.is_looked_up(id)).cloned();
+    let mut secrets = assessment.facts.new.objects.iter().filter(|object| object.id.is_secret());
+    let secret = secrets.find(|secret| address.names_object(&secret.id) && generated.is_looked_up(&secret.id));
+    let read_back = secret.map(|secret| (secret.id.clone(), secret.data().into_iter().map(|(key, _)| key).collect()));
     bail!(NothingToRenew { address: address.clone(), read_back })
 }
 

@@ -209,8 +209,8 @@ impl History {
         if !replaced.is_empty() {
             let fields = some_of(replaced.into_iter().map(describe));
             lines.push(format!(
-                "A generated credential was probably replaced {}: {fields}",
-                count(self.tally.replaced, "time")
+                "The upgrades probably replaced {}: {fields}",
+                count(self.tally.replaced, "generated credential")
             ));
         }
         if self.tally.restarts > 0 {

@@ -156,7 +156,7 @@ impl PinReport {
                 Unpinned::NotDeployed => "it is not deployed yet".into(),
                 Unpinned::NotKept(reason) => reason.to_string(),
                 Unpinned::HashOfGivenValue => {
-                    "it is a hash of a value that you give, and would outlast a change of that".into()
+                    "it is a hash of a value that you give, and would go stale when you change that value".into()
                 }
                 Unpinned::Moves(WhyVarying::MapOrder) => {
                     "it follows the order of `keys`; the chart needs `sortAlpha` there".into()
@@ -225,7 +225,7 @@ impl PinReport {
             };
             rows.iter().map(cells).collect::<Vec<_>>()
         };
-        [("Pinned by", rows(&self.pinned)), ("Still moves", rows(&self.unpinned))]
+        [("Pinned by", rows(&self.pinned)), ("Not pinned", rows(&self.unpinned))]
             .into_iter()
             .filter(|(_, rows)| !rows.is_empty())
     }

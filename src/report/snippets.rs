@@ -114,7 +114,10 @@ pub fn for_argo_cd(fields: &[(Id, Path)]) -> Snippet {
 /// Returns the part of a HelmRelease that makes Flux read values from this Secret.
 pub fn values_from(secret: &str) -> Snippet {
     let text = emit::to_yaml(&json!({"spec": {"valuesFrom": [{"kind": "Secret", "name": secret}]}}));
-    Snippet { purpose: "Create the Secret in the namespace of the HelmRelease, and add to that".into(), text }
+    Snippet {
+        purpose: "Create the Secret in the namespace of the HelmRelease, and add this to the HelmRelease".into(),
+        text,
+    }
 }
 
 /// Returns the JSON pointers for a field. A Secret's key gets two, since the chart may write it under `stringData`

@@ -289,6 +289,11 @@ impl Report<'_> {
         lines.sort();
         lines.dedup();
         lines.extend(with_commands("To have the upgrade create the object anew, delete it first:", deletes));
+        if losses.iter().any(|loss| self.changes_spec(&loss.id, "volumeClaimTemplates")) {
+            lines.push(
+                "The claims that exist keep their size and class. To make one larger, edit that claim itself.".into(),
+            );
+        }
         lines
     }
 
@@ -303,21 +308,22 @@ impl Report<'_> {
         let leaves_storage = |loss: &Loss| loss.id == *id && StopKind::of(&loss.cause) == StopKind::Storage;
         !id.is_built_in()
             || WITH_DATA.contains(&&*id.kind)
-            || (takes_claims_along && self.changes_selector(id))
+            || (takes_claims_along && self.changes_spec(id, "selector"))
             || self.fates.iter().any(|fate| fate.id == *id && id.has_data())
             || self.losses.iter().any(leaves_storage)
     }
 
-    /// Tells whether the object has a finding under `spec.selector`.
-    fn changes_selector(&self, id: &Id) -> bool {
+    /// Tells whether the object has a finding under this field of its `spec`.
+    fn changes_spec(&self, id: &Id, field: &str) -> bool {
         let mut changes = self.assessment.changes.iter().filter(|change| change.id() == id);
-        changes.any(|change| change.findings.iter().any(|it| it.path().starts_with(&["spec", "selector"])))
+        changes.any(|change| change.findings.iter().any(|it| it.path().starts_with(&["spec", field])))
     }
 
     /// Returns the command that deletes the object. It leaves a StatefulSet's pods running if the selector stays the
     /// same, since the new StatefulSet then finds them.
     fn delete_command(&self, id: &Id) -> String {
-        let cascade = if id.kind == "StatefulSet" && !self.changes_selector(id) { " --cascade=orphan" } else { "" };
+        let cascade =
+            if id.kind == "StatefulSet" && !self.changes_spec(id, "selector") { " --cascade=orphan" } else { "" };
         format!("{}{cascade}", self.object_command("delete", id))
     }
 

@@ -67,7 +67,7 @@ fn all_namespaces_are_read_only_when_asked() {
     // This cluster holds fewer releases of other tests.
     let (one, other) = (Site::with_controllers(), Site::with_controllers());
     other.install("");
-    one.ok("helm nochange history").says("In 0 releases");
+    one.ok("helm nochange history").says("in 0 releases");
     one.ok("helm nochange history -A --report report").says(&other.namespace);
     one.ok("cat report").says("\"releases\"");
 }

@@ -219,7 +219,9 @@ fn an_object_that_moves_between_releases_and_a_pending_release_are_changes() {
     site.ok("helm install other other");
     site.template("widget", WIDGET);
     diff(&site, "").exits(2).says("Widget/knob belongs to the release other");
-    site.ok("kubectl annotate widget knob --overwrite meta.helm.sh/release-{name=web,namespace=elsewhere}");
+    site.ok(
+        "kubectl annotate widgets.tests.example knob --overwrite meta.helm.sh/release-{name=web,namespace=elsewhere}",
+    );
     diff(&site, "").exits(2).says("Widget/knob belongs to the release web in elsewhere");
 
     site.ok("rm app/templates/widget.yaml");

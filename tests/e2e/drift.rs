@@ -206,7 +206,7 @@ fn a_version_label_counts_if_the_live_pods_always_pull_or_an_object_reads_it() {
     site.install("--set tag=latest");
     site.ok("helm upgrade web app --set tag=main");
     site.bump("app");
-    site.check("").exits(2).says("floating image");
+    site.check("").exits(2).says("pull their image anew");
     site.ok("helm upgrade web app");
     assert_eq!(site.live("deployment/app", "..imagePullPolicy"), "Always");
 

@@ -215,13 +215,13 @@ fn a_release_that_helmfile_patches_needs_a_rule_for_its_password() {
     };
     apply("tag: 1").exits(0);
     let password = site.secret("app", "password");
-    apply("tag: 2").exits(1).says("comes rendered").hides(&password);
+    apply("tag: 2").exits(1).says("helmfile has rendered the chart").hides(&password);
     site.write(".nochange.yaml", "keep: [{kind: Secret, path: data.password}]");
     apply("tag: 2").exits(0);
     apply("tag: 2").exits(0);
     assert_eq!((site.secret("app", "password"), site.revision()), (password, 2));
 
     apply("password: amber-otter-51").exits(0);
-    apply("tag: 2").exits(1).says("comes rendered");
+    apply("tag: 2").exits(1).says("helmfile has rendered the chart");
     assert_eq!(site.secret("app", "password"), "amber-otter-51");
 }

@@ -264,7 +264,7 @@ fn a_rule_keeps_a_bcrypt_hash_of_a_password_that_is_stored_nowhere() {
 #[test]
 fn a_rule_copies_no_file_whole() {
     let site = installed_under_a_rule(r#"print "level=info\npw=" (lower $word)"#, "");
-    site.upgrade("--set tag=3").exits(1).says("does not copy a whole file").hides("keep:");
+    site.upgrade("--set tag=3").exits(1).says("does not copy a whole file").hides(".nochange.yaml");
 }
 
 #[test]

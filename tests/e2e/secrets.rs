@@ -89,6 +89,7 @@ fn planted_passwords_show_in_no_format_of_any_command() {
     };
     plant("info");
     site.install("");
+    site.ok("cp -R app before");
     plant("debug");
     site.check("").exits(2).says("level: debug");
     let in_each_format = |command: &str| {
@@ -102,6 +103,7 @@ fn planted_passwords_show_in_no_format_of_any_command() {
     for flags in ["", "--output json", "--output dyff", "--output structured", "--dry-run=client", "--context 1"] {
         planter.finds_none_in(&site, &format!("helm nochange diff upgrade web app {flags}"));
     }
+    planter.finds_none_in(&site, "helm nochange diff local before app; helm nochange check web app --render template");
     planter.finds_none_in(&site, "helm nochange upgrade web app --report report; cat report");
     ["explain web", "history web", "lint app"].into_iter().for_each(in_each_format);
     planter.finds_none_in(&site, "helm nochange diff revision web 1 2; helm nochange diff rollback web 1");

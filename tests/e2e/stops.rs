@@ -187,7 +187,9 @@ fn renewing_a_password_that_the_chart_reads_back_says_how_to_rotate_it() {
     site.template("secret", &kept_secret());
     site.install("");
     let first = site.secret("app", "password");
-    let error = Stop(site.upgrade("--renew Secret/app:password").exits(1));
+    site.upgrade("--renew Secret/app:pasword").exits(1).says("one of its keys: password").does_not_say("patch");
+    site.upgrade("--renew Secret/app:password").exits(1).says(r#"{"stringData":{"password":"#);
+    let error = Stop(site.upgrade("--renew Secret/app").exits(1));
     site.ok(error.command("patch"));
     let rotated = site.secret("app", "password");
     site.upgrades("");
@@ -233,4 +235,20 @@ fn no_delete_is_advised_that_would_take_claims_along() {
     );
     site.install("");
     site.upgrade("--set level=debug").exits(1).says("could lose its data").hides("delete statefulset");
+}
+
+#[test]
+fn a_larger_claim_template_is_said_to_leave_the_claims_as_they_are() {
+    let site = Site::new();
+    let spec = "selector: {matchLabels: {a: b}}, serviceName: '{{ .Values.level }}',
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: 'a:1'}]}},
+        volumeClaimTemplates: [{metadata: {name: data},
+          spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: {{ .Values.size }} }} }}]";
+    site.template(
+        "db",
+        &format!("{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: db}}, spec: {{{spec} }} }}"),
+    );
+    site.install("--set size=1Gi");
+    site.upgrade("--set size=5Gi").exits(1).says("--cascade=orphan").says("keep their size");
+    site.upgrade("--set size=1Gi,level=debug").exits(1).says("--cascade=orphan").does_not_say("keep their size");
 }

@@ -4,13 +4,14 @@
 use anyhow::Result;
 
 use super::flags::DiffLocalFlags;
-use crate::cli::check;
 use crate::cli::output::Console;
+use crate::cli::{check, inputs};
 use crate::gather::{CheckResult, Sources, judge_with_history};
 use crate::helm::chart_files;
 use crate::helm::line::Flag;
 use crate::helm::render::Renderer;
 use crate::manifest::release::Release;
+use crate::mask::Age;
 use crate::settings::Settings;
 use crate::verdict::facts::{Facts, Policy, Question};
 use crate::verdict::judge;
@@ -57,6 +58,9 @@ pub fn local(console: &Console, args: &DiffLocalFlags, policy: &Policy, settings
         release.map(|release| release.objects(None))
     });
     let checked = judge(Facts::of_manifests(old?, new?, policy))?.into();
+    for (line, age) in lines.iter().zip([Age::Old, Age::New]) {
+        console.learn(|masker| inputs::teach_defaults(masker, &sources.helm, line, age));
+    }
     Ok(DiffResult { checked, charts: lines.map(|line| chart_files::label(&sources.helm, &line).ok()) })
 }
 

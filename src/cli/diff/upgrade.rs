@@ -4,14 +4,15 @@ use anyhow::{Result, bail, ensure};
 
 use super::comparisons::DiffResult;
 use super::flags::{DiffUpgradeFlags, OFFLINE_ONLY_FLAGS, SERVER_SIDE_APPLY_FLAGS};
-use crate::cli::check;
 use crate::cli::exit::Stop;
 use crate::cli::output::Console;
+use crate::cli::{check, inputs};
 use crate::gather::{CheckResult, IfRefused, NotStored, Request, Sources};
 use crate::helm::chart_files;
 use crate::helm::line::CommandLine;
 use crate::helm::render::Renderer;
 use crate::manifest::Manifest;
+use crate::mask::Age;
 use crate::plan::Intent;
 use crate::random_values::Keep;
 use crate::report::Report;
@@ -38,7 +39,7 @@ pub fn compare(console: &Console, args: &DiffUpgradeFlags, policy: Policy, setti
         line.take(&SERVER_SIDE_APPLY_FLAGS);
     }
     let mut compared = DiffResult::from(if args.is_client_dry_run() {
-        without_cluster(&sources, args, &line, policy)?
+        without_cluster(console, &sources, args, &line, policy)?
     } else {
         with_cluster(console, &sources, args, &line, policy)?
     });
@@ -50,6 +51,7 @@ pub fn compare(console: &Console, args: &DiffUpgradeFlags, policy: Policy, setti
 
 /// Renders an install for `--dry-run=client`, which reads neither the release nor any object.
 fn without_cluster(
+    console: &Console,
     sources: &Sources,
     args: &DiffUpgradeFlags,
     line: &CommandLine,
@@ -61,6 +63,7 @@ fn without_cluster(
     );
     let rendered = Renderer::offline(line).run(&sources.helm, &sources.namespace);
     let rendered = rendered.map_err(|error| sources.mask_render_error(error, line, &Facts::default()))?;
+    console.learn(|masker| inputs::teach_defaults(masker, &sources.helm, line, Age::New));
     let manifests = Facts::of_manifests(Manifest::parse("", &sources.namespace, None), rendered.objects(None), &policy);
     let question =
         Question::Upgrade(UpgradeOptions { rendered_by: RenderedBy::NoCluster, ..UpgradeOptions::default() });
