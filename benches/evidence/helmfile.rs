@@ -23,8 +23,9 @@ pub fn measure(helm_diff: &Path) -> Result<()> {
     fleet.write(&fleet.charts[0])?;
     succeed(theirs.command("helmfile sync --skip-deps --file").arg(&fleet.file))?;
 
-    let wrapper =
-        succeed(ours.command("sh -c").arg(r#"eval "$(helm nochange shim env)"; echo "$HELMFILE_HELM_BINARY""#))?;
+    let wrapper = succeed(
+        ours.command("sh -ec").arg(r#"lines=$(helm nochange shim env); eval "$lines"; echo "$HELMFILE_HELM_BINARY""#),
+    )?;
     let places = [
         ("on loopback".to_owned(), PathBuf::from(std::env::var("KUBECONFIG")?)),
         (format!("{} ms away", latency::DELAY.as_millis()), latency::start(ours.folder())?),

@@ -29,10 +29,6 @@ struct Tool<'a> {
 
 pub fn measure(folder: &Path, helm_diff: &Path) -> Result<()> {
     let (ours, theirs) = (Helm::with_plugins()?, Helm::with_helm_diff(helm_diff)?);
-    let tools = [
-        Tool { helm: &ours, diff: "helm nochange diff upgrade", upgrade: "helm nochange upgrade" },
-        Tool { helm: &theirs, diff: "helm diff upgrade", upgrade: "helm upgrade" },
-    ];
     let places = [
         ("On loopback".to_owned(), PathBuf::from(std::env::var("KUBECONFIG")?)),
         (format!("{} ms away", latency::DELAY.as_millis()), latency::start(ours.folder())?),
@@ -41,6 +37,10 @@ pub fn measure(folder: &Path, helm_diff: &Path) -> Result<()> {
     for release in Release::each_in(&ours, folder)? {
         eprintln!("{}", release.name);
         let mut bench = Bench::install(&release)?;
+        let tools = [
+            Tool { helm: &ours, diff: "helm nochange diff upgrade", upgrade: "helm nochange upgrade" },
+            Tool { helm: &theirs, diff: bench.working_helm_diff(&theirs)?, upgrade: "helm upgrade" },
+        ];
         for ((_, kubeconfig), times) in places.iter().zip(&mut times) {
             times.push(bench.in_turns(&tools, kubeconfig)?);
         }
@@ -85,6 +85,18 @@ impl<'a> Bench<'a> {
 
     fn setting(&self) -> String {
         format!("--set=global.benchmarkField={}", self.field)
+    }
+
+    /// Returns helm-diff's command for this chart. On Helm 3 its default render has no `lookup`, so a chart that fails
+    /// without that gets the flag which its users have to give.
+    fn working_helm_diff(&self, helm: &Helm) -> Result<&'static str> {
+        const BY_DEFAULT: &str = "helm diff upgrade";
+        let release = Release { helm, ..self.installed.with([self.setting()]) };
+        if release.with_chart(BY_DEFAULT).output()?.status.success() {
+            return Ok(BY_DEFAULT);
+        }
+        eprintln!("helm-diff needs --dry-run=server for {}", release.name);
+        Ok("helm diff upgrade --dry-run=server")
     }
 
     fn in_turns(&mut self, tools: &[Tool; 2], kubeconfig: &Path) -> Result<Times> {

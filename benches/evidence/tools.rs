@@ -47,6 +47,7 @@ impl Helm {
         let plugin = helm.add_plugin("nochange", include_str!("../../plugin.yaml"))?;
         fs::create_dir(plugin.join("bin"))?;
         symlink(BINARY, plugin.join("bin/helm-nochange"))?;
+        symlink("helm-nochange", plugin.join("bin/helm-nochange-wrapper"))?;
         Ok(helm)
     }
 

@@ -87,7 +87,9 @@ fn without_spelling(output: &str) -> String {
         return output.to_owned();
     }
     let lines = output.lines().filter(|line| !matches!(line.trim_end(), "" | "+" | "-"));
-    let mut lines = Vec::from_iter(lines.map(|line| line.replace('"', "") + "\n"));
+    // The dash of a list's item is on the item's first key, and so it depends on the order of the keys.
+    let without_dash = |line| regex!("^([ +-] +)- ").replace(line, "$1  ");
+    let mut lines = Vec::from_iter(lines.map(|line| without_dash(line).replace('"', "") + "\n"));
     let is_of_an_object = |line: &String| line.starts_with([' ', '+', '-', '.']);
     for object in lines.chunk_by_mut(|one, other| is_of_an_object(one) && is_of_an_object(other)) {
         object.sort();
