@@ -84,5 +84,7 @@ fn the_harm_inside_real_upgrades_is_counted() {
     let row = site.ok("helm nochange history -o json").json()["releases"][0].clone();
     assert_eq!(["unchanged", "replacedCredentials", "needlessRestarts"].map(|key| &row[key]), [0, 2, 2]);
     assert_eq!(row["field"]["path"], "data.password");
-    site.ok("helm nochange history web").says("replaced 2 times: Secret/app data.password").says("2 needless restarts");
+    site.ok("helm nochange history web")
+        .says("replaced 2 generated credentials: Secret/app data.password")
+        .says("2 needless restarts");
 }
