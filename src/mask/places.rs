@@ -131,8 +131,10 @@ fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Ve
     let Some(start) = value_start(before, name, after, starts_line) else { return Vec::new() };
     let (separator, rest) = after.split_at(start);
     let is_element = separator.ends_with('>') && !separator.ends_with("=>");
-    let is_authorization = name.to_ascii_lowercase().ends_with("authorization");
-    let is_quoted_header = is_authorization && before.ends_with(['"', '\'']) && separator.starts_with(':');
+    // A header that has a line to itself needs no rule of its own, since its value runs to the end of that line.
+    let has_own_line = starts_line && !before.contains(['"', '\'']);
+    let is_inline_header = !has_own_line && name.to_ascii_lowercase().ends_with("authorization");
+    let is_quoted_header = is_inline_header && before.ends_with(['"', '\'']) && separator.starts_with(':');
     let found = match regex!(r"^([|>][+-]?[0-9]?)?[ \t]*\r?\n").captures(rest) {
         Some(head) if !is_element => {
             let indent = if starts_line { before.len() } else { before.len() - before.trim_start().len() };
@@ -145,7 +147,7 @@ fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Ve
             if head.get(1).is_some() { lines.collect() } else { entries(block, claim) }
         }
         // In an `Authorization` header, the secret follows a word that names the scheme.
-        _ if is_authorization
+        _ if is_inline_header
             && let Some(groups) = regex!(r#"^(?i-u:bearer|basic|token) +(\{\{.*?\}\}|[^\s"'\\]+)"#).captures(rest) =>
         {
             Vec::from_iter(groups.get(1).map(|token| (token.range(), claim)))
@@ -156,7 +158,7 @@ fn values_after(before: &str, name: &str, after: &str, claim: SecretClaim) -> Ve
             vec![(value.range(), claim)]
         }
         _ if regex!(r"^(\[|\{[^{%]|(array)?\(\s*[\x22'])").is_match(rest) => entries(bracketed(rest), claim),
-        _ => Vec::from_iter(scalar(before, rest, starts_line, is_element).map(|span| (span, claim))),
+        _ => Vec::from_iter(scalar(before, rest, has_own_line, is_element).map(|span| (span, claim))),
     };
     found.into_iter().map(|(span, claim)| (start + span.start..start + span.end, claim)).collect()
 }
@@ -188,8 +190,9 @@ fn entries(text: &str, claim: SecretClaim) -> Vec<ClaimedSpan> {
 }
 
 /// Returns the span of the single value at the start of `rest`, without its quotes. Returns `None` if something else
-/// follows, such as the next flag. `is_element` says that the value is the content of an XML element.
-fn scalar(before: &str, rest: &str, starts_line: bool, is_element: bool) -> Option<Range<usize>> {
+/// follows, such as the next flag. `has_own_line` says that the name starts its line, outside any quotes.
+/// `is_element` says that the value is the content of an XML element.
+fn scalar(before: &str, rest: &str, has_own_line: bool, is_element: bool) -> Option<Range<usize>> {
     let value = match rest {
         _ if is_element => regex!(r"^\s*(?:<!\[CDATA\[((?s).*?)\]\]>|([^<]*[^<\s]))"),
         _ if rest.starts_with("\"\"\"") => regex!(r#"(?s)^"""\s*(.*?)\s*(?:"""|$)"#),
@@ -203,7 +206,7 @@ fn scalar(before: &str, rest: &str, starts_line: bool, is_element: bool) -> Opti
         _ if before.ends_with(['?', '&']) => regex!(r#"^([^\s&"'#]*)"#),
         // The value runs to the end of the line, since a password may have spaces. A comment or the next setting ends
         // it earlier.
-        _ if starts_line && !before.contains(['"', '\'']) => {
+        _ if has_own_line => {
             regex!(r"^(.*?)[,;]?(?:[ \t]+#|[ \t;]+-{0,2}[[:word:].-]+=|[ \t]+--?[[:word:]]|[ \t]*\\?\r?(?:\n|$))")
         }
         _ => regex!(r#"^(\S*?)(?:["'\]}),;]*(?:\s|$)|[;,][[:word:] ]+=|,")"#),
@@ -237,7 +240,8 @@ mod tests {
             "<user>a</user><password>«word»</password>\nlevel: info",
             "define('DB_PASSWORD', '«word»'); get(\"token\", None)",
             "- name: DB_PASSWORD\n  value: «word»\n- name: USER\n  value: a",
-            "Authorization: Bearer «abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
+            "Authorization: «Token one two»",
+            "Authorization: «Bearer abc»\ncurl -H 'x: Bearer «a1b2c3d4e5»'",
             "curl -H \"Authorization: Bearer «my-token»\" -H 'Proxy-Authorization: «ApiKey word»' http://a.test",
             "curl -H \"Authorization: Bearer $TOKEN\" http://a.test\nrun authorization=«word» user=a",
             "postgres://app@corp.test:«word»@db/app https://«0a1b2c3d»@trace.test/7 ssh://git@a.test/b",
