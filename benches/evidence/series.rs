@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::keep::{Fields, dry_run, moved};
 use crate::release::Release;
-use crate::tools::{BINARY, Helm, succeed, table};
+use crate::tools::{Helm, succeed, table};
 
 fn folders_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut folders: Vec<PathBuf> =
@@ -22,7 +22,6 @@ fn folders_in(folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn measure(folder: &Path) -> Result<()> {
     let (helm, mut rows) = (Helm::with_plugins()?, Vec::new());
     succeed(&mut helm.command("helm nochange shim install"))?;
-    std::os::unix::fs::symlink(BINARY, helm.folder().join("helm-nochange-wrapper"))?;
     for series in folders_in(folder)? {
         for way in ["upgrade", "helmfile"] {
             let release = Release::of(&helm, &series);
@@ -108,6 +107,6 @@ fn helmfile_apply(release: &Release) -> Result<std::process::Command> {
     let entry = json!({"name": release.name, "namespace": release.name, "chart": release.chart, "values": Vec::from_iter(&release.values)});
     fs::write(release.helm.folder().join("helmfile.yaml"), format!("releases: [{entry}]\n"))?;
     let mut command = release.helm.command("helmfile apply --skip-deps --no-hooks");
-    command.env("HELMFILE_HELM_BINARY", release.helm.folder().join("helm-nochange-wrapper"));
+    command.env("HELMFILE_HELM_BINARY", release.helm.wrapper());
     Ok(command)
 }

@@ -47,7 +47,7 @@ impl Helm {
         let plugin = helm.add_plugin("nochange", include_str!("../../plugin.yaml"))?;
         fs::create_dir(plugin.join("bin"))?;
         symlink(BINARY, plugin.join("bin/helm-nochange"))?;
-        symlink("helm-nochange", plugin.join("bin/helm-nochange-wrapper"))?;
+        symlink("helm-nochange", helm.wrapper())?;
         Ok(helm)
     }
 
@@ -67,6 +67,11 @@ impl Helm {
 
     pub fn folder(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Returns the program that helmfile runs in Helm's place, once the plugin is installed.
+    pub fn wrapper(&self) -> PathBuf {
+        self.folder().join("plugins/nochange/bin/helm-nochange-wrapper")
     }
 
     pub fn add_plugin(&self, name: &str, manifest: &str) -> Result<PathBuf> {
